@@ -1,5 +1,6 @@
 """What a builder's samples hold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from seamline.fields import Field
@@ -21,6 +22,15 @@ class Layout:
     def sided(self, *fields: Field) -> list[Field]:
         """Each field, for each part."""
         return [each.of(side) for each in fields for side in self.parts]
+
+    def viewer_order(self, columns: Iterable[str]) -> list[str]:
+        """Audio and text first, since the Hub's viewer shows only the first few columns without scrolling.
+
+        It depends on the names alone, never on the values, so that all shards of a release agree.
+        """
+        texts, speakers = ([name + side for side in self.parts] for name in ("text", "speaker"))
+        first = [self.whole, *self.parts.values(), *texts, *speakers, "uid"]
+        return sorted(columns, key=lambda name: first.index(name) if name in first else len(first))
 
 
 TRANSITIONS = Layout(
