@@ -10,31 +10,44 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import say, say_json, warn
 from seamline.errors import InputError, SeamlineError, ServiceError
 
-COMMANDS = {
-    "init": "Look at a folder or table, and write a recipe for it.",
-    "build": "Build a release from a recipe. Running it again resumes.",
-    "join": "Join audio files: level match, equal-power crossfade, peak limit.",
-    "verify": "Check a release, in a folder or on the Hub.",
-    "sign": "Sign a release with an SSH key.",
-    "diff": "Compare two releases.",
-    "publish": "Put a release on the Hugging Face Hub, in one commit.",
-    "export": "Write a release in the layout that a trainer reads.",
-    "audit": "Assess a dataset that someone else built.",
-    "judge": "Test a listening judge before paying for it.",
-    "rate": "Rate a release blind, in a browser.",
-    "score": "Say how likely it is that a join is an edit.",
-    "scan": "Find the edits in finished audio.",
-    "stitch": "Pick the best chain of many takes, and join it.",
-    "heads": "Train small heads on a release's embeddings.",
-    "probe": "Test whether a language model uses delivery cues.",
-    "cache": "Show and prune the step cache.",
+JOBS = {
+    "Make a dataset": {
+        "init": "Look at a folder or table, and write a recipe for it.",
+        "build": "Build a release from a recipe. Running it again resumes.",
+        "export": "Write a release in the layout that a trainer reads.",
+    },
+    "Publish it, and its next version": {
+        "diff": "Compare two releases.",
+        "sign": "Sign a release with an SSH key.",
+        "publish": "Put a release on the Hugging Face Hub, in one commit.",
+    },
+    "Check someone else's": {
+        "verify": "Check a release, in a folder or on the Hub.",
+        "audit": "Assess any speech dataset: its licence, audio and splits.",
+    },
+    "Find and fix seams": {
+        "scan": "Find the edits in finished audio.",
+        "score": "Say how likely it is that a join is an edit.",
+        "stitch": "Pick the best chain of many takes, and join it.",
+        "join": "Join audio files, with matched levels and a crossfade.",
+    },
+    "Label and study": {
+        "rate": "Rate a release blind, in a browser.",
+        "judge": "Test a listening model before paying for its labels.",
+        "heads": "Train small models on a release's embeddings.",
+        "probe": "Test whether a language model uses how a line was spoken.",
+    },
+    "Free disk space": {"cache": "Show and prune the step cache."},
 }
 
-app = typer.Typer(
-    add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True
+app = App(
+    "Build speech datasets that anyone can load and check.",
+    "`seamline COMMAND --help` lists a command's options.\n\n"
+    "Exit codes: 0 done; 1 a check failed; 2 bad usage or input; 3 stopped from outside, so run it again.",
 )
 
 
@@ -52,10 +65,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Build speech datasets that anyone can load and check.
-
-    Exit codes: 0 done; 1 a check failed; 2 bad usage or input; 3 stopped from outside, so run it again.
-    """
+    pass
 
 
 def _hand_over(context: typer.Context) -> None:
@@ -63,14 +73,15 @@ def _hand_over(context: typer.Context) -> None:
     command.main(context.args, prog_name=f"seamline {context.info_name}")
 
 
-for _name, _summary in COMMANDS.items():
-    app.command(
-        _name,
-        help=_summary,
-        short_help=_summary,
-        add_help_option=False,
-        context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
-    )(_hand_over)
+for _job, _commands in JOBS.items():
+    for _name, _summary in _commands.items():
+        app.command(
+            _name,
+            job=_job,
+            help=_summary,
+            add_help_option=False,
+            context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+        )(_hand_over)
 
 
 class _Log(logging.Handler):

@@ -10,12 +10,13 @@ import typer
 from seamline.audit.findings import Audit
 from seamline.audit.run import audit_dataset
 from seamline.canonical import to_json_lines
+from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
 from seamline.errors import CheckFailed, InputError
 from seamline.services.hub.remote import is_address
 from seamline.tables.yaml_file import to_yaml
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 _SHOWN = 8
 _MAX_INLINE = 200  # more hashes than this go in a table beside the pins
@@ -36,7 +37,8 @@ def main(
         list[str] | None, typer.Option(metavar="GLOB", help="Only these shards. May be repeated.")
     ] = None,
     spot_check: Annotated[
-        int, typer.Option(metavar="N", help="Compare N recordings with their text, with Whisper.")
+        int,
+        typer.Option(metavar="N", help="Compare N recordings with their text, with Whisper. Default: none."),
     ] = 0,
     asr_model: Annotated[
         str | None, typer.Option(metavar="MODEL", help="For the spot check. Default: openai/whisper-small.")

@@ -3,9 +3,10 @@ from typing import Annotated, Any
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
 
-app = typer.Typer(add_completion=False)
+app = App()
 _MAX_SKIPPED = 20
 
 
@@ -61,7 +62,8 @@ def _plan(result: dict[str, Any]) -> None:
 def build(
     recipe: Annotated[Path, typer.Argument(help="A recipe; `seamline init` writes one.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: shards/<name>.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Default: shards/NAME, after the recipe's name."),
     ] = None,
     cache: Cache = None,
     workers: Workers = None,

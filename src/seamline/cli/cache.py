@@ -2,10 +2,11 @@ from typing import Annotated, Any
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, say, say_json
 from seamline.errors import InputError
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 
 def _line(name: str, total: dict[str, int]) -> str:

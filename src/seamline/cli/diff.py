@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 
 if TYPE_CHECKING:
     from seamline.release.compare import Changes, Difference
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 _MOST = 40  # lines in a section
 _MOST_VALUES = 3  # of a sample with more changes, only the fields are named
@@ -100,7 +101,9 @@ def main(
     old: Annotated[
         str, typer.Argument(metavar="OLD", help="A folder, or hf://datasets/owner/name@revision.")
     ],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise.")],
+    new: Annotated[
+        str, typer.Argument(metavar="NEW", help="The release to compare it with, named in the same way.")
+    ],
     as_json: Json = False,
 ) -> None:
     """Compare two releases: samples moved, added, removed and changed, and the settings and pins."""

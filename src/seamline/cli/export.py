@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 
 @app.command()

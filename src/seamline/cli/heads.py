@@ -3,9 +3,10 @@ from typing import Annotated, Any
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json, warn
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, help="Train small heads on embeddings.")
+app = App("Train small models that predict a column from a release's embeddings.")
 Group = Annotated[
     str, typer.Option(metavar="COLUMN", help="Samples that share its value are held out together.")
 ]
@@ -30,7 +31,8 @@ def train(
     ],
     group: Group,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: heads/<target>.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="The head's folder. Default: heads/COLUMN."),
     ] = None,
     levels: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="Classify into these ordered levels, lowest first.")
@@ -68,7 +70,8 @@ def distil(
     recipe: Annotated[Path, typer.Argument(help="A clips recipe with `embed` and `judge`.")],
     group: Group = "speaker",
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: heads/<name>.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Default: heads/NAME, after the recipe's name."),
     ] = None,
     cache: Cache = None,
     workers: Workers = None,

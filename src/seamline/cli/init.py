@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 from seamline.errors import install_hint
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 
 @app.command()
@@ -19,15 +20,26 @@ def init(
         str, typer.Option(metavar="ID", help="The audio's licence, such as cc-by-4.0, or unknown.")
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="RECIPE", help="Default: <name>.yaml.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="RECIPE", help="Default: SOURCE-BUILDER.yaml, in this folder."
+        ),
     ] = None,
     builder: Annotated[
         str | None,
-        typer.Option(metavar="transitions|clips", help="Default: transitions, or clips with --curate."),
+        typer.Option(
+            metavar="BUILDER",
+            help="transitions (two parts and their join) or clips (single utterances). "
+            "Default: transitions, or clips with --curate.",
+        ),
     ] = None,
     models: Annotated[
         str,
-        typer.Option(metavar="standard|whisper|none", help="ECAPA and CLAP; a Whisper encoder; or no model."),
+        typer.Option(
+            metavar="CHOICE",
+            help="standard (ECAPA and CLAP), whisper (a Whisper encoder) or none. "
+            "With --curate, any but none finds speakers and transcribes.",
+        ),
     ] = "standard",
     curate: Annotated[
         bool, typer.Option("--curate", help="Cut, label, filter and normalize raw recordings into clips.")

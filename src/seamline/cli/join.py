@@ -3,9 +3,10 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 PauseMs = Annotated[
     list[float] | None,
@@ -21,12 +22,14 @@ CrossfadeMs = Annotated[float, typer.Option(metavar="N", help="The length of eac
 @app.command()
 def join(
     parts: Annotated[list[Path], typer.Argument(metavar="A B [C ...]", help="The parts, in order.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .flac, .wav or .aiff file.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A .flac, .wav or .aiff file.")
+    ],
     pause_ms: PauseMs = None,
     crossfade_ms: CrossfadeMs = 25,
     as_json: Json = False,
 ) -> None:
-    """Join audio files at A's sample rate: level match, equal-power crossfade, peak limit."""
+    """Join audio files at A's sample rate, with matched levels, an equal-power crossfade and no clipping."""
     from seamline.audio.assemble import join_parts, save
 
     joined, rate = join_parts(parts, None, pause_ms, crossfade_ms=crossfade_ms)

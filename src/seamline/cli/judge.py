@@ -5,15 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
 from seamline.errors import CheckFailed
 
-app = typer.Typer(add_completion=False, no_args_is_help=True)
+app = App("Test a listening model before paying for its labels.")
 
 
 @app.callback()
 def _group() -> None:
-    """Test a listening judge before paying for it."""
+    """Without it, a lone command would take the group's place."""
 
 
 def _report(result: dict[str, Any]) -> None:
@@ -44,7 +45,10 @@ def check(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="FILE", help="Default: judge.check, else <recipe>.judge-check.json."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Default: the recipe's judge.check, else RECIPE.judge-check.json.",
         ),
     ] = None,
     cache: Cache = None,

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, say, say_json
 from seamline.models.sentences import DEFAULT_MODEL
 from seamline.probing import probe
 from seamline.probing.summary import summary
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = App()
 
 
 @app.command()
@@ -46,7 +47,7 @@ def main(
         str, typer.Option(metavar="NAME", help="The sentence encoder for free replies, or none.")
     ] = DEFAULT_MODEL,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Default: probes/<release>-<task>.")
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Default: probes/RELEASE-TASK.")
     ] = None,
     budget_usd: Annotated[
         float | None, typer.Option(metavar="USD", help="The most to spend on a server. Default: 5.")

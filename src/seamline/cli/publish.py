@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 from seamline.publishing.run import Publication, publish
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 
 @app.command()

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json, warn
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = App()
 
 
 @app.command()
@@ -17,7 +18,7 @@ def rate(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="FILE", help="The ratings file. Default: <release>-ratings.csv."
+            "--output", "-o", metavar="FILE", help="The ratings file. Default: RELEASE-ratings.csv."
         ),
     ] = None,
     rater: Annotated[
@@ -38,7 +39,7 @@ def rate(
         ),
     ] = None,
     key: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The answer key. An export's default: <DIR>-key.csv.")
+        Path | None, typer.Option(metavar="FILE", help="The answer key. An export's default: DIR-key.csv.")
     ] = None,
     as_json: Json = False,
 ) -> None:

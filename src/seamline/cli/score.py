@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 from seamline.errors import InputError
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = App()
 
 
 @app.command()

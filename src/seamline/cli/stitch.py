@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.join import CrossfadeMs, PauseMs
 from seamline.cli.output import Cache, Json, say, say_json
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = App()
 
 
 @app.command()
@@ -16,7 +17,9 @@ def stitch(
     takes: Annotated[
         Path, typer.Argument(metavar="TAKES", help="A table with part, file_name and optionally text.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .flac, .wav or .aiff file.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A .flac, .wav or .aiff file.")
+    ],
     pause_ms: PauseMs = None,
     crossfade_ms: CrossfadeMs = 25,
     asr: Annotated[

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 
-app = typer.Typer(add_completion=False)
+app = App()
 
 SELF_CONSISTENT = (
     "This shows self-consistency only: whoever can change a release can rewrite its hashes too. "
