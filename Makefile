@@ -11,8 +11,6 @@ demo: .venv/demo.stamp
 
 test: .venv/dev.stamp
 	scripts/install_test_programs.sh
-	@# Compile the pitch tracker once, before two test processes race to do it.
-	$(BIN)/python -c "import numpy; from seamline.audio.pitch import track; track(numpy.ones(8000), 8000)"
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/dev.stamp

@@ -50,7 +50,7 @@ def test_noise_has_no_pitch():
 
 
 def test_long_audio_keeps_its_timing_across_pieces(monkeypatch):
-    monkeypatch.setattr(pitch, "_PIECE", 4000)
+    monkeypatch.setattr(pitch, "_PIECE", 50)
     f0 = pitch.track(np.concatenate([tone(120, 1.2), tone(160, 0.5)]), RATE)
     assert len(f0) == 170
     assert f0[[10, 116, 124, 165]] == pytest.approx([120, 120, 160, 160], rel=0.02)
@@ -94,3 +94,27 @@ def test_each_actor_is_higher_in_anger_than_in_neutral(data):
     assert len(medians) == 6
     for each in medians.values():
         assert 90 < max(each["neutral"]) < min(each["anger"]) < 450
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_path_is_the_best_of_all(seed):
+    generator = np.random.default_rng(seed)
+    hz = np.c_[np.zeros(6), generator.uniform(80, 300, (6, 4))]
+    gains = np.c_[np.zeros(6), -np.sort(-generator.normal(-0.3, 0.6, (6, 4)))]
+    paths = np.indices([5] * 6).reshape(6, -1).T
+    f0 = hz[np.arange(6), paths]
+    onsets = np.diff(f0 > 0, prepend=False).sum(axis=1) + (f0[:, -1] > 0)
+    jumps = np.nansum(np.abs(np.diff(np.log2(np.where(f0 > 0, f0, np.nan)))), axis=1)
+    scores = gains[np.arange(6), paths].sum(axis=1) - pitch._ONSET * onsets - pitch._OCTAVE_JUMP * jumps
+    assert pitch._best_path(hz[:, 1:], gains[:, 1:]).tolist() == f0[scores.argmax()].tolist()
+
+
+def test_a_missing_fundamental_is_still_the_pitch():
+    telephone = tone(110, harmonics=12) - tone(110, harmonics=2)
+    assert prosody(telephone, RATE)["f0_median_hz"] == pytest.approx(110, rel=0.02)
+
+
+@pytest.mark.parametrize("length", [1, 3, 160, 161, 8000])
+def test_silence_of_any_length_is_unvoiced(length):
+    f0 = pitch.track(np.zeros(length, np.float32), RATE)
+    assert len(f0) and not f0.any()

@@ -1,20 +1,31 @@
-"""The pitch of speech, from librosa's pYIN."""
+"""The pitch of speech: peaks of each frame's autocorrelation, and the best path through them.
+
+The method is Boersma's (1993), which divides a windowed frame's autocorrelation by the window's own.
+"""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from seamline.audio.pcm import resample
 
-LIBRARIES = ("librosa", "numpy", "soxr")
+LIBRARIES = ("numpy", "scipy", "soxr")
 HOP_S = 0.01
 RANGE_HZ = (55.0, 800.0)
-_RATE = 8_000
+_RATE = 4_000  # the harmonics under 2 kHz carry the pitch
 _HOP = round(HOP_S * _RATE)
-_FRAME = 384  # over two periods of the lowest pitch
-_PIECE = 30 * _RATE  # bounds the memory
-# At most 0.7 % off. The time grows with the square of the number of steps.
-_STEP_ST = 0.25
+_FRAME = 192  # over two periods of the lowest pitch
+_FFT = 256
+_FINE = 2  # lags to a sample, so that a parabola fits the top of each peak
+_LAGS = (int(_FINE * _RATE / RANGE_HZ[1]), int(_FINE * _RATE / RANGE_HZ[0]) + 1)
+_PIECE = 512  # frames: small pieces stay in the processor's cache
+_CANDIDATES = 4
+# A path's score is a sum of correlations, in which being unvoiced is worth `_VOICED`.
+_VOICED = 0.5
+_QUIET = 0.08  # of the loud frames' amplitude: below it, ever more correlation is needed
+_OCTAVE_BONUS = 0.02  # a periodic sound correlates as well at twice its period
+_OCTAVE_JUMP, _ONSET = 0.5, 0.2
 _ENDING_S = 0.5
 _FEWEST_FRAMES = 5
 # Further from the median than this, a frame is a tracking error or a creak.
@@ -30,24 +41,80 @@ class Pitch:
 
 def track(samples: np.ndarray, rate: int) -> np.ndarray:
     """F0 in Hz every 10 ms from the first sample, and 0 where there is no voice."""
-    import librosa
+    wave = resample((samples - samples.mean()).astype(np.float32, copy=False), rate, _RATE)
+    padded = np.pad(wave, (_FRAME // 2, _FRAME // 2 - (len(wave) > 0)))
+    frames = np.lib.stride_tricks.sliding_window_view(padded, _FRAME)[::_HOP]
+    pieces = (_candidates(frames[start : start + _PIECE]) for start in range(0, len(frames), _PIECE))
+    hz, strength, amplitude = map(np.concatenate, zip(*pieces, strict=True))
+    loud = np.sort(amplitude)[len(amplitude) * 49 // 50]
+    unvoiced = _VOICED + np.maximum(0, 2 - 2 * amplitude / (_QUIET * loud + 1e-9))
+    return _best_path(hz, strength - unvoiced[:, None])
 
-    wave, frames = resample(samples, rate, _RATE).astype(np.float64), []
-    for start in range(0, len(wave), _PIECE):
-        piece = wave[start : start + _PIECE]
-        f0, _, _ = librosa.pyin(
-            piece,
-            fmin=RANGE_HZ[0],
-            fmax=RANGE_HZ[1],
-            sr=_RATE,
-            frame_length=_FRAME,
-            hop_length=_HOP,
-            resolution=_STEP_ST,
-            n_thresholds=20,
-            fill_na=0,
-        )
-        frames.append(f0[: -(-len(piece) // _HOP)])
-    return np.concatenate(frames)
+
+@cache
+def _window() -> tuple[np.ndarray, np.ndarray]:
+    """The window, and its own autocorrelation."""
+    window = np.hanning(_FRAME + 2)[1:-1]
+    own = np.fft.irfft(np.abs(np.fft.rfft(window, _FFT)) ** 2, _FINE * _FFT)[: _LAGS[1] + 2]
+    return window.astype(np.float32), (own / own[0]).astype(np.float32)
+
+
+def _candidates(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The frequencies and the strengths of each frame's best peaks, and the frame's amplitude."""
+    from scipy.fft import irfft, rfft
+
+    window, own = _window()
+    spectra = rfft((frames - frames.mean(axis=1, keepdims=True)) * window, _FFT)
+    lagged = irfft(spectra.real**2 + spectra.imag**2, _FINE * _FFT)[:, : len(own)]
+    energy = np.maximum(lagged[:, 0], np.float32(1e-20))
+    scaled = lagged / own / energy[:, None]
+    before, at, after = (scaled[:, _LAGS[0] + shift : _LAGS[1] + 1 + shift] for shift in (-1, 0, 1))
+    rows, lags = np.nonzero((at > before) & (at >= after) & (at > _VOICED / 2))
+    before, at, after = before[rows, lags], at[rows, lags], after[rows, lags]
+    offset = (after - before) / (2 * ((at - before) + (at - after)))
+    height, found = at + (after - before) * offset / 4, _FINE * _RATE / (_LAGS[0] + lags + offset)
+    # Above 1, a peak is an artefact of a level that changes within the frame.
+    score = np.minimum(height, 1 / height) + _OCTAVE_BONUS * np.log2(found / RANGE_HZ[1])
+    order = np.argsort(rows * 4.0 - score, kind="stable")
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    best, places = order[ranks < _CANDIDATES], (rows[ranks < _CANDIDATES], ranks[ranks < _CANDIDATES])
+    hz, strength = np.ones((len(frames), _CANDIDATES)), np.full((len(frames), _CANDIDATES), -np.inf)
+    hz[places], strength[places] = found[best], score[best]
+    return hz, strength, np.sqrt(energy)
+
+
+def _best_path(hz: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """Viterbi's search. `gains` is what each candidate scores above being unvoiced, which is state 0."""
+    f0 = np.zeros(len(hz))
+    # No best path is voiced in a frame that loses more than a break would cost, so the stretches between
+    # such frames are separate problems. They are solved side by side, the longest first.
+    runs = sorted(stretches(gains[:, 0] > -2 * _ONSET), key=lambda run: run[0] - run[1])
+    if not runs:
+        return f0
+    starts, ends = np.array(runs).T
+    counts = np.searchsorted(starts - ends, -np.arange(ends[0] - starts[0])).tolist()
+    frames = np.concatenate([starts[:count] + step for step, count in enumerate(counts)])
+    octaves = np.log2(hz)
+    moves = np.full((len(frames), _CANDIDATES + 1, _CANDIDATES + 1), -_ONSET)  # to, from
+    moves[:, 0, 0] = 0
+    moves[:, 1:, 1:] = -_OCTAVE_JUMP * np.abs(octaves[frames, :, None] - octaves[frames - 1, None, :])
+    moves[:, 1:] += gains[frames, :, None]
+    totals = np.full((len(runs), 1, _CANDIDATES + 1), -np.inf)
+    totals[:, 0, 0], done = 0, 0
+    for count in counts:
+        step = moves[done : done + count]
+        step += totals[:count]
+        np.maximum.reduce(step, axis=2, out=totals[:count, 0])
+        done += count
+    back = np.zeros((len(hz), _CANDIDATES + 1), int)
+    back[frames] = moves.argmax(axis=2)
+    totals[:, 0, 0] += _ONSET
+    states, earlier = [0] * len(hz), back.tolist()
+    for (start, end), state in zip(runs, totals[:, 0].argmax(axis=1).tolist(), strict=True):
+        for frame in range(end - 1, start - 1, -1):
+            states[frame], state = state, earlier[frame][state]
+    chosen = np.array(states)
+    return np.where(chosen > 0, hz[np.arange(len(hz)), chosen - 1], f0)
 
 
 def stretches(mask: np.ndarray) -> list[tuple[int, int]]:

@@ -9,10 +9,9 @@ import numpy as np
 from seamline.audio import pitch
 from seamline.audio.level import frame_powers, samples_in
 from seamline.audio.pace import speech_runs
-from seamline.engine.audio import load_audio
+from seamline.engine.audio import AudioStep
 from seamline.engine.runner import Engine
-from seamline.engine.step import Result, Step
-from seamline.engine.store import Ref, Store
+from seamline.engine.step import Result
 from seamline.fields import Field, Row
 from seamline.layout import Layout
 from seamline.measure.words import words
@@ -88,15 +87,16 @@ def prosody(samples: np.ndarray, rate: int) -> Row:
 
 
 @dataclass(frozen=True)
-class MeasureProsody(Step[Ref]):
+class MeasureProsody(AudioStep):
     name = "prosody"
     title = "Measuring prosody"
+    version = 2  # 1 tracked the pitch with pYIN
 
     def libraries(self) -> Sequence[str]:
         return pitch.LIBRARIES
 
-    def run(self, store: Store, item: Ref) -> Result:
-        return prosody(*load_audio(store, item))
+    def measure(self, samples: np.ndarray, rate: int) -> Result:
+        return prosody(samples, rate)
 
 
 class Prosody(Stage[None]):
@@ -112,15 +112,13 @@ class Prosody(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         clips, counts = samples.audio(self.layout.whole), (len(words(each or "")) for each in samples["text"])
-        # One clip runs here first, so that librosa compiles once and not in every worker at the same time.
-        engine.map(MeasureProsody(), clips[:1])
         rows = (
             figures | {"words_per_min": round(60 * count / figures["speech_s"], 4) if count else None}
             for figures, count in zip(engine.stream(MeasureProsody(), clips), counts, strict=True)
         )
         out, (low, high) = self.output(tabulate(FIELDS, rows)), pitch.RANGE_HZ
         out.method.append(
-            f"**Prosody.** Pitch is from librosa's pYIN, between {low:g} and {high:g} Hz. A pause is "
+            f"**Prosody.** Pitch is tracked by autocorrelation, from {low:g} to {high:g} Hz. A pause is "
             "0.2 s or more that stays well below the clip's loud frames. Level and pace leave out the "
             "silence before and after the speech."
         )

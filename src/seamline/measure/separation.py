@@ -80,9 +80,9 @@ def contrast(first: Row, second: Row, settings: SeparationSettings) -> tuple[flo
             figures.append((0.0, f"{cue} could not be measured"))
         elif intended:
             needs = f"{intended[cue] * margin:+g}"
-            figures.append((intended[cue] * gap / margin, f"{cue} {gap:+.1f} {unit} (needs {needs})"))
+            figures.append((intended[cue] * gap / margin, f"{cue} {gap:+z.1f} {unit} (needs {needs})"))
         else:
-            figures.append((abs(gap) / margin, f"{cue} {gap:+.1f} {unit} (needs ±{margin:g})"))
+            figures.append((abs(gap) / margin, f"{cue} {gap:+z.1f} {unit} (needs ±{margin:g})"))
     # Every intended difference must show. With none intended, any one will do.
     score = (min if intended else max)(score for score, _ in figures)
     return score + 0.0, ", ".join(text for _, text in figures)

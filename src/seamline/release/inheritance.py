@@ -41,6 +41,8 @@ class _Frozen(pydantic.BaseModel, allow_inf_nan=False):
     proxy: dict[str, _Moments | None] = {}
     buckets: _Scale | None = None
     cues: dict[str, _References] = {}
+    # The version of that step in the previous release.
+    prosody: int = pydantic.Field(1, exclude_if=lambda version: version == 1)
 
 
 class _Document(pydantic.BaseModel):

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seamline.layout import CLIPS
-from seamline.measure import cues
+from seamline.measure import cues, prosody
 from seamline.measure.diarize import masked
 from seamline.measure.proxy import moments
 from seamline.measure.strata import edges_of
@@ -51,18 +52,37 @@ def bequest(opened: Opened) -> Previous | None:
     if earlier:  # what is absent now may come back
         absent = {f"home:{key}": each.split for key, each in earlier.samples.items() if key not in samples}
         choices = earlier.choices | absent | choices
+    frozen = provenance.frozen or _statistics(ranked, manifest.table, recipe["select"])
+    if (tracker := prosody_version(opened)) > 1:
+        frozen = frozen | {"prosody": tracker}
     return Previous(
         opened.digest,
         earlier.version + 1 if earlier else 1,
         provenance.sample_rate,
         recipe.get("split", {}).get("by"),
-        provenance.frozen or _statistics(ranked, manifest.table, recipe["select"]),
+        frozen,
         shards,
         next_shard,
         samples=samples,
         choices=choices,
         release=opened,
     )
+
+
+def prosody_version(opened: Opened) -> int:
+    step = opened.provenance.steps.get(prosody.MeasureProsody.name)
+    return step.version if step else 1
+
+
+def for_prosody(previous: Previous, version: int) -> Previous:
+    """Without the statistics that another version of that step measured, which must not judge this one's."""
+    if previous.refit or previous.frozen.get("prosody", 1) == version:
+        return previous
+    frozen = previous.frozen | {"cues": {}}
+    measured = ["separation", *(each.name for each in prosody.FIELDS)]
+    if (scale := frozen.get("buckets")) and scale["setting"][0] in measured:
+        del frozen["buckets"]
+    return replace(previous, frozen=frozen)
 
 
 def _table(path: Path) -> pa.Table:

@@ -11,7 +11,7 @@ from seamline.release import inheritance, names
 from seamline.release.moves import moves
 from seamline.release.parsing.documents import yaml_document
 from seamline.release.verify.opening import Opened
-from seamline.versions.bequest import bequest
+from seamline.versions.bequest import bequest, for_prosody, prosody_version
 
 # What a maintainer gives a sample, beside its audio and the source's own columns.
 _GIVEN = ("task", "arm", "text", "speaker", "license", "file", "file_sha256", "start", "end")
@@ -36,6 +36,7 @@ def follows(old: Opened, new: Opened) -> list[str]:
     inventory.report(old.inventory.title, *old.inventory.problems)
     if not (due and inherited and all(isinstance(each, dict) for each in recipes)):
         return []
+    due = for_prosody(due, prosody_version(new))
     compared = (
         "digest",
         "version",

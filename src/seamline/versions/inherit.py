@@ -9,6 +9,8 @@ import pydantic
 
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError
+from seamline.layout import CLIPS
+from seamline.measure.prosody import MeasureProsody
 from seamline.pipeline.previous import Previous
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
@@ -18,7 +20,12 @@ from seamline.release.parsing import Damage
 from seamline.release.verify.opening import open_small
 from seamline.services.hub.remote import is_address
 from seamline.settings import Need, Settings, beside_recipe
-from seamline.versions.bequest import bequest
+from seamline.versions.bequest import bequest, for_prosody
+
+_OTHER_TRACKER = (
+    "The previous version's prosody came from another pitch tracker. Every clip is measured again, and the "
+    "cues' references and any buckets of a prosody column are fitted again. Splits and the selection stay."
+)
 
 
 def _location(value: str, info: pydantic.ValidationInfo) -> str:
@@ -82,6 +89,10 @@ class Inherit(Stage[PreviousSettings]):
         else:
             previous = self._from_release(where)
             out.inputs = inheritance.to_files(previous)
+        if self.layout == CLIPS and (fit := for_prosody(previous, MeasureProsody.version)) is not previous:
+            previous, out.inputs = fit, inheritance.to_files(fit)
+            out.notes.append(_OTHER_TRACKER)
+            out.caveats.append(_OTHER_TRACKER)
         out.previous = previous
         out.recipe["previous"] = {
             "release": f"{names.INPUTS}/{inheritance.PREVIOUS}",

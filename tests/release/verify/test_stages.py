@@ -40,7 +40,10 @@ def test_every_stage_says_how_it_is_checked():
     assert not [each for stages in BUILDERS.values() for each in stages if each.verified is UNDECLARED]
 
 
-def test_a_clips_values(clips):
+def test_a_clips_values(tmp_path):
+    support.write_recordings(tmp_path / "audio", 1, 3)
+    support.build(tmp_path, builder="clips", source={"kind": "recordings", "path": "audio"})
+    clips = tmp_path / "out"
     first, second, third = uids(clips)
     forge(clips, first, {"duration_s": 99.0, "license": "cc-by-nc-4.0", "text_group": "0" * 12})
     forge(clips, second, {"rms_db": -1.0, "words_per_min": 7.0, "speaker": "nobody"})
@@ -110,6 +113,7 @@ def test_an_agreement(kept):
 
 @pytest.mark.parametrize("changed", [MeasureProsody, Prosody])
 def test_what_an_older_version_made_passes_and_is_named(clips, monkeypatch, changed):
+    monkeypatch.setattr(MeasureProsody, "version", 1)  # as in the kept release
     monkeypatch.setattr(changed, "version", 2)
     monkeypatch.setattr("seamline.measure.prosody.prosody", lambda *_: {"speech_s": 1.0})
     run = support.cli("verify", clips, "--deep")
