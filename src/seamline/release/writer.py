@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -36,6 +35,7 @@ from seamline.release.names import ShardName
 from seamline.release.provenance import counts, provenance, rejections
 from seamline.release.reuse import is_still_current, restore_bytes
 from seamline.release.shards import Entry, Format, bounded, parquet_writer, table_of, write_shard
+from seamline.release.vectors import write_vectors
 from seamline.settings import Settings
 from seamline.tables.yaml_file import to_yaml
 
@@ -130,13 +130,8 @@ def _write_manifest(folder: Path, form: Format, shards: Sequence[Shard]) -> None
 
 
 def _write_embeddings(path: Path, store: Store, shards: Sequence[Shard]) -> None:
-    # Not np.savez, which needs every array in memory and mistakes the uid `file` for its argument.
-    with zipfile.ZipFile(path, "w") as archive:
-        for _, samples, _ in shards:
-            for uid, ref in zip(samples["uid"], samples[EMBEDDINGS], strict=True):
-                member = zipfile.ZipInfo(f"{uid}.npy")
-                member.create_system, member.external_attr = 3, 0o644 << 16
-                archive.writestr(member, store.get(ref))
+    refs = (each for _, held, _ in shards for each in zip(held["uid"], held[EMBEDDINGS], strict=True))
+    write_vectors(path, ((uid, store.get(ref)) for uid, ref in refs))
 
 
 def _write(
