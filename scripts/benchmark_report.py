@@ -1,6 +1,8 @@
 """Time the analysis and the report, and the page in Chromium, on made-up joins with three targets.
 
-python scripts/benchmark_report.py [--samples 2000] [--workers 2] [--dimensions 0]
+python scripts/benchmark_report.py [--samples 2000] [--workers 2] [--dimensions 0] [--copies 1]
+
+With --copies, the report alone is then made of that many copies of each sample.
 """
 
 import argparse
@@ -9,16 +11,21 @@ import shutil
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+from timing import cpu_name, repeat, spread
 
-from drafts import Draft
 from seamline.engine.runner import Engine
-from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER
+from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, UID
+from seamline.pipeline.stage import Build
+from seamline.report import Report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import planted
+from drafts import Draft
 
 TIMED_UPDATE = """([name, value]) => {
   const start = performance.now(), control = document.forms[0].elements[name];
@@ -46,6 +53,19 @@ def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def time_report(draft: Draft, engine: Engine, copies: int) -> None:
+    samples = draft.samples()
+    samples = replace(samples, table=pa.concat_tables([samples.table] * copies))
+    samples = samples.plus({UID: pa.array(np.arange(len(samples))).cast("string")})
+    stage, before = Report(None, Build(draft.layout, None)), peak_mb()
+    seconds = repeat(lambda: draft.files.update(stage.run(samples, engine).files), runs=3)
+    size = sum(len(engine.store.get(ref)) for name, ref in draft.files.items() if "/samples/" in name)
+    print(
+        f"the report of {len(samples):,} samples: {spread(seconds)} s of CPU on {cpu_name()}; "
+        f"the peak grew by {peak_mb() - before:.0f} MB; the list is {size / 1e6:.1f} MB"
+    )
+
+
 def time_page(page: Path) -> None:
     from playwright.sync_api import sync_playwright
 
@@ -66,6 +86,7 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=2000)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--dimensions", type=int, default=0, help="of the embeddings; 0 for none")
+    parser.add_argument("--copies", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Engine(Path(name) / "cache", options.workers) as engine:
         draft = made_up(engine, options.samples, options.dimensions)
@@ -77,6 +98,7 @@ def main() -> None:
                 f"{run}: {time.perf_counter() - start:.2f} s; the main process took "
                 f"{time.process_time() - cpu:.2f} s of CPU, and its peak grew by {peak_mb() - before:.0f} MB"
             )
+        time_report(draft, engine, options.copies)
         time_page(planted.write(draft, engine.store, Path(name)))
 
 

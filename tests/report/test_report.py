@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 
 import planted
 from seamline.engine.runner import Engine
-from seamline.report import playable, summaries
+from seamline.report import Report, listing, playable, rows, summaries
 
 BUILD = """
 import sys
@@ -26,7 +27,7 @@ with Engine(Path(sys.argv[1]), workers=int(sys.argv[2])) as engine:
     planted.rate(draft, planted.column(draft, "spk_sim"))
     planted.rate(draft, planted.column(draft, "level_db"), by="model")
     planted.report(draft, engine)
-print(fingerprint(draft.files, draft.sections), bool({"sklearn", "matplotlib", "scipy"} & sys.modules.keys()))
+print(fingerprint(draft.files, draft.sections), bool({"sklearn", "scipy"} & sys.modules.keys()))
 """
 
 
@@ -35,7 +36,7 @@ def engine(tmp_path):
     return Engine(tmp_path / "cache", workers=1)
 
 
-def test_the_bytes_ignore_workers_threads_and_settings_and_a_rerun_imports_little(tmp_path):
+def test_the_bytes_ignore_workers_and_threads_and_a_rerun_imports_little(tmp_path):
     def build(cache, workers, **variables):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
         command = [sys.executable, "-c", BUILD, tmp_path / cache, workers]
@@ -43,11 +44,7 @@ def test_the_bytes_ignore_workers_threads_and_settings_and_a_rerun_imports_littl
             command, env=environment, check=True, capture_output=True, text=True
         ).stdout.split()
 
-    style = tmp_path / "matplotlibrc"
-    style.write_text("axes.facecolor: red\nfont.size: 30\nsavefig.transparent: True\n")
-    digest, imported = build(
-        "one", "1", OPENBLAS_NUM_THREADS="2", MATPLOTLIBRC=str(style), PYTHONHASHSEED="1"
-    )
+    digest, imported = build("one", "1", OPENBLAS_NUM_THREADS="2", PYTHONHASHSEED="1")
     assert imported == "True"
     assert build("two", "2", PYTHONHASHSEED="2")[0] == digest
     assert build("one", "1") == [digest, "False"]
@@ -65,7 +62,7 @@ def test_the_card_shows_plots_that_exist_and_keep_an_arms_name_as_text(engine):
         set(ElementTree.fromstring(engine.store.get(draft.files[each])).itertext()) for each in images
     )
     assert {"Human score: Spearman's ρ", "Sensors", "Best single feature", "Shortcuts"} <= models
-    assert {"Score distribution", *arms[:2], "_怒り\\x07"} <= scores
+    assert {"Score distribution, by arm", *arms[:2], "_怒り\\x07"} <= scores
 
 
 @pytest.mark.parametrize(
@@ -100,14 +97,63 @@ def test_audio_is_bounded_in_bytes_and_the_page_says_so(engine, monkeypatch):
     assert note in "".join(draft.sections["Listening report"])
 
 
+def listed(draft, store):
+    """Each row of the page's scripts."""
+    scripts = (store.get(ref) for name, ref in draft.files.items() if "/samples/" in name)
+    return [row for script in scripts for row in json.loads(script[len("addSamples(") : -len(");\n")])]
+
+
 def test_playable_samples_cover_each_task_and_arm_and_share_their_parts(engine, monkeypatch):
     monkeypatch.setattr(playable, "MAX_SAMPLES", 24)
     draft = planted.joins(engine.store, 240, tasks=8)
-    samples, audio = draft.found, playable.choose(draft.samples())
-    kept = [sample for sample in samples if sample.uid in audio.uids]
+    planted.fill(draft, "proxy", [None] * 240)  # so that none is the worst
+
+    def carried():
+        draft.run(Report, engine=engine)
+        return {values[0] for values, *_, files in listed(draft, engine.store) if files}
+
+    uids = carried()
+    kept = [sample for sample in draft.found if sample.uid in uids]
     assert list(Counter((sample.row["task"], sample.row["arm"]) for sample in kept).values()) == [1] * 24
-    assert sorted(audio.files.values()) == sorted(
+    assert sorted(ref for name, ref in draft.files.items() if name.endswith(".flac")) == sorted(
         {each.ref for sample in kept for each in sample.audio.values()}
     )
     draft.found.reverse()
-    assert playable.choose(draft.samples()) == audio
+    assert carried() == uids
+
+
+def test_a_long_list_is_cut_says_so_and_keeps_the_worst(engine, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_LISTED", 40)
+    monkeypatch.setattr(playable, "MAX_SAMPLES", 8)
+    draft = planted.joins(engine.store, 400, tasks=8)
+    planted.fill(draft, "proxy", -np.arange(400.0))
+    planted.fill(draft, "score", [4, 0, 1] + [None] * 397)
+    draft.found[-1].selected = False
+    draft.run(Report, engine=engine)
+    found = {values[0]: files for values, *_, files in listed(draft, engine.store)}
+    assert len(found) == 40 and "s00399" not in found
+    assert {f"s{index:05d}" for index in (1, 2, 398, 397, 396, 395)} <= found.keys()
+    assert found["s00001"] and found["s00398"]  # the lowest score and the lowest proxy can be heard
+    assert len({int(uid[1:]) % 8 for uid in found}) == 8
+    for text in (engine.store.get(draft.files["report/index.html"]).decode(), str(draft.sections)):
+        assert "lists 40 of the 399 samples" in text
+    assert np.sum(summaries.distribution(draft.samples().within("selected"))["counts"]) == 3
+
+
+def test_long_texts_shorten_the_list(engine, monkeypatch):
+    monkeypatch.setattr(rows, "SAMPLES_PER_FILE", 4)
+    monkeypatch.setattr(playable, "MAX_SAMPLES", 3)
+    monkeypatch.setattr(rows, "MAX_BYTES", 12_000)
+    draft = planted.clips(engine.store, 12)
+    planted.fill(draft, "text", ["word " * 1000] * 12)
+    planted.report(draft, engine)
+    assert [len(values[3]) for values, *_ in listed(draft, engine.store)] == [2002] * 8
+    assert "lists 8 of the 12 samples" in str(draft.sections)
+
+
+def test_numbers_keep_six_digits_and_their_whole_part(engine):
+    draft = planted.clips(engine.store, 7)
+    planted.fill(draft, "x", [0.0, 1 / 3, -2e-9 / 3, 123456789.4, 1e300, None, 0.1 + 0.2])
+    planted.report(draft, engine)
+    values = [values[-1] for values, *_ in sorted(listed(draft, engine.store), key=lambda row: row[0][0])]
+    assert values == [0, 0.333333, -6.66667e-10, 123456789, 1e300, None, 0.3]

@@ -6,13 +6,11 @@ from importlib.resources import files
 from seamline.cleaning.filter import applied
 from seamline.engine.runner import Engine
 from seamline.markup import markdown
-from seamline.pipeline.samples import (
-    Samples,
-)
+from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import NotRepeated
-from seamline.report import funnel, playable, rows, summaries
-from seamline.report.plots import Draw, Plot
+from seamline.report import funnel, listing, playable, rows, summaries
+from seamline.report.plots import Plot, draw
 from seamline.report.thresholds import threshold_plot
 from seamline.results import FILE, Results, findings, text
 
@@ -32,29 +30,30 @@ class Report(Stage[None]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, put, stored = self.output(), engine.store.put, samples.record.files.get(FILE)
         results = json.loads(engine.store.get(stored)) if stored else None  # clips have none
-        audio = playable.choose(samples)
-        scripts = rows.scripts(samples, audio, engine.store)
-        data = {f"samples/{index:04d}.js": put(script) for index, script in enumerate(scripts)}
+        chosen = listing.choose(samples)
+        audio, data, listed = playable.choose(chosen.samples), {}, 0
+        for index, (script, count) in enumerate(rows.scripts(chosen, audio, engine.store)):
+            data[f"samples/{index:04d}.js"] = put(script)
+            listed += count
         distribution = summaries.distribution(samples)
         rules = enumerate(applied(samples), 1)
         thresholds = {f"plots/filter-{number}.svg": threshold_plot(samples, test) for number, test in rules}
         models = summaries.models(results)
         plots = {f"plots/{plot['kind']}.svg": plot for plot in (distribution, models) if plot} | thresholds
-        drawn = engine.map(Draw(), list(plots.values()))
 
         made = audio.files | data
-        made |= {path: each["svg"] for path, each in zip(plots, drawn, strict=True)}
+        made |= {path: put(draw(plot)) for path, plot in plots.items()}
         # Read as text, so that a checkout with other line endings builds the same release.
         made |= {name: put((_ASSETS / name).read_text("utf-8").encode()) for name in ("report.css", *SCRIPTS)}
         made["index.html"] = put(
-            _page(samples, results, audio, distribution, thresholds, list(data)).encode()
+            _page(samples, listed, results, audio, distribution, thresholds, list(data)).encode()
         )
         out.files = {f"{FOLDER}/{name}": ref for name, ref in made.items()}
 
         out.sections["Listening report"] = [
             f"![{distribution['title']}]({FOLDER}/plots/distribution.svg)\n\n"
             f"Download the release and open `{FOLDER}/index.html` to browse and play it offline. "
-            + _audio_note(len(samples), audio)
+            + _audio_note(len(samples), listed, audio)
         ]
         if thresholds:
             out.sections[funnel.TITLE] = [
@@ -68,19 +67,23 @@ class Report(Stage[None]):
         return out
 
 
-def _audio_note(count: int, audio: playable.Playable) -> str:
+def _audio_note(count: int, listed: int, audio: playable.Playable) -> str:
     size = f"{max(audio.size / 1e6, 0.1):.1f} MB" if audio.files else "0 MB"
     limit = f"{playable.MAX_BYTES / 1e6:g} MB or {playable.MAX_SAMPLES} samples"
-    if len(audio.uids) == count:
+    if len(audio.places) == count:
         return f"The report carries the audio of every sample ({size}; its limit is {limit})."
+    which = f"all {count:,}" if listed == count else f"{listed:,} of the {count:,}"
     return (
-        f"The report lists all {count:,} samples, and carries the audio of {len(audio.uids):,} of them "
-        f"({size}; its limit is {limit}), drawn from each task in turn."
+        f"The report lists {which} samples, and carries the audio of {len(audio.places):,} of them "
+        f"({size}; its limit is {limit}): the worst, and others from each task in turn."
+        + " The rest are in manifest.parquet and the shards only."
+        * (listed < count)
     )
 
 
 def _page(
     samples: Samples,
+    listed: int,
     results: Results | None,
     audio: playable.Playable,
     distribution: Plot,
@@ -99,10 +102,10 @@ def _page(
         name=record.recipe["name"],
         joins=len(layout.parts) > 1,
         count=len(samples),
-        tasks=len(set(samples["task"])),
+        tasks=len(samples.arrow("task").unique()),
         minutes=samples.seconds().sum() / 60,
-        audio_note=_audio_note(len(samples), audio),
-        partial=len(audio.uids) < len(samples),
+        audio_note=_audio_note(len(samples), listed, audio),
+        partial=len(audio.places) < listed,
         funnel=funnel.cells(record.facts["funnel"]) if "funnel" in record.facts else None,
         thresholds=thresholds,
         results=results,
@@ -116,6 +119,7 @@ def _page(
             "whole": layout.whole,
             "rate": record.sample_rate,
             "count": len(samples),
+            "listed": listed,
             "trajectories": len(layout.parts) > 1 and record.embedding is not None,
             "distribution": distribution,
         },

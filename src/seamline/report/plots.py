@@ -1,16 +1,12 @@
-"""The card's plots, as SVG. Each is drawn from a small description, which is also its cache key."""
+"""The card's plots, each drawn from a small description."""
 
-import io
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from itertools import accumulate, pairwise
+from typing import Any
 
-from seamline.engine.step import Result, Step
-from seamline.engine.store import Store
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from seamline.results.findings import number
+from seamline.svg.canvas import INK, Canvas
+from seamline.svg.scales import Scale
 
 Plot = dict[str, Any]
 
@@ -18,116 +14,80 @@ Plot = dict[str, Any]
 COLOURS = ("#44aa99", "#6f63c2", "#ddcc77", "#cc6677", "#88ccee", "#117733", "#aa4499", "#8a8f98")
 _KINDS = {"model": "#0072b2", "feature": "#c77a00", "shortcut": "#8a8f98"}
 _OUTCOMES = {"Passes": "#0072b2", "Fails": "#c77a00"}
-_STYLE: dict[str, Any] = {
-    "svg.hashsalt": "seamline",  # element ids are otherwise random
-    "svg.fonttype": "none",  # the reader's fonts draw the text, in any script
-    "text.parse_math": False,
-    "font.sans-serif": ["DejaVu Sans"],
-    "font.size": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#8a8f98",
-    "axes.titlesize": 10.5,
-    "axes.titleweight": "bold",
-    "axes.titlelocation": "left",
-    "axes.axisbelow": True,
-    "figure.constrained_layout.h_pad": 0.09,
-    "grid.color": "#e6e6e6",
-    "legend.frameon": False,
-}
-_WIDTH = 7.5
+_THINNEST = 1.5  # so that one sample among a million still shows
 
 
-def _distribution(figure: "Figure", plot: Plot) -> None:
-    from matplotlib.ticker import MaxNLocator
-
-    figure.set_size_inches(_WIDTH, 2.8)
-    axes = figure.subplots()
-    centres = [plot["start"] + (index + 0.5) * plot["width"] for index in range(plot["bins"])]
-    below = [0] * plot["bins"]
-    bars: list[Any] = []
-    for counts, colour in zip(plot["counts"], COLOURS, strict=False):
-        bars.append(axes.bar(centres, counts, 0.9 * plot["width"], below, color=colour))
-        below = [one + other for one, other in zip(below, counts, strict=True)]
-    axes.set(title=plot["title"], xlabel=plot["axis"], ylabel="Samples", ylim=(0, 1.05 * max(below)))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.grid(axis="y")
-    if plot["arms"]:
-        figure.legend(bars, plot["arms"], loc="outside right upper", title="Arm", alignment="left")
+def _stack(counts: Sequence[int], scale: Scale) -> list[tuple[float, float]]:
+    """Where each count of a stacked bar begins and ends."""
+    sign = 1 if scale.end > scale.start else -1
+    lengths = [sign * max(abs(scale(count) - scale.start), _THINNEST) if count else 0 for count in counts]
+    return list(pairwise(accumulate(lengths, initial=scale.start)))
 
 
-def _models(figure: "Figure", plot: Plot) -> None:
-    heights = [len(panel["lines"]) for panel in plot["panels"]]
-    figure.set_size_inches(_WIDTH, sum(0.24 * height + 0.8 for height in heights))
-    column = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-    for axes, panel in zip(column, plot["panels"], strict=True):
-        for place, line in enumerate(panel["lines"]):
-            colour, shown = _KINDS[line["kind"]], line["figure"]
-            axes.plot([shown["low"], shown["high"]], [place, place], color=colour, linewidth=2, clip_on=False)
-            axes.plot(shown["value"], place, "o", color=colour, clip_on=False)
-        axes.axvline(panel["chance"], color="#444444", linewidth=0.8, linestyle="--")
-        axes.set_yticks(range(len(panel["lines"])), [line["title"] for line in panel["lines"]])
-        axes.set(title=panel["title"], xlim=(panel["lowest"], 1), ylim=(len(panel["lines"]) - 0.4, -0.6))
-        axes.tick_params(axis="y", length=0)
-        axes.spines["left"].set_visible(False)
-        axes.grid(axis="x")
+def _histogram(
+    canvas: Canvas, plot: Plot, edges: Sequence[float], colours: Sequence[str], axis: str, height: float
+) -> tuple[Scale, Scale]:
+    bins = list(zip(*plot["counts"], strict=True))
+    most = max(1, *map(sum, bins))
+    sides, y = canvas.y_axis(plot.get("counted", "Samples"), 0, 1.05 * most, height, whole=True)
+    x = Scale(edges[0], edges[-1], *sides, log=plot.get("log", False))
+    for counts, (left, right) in zip(bins, pairwise(map(x, edges)), strict=True):
+        gap = max(0.5, (right - left) / 20)
+        for count, span, colour in zip(counts, _stack(counts, y), colours, strict=False):
+            if count:
+                canvas.box((left + gap, right - gap), span, colour)
+    canvas.x_axis(x, axis, whole=plot.get("column") == "score")
+    return x, y
 
 
-def _passing(figure: "Figure", plot: Plot, height: float) -> Any:
-    from matplotlib.patches import Patch
-
-    figure.set_size_inches(_WIDTH, height)
-    keys = [Patch(color=colour, label=label) for label, colour in _OUTCOMES.items()]
-    figure.legend(handles=keys, loc="outside right upper")
-    return figure.subplots(subplot_kw={"title": plot["title"]})
+def _distribution(canvas: Canvas, plot: Plot) -> None:
+    canvas.title(plot["title"] + ", by arm" * bool(plot["arms"]))
+    canvas.legend(zip(plot["arms"], COLOURS, strict=False))
+    edges = [plot["start"] + index * plot["width"] for index in range(plot["bins"] + 1)]
+    _histogram(canvas, plot, edges, COLOURS, plot["axis"], 170)
 
 
-def _threshold(figure: "Figure", plot: Plot) -> None:
-    axes, edges = _passing(figure, plot, 2.3), plot["edges"]
-    axes.hist([edges[:-1]] * 2, edges, weights=plot["counts"], stacked=True, color=list(_OUTCOMES.values()))
+def _models(canvas: Canvas, plot: Plot) -> None:
+    for panel in plot["panels"]:
+        canvas.title(panel["title"])
+        top = canvas.bottom + 8
+        sides, middles = canvas.rows([line["title"] for line in panel["lines"]], room_right=36)
+        x, bottom = Scale(panel["lowest"], 1, *sides), canvas.bottom
+        canvas.x_axis(x, grid_from=top)
+        canvas.dashes((x(panel["chance"]), x(panel["chance"])), (top, bottom))
+        for line, y in zip(panel["lines"], middles, strict=True):
+            colour, figure = _KINDS[line["kind"]], line["figure"]
+            canvas.line((x(figure["low"]), x(figure["high"])), (y, y), colour, stroke_width=2.5)
+            canvas.add("circle", cx=x(figure["value"]), cy=y, r=4.5, fill=colour)
+            canvas.text(number(figure["value"]), x.end + 52, y, "end", INK)
+
+
+def _threshold(canvas: Canvas, plot: Plot) -> None:
+    canvas.title(plot["title"])
+    canvas.legend(_OUTCOMES.items())
+    axis = plot["axis"] + "; the first bar holds all lower values" * plot["log"]
+    x, y = _histogram(canvas, plot, plot["edges"], list(_OUTCOMES.values()), axis, 120)
     for bound in plot["bounds"]:
-        axes.axvline(bound, color="#222222", linewidth=1.2, linestyle="--")
-    if plot["log"]:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter(lambda at, _: f"{at:g}")
-        axes.xaxis.set_minor_formatter("")
-    note = "; the first bar holds all lower values" * plot["log"]
-    axes.set(xlabel=plot["axis"] + note, ylabel=plot["counted"])
-    axes.yaxis.get_major_locator().set_params(nbins=5, integer=True)
-    axes.grid(axis="y")
+        canvas.dashes((x(bound), x(bound)), (y.start, y.end))
 
 
-def _choices(figure: "Figure", plot: Plot) -> None:
-    axes, places = _passing(figure, plot, 1.1 + 0.22 * len(plot["names"])), range(len(plot["names"]))
-    for counts, left, colour in zip(plot["counts"], (0, plot["counts"][0]), _OUTCOMES.values(), strict=True):
-        axes.barh(places, counts, left=left, color=colour)
-    axes.set_yticks(places, plot["names"])
-    axes.set(xlabel=plot["counted"], ylim=(len(places) - 0.4, -0.6))
-    axes.xaxis.get_major_locator().set_params(integer=True)
-    axes.grid(axis="x")
+def _choices(canvas: Canvas, plot: Plot) -> None:
+    canvas.title(plot["title"])
+    canvas.legend(_OUTCOMES.items())
+    top, bars = canvas.bottom + 8, list(zip(*plot["counts"], strict=True))
+    sides, middles = canvas.rows(plot["names"])
+    x = Scale(0, 1.05 * max(map(sum, bars), default=1), *sides)
+    canvas.x_axis(x, plot["counted"], whole=True, grid_from=top)
+    for counts, y in zip(bars, middles, strict=True):
+        for count, span, colour in zip(counts, _stack(counts, x), _OUTCOMES.values(), strict=True):
+            if count:
+                canvas.box(span, (y - 8, y + 8), colour)
 
 
 _DRAWERS = {"distribution": _distribution, "models": _models, "threshold": _threshold, "choices": _choices}
 
 
-@dataclass(frozen=True)
-class Draw(Step[Plot]):
-    name = "plots"
-    title = "Drawing plots"
-    batch = 1
-
-    def libraries(self) -> Sequence[str]:
-        return ("matplotlib",)
-
-    def run(self, store: Store, item: Plot) -> Result:
-        from matplotlib import style
-        from matplotlib.figure import Figure
-
-        svg = io.BytesIO()
-        # "default" sets aside the user's matplotlibrc.
-        with style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-            figure = Figure(layout="constrained")
-            _DRAWERS[item["kind"]](figure, item)
-            figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-        return {"svg": store.put(svg.getvalue())}
+def draw(plot: Plot) -> bytes:
+    canvas = Canvas()
+    _DRAWERS[plot["kind"]](canvas, plot)
+    return canvas.svg()

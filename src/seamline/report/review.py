@@ -21,7 +21,7 @@ from seamline.engine.runner import Engine
 from seamline.engine.store import write_atomically
 from seamline.pipeline.samples import REJECTION, Samples, Working
 from seamline.pipeline.stage import Output, Stage
-from seamline.report.plots import Draw
+from seamline.report.plots import draw
 from seamline.report.thresholds import tested, threshold_plot
 
 SUFFIX = ".review.html"
@@ -95,10 +95,9 @@ class Review(Stage[None]):
 
     def _sections(self, samples: Samples, engine: Engine) -> Iterator[dict[str, Any]]:
         for test in filter.applied(samples):
-            [drawn] = engine.map(Draw(), [threshold_plot(samples, test)])
             seen = tested(samples)
             groups = [_group(seen, engine, *each) for each in _sides(seen, test)]
-            plot = _address("image/svg+xml", engine.store.get(drawn["svg"]))
+            plot = _address("image/svg+xml", draw(threshold_plot(samples, test)))
             yield {"title": test.title, "plot": plot, "groups": groups}
         if "dedupe" in samples.record.recipe and any(samples["duplicate_of"]):
             yield {

@@ -2,48 +2,61 @@
 
 import base64
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from seamline.canonical import to_json
+from seamline.engine.audio import Stored
 from seamline.engine.store import Store
 from seamline.fields import Field
-from seamline.pipeline.samples import Sample, Samples
-from seamline.report.playable import Playable, audio_path
+from seamline.pipeline.samples import Samples, Working
+from seamline.report.listing import Listing
+from seamline.report.playable import Playable
 
-SAMPLES_PER_FILE = 500
+SAMPLES_PER_FILE = 500  # more than can be playable, so those are always listed
 MAX_CHARACTERS = 2000
+MAX_BYTES = 24_000_000  # no file is begun after this
+_DIGITS = 6
+_POWERS = np.array([float(10**power) for power in range(23)])  # those that a float holds exactly
 
 
 def shown_fields(samples: Samples) -> list[Field]:
     return [field for name, field in samples.fields.items() if not name.endswith("_sha256")]
 
 
-def _short(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(f"{value:.6g}")
-    if isinstance(value, str) and len(value) > MAX_CHARACTERS:
-        return value[:MAX_CHARACTERS] + " …"
-    if isinstance(value, int) and abs(value) > 2**53:  # JavaScript would round it
-        return str(value)
-    return value
+def _rounded(numbers: np.ndarray) -> list[float | None]:
+    """To six significant digits, but never into the whole part."""
+    with np.errstate(divide="ignore"):
+        decimals = np.nan_to_num(_DIGITS - 1 - np.floor(np.log10(np.abs(numbers))))
+    scale = _POWERS[decimals.clip(0, len(_POWERS) - 1).astype(int)]
+    return list(np.where(np.isfinite(numbers), np.rint(numbers * scale) / scale, None))
 
 
-def scripts(samples: Samples, playable: Playable, store: Store) -> Iterator[bytes]:
-    """Each sample is [its values, waveform, frames, place among the playable, audio]: see samples.js."""
-    rest, names = iter(samples), [field.name for field in shown_fields(samples)]
+def _values(samples: Samples, field: Field) -> list[Any]:
+    if field.type == "number":
+        return _rounded(samples.numbers(field.name))
+    values = samples[field.name]
+    if field.type == "string":
+        return [f"{v[:MAX_CHARACTERS]} …" if v and len(v) > MAX_CHARACTERS else v for v in values]
+    return [str(v) if v and abs(v) > 2**53 else v for v in values]  # JavaScript would round it
 
-    def row(sample: Sample) -> list[Any]:
-        whole, place = sample.audio[samples.record.layout.whole], playable.uids.get(sample.uid)
-        return [
-            [_short(sample.row.get(name)) for name in names],
-            base64.b64encode(whole.outline(store)).decode(),
-            whole.frames,
-            place,
-            None if place is None else {column: audio_path(audio) for column, audio in sample.audio.items()},
+
+def scripts(listing: Listing, playable: Playable, store: Store) -> Iterator[tuple[bytes, int]]:
+    """Each script and how many samples it adds, as samples.js reads them."""
+    listed, size = listing.samples, 0
+    for start in range(0, len(listed), SAMPLES_PER_FILE):
+        places = range(start, min(start + SAMPLES_PER_FILE, len(listed)))
+        some = listed.take(places)
+        values = zip(*(_values(some, field) for field in shown_fields(listed)), strict=True)
+        takes = [Stored(**each) for each in some[Working(listed.record.layout.whole)]]
+        outlines = (base64.b64encode(take.outline(store)).decode() for take in takes)
+        rows = [
+            [own, outline, take.frames, listing.mixed[place], playable.places.get(place)]
+            for place, own, take, outline in zip(places, values, takes, outlines, strict=True)
         ]
-
-    while some := list(islice(rest, SAMPLES_PER_FILE)):
-        values = to_json([row(each) for each in some])
         # Inert even if a tool inlines the script into the page.
-        yield b"addSamples(%s);\n" % values.replace(b"<", rb"\u003c")
+        script = b"addSamples(%s);\n" % to_json(rows).replace(b"<", rb"\u003c")
+        yield script, len(rows)
+        if (size := size + len(script)) >= MAX_BYTES:
+            return

@@ -4,12 +4,15 @@ import math
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from seamline.markup import terminal
 from seamline.pipeline.samples import Samples
 from seamline.report.plots import COLOURS, Plot
 from seamline.results import Results
 from seamline.results.findings import METRICS, MODEL_TITLES, Outcome
+from seamline.svg.scales import round_step
 
 _BINS = 20
 _ARM_CHARACTERS = 28
@@ -17,9 +20,7 @@ _ARM_CHARACTERS = 28
 
 def _round_bins(low: float, high: float) -> tuple[float, float, int]:
     """The start, width and number of bins with round edges."""
-    least = (high - low) / _BINS or 1.0
-    unit = 10.0 ** math.floor(math.log10(least))
-    width = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+    width = round_step((high - low) / _BINS or 1.0)
     first = math.floor(low / width + 1e-9)
     return round(first * width, 9), width, math.floor(high / width + 1e-9) - first + 1
 
@@ -29,7 +30,7 @@ def distribution(samples: Samples) -> Plot:
     column: str | None
     if samples.arrow("score").null_count < len(samples):
         column, title, axis = "score", "Score distribution", "Score"
-    elif len(samples.record.layout.parts) > 1:
+    elif len(samples.record.layout.parts) > 1 and samples.arrow("proxy").null_count < len(samples):
         column, title, axis = "proxy", "Proxy distribution", "Proxy (a formula over the sensors, not a label)"
     else:
         column, title, axis = None, "Length distribution", "Seconds"
@@ -40,12 +41,11 @@ def distribution(samples: Samples) -> Plot:
         start, width, bins = _round_bins(float(np.nanmin(values)), float(np.nanmax(values)))
     places = np.clip(np.floor((values - start) / width + 1e-9), 0, bins - 1)
 
-    own = samples["arm"]
-    arms = sorted(set(own), key=lambda arm: (arm is None, str(arm)))
+    own = samples.arrow("arm").cast("string")
+    arms = sorted(own.unique().to_pylist(), key=lambda arm: (arm is None, str(arm)))
     stacked = 1 < len(arms) <= len(COLOURS)
-    groups = (
-        [np.array([each == arm for each in own]) for arm in arms] if stacked else [np.ones(len(own), bool)]
-    )
+    codes = np.asarray(pc.index_in(own, pa.array(arms, "string")))
+    groups = [codes == code for code in range(len(arms))] if stacked else [np.ones(len(own), bool)]
     return {
         "kind": "distribution",
         "title": title,
@@ -56,7 +56,7 @@ def distribution(samples: Samples) -> Plot:
         "bins": bins,
         "arm_values": arms if stacked else [],
         "arms": [_legend(arm) for arm in arms] if stacked else [],
-        "counts": [[int((places[group] == place).sum()) for place in range(bins)] for group in groups],
+        "counts": [np.histogram(places[group], bins, (0, bins))[0].tolist() for group in groups],
     }
 
 

@@ -105,7 +105,7 @@ function drawStrata(choose) {
   byId("strata").parentNode.hidden = cells.length === 1;
   const means = release.distribution.column === "score" ? " (mean score)" : "";
   const cut = tasks.length > MAX_STRATA ? `, for the first ${MAX_STRATA} tasks` : "";
-  byId("strata-note").textContent = `samples${means} in each cell${cut}; press one to filter`;
+  byId("strata-note").textContent = `${release.listed < release.count ? "listed " : ""}samples${means} in each cell${cut}; press one to filter`;
   return (chosen) => {
     for (const each of cells) {
       const pressed = Object.entries(each.filters).every(([name, value]) => chosen(name) === value);

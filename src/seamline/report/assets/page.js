@@ -81,7 +81,7 @@ function showPage(number) {
   byId("samples").replaceChildren(...cards.map(({ node }) => node));
 
   const among = matching.length < samples.length ? `, out of ${counted(samples.length)}` : "";
-  const lost = release.count - samples.length;
+  const lost = release.listed - samples.length;
   byId("count").textContent =
     (cards.length
       ? `Showing ${counted(first + 1)}–${counted(first + cards.length)} of ${counted(matching.length)}${among}.`

@@ -7,8 +7,9 @@ const fields = new Map(release.fields.map(([name, type, meaning], place) => [nam
 const samples = [];
 
 class Sample {
-  // `place` and `files` are null unless the report carries the audio.
-  constructor([values, outline, frames, place, files]) {
+  // `files` is null unless the report carries the audio.
+  constructor([values, outline, frames, mixed, files]) {
+    const place = files ? mixed : release.count + mixed; // those that play come first
     Object.assign(this, { values, outline, place, files, seconds: frames / release.rate });
   }
 
