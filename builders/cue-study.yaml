@@ -5,6 +5,7 @@ version: 1
 name: cue-study
 builder: clips
 license: cc0-1.0
+language: en
 seed: 0
 source:
   kind: generate

@@ -3,6 +3,7 @@ version: 1
 name: demo
 builder: transitions
 license: cc0-1.0
+language: en
 seed: 0
 source:
   kind: generate

@@ -55,11 +55,13 @@ def test_both_configs_and_streaming_give_the_right_rows_and_audio(sharded):
 def test_the_cards_examples_run(sharded, monkeypatch):
     monkeypatch.chdir(sharded.folder)
     examples = re.findall(r"```python\n(.*?)```", (sharded.folder / "README.md").read_text(), re.S)
-    names = {}
+    names = {"__name__": "__main__"}
     exec("\n".join(examples), names)
     assert len(names["dataset"]) == len(names["manifest"]) == 8
     if sharded.provenance["audio"] != "parquet":
-        assert len(names["audio"]) == round(names["fields"]["durA"] * names["rate"])
+        assert len(names["shards"]) > 1 and len(names["audio"]) == len(names["fields"])
+        last = names["fields"][0]
+        assert np.array_equal(names["audio"][0, : names["lengths"][0]], sharded.audio(last["uid"])[0])
 
 
 def test_shards_are_bounded_and_keep_samples_whole(sharded):

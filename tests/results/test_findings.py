@@ -7,7 +7,10 @@ ACROSS = {"value": 0.73, "low": 0.44, "high": 1.0}
 NEAR = {"value": 0.55, "low": 0.52, "high": 0.58}
 
 
-def findings(model=ABOVE, feature=ABOVE, shortcut=NEAR):
+def findings(model=ABOVE, feature=ABOVE, shortcut=NEAR, top=None):
+    def rows(first):
+        return [{"name": "spk_sim", "figure": first}, {"name": "proxy", "figure": NEAR}]
+
     def best(figure):
         return {"chosen": {"spk_sim": 2, "proxy": 1}, "figure": figure}
 
@@ -17,8 +20,9 @@ def findings(model=ABOVE, feature=ABOVE, shortcut=NEAR):
             "chance": 0.5,
             "models": [{"name": "sensors", "figure": model, "gain": {"value": 0, "low": -0.1, "high": 0.1}}],
             "best_feature": best(feature),
+            "features": rows(top or feature),
             "hypothesis": {"figure": None},
-            "shortcuts": {"figure": NEAR, "best_feature": best(shortcut)},
+            "shortcuts": {"figure": NEAR, "best_feature": best(shortcut), "features": rows(top or shortcut)},
         }
     )
 
@@ -40,3 +44,16 @@ def test_the_words_follow_the_intervals(model, feature, opening):
 )
 def test_one_cue_alone_can_be_a_shortcut(figure, verdict):
     assert findings(shortcut=figure)["shortcuts"]["verdict"] == verdict
+
+
+def test_a_figure_of_several_features_has_no_name_and_hindsight_is_explained_in_place():
+    found = findings(feature=NEAR, top=ABOVE)
+    for statement in (found["statement"], found["shortcuts"]["statement"]):
+        before, after = statement.split(" With hindsight, ")
+        assert "(picked afresh for each fold)" in before and "0.55 (0.52 to 0.58)" in before
+        assert "spk_sim" not in before
+        assert after.startswith(
+            "spk_sim gives 0.73 (0.51 to 0.95). But the highest of 2 figures is partly luck"
+        )
+    assert found["shortcuts"]["statement"].startswith("The shortcut check is near chance.")
+    assert "hindsight" not in findings()["statement"]

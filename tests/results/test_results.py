@@ -9,6 +9,8 @@ from seamline.engine.runner import Engine
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field
 from seamline.measure.proxy import Proxy
 from seamline.measure.select import SelectSettings
+from seamline.results.findings import interval
+from support import cli, speech, write_audio, write_csv, write_recipe
 
 
 @pytest.fixture
@@ -195,3 +197,33 @@ def test_three_tasks_suffice_and_unrated_samples_are_left_out(engine):
     assert (outcome["samples"], sorted(outcome["folds"])) == (90, [["task 1"], ["task 2"], ["task 3"]])
     assert outcome["best_feature"]["figure"] == {"value": 1, "low": 1, "high": 1}
     assert "the intervals are rough" in page(draft, engine)
+
+
+def test_the_page_says_beside_each_table_why_the_best_figure_is_not_its_first(draft, engine):
+    rate(draft, noise())
+    outcome = only(draft, engine)
+    summary, _, details = page(draft, engine).partition("### Each feature alone")
+    for found, section in zip(
+        (outcome, outcome["shortcuts"]), details.split("### Shortcut check"), strict=True
+    ):
+        best, top = found["best_feature"], found["features"][0]
+        assert top["figure"]["value"] > best["figure"]["value"] + 0.01
+        assert f"gives {interval(top['figure'])}. But the highest" in summary
+        assert f"at {interval(best['figure'])}, is measured otherwise" in section.partition("\n| ")[0]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "tasks", "count", "words"),
+    [
+        (30, 3, 29, "It needs 30 samples, and there will be 29 (raise select.count)."),
+        (4, 2, 50, "there will be 4 (add audio); and 3 tasks, and the source has 2"),
+        (30, 3, 30, None),
+    ],
+)
+def test_the_dry_run_warns_of_a_selection_too_small_for_results(tmp_path, pairs, tasks, count, words):
+    parts = [write_audio(tmp_path / f"{n}.wav", speech(0.3, n)).name for n in range(6)]
+    rows = [{"partA": parts[n % 6], "partB": parts[n // 6], "task": f"t{n % tasks}"} for n in range(pairs)]
+    write_csv(tmp_path / "pairs.csv", rows)
+    said = cli("build", write_recipe(tmp_path, select={"count": count}), "--dry-run", "--workers", 1).out
+    assert said.startswith("The recipe is valid")
+    assert words in said if words else "Too small" not in said

@@ -23,6 +23,7 @@ from seamline.measure.transcribe import Transcribe
 from seamline.own_steps.stage import OwnStep
 from seamline.pipeline.runner import StageClass
 from seamline.release.card import Prose
+from seamline.release.card.citation import Citation
 from seamline.release.writer import HashAudio, Write
 from seamline.report import Report
 from seamline.report.funnel import Funnel
@@ -36,6 +37,7 @@ from seamline.versions.inherit import Inherit
 
 STAGES: list[StageClass] = [
     Prose,
+    Citation,
     Inherit,
     Exclude,
     Propose,

@@ -24,11 +24,13 @@ def _lacks(extra: str) -> bool:
 def dry_run(pipeline: Pipeline, engine: Engine) -> dict[str, Any]:
     pipeline.check_order()
     recipe, record = pipeline.build.recipe, pipeline.samples.record
-    size = recipe.source.estimate(record)
+    size, tasks = recipe.source.estimate(record), None
     if size is None:  # audio on disk: reading it finds every bad file now, and the build will reuse the work
         found = pipeline.run(engine, through=Ingest).within("candidates")
         size, record = Estimate(len(found), float(found.seconds().mean())), found.record
+        tasks = len(found.arrow("task").unique())
     forecast = Forecast(size.candidates, size.candidates, size.seconds_each, record.notes, {"judge": None})
+    forecast.tasks = tasks
     for stage in pipeline.stages:
         stage.forecast(forecast)
     needs = dict.fromkeys(need for stage in pipeline.stages for need in stage.needs())

@@ -129,7 +129,11 @@ def init(
         f"builder: {builder}",
         f"license: {license}",
         *([f"language: {json.dumps(language)}"] if language else []),
-        *(["# language: en  # without it, Whisper guesses for each clip"] if curate and not language else []),
+        *(
+            []
+            if language
+            else [f"# language: en  # {'without it, Whisper guesses' if curate else 'for the card'}"]
+        ),
         "seed: 0",
         "source:",
         f"  kind: {kind}",
@@ -150,6 +154,7 @@ def init(
         lines.append(f"embed: {{kind: {encoder}}}")
     lines.append(f"# split: {{by: {'task' if kind == 'pairs' else 'speaker'}, test: 0.2}}")
     lines.append("# labels: [{path: ratings.csv, by: human}]")
+    lines.append("# citation: {authors: [Your Name], year: 2026}  # for the card")
     content = "\n".join([*lines, ""]).encode()
 
     if recipe.exists() and (recipe.is_dir() or recipe.read_bytes() != content):

@@ -50,6 +50,7 @@ class Forecast:
     seconds_each: float
     notes: list[str]
     summary: dict[str, Any] = field(default_factory=dict)
+    tasks: int | None = None  # known where the audio is on disk
 
 
 class Stage(ABC, Generic[Section]):

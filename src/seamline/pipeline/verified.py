@@ -68,6 +68,7 @@ class ByVerifier:
 
     name: str
     steps: tuple[type[Step[Any]], ...] = ()
+    earlier: tuple[int, ...] = ()  # the stage's earlier versions that the check knows too
 
 
 @dataclass(frozen=True)

@@ -181,7 +181,7 @@ class HashAudio(Stage[None]):
 
 class Write(Stage[ReleaseSettings]):
     key, section, default, on = "release", ReleaseSettings, {}, "selected"
-    verified = ByVerifier("card")
+    version, verified = 2, ByVerifier("card", earlier=(1,))  # the version is that of the card's wording
 
     @classmethod
     def reserved(cls, layout: Layout) -> Iterable[str]:
@@ -194,6 +194,7 @@ class Write(Stage[ReleaseSettings]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out = self.output(resolved=self.settings.model_dump())
+        out.facts["stages"] = {self.called(): self.version}  # the runner would add it too late
         whole = replace(samples, record=samples.record.plus(out))
         digest, written = _release(whole, engine, self.settings, self.build.output, out.notes)
         counted = counts(samples)

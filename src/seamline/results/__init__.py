@@ -10,7 +10,7 @@ from seamline.pipeline.samples import (
     EMBEDDINGS,
     Samples,
 )
-from seamline.pipeline.stage import Output, Stage
+from seamline.pipeline.stage import Forecast, Output, Stage
 from seamline.pipeline.verified import NotRepeated
 from seamline.results import columns, metrics, shortcuts, text
 from seamline.results.findings import Outcome, with_findings
@@ -28,6 +28,19 @@ class Analyse(Stage[None]):
 
     def reads(self) -> None:
         return None
+
+    def forecast(self, forecast: Forecast) -> None:
+        lacks = []
+        if forecast.samples < columns.MIN_SAMPLES:
+            remedy = "raise select.count" if forecast.candidates >= columns.MIN_SAMPLES else "add audio"
+            lacks.append(f"{columns.MIN_SAMPLES} samples, and there will be {forecast.samples} ({remedy})")
+        if forecast.tasks is not None and forecast.tasks < columns.MIN_TASKS:
+            lacks.append(
+                f"{columns.MIN_TASKS} tasks, and the source has {forecast.tasks} (give it a `task` column)"
+            )
+        if lacks:
+            needs = "; and ".join(lacks)
+            forecast.notes.append(f"Too small for results: RESULTS.md will have no figure. It needs {needs}.")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         results, out = analyse(samples, engine), self.output()

@@ -32,8 +32,20 @@ def chosen(best: dict[str, Any]) -> list[str]:
     return sorted(best["chosen"], key=lambda name: (-best["chosen"][name], name))
 
 
-def _usual(best: dict[str, Any]) -> str:
-    return ("most often " if len(best["chosen"]) > 1 else "") + chosen(best)[0]
+def _picked(best: dict[str, Any]) -> str:
+    """Where the folds disagree, the figure is no one feature's, and so it gets no name."""
+    return chosen(best)[0] if len(best["chosen"]) == 1 else "picked afresh for each fold"
+
+
+def _hindsight(best: dict[str, Any], features: list[dict[str, Any]]) -> str:
+    """Why a table of each feature starts with another figure, if it does."""
+    top = features[0]
+    if number(top["figure"]["value"]) == number(best["figure"]["value"]):
+        return ""
+    return (
+        f" With hindsight, {top['name']} gives {interval(top['figure'])}. But the highest of "
+        f"{len(features)} figures is partly luck, so the verdict rests on picking without the test tasks."
+    )
 
 
 def _measured(outcome: Outcome, figure: Figure) -> str:
@@ -58,8 +70,9 @@ def _answer(outcome: Outcome) -> str:
     return (
         f"{opening}. The {'full' if model['name'] == 'all' else 'sensor'} model reaches "
         f"{_measured(outcome, model['figure'])}, where chance is {outcome['chance']:g}. "
-        f"The best single feature ({_usual(best)}) "
+        f"The best single feature ({_picked(best)}) "
         f"reaches {interval(best['figure'])}. {comparison}: its gain is {interval(model['gain'], '+')}."
+        + _hindsight(best, outcome["features"])
     )
 
 
@@ -93,15 +106,16 @@ def _shortcuts(outcome: Outcome) -> dict[str, str]:
     ]
     figures = (
         f"Lengths, silence and continuity at the cut give {_measured(outcome, check['figure'])} together, "
-        f"and the best of them ({_usual(best)}) {interval(best['figure'])} alone."
+        f"and the best of them ({_picked(best)}) {interval(best['figure'])} alone."
+        + _hindsight(best, check["features"])
     )
     if not far:
         wide = check["figure"]["high"] > outcome["chance"] + 2 * NEAR_CHANCE[outcome["metric"]]
         opening = "The shortcut check is near chance" + (", but its interval is wide" if wide else "")
         return {"verdict": "near_chance", "statement": f"{opening}. {figures}"}
     if any(figure["low"] > outcome["chance"] for figure in far):
-        warning = "A model could score that well without hearing the voice, so hold other figures against it."
-        return {"verdict": "found", "statement": f"There is a shortcut. {figures} {warning}"}
+        warning = "A model could score well without hearing the voice, so compare other figures with these."
+        return {"verdict": "found", "statement": f"There is a shortcut. {warning} {figures}"}
     return {"verdict": "unclear", "statement": f"A shortcut is neither shown nor ruled out. {figures}"}
 
 

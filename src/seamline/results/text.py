@@ -68,10 +68,19 @@ def scope(outcome: Outcome) -> str:
     return words
 
 
+def _picking(best: dict[str, Any], what: str) -> str:
+    """Why the summary's figure is not the first of the table below."""
+    picks = ", ".join(f"{_name(name)} in {best['chosen'][name]}" for name in chosen(best))
+    return (
+        f"Each row below is for one {what}, used in every fold. The best single {what}, at "
+        f"{interval(best['figure'])}, is measured otherwise: every fold, and every bootstrap draw, uses the "
+        f"one that did best on the other folds. That was {picks} of the {sum(best['chosen'].values())} folds."
+    )
+
+
 def _details(outcome: Outcome) -> list[str]:
     metric, best, check = METRICS[outcome["metric"]], outcome["best_feature"], outcome["shortcuts"]
     direction = "Goes with yes" if outcome["metric"] == "auc" else "Goes with a high score"
-    picks = ", ".join(f"{_name(name)} in {best['chosen'][name]}" for name in chosen(best))
     features = [
         [
             _name(each["name"]) + (" †" if each["used_by_selection"] else ""),
@@ -94,6 +103,7 @@ def _details(outcome: Outcome) -> list[str]:
         f"## {outcome['title']}",
         f"`{outcome['name']}`: {scope(outcome)} Chance is {outcome['chance']:g}.",
         "### Each feature alone",
+        _picking(best, "feature"),
         table(["Feature", "Family", direction, metric, "Nulls"], features),
     ]
     if any(each["used_by_selection"] for each in outcome["features"]):
@@ -107,8 +117,8 @@ def _details(outcome: Outcome) -> list[str]:
             ["Inputs", metric, "Gain over the best single feature"],
             [["Best single feature", interval(best["figure"]), ""], *models],
         ),
-        f"The best single feature was {picks} of the {len(outcome['folds'])} folds.",
         "### Shortcut check",
+        _picking(check["best_feature"], "shortcut"),
         table(["Shortcut", direction, metric], [["All together", "", interval(check["figure"])], *cues]),
     ]
 

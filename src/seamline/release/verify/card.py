@@ -24,8 +24,8 @@ _MAX_HEADER_BYTES = 1 << 20
 _MAX_DEPTH = 32
 # Checked where the card words them so. The format fixes its header alone.
 _COUNTS = re.compile(
-    r"^Of (?P<found>\d{1,12}) found, (?P<candidates>\d{1,12}) were candidates "
-    r"and (?P<selected>\d{1,12}) were selected\.$",
+    r"^Of (?P<found>\d[\d,]{0,15}) found, (?P<candidates>\d[\d,]{0,15}) were candidates "
+    r"and (?P<selected>\d[\d,]{0,15}) were selected\.$",
     re.MULTILINE,
 )
 
@@ -92,7 +92,7 @@ def card_problems(path: Path, inventory: Inventory, manifest: Manifest, provenan
     license = (header.license == "other" and header.license_name) or header.license
     problems = disagreements({"its license": license}, {"its license": provenance.license}, where)
     for stated in list(_COUNTS.finditer(body))[-1:]:
-        counts = {name: int(count) for name, count in stated.groupdict().items()}
+        counts = {name: int(count.replace(",", "")) for name, count in stated.groupdict().items()}
         problems += [f"its count of {each}" for each in disagreements(counts, dict(provenance.counts), where)]
     for section in (header.configs, header.dataset_info):
         if (configs := sorted(each.config_name for each in section)) != ["default", "manifest"]:

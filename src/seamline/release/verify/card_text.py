@@ -1,41 +1,62 @@
 """What the card says below its header, against the samples. The maintainer's own prose is left out."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
 
 from seamline import markup
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.verified import Evidence
-from seamline.release import card
+from seamline.release.card import figures
+from seamline.release.card.groups import Groups
 
 _ADMISSIONS = {"model": "model judgements, not human ratings", "unknown": "labels of unknown origin"}
+_MAX_BUCKETS = 1_000
 
 
-def misstatements(text: str, samples: Samples, release: Evidence, seconds: float | None) -> Iterator[str]:
-    """A true statement must be there, so that taking one out fails like changing it."""
-    facts, splits = release.provenance, Counter(samples["split"])
+def _first_form(samples: Samples, frames: np.ndarray, facts: Mapping[str, Any]) -> dict[str, str | None]:
+    """As cards were worded up to version 1 of the stage `release`."""
+    rate, splits = facts["sample_rate"], Groups(samples, "split").counts()
+    seconds = frames.sum() / rate
+    length = f"{seconds / 3600:.1f} hours" if seconds >= 7200 else f"{seconds / 60:.1f} minutes"
+    return {
+        "number of samples": f"\n{len(samples)} {samples.record.layout.builder} ",
+        "length": f" {rate} Hz, {length} in all.",
+        "licence": f" Licence: {markup.markdown(facts['license'])}.",
+        "splits": "\n".join(f"| {name} | {splits[name]} |" for name in sorted(splits, reverse=True)),
+        "arms": figures.tally(samples, "arm"),
+        "tasks and buckets": figures.strata(samples, facts["selection"]["buckets"]),
+        "sources": figures.sources(facts["sources"]),
+    }
+
+
+def _statements(samples: Samples, frames: np.ndarray, release: Evidence) -> dict[str, str | None]:
+    facts = release.provenance
+    if facts["selection"]["buckets"] > _MAX_BUCKETS:
+        raise LookupError("selection.buckets")
+    if facts.get("stages", {}).get("release", 1) == 1:
+        return _first_form(samples, frames, facts)
+    return figures.statements(samples, frames, facts, release.recipe)
+
+
+def misstatements(text: str, samples: Samples, release: Evidence, frames: np.ndarray | None) -> Iterator[str]:
+    """A true statement must be there, so that taking one out fails like changing it.
+
+    `frames` is the length of each sample's take. It is None where some audio is damaged, and reported so.
+    """
     try:
-        statements = {
-            "the number of samples": f"\n{len(samples)} {release.layout.builder} ",
-            "the length": None
-            if seconds is None
-            else f" {facts['sample_rate']} Hz, {card.length(seconds)} in all.",
-            "the licence": f" Licence: {markup.markdown(facts['license'])}.",
-            "the splits": "\n".join(f"| {name} | {splits[name]} |" for name in sorted(splits, reverse=True)),
-            "the arms": card.arms(samples),
-            "the tasks and buckets": card.strata(samples, min(facts["selection"]["buckets"], 1_000)),
-            "the sources": card.sources(replace(samples.record, sources=facts["sources"])),
-        }
-    except (LookupError, TypeError, AttributeError) as error:
-        yield f"cannot be compared with provenance.json, which is incomplete ({error!r})"
+        statements = {} if frames is None else _statements(samples, frames, release)
+    except (LookupError, TypeError, ValueError, AttributeError, NotImplementedError) as error:
+        yield f"cannot be compared with provenance.json, which is incomplete ({error!r:.200})"
         return
     for what, statement in statements.items():
         if statement and statement not in text:
-            yield f"does not give {what} truly: it should have {' '.join(statement.split())!r:.200}"
-    labels = release.labels.select(["source", "outcome", "dimension"]).to_pylist() if release.labels else []
-    raters = {each["source"] for each in labels if each["outcome"] == "ok"}
+            line = next((each for each in statement.splitlines() if each not in text), statement)
+            yield f"does not give the {what} truly: it should have {' '.join(line.split())!r:.200}"
+    outcomes = release.labels.select(["source", "outcome"]).to_pylist() if release.labels else []
+    raters = {each["source"] for each in outcomes if each["outcome"] == "ok"}
     for source, admission in _ADMISSIONS.items():
         if source in raters and admission not in text:
             yield f"does not say that it holds {admission}"

@@ -153,10 +153,10 @@ class Deep:
             return (data or b"").decode(errors="replace").strip()
 
         heard = len(self._frames) == len(self._manifest.uids)
-        seconds = sum(self._frames.values()) / self._provenance.sample_rate if heard else None
+        frames = np.array([self._frames[uid] for uid in self._manifest.uids]) if heard else None
         generated = text(names.CARD).replace(f"\n\n{text(self._recipe.card)}\n\n", "\n\n", 1)
         self._inventory.report(
-            names.CARD, *misstatements(generated, runner.samples(), self._evidence, seconds)
+            names.CARD, *misstatements(generated, runner.samples(), self._evidence, frames)
         )
 
     def shown(self) -> list[str]:

@@ -93,7 +93,8 @@ class StageChecks:
         """Why it is not repeated, if it is not."""
         if isinstance(how, NotRepeated):
             return how.reason
-        if (made := self._provenance.stages.get(stage.called(), 1)) != stage.version:
+        made = self._provenance.stages.get(stage.called(), 1)
+        if made != stage.version and not (isinstance(how, ByVerifier) and made in how.earlier):
             return f"version {made} of this stage made it, and this is {stage.version}"
         if isinstance(how, ByVerifier):
             return changed_steps(self._provenance, {each.name: each.version for each in how.steps})

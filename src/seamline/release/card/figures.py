@@ -1,0 +1,175 @@
+"""What the card states about the samples. `verify --deep` works the same words out, and looks for them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from seamline import markup
+from seamline.layout import CLIPS
+from seamline.markup import code, markdown
+from seamline.measure.split import SPLITS
+from seamline.pipeline.samples import Samples
+from seamline.release.card.groups import Groups
+
+MAX_ROWS = 40
+MAX_SPEAKERS = 20
+_MAX_LANGUAGES = 200
+_LEAST_HEARD = 0.05  # of the samples: Whisper takes the odd short clip for another language
+_LANGUAGE = re.compile(r"([a-z]{2})([-_]\w+)*")
+_VOICE = {"f0_median_hz": "Pitch, Hz", "words_per_min": "Words a minute"}
+
+
+def length(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} seconds"
+    return f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else f"{seconds / 60:.1f} minutes"
+
+
+def capped(header: Sequence[Any], rows: Sequence[Sequence[Any]], count: int) -> str:
+    """`rows` are the first of `count`."""
+    more = f"\n\nAnd {count - MAX_ROWS} more rows." if count > MAX_ROWS else ""
+    return markup.table(header, rows[:MAX_ROWS]) + more
+
+
+def sources(listed: Sequence[Mapping[str, Any]]) -> str:
+    rows = [
+        [markdown(each["name"]), markdown(each["license"]), markdown(each.get("credit") or "none given")]
+        for each in listed
+    ]
+    return capped(["Source", "Licence", "Credit"], rows, len(rows))
+
+
+def tally(samples: Samples, column: str) -> str | None:
+    groups = Groups(samples, column)
+    rows = [[code(groups.name(at)), size] for at, size in enumerate(groups.sizes[:MAX_ROWS])]
+    return capped([column.capitalize(), "Samples"], rows, len(groups)) if rows else None
+
+
+def strata(samples: Samples, buckets: int) -> str:
+    tasks, found, rows = Groups(samples, "task"), Groups(samples, "bucket"), []
+    numbers = list(found.counts())
+    for task in range(min(len(tasks), MAX_ROWS)):
+        sizes = dict(zip(numbers, found.within(tasks, task).tolist(), strict=True))
+        cells = [sizes.get(str(bucket), 0) for bucket in range(buckets)]
+        rows.append([markdown(tasks.name(task)), *cells, sum(cells)])
+    return capped(["Task", *(f"Bucket {bucket}" for bucket in range(buckets)), "All"], rows, len(tasks))
+
+
+def languages(samples: Samples, recipe: Mapping[str, Any]) -> tuple[list[str], str]:
+    """The codes, commonest first, and whose word they are where it is not the recipe's."""
+    if recipe.get("language"):
+        return [str(recipe["language"])], ""
+    for column in ("language", "locale", "text_language"):
+        groups, heard = Groups(samples, column), column == "text_language"
+        counts = groups.counts() if len(groups) <= _MAX_LANGUAGES else {}
+        least = _LEAST_HEARD * sum(counts.values()) if heard else 0
+        common = [name for name in sorted(counts, key=lambda name: -counts[name]) if counts[name] >= least]
+        codes = [found[1] for name in common if (found := _LANGUAGE.fullmatch(name.lower()))]
+        if codes and len(codes) == len(common):
+            return list(
+                dict.fromkeys(codes)
+            ), " (as a model heard it)" if heard else f" (from the column `{column}`)"
+    return [], ""
+
+
+def with_text(samples: Samples) -> int:
+    """How many samples have the words of every part."""
+    texts = [samples.arrow("text" + side) for side in samples.record.layout.parts]
+    return int(len(samples) - max(each.null_count for each in texts))
+
+
+def _by_model(samples: Samples, column: str) -> int:
+    return Groups(samples, f"{column}_source").counts().get("model", 0)
+
+
+def _share(count: int, whole: int) -> str:
+    return "all" if count == whole else f"{count:,}"
+
+
+def _of_clips(samples: Samples, speakers: Groups) -> list[tuple[str, str]]:
+    count, named, texts = len(samples), int(speakers.sizes.sum()), with_text(samples)
+    who = f"{len(speakers):,}" if named else "Not known"
+    if 0 < named < count:
+        who += f", and not known for {count - named:,} of the clips"
+    if guessed := _by_model(samples, "speaker"):
+        who += f". A model named the speaker of {_share(guessed, count)} of the clips"
+    words = f"For {_share(texts, count)} of the clips" if texts else "None"
+    if heard := _by_model(samples, "text"):
+        words += f". A model wrote {_share(heard, texts)} of them"
+    return [("Speakers", who), ("Transcripts", words)]
+
+
+def _splits(splits: Groups, speakers: Groups, frames: np.ndarray, rate: int) -> str:
+    names, seconds = list(splits.counts()), splits.total(frames) / rate
+    order = sorted(range(len(names)), key=lambda at: SPLITS.index(names[at]) if names[at] in SPLITS else 99)
+    rows = [
+        [markdown(names[at]), f"{splits.sizes[at]:,}", length(seconds[at])]
+        + [f"{np.count_nonzero(speakers.within(splits, at)):,}"] * bool(speakers)
+        for at in order[:MAX_ROWS]
+    ]
+    return capped(["Split", "Samples", "Audio", *["Speakers"] * bool(speakers)], rows, len(names))
+
+
+def _short(name: str) -> str:
+    """Common Voice calls its speakers by 128 digits."""
+    return name if len(name) <= 40 else name[:24] + "…"
+
+
+def _speakers(samples: Samples, splits: Groups, speakers: Groups, frames: np.ndarray, rate: int) -> str:
+    seconds = speakers.total(frames) / rate
+    order = np.argsort(-seconds, kind="stable")
+    measures = {title: samples.arrow(name) for name, title in _VOICE.items() if name in samples.fields}
+    measures = {title: values for title, values in measures.items() if values.null_count < len(values)}
+    rows = []
+    for at in order[:MAX_SPEAKERS].tolist():
+        homes = np.flatnonzero(splits.within(speakers, at))[:MAX_ROWS].tolist()
+        medians = (speakers.median(at, values) for values in measures.values())
+        rows.append(
+            [
+                markdown(_short(speakers.name(at))),
+                ", ".join(markdown(splits.name(each)) for each in homes),
+                f"{speakers.sizes[at]:,}",
+                length(seconds[at]),
+                *("" if each is None else f"{each:.0f}" for each in medians),
+            ]
+        )
+    remarks = ["Each measure is the median over a speaker's clips."] * bool(measures)
+    if len(rest := order[MAX_SPEAKERS:]):
+        remarks.append(
+            f"These are the {MAX_SPEAKERS} with the most audio. The other {len(rest):,} have "
+            f"{speakers.sizes[rest].sum():,} clips and {length(seconds[rest].sum())} between them."
+        )
+    table = markup.table(["Speaker", "Split", "Clips", "Audio", *measures], rows)
+    return "\n\n".join(filter(None, [table, " ".join(remarks)]))
+
+
+def statements(
+    samples: Samples, frames: np.ndarray, facts: Mapping[str, Any], recipe: Mapping[str, Any]
+) -> dict[str, str | None]:
+    """Markdown, or None where there is nothing to say. `frames` is the length of each sample's take."""
+    layout, rate, buckets = samples.record.layout, facts["sample_rate"], facts["selection"]["buckets"]
+    splits, speakers = Groups(samples, "split"), Groups(samples, "speaker" if layout == CLIPS else "")
+    codes, authority = languages(samples, recipe)
+    least, middle, most = (figure(frames) / rate for figure in (np.min, np.median, np.max))
+    summary = [
+        (
+            layout.builder.capitalize(),
+            f"{len(samples):,}, of {least:.1f} to {most:.1f} s (median {middle:.1f} s)",
+        ),
+        ("Audio", f"{length(frames.sum() / rate)}, as mono 16-bit FLAC at {rate} Hz"),
+        *(_of_clips(samples, speakers) if layout == CLIPS else []),
+        ("Language", ", ".join(map(markdown, codes)) + authority or "Not stated"),
+        ("Licence", markdown(facts["license"])),
+    ]
+    several = len(Groups(samples, "task")) > 1
+    return {
+        "summary": markup.table(["At a glance", ""], summary),
+        "splits": _splits(splits, speakers, frames, rate),
+        "speakers": _speakers(samples, splits, speakers, frames, rate) if speakers else None,
+        "arms": tally(samples, "arm"),
+        "deliveries": tally(samples, "delivery"),
+        "tasks": strata(samples, buckets) if buckets > 1 else tally(samples, "task") if several else None,
+        "sources": sources(facts["sources"]),
+    }

@@ -1,0 +1,75 @@
+"""The card's YAML header, which tells the Hub what the dataset is for and `datasets` what to load."""
+
+from typing import Any
+
+from seamline.fields import card_features
+from seamline.layout import CLIPS
+from seamline.licenses import PUBLIC_DOMAIN
+from seamline.pipeline.samples import Samples
+from seamline.release import names
+from seamline.release.card import figures
+
+_SIZES = [
+    (10**3, "n<1K"),
+    (10**4, "1K<n<10K"),
+    (10**5, "10K<n<100K"),
+    (10**6, "100K<n<1M"),
+    (10**7, "1M<n<10M"),
+]
+
+
+def _tasks(samples: Samples) -> list[str]:
+    if samples.record.layout != CLIPS or not figures.with_text(samples):
+        return ["audio-classification"]
+    labelled = any(samples.arrow(name).null_count < len(samples) for name in ("delivery", "score"))
+    return ["text-to-speech", "automatic-speech-recognition", *["audio-classification"] * labelled]
+
+
+def _default_features(samples: Samples, facts: dict[str, Any]) -> list[dict[str, Any]]:
+    record = samples.record
+    dtypes = {each["name"]: each["dtype"] for each in card_features(samples.fields.values())}
+    if embedding := record.embedding:
+        dtypes[embedding.name] = {"array2_d": {"shape": list(embedding.shape), "dtype": "float32"}}
+    if facts["audio"] != "tar":
+        dtypes |= dict.fromkeys(record.layout.members, "audio")
+    return [{"name": name, "dtype": dtypes[name]} for name in record.layout.viewer_order(dtypes)]
+
+
+def header(samples: Samples, facts: dict[str, Any]) -> dict[str, Any]:
+    """Only Parquet is a config: `datasets` reads every config with the first one's reader."""
+    layout, counts = samples.record.layout, facts["counts"]
+    order = list(dict.fromkeys(shard["split"] for shard in facts["shards"]))
+
+    def scalars(split: str) -> str:
+        first = names.ShardName(layout.builder, split, 0).scalars
+        return names.MANIFEST if len(order) == 1 else first.replace("-0000.", "-[0-9][0-9][0-9][0-9].")
+
+    counted = [{"name": split, "num_examples": counts["splits"][split], "num_bytes": 0} for split in order]
+    license = {"license": facts["license"]}
+    if facts["license"] == PUBLIC_DOMAIN:
+        license = {"license": "other", "license_name": PUBLIC_DOMAIN}
+    languages, _ = figures.languages(samples, samples.record.recipe)
+    return {
+        "pretty_name": facts["name"],
+        **license,
+        **({"language": languages} if languages else {}),
+        "task_categories": _tasks(samples),
+        "tags": ["audio", "speech", "seamline", layout.builder],
+        "size_categories": [next((n for limit, n in _SIZES if counts["selected"] < limit), "10M<n<100M")],
+        "configs": [
+            {
+                "config_name": "default",
+                "default": True,
+                "data_files": [{"split": split, "path": f"parquet/{split}-*.parquet"} for split in order],
+            },
+            {"config_name": "manifest", "data_files": [{"split": s, "path": scalars(s)} for s in order]},
+        ],
+        "dataset_info": [
+            {"config_name": "default", "features": _default_features(samples, facts), "splits": counted},
+            {
+                "config_name": "manifest",
+                "features": card_features([*samples.fields.values(), *names.manifest_fields(layout)]),
+                "splits": counted,
+            },
+        ],
+    }
