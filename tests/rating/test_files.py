@@ -18,7 +18,7 @@ import seamline
 from seamline.errors import InputError
 from seamline.rating.items import Study
 from seamline.rating.sheet import Sheet
-from support import cli, write_csv
+from support import cli, write_csv, write_recipe
 
 
 def send(url, path, body=None, **headers):
@@ -191,3 +191,90 @@ def test_an_export_fills_an_empty_folder_and_does_not_replace_it(four, tmp_path)
     seamline.rate(four, export=pack)
     assert (pack.stat().st_ino, pack.stat().st_mode) == (before.st_ino, before.st_mode)
     assert sorted(path.name for path in pack.iterdir()) == ["README.txt", "audio", "index.html", "sheet.csv"]
+
+
+KEPT = Path(__file__).parent / "kept"
+KEPT_RELEASE = Path(__file__).parents[1] / "release/kept/format-1/transitions"
+OWN = """
+instructions: Go
+dimensions:
+  - {name: score, question: Q, scale: {0: a, 5: b}}
+  - {name: warmth, question: W, scale: {0: a, 10: b}}
+"""
+
+
+def test_a_key_and_a_sheet_kept_from_format_1_are_imported_and_the_key_serves_again(tmp_path):
+    key = Path(shutil.copy(KEPT / "key-1.csv", tmp_path))
+    done = seamline.rate(KEPT_RELEASE, sheets=[KEPT / "sheet-1.csv"], key=key, output=tmp_path / "all.csv")
+    assert (done["imported"], done["raters"], done["notes"]) == (2, {"مهر\u200cناز": 2}, [])
+    assert [(row["uid"], row["score"], row["why"]) for row in rows_of(tmp_path / "all.csv")] == [
+        ("u006", "4", "'=a click"),
+        ("u001", "1", ""),
+    ]
+    seamline.rate(KEPT_RELEASE, export=tmp_path / "pack", key=key)
+    assert key.read_bytes() == (KEPT / "key-1.csv").read_bytes()
+
+
+def test_a_key_kept_from_format_2_brings_its_rubric(tmp_path):
+    sheet = write_csv(
+        tmp_path / "back.csv", [{"item": "s0047f605af", "rater": "A", "score": 1, "warmth": 10}]
+    )
+    seamline.rate(KEPT_RELEASE, sheets=[sheet], key=KEPT / "key-2.csv", output=tmp_path / "all.csv")
+    assert [(row["uid"], row["warmth"], row["rubric"]) for row in rows_of(tmp_path / "all.csv")] == [
+        ("u006", "10", "own")
+    ]
+
+
+def test_a_rubric_that_is_not_the_exports_is_refused(four, study, tmp_path):
+    (own := tmp_path / "own.yaml").write_text(OWN)
+    key = Path(seamline.rate(four, export=tmp_path / "pack")["key"])
+    sheet = write_csv(tmp_path / "back.csv", [{"item": next(iter(study.items)), "rater": "A", "score": 1}])
+    with pytest.raises(InputError, match="other questions"):
+        seamline.rate(four, sheets=[sheet], key=key, rubric=own, output=tmp_path / "all.csv")
+    with pytest.raises(InputError, match="not this export's key"):
+        seamline.rate(four, export=tmp_path / "second", key=key, rubric=own)
+    write_csv(key, [row | {"rubric": row["rubric"][:200]} for row in rows_of(key)])
+    with pytest.raises(InputError, match="missing or cut"):
+        seamline.rate(four, sheets=[sheet], key=key, output=tmp_path / "all.csv")
+
+
+def test_an_old_key_drops_no_answer_and_the_right_rubric_replaces_a_wrong_import(tmp_path):
+    (own := tmp_path / "own.yaml").write_text(OWN)
+    answers = [{"item": "s0047f605af", "rater": name, "score": 4, "warmth": 7} for name in ("Ann", "Bo")]
+    words = ["rate", KEPT_RELEASE, "--import", write_csv(tmp_path / "back.csv", answers)]
+    words += ["--key", KEPT / "key-1.csv", "-o", tmp_path / "all.csv"]
+    done = cli(*words)
+    assert done.code == 2 and "answers warmth" in done.err and "--rubric" in done.err
+
+    # Ann's row is of a wrong import. Bo rated by that rubric in earnest, and gave one score again by chance.
+    earlier = [("Ann", "u006", 4), ("Bo", "u006", 4), ("Bo", "u001", 2)]
+    rows = [{"uid": u, "rater": r, "score": s, "rubric": "seamline-transitions-1"} for r, u, s in earlier]
+    write_csv(tmp_path / "all.csv", rows)
+    assert "Ann, u006: no answer -> warmth 7" in cli(*words, "--rubric", own).out
+    assert [(row["rater"], row["rubric"] == "own") for row in rows_of(tmp_path / "all.csv")] == [
+        ("Bo", False),
+        ("Bo", False),
+        ("Ann", True),
+        ("Bo", True),
+    ]
+
+
+def test_a_build_counts_a_sheet_once_that_was_imported_under_two_rubrics(four, tmp_path):
+    shutil.copytree(four.parent, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
+    given = [("u000", "Ann", "a", 4, None), ("u000", "Ann", "b", 4, 7), ("u000", "Bo", "b", 0, 1)]
+    given += [("u001", "Cy", "a", 1, None), ("u001", "Cy", "b", 2, None)]
+    names = ("uid", "rater", "rubric", "score", "warmth")
+    write_csv(tmp_path / "all.csv", [dict(zip(names, each, strict=True)) for each in given])
+    done = cli(
+        "build", write_recipe(tmp_path, labels=[{"path": "all.csv", "by": "human"}]), "-o", tmp_path / "out"
+    )
+    first = seamline.open_release(tmp_path / "out")["u000"]
+    assert (first["score"], first["human_warmth"]) == (2, 4)
+    assert "count once" in done.out + done.err and "Cy answered one question" in done.out + done.err
+    assert cli("verify", tmp_path / "out").code == 0
+
+
+def test_an_import_names_what_it_left_out_and_what_it_kept(bring_back):
+    assert "answers notes" in bring_back("item,rater,score,notes\n{0},A,4,hm\n{1},A,2,\n").out
+    again = bring_back("item,rater,score\n{0},A,3\n{1},A,\n").out
+    assert "A, u000: score 4 -> score 3" in again and "stay for 1 of the empty rows" in again

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +10,23 @@ from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json, warn
 
 app = App()
+_MOST_LISTED = 20
+
+
+def _replacements(replaced: list[dict[str, Any]]) -> list[str]:
+    def change(before: dict[str, Any], after: dict[str, Any]) -> str:
+        names = [name for name in before | after if before.get(name) != after.get(name)]
+        was, now = (", ".join(f"{n} {each[n]!r:.40}" for n in names if n in each) for each in (before, after))
+        return f"{was or 'no answer'} -> {now or 'cleared'}" if names else "moved to the export's rubric"
+
+    if not replaced:
+        return []
+    removed, more = sum(not each["after"] for each in replaced), len(replaced) - _MOST_LISTED
+    return [
+        f"Of the earlier ratings, {len(replaced) - removed} were replaced and {removed} removed:",
+        *(f"  {e['rater']}, {e['uid']}: {change(e['before'], e['after'])}" for e in replaced[:_MOST_LISTED]),
+        *[f"  and {more} more"] * (more > 0),
+    ]
 
 
 @app.command()
@@ -75,7 +92,7 @@ def rate(
     else:
         tell = warn if as_json else say
         if sheets:
-            tell(f"Imported {done['imported']} ratings.")
+            tell(f"Imported {done['imported']} ratings.", *_replacements(done["replaced"]), *done["notes"])
         tell(*(f"{name} has rated {count} of {done['samples']}." for name, count in done["raters"].items()))
         if done["raters"]:
             tell(f"To publish them, add to the recipe: labels: [{{path: {done['ratings']}, by: human}}]")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 from typing import Annotated, Any
 
 from seamline.canonical import to_json_lines
@@ -21,7 +22,7 @@ from seamline.tables.reader import Table, read_table
 
 FORMAT_VERSION = 1
 _HASHES = tuple(f"{column}_pcm_sha256" for column in ("partA", "partB", "concat", "audio"))
-_ABOUT = ("uid", "rater", "rubric", "format_version", *_HASHES)
+ABOUT = ("uid", "rater", "rubric", "format_version", *_HASHES)
 _GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "?")
 _YES_NO = {
     "true": True,
@@ -43,7 +44,7 @@ class LabelSettings(Settings):
         """The table with its answers in one spelling, checked as far as that needs no samples."""
         text = ("uid", "rater", "rubric", "same_speaker", "discontinuity", "why", "judge_raw", *_HASHES)
         table = read_table(self.path, required=["uid"], text=text, numbers=["score", "format_version"])
-        if all(each.name in _ABOUT for each in table.fields):
+        if all(each.name in ABOUT for each in table.fields):
             raise InputError(f"{self.path} holds no labels. Add a column such as score.")
         if {"dimension", "value"} <= {each.name.lower() for each in table.fields}:
             raise InputError(
@@ -124,6 +125,32 @@ def _mismatch(row: Row, audio: dict[str, Stored] | None) -> str | None:
     return None
 
 
+def _once_per_rater(rows: dict[int, Row], table: Table) -> dict[int, Row]:
+    """A sheet that was imported under two rubrics left two rows, and one holds all that the other says."""
+    groups, repeated, differing = defaultdict(list), set(), set()
+    for index, row in rows.items():
+        if row.get("rater"):
+            answers = {(name, cell) for name, cell in row.items() if name not in ABOUT and cell is not None}
+            groups[row["uid"], row["rater"]].append((-len(answers), row.get("rubric") or "", index, answers))
+    for (_, rater), group in groups.items():
+        for (*_, fuller), (*_, index, other) in combinations(sorted(group), 2):
+            if other <= fuller:
+                repeated.add(index)
+            elif (dict(other).keys() & dict(fuller).keys()) - {"why"}:
+                differing.add(rater)
+    if repeated:
+        table.notes.append(
+            f"{len(repeated)} rows of {table.path.name} repeat a rater's answers under another rubric, "
+            "and count once."
+        )
+    if differing:
+        table.notes.append(
+            f"In {table.path.name}, {', '.join(sorted(differing))} answered one question under two rubrics, "
+            "and both answers count. Delete the rows of one rubric if they should not."
+        )
+    return {index: row for index, row in rows.items() if index not in repeated}
+
+
 class ImportLabels(Stage[Sequence[LabelSettings]]):
     key, section, default, on = "labels", Annotated[tuple[LabelSettings, ...], OneOrSeveral], (), "found"
     verified = ByVerifier("labels")
@@ -138,12 +165,13 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
         withdrawn = samples.record.exclusions.uids() if samples.record.exclusions else set()
         for settings in self.settings:
             table, name = settings.read(), f"labels-{len(out.inputs) + 1}.jsonl"
-            out.notes += table.notes
             rows = {at: row for at, row in enumerate(table.rows) if hidden(row["uid"]) not in withdrawn}
             if left := len(table.rows) - len(rows):
                 out.notes.append(
                     f"{left} rows of {settings.path.name} rate excluded samples, and were left out."
                 )
+            rows = _once_per_rater(rows, table)
+            out.notes += table.notes
             if not rows:
                 continue
             out.inputs[name] = to_json_lines(rows.values())
@@ -163,7 +191,7 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
                 out.ratings += [
                     rating(row["uid"], dimension, answer, source=settings.by, **about)
                     for dimension, answer in row.items()
-                    if dimension not in _ABOUT and answer is not None
+                    if dimension not in ABOUT and answer is not None
                 ]
         if problems:
             raise InputError(

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from seamline.errors import InputError
-from seamline.rating.export import export_blinded, import_sheets
+from seamline.rating.export import export_blinded
 from seamline.rating.items import Study, refuse_inside
+from seamline.rating.key import read_key
+from seamline.rating.returned import import_sheets
 from seamline.rating.server import RatingServer
 from seamline.rating.sheet import Sheet, rater_name
 from seamline.release.reader import open_release
@@ -55,11 +57,18 @@ def rate(
         export_blinded(study, folder, answer_key)
         return {"export": str(folder), "key": str(answer_key), "samples": len(study.items)}
 
+    given_key = read_key(study, Path(key)) if key else None
+    if given_key and given_key.rubric:
+        if rubric and study.rubric.dimensions != given_key.rubric.dimensions:
+            raise InputError(
+                f"The export asked other questions than {rubric}. Leave out --rubric: the key has them."
+            )
+        study.rubric = given_key.rubric
     sheet = Sheet(outside(output or f"{study.release.folder.resolve().name}-ratings.csv"), study)
     summary: dict[str, Any] = {"ratings": str(sheet.path), "samples": len(study.items)}
-    if key:
+    if given_key:
         returned = [sheets] if isinstance(sheets, str | os.PathLike) else sheets
-        summary["imported"] = import_sheets(study, sheet, [Path(each) for each in returned], Path(key), rater)
+        summary |= import_sheets(sheet, [Path(each) for each in returned], given_key, rater)
     else:
         sheet.check_writable()
         with RatingServer(study, sheet, rater, port) as server:

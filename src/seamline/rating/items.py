@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,12 @@ class Study:
             for row in release
         )
         self.items = {item.code: item for item in items}
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """By which an open page can tell that the server was started again for something else."""
+        samples = fingerprint(sorted((item.uid, item.pcm_sha256) for item in self.items.values()))
+        return {"release": samples[:16], "rubric": fingerprint(self.form())[:16], "seed": str(self.seed)}
 
     def order(self, rater: str) -> list[Item]:
         """Each rater has an order of their own, so that tiredness does not fall on the same samples."""

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from seamline.errors import InputError, SeamlineError
+from seamline.labels.rubric import Answer
 from seamline.rating.items import Study
 from seamline.rating.page import render
 from seamline.rating.sheet import MOST_TEXT, Sheet, rater_name
@@ -19,6 +20,8 @@ _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 
 
 class RatingServer(ThreadingHTTPServer):
+    request_queue_size = 128  # pages keep asking while the server is suspended
+
     def __init__(self, study: Study, sheet: Sheet, rater: str | None, port: int) -> None:
         self.study, self.sheet, self.rater = study, sheet, rater
         try:
@@ -68,8 +71,10 @@ class _Handler(BaseHTTPRequestHandler):
         study, sheet, url = self.server.study, self.server.sheet, urlsplit(self.path)
         audio = re.fullmatch(r"/audio/(\w+)\.(\w+)\.wav", url.path)
         if url.path == "/":
-            setup = {"rater": self.server.rater, "raters": sheet.raters(), "count": len(study.items)}
+            setup = {"rater": self.server.rater, "count": len(study.items), "identity": study.identity}
             self._send(200, "text/html; charset=utf-8", render(study.form() | setup))
+        elif url.path == "/identity":
+            self._json(200, study.identity)
         elif url.path == "/ratings":
             rater = sheet.known_as(rater_name(parse_qs(url.query).get("rater", [""])[0]))
             given = sheet.answers_of(rater)
@@ -89,17 +94,24 @@ class _Handler(BaseHTTPRequestHandler):
             raise InputError("A rating is a small JSON object.")
         try:
             sent = json.loads(self.rfile.read(length))
+            if sent.get("identity", study.identity) != study.identity:
+                raise LookupError
             dimensions = {each.name: each for each in study.rubric.dimensions}
             item, rater = study.items[sent["code"]], rater_name(sent["rater"])
-            given = {name: dimensions[name].accept(value) for name, value in sent["answers"].items()}
+            # `answers` replace the whole rating. `changes` leave alone what another tab may have given.
+            whole = "changes" not in sent
+            given: dict[str, Answer | None] = dict.fromkeys(dimensions if whole else ())
+            for name, value in sent["answers" if whole else "changes"].items():
+                dimension = dimensions[name]
+                given[name] = None if value is None and not whole else dimension.accept(value)
         except (LookupError, TypeError, AttributeError, RecursionError):
-            raise InputError("This rating is not for this release and rubric. Reload the page.") from None
+            raise InputError(
+                "This rating is not for this release, --rubric and --seed. Reload the page."
+            ) from None
         if any(isinstance(each, str) and (len(each) > MOST_TEXT or "\0" in each) for each in given.values()):
             raise InputError(f"A comment is plain text of at most {MOST_TEXT} characters.")
-        sheet.save(
-            {(sheet.known_as(rater), item): {name: each for name, each in given.items() if each != ""}}
-        )
-        return self._json(200, {})
+        answers = sheet.change(sheet.known_as(rater), item, given)
+        return self._json(200, {} if whole else {"answers": answers})
 
     def _audio(self, data: bytes) -> None:
         """Without ranges, a browser cannot seek."""

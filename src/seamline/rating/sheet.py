@@ -5,7 +5,7 @@ import io
 import re
 import threading
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,19 +16,23 @@ from seamline.engine.store import write_atomically
 from seamline.errors import InputError
 from seamline.fields import Row
 from seamline.labels.rubric import Answer, Dimension
-from seamline.labels.tables import FORMAT_VERSION
-from seamline.markup import csv_cell
+from seamline.labels.tables import ABOUT, FORMAT_VERSION
+from seamline.markup import csv_cell, from_csv_cell
 from seamline.rating.items import Item, Study
 from seamline.tables.reader import Table, read_table
 
 MOST_TEXT = 2000
+_PATIENCE_S = 20  # another server may have been suspended while it held the lock
 _YES_NO = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 Answers = dict[str, Answer]
 
 
 def rater_name(text: object) -> str:
-    name = unicodedata.normalize("NFC", " ".join(text.split())) if isinstance(text, str) else ""
-    if not (name[:1].isalnum() and name.isprintable() and len(name) <= 60):
+    """As `tidyName` in assets/sign-in.js has it. Invisible marks go, but for the two that spelling needs."""
+    given = text if isinstance(text, str) else ""
+    seen = "".join(each for each in given if unicodedata.category(each) != "Cf" or each in "\u200c\u200d")
+    name = unicodedata.normalize("NFC", " ".join(seen.split()))
+    if not name[:1].isalnum() or len(name) > 60 or {"Cc", "Cs"} & set(map(unicodedata.category, name)):
         raise InputError("A rater's name starts with a letter or a digit, and has at most 60 characters.")
     return name
 
@@ -49,10 +53,6 @@ def to_csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
     return buffer.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and csv_cell(cell[1:]) == cell else cell
-
-
 def _answer(dimension: Dimension, cell: str) -> Answer:
     value: object = cell
     if dimension.type == "boolean":
@@ -69,19 +69,24 @@ def answers_in(row: Row, dimensions: Sequence[Dimension], problems: list[str], p
     for dimension in dimensions:
         if (cell := row.get(dimension.name)) is not None:
             try:
-                answers[dimension.name] = _answer(dimension, _unquoted(str(cell)))
+                answers[dimension.name] = _answer(dimension, from_csv_cell(str(cell)))
             except ValueError as error:
                 problems.append(f"{place}: {error}")
     return answers
 
 
-def check_version(table: Table) -> None:
+def check_version(table: Table, newest: int = FORMAT_VERSION) -> None:
+    known = {None, *(kind(version) for version in range(1, newest + 1) for kind in (int, str))}
     for index, row in enumerate(table.rows):
-        if row.get("format_version") not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
+        if row.get("format_version") not in known:
             version = row["format_version"]
             raise InputError(
                 f"{table.place(index)} has format version {version}: upgrade Seamline to read it."
             )
+
+
+def _replacement(row: Row, before: Answers, after: Answers) -> Row:
+    return {name: row.get(name) for name in ("rater", "uid", "rubric")} | {"before": before, "after": after}
 
 
 class Sheet:
@@ -93,7 +98,7 @@ class Sheet:
         self.path, self.study = path, study
         self._items = {item.uid: item for item in study.items.values()}
         self._lock = threading.Lock()
-        self._file_lock = FileLock(path.with_name(f".{path.name}.lock"))
+        self._file_lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=_PATIENCE_S)
         self._stamp: object = None
         self._columns: list[str] = []
         self._rows: list[Row] = []
@@ -124,28 +129,62 @@ class Sheet:
             self._refresh()
             return {uid: given for (name, uid), given in self._answers.items() if name == rater}
 
-    def save(self, ratings: Mapping[tuple[str, Item], Answers]) -> None:
-        """Replace these raters' answers on these samples, durably. No answers removes the row."""
+    def save(self, ratings: Mapping[tuple[str, Item], Answers]) -> list[Row]:
+        """Replace these raters' answers, and list what that changed. No answers removes the row."""
         with self._lock, self._file_lock:
             self._refresh()
-            rubric, asked = self.study.rubric.name, [each.name for each in self.study.rubric.dimensions]
-            rows = {self._key(row) or index: row for index, row in enumerate(self._rows)}
-            answers = dict(self._answers)
-            for (rater, item), given in ratings.items():
-                key = rater, item.uid
-                row = rows.get(key, {}) | dict.fromkeys(asked) | given
-                row |= {"uid": item.uid, "rater": rater, "rubric": rubric, "format_version": FORMAT_VERSION}
-                rows[key], answers[key] = row | {self.study.hash_column: item.pcm_sha256}, given
-                if not given:
-                    del rows[key], answers[key]
-            ours = ["uid", "rater", *asked, "rubric", self.study.hash_column, "format_version"]
-            columns = list(dict.fromkeys([*self._columns, *ours]))
-            if rows:
-                write_atomically(self.path, to_csv(columns, rows.values()), durable=True)
-            else:  # a table with no rows is an error to every reader
-                self.path.unlink(missing_ok=True)
-            self._columns, self._rows, self._answers = columns, list(rows.values()), answers
-            self._stamp = self._current_stamp()
+            return self._write(ratings, self._under_a_wrong_rubric(ratings))
+
+    def change(self, rater: str, item: Item, changes: Mapping[str, Answer | None]) -> Answers:
+        """Set these answers, or with None remove them, and keep the others. Returns them all."""
+        with self._lock, self._file_lock:
+            self._refresh()
+            merged = {**self._answers.get((rater, item.uid), {}), **changes}
+            answers = {name: answer for name, answer in merged.items() if answer is not None and answer != ""}
+            self._write({(rater, item): answers}, {})
+            return answers
+
+    def _under_a_wrong_rubric(self, ratings: Mapping[tuple[str, Item], Answers]) -> dict[int, Answers]:
+        """The rows of an earlier import of these ratings: a rater's every row of a rubric repeats them."""
+        others: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for index, row in enumerate(self._rows):
+            if row["uid"] in self._items and not self._key(row):
+                others[row.get("rater") or "", row["rubric"]].append(index)
+
+        def repeated(row: Row) -> Answers:
+            answers = answers_in(row, self.study.rubric.dimensions, [], "")
+            given = ratings.get((row.get("rater") or "", self._items[row["uid"]]), {})
+            filled = sum(cell is not None for name, cell in row.items() if name not in ABOUT)
+            return answers if len(answers) == filled and answers.items() <= given.items() else {}
+
+        groups = ({index: repeated(self._rows[index]) for index in group} for group in others.values())
+        return {index: answers for group in groups if all(group.values()) for index, answers in group.items()}
+
+    def _write(self, ratings: Mapping[tuple[str, Item], Answers], stale: Mapping[int, Answers]) -> list[Row]:
+        rubric, asked = self.study.rubric.name, [each.name for each in self.study.rubric.dimensions]
+        rows = {self._key(row) or index: row for index, row in enumerate(self._rows)}
+        answers, replaced = dict(self._answers), []
+        for index, before in stale.items():
+            row = rows.pop(index)
+            replaced.append(_replacement(row, before, ratings[row["rater"], self._items[row["uid"]]]))
+        for (rater, item), given in ratings.items():
+            key = rater, item.uid
+            if answers.get(key, given) != given:
+                replaced.append(_replacement(rows[key], answers[key], given))
+            row = rows.get(key, {}) | dict.fromkeys(asked) | given
+            row |= {"uid": item.uid, "rater": rater, "rubric": rubric, "format_version": FORMAT_VERSION}
+            rows[key], answers[key] = row | {self.study.hash_column: item.pcm_sha256}, given
+            if not given:
+                del rows[key], answers[key]
+        ours = ["uid", "rater", *asked, "rubric", self.study.hash_column, "format_version"]
+        columns = list(dict.fromkeys([*self._columns, *ours]))
+        if rows:
+            write_atomically(self.path, to_csv(columns, rows.values()), durable=True)
+        else:  # a table with no rows is an error to every reader
+            self.path.unlink(missing_ok=True)
+        self._columns, self._rows, self._answers = columns, list(rows.values()), answers
+        self._stamp = self._current_stamp()
+        return replaced
 
     def _key(self, row: Row) -> tuple[str, str] | None:
         ours = row["uid"] in self._items and row.get("rubric") in (None, self.study.rubric.name)
