@@ -73,7 +73,7 @@ class Utterances:
 
     def __iter__(self) -> Iterator[tuple[Utterance, Row]]:
         carried = self.schema.names
-        for row in self.release._streamed_rows():
+        for row in self.release:
             uid, split = row["uid"], row["split"]
             if not re.fullmatch(UID_PATTERN, uid) or "/" in split or not names.is_inside(split):
                 raise CheckFailed(f"The uid {uid!r} or its split {split!r} cannot be a file's name.")

@@ -1,8 +1,8 @@
 """The ways in which `verify --deep` can check a stage. Each stage names one or several, as its `verified`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -14,6 +14,19 @@ from seamline.pipeline.previous import Previous
 from seamline.pipeline.samples import Samples
 
 
+class Table(Protocol):
+    """A table that may be larger than memory: ask it only for the columns or rows that are needed."""
+
+    schema: pa.Schema
+    column_names: list[str]
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, name: str) -> pa.ChunkedArray: ...
+    def select(self, names: Sequence[str]) -> pa.Table: ...
+    def filter(self, mask: Any) -> pa.Table: ...
+    def pieces(self, names: Sequence[str] | None = None) -> Iterator[pa.Table]: ...
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What a release holds. The tables obey its schema; all else is a claim, of any shape."""
@@ -21,8 +34,8 @@ class Evidence:
     layout: Layout
     provenance: dict[str, Any]
     recipe: dict[str, Any]
-    manifest: pa.Table
-    candidates: pa.Table
+    manifest: Table
+    candidates: Table
     labels: pa.Table | None
     lines: Callable[[str], list[Row]]  # of a JSON Lines file, by its path in the release
     previous: Previous | None = None  # what it inherited
@@ -31,7 +44,7 @@ class Evidence:
     def rows(self, *columns: str) -> Iterable[Row]:
         """The samples, with `uid` and those of the columns that there are."""
         present = [name for name in dict.fromkeys(("uid", *columns)) if name in self.manifest.column_names]
-        return rows_of(self.manifest.select(present))
+        return (row for piece in self.manifest.pieces(present) for row in rows_of(piece))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from seamline.errors import CheckFailed
 from seamline.fields import Row
 from seamline.pipeline.findings import same
@@ -14,7 +18,9 @@ from seamline.progress import log
 from seamline.release import names
 from seamline.release.moves import Move, moves
 from seamline.release.parsing.documents import yaml_document
-from seamline.release.verify.embeddings import check_embeddings
+from seamline.release.parsing.table import as_rows
+from seamline.release.verify.embeddings import Hashes, check_embeddings
+from seamline.release.verify.manifest import places, unequal
 from seamline.release.verify.opening import open_small
 from seamline.release.verify.sources import read_pins
 
@@ -65,31 +71,41 @@ class _Side:
         self.digest, self.files, self.manifest = opened.digest, inventory.listed, manifest
         self.settings = dict(_flat(recipe))
         self.pins = dict(_flat(provenance.model_dump(mode="json", include=_PINS)))
-        self.pins |= {f"source {name}": pin for name, pin in (read_pins(inventory, provenance) or {}).items()}
+        self.sources = read_pins(inventory, provenance)
         self.fields = [each.name for each in manifest.fields]
-        self.embedding, self.vectors = None, {}
+        self.embedding, self.vectors = None, Hashes(0)
         if embedding := provenance.embedding:
             self.embedding, report = embedding.name, partial(inventory.report, embedding.file)
             self.fields.append(embedding.name)
             read = partial(
                 check_embeddings, shape=embedding.shape, manifest=manifest, deep=False, report=report
             )
-            self.vectors = inventory.read(embedding.file, read) or {}
+            self.vectors = inventory.read(embedding.file, read) or Hashes(len(manifest))
         for problem in inventory.problems:
             log.warning("warning: %s does not verify: %s", release, problem)
 
-    def about(self, uids: list[str]) -> dict[str, Row]:
+    def about(self, positions: np.ndarray) -> dict[str, Row]:
         sides = self.opened.provenance.layout.parts
         wanted = [name + side for name in ("file", "speaker", "text") for side in dict.fromkeys(("", *sides))]
-        table = self.manifest.table.select([name for name in wanted if name in self.fields])
-        rows = table.take([self.manifest.index[uid] for uid in uids]).to_pylist() if uids else []
+        if not len(positions):
+            return {}
+        rows = as_rows(
+            self.manifest.table.select([name for name in wanted if name in self.fields]).take(positions)
+        )
+        uids = self.manifest.uids_at(positions)
         return {uid: {name: _plain(row[name]) for name in row} for uid, row in zip(uids, rows, strict=True)}
 
-    def values(self, uids: list[str], name: str) -> list[Any]:
+    def values(self, positions: np.ndarray, name: str) -> pa.ChunkedArray:
         if name == self.embedding:
-            return [self.vectors.get(uid) for uid in uids]
-        column = self.manifest.table[name].take([self.manifest.index[uid] for uid in uids])
-        return list(map(_plain, column.to_pylist()))
+            batches = np.array_split(positions, len(positions) // 10_000 + 1)
+            return pa.chunked_array([[self.vectors[at] for at in each] for each in batches], pa.string())
+        return self.manifest.table[name].take(positions)
+
+    def pins_unlike(self, other: "_Side") -> dict[str, Any]:
+        """All pins, but for those of the source files that the other release has too."""
+        ours, theirs = self.sources, other.sources
+        rows = unequal(ours.hashes, theirs.of(ours.files)) if ours and theirs else None
+        return self.pins | {f"source {name}": pin for name, pin in (ours.items(rows) if ours else ())}
 
 
 def _plain(value: Any) -> Any:
@@ -121,16 +137,20 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Changes:
 def diff(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Difference:
     """Compare two releases, each a folder or `hf://datasets/owner/name@revision`. No audio is read."""
     before, after = _Side(old), _Side(new)
-    old_uids, new_uids = before.manifest.index.keys(), after.manifest.index.keys()
-    shared = sorted(old_uids & new_uids)
-    changed: dict[str, Changes] = {}
-    for name in (name for name in after.fields if name in before.fields and shared):
-        for uid, one, other in zip(
-            shared, before.values(shared, name), after.values(shared, name), strict=True
-        ):
+    old_keys, new_keys = before.manifest.keys, after.manifest.keys
+    earlier, order = places(new_keys, old_keys), np.asarray(pc.sort_indices(new_keys))
+    added, shared = order[earlier[order] < 0], order[earlier[order] >= 0]
+    order = np.asarray(pc.sort_indices(old_keys))
+    removed = order[places(old_keys, new_keys)[order] < 0]
+    changes: dict[int, Changes] = {}  # by place among the shared
+    for name in (name for name in after.fields if name in before.fields):
+        was, now = before.values(earlier[shared], name), after.values(shared, name)
+        rows = unequal(was, now) if was.type == now.type else np.arange(len(shared))
+        values = (map(_plain, each.take(rows).to_pylist()) for each in (was, now))
+        for row, one, other in zip(rows.tolist(), *values, strict=True):
             if not same(one, other):
-                changed.setdefault(uid, {})[name] = {"old": one, "new": other}
-    added, removed = sorted(new_uids - old_uids), sorted(old_uids - new_uids)
+                changes.setdefault(row, {})[name] = {"old": one, "new": other}
+    changed = shared[sorted(changes)]
     files = {
         name: "added" if each["old"] is None else "removed" if each["new"] is None else "changed"
         for name, each in _changes(before.files, after.files).items()
@@ -138,15 +158,15 @@ def diff(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Difference
     return Difference(
         before.digest,
         after.digest,
-        added,
-        removed,
-        dict(sorted(changed.items())),
+        after.manifest.uids_at(added),
+        before.manifest.uids_at(removed),
+        dict(zip(after.manifest.uids_at(changed), map(changes.__getitem__, sorted(changes)), strict=True)),
         len(shared) - len(changed),
         [name for name in after.fields if name not in before.fields],
         [name for name in before.fields if name not in after.fields],
         _changes(before.settings, after.settings),
-        _changes(before.pins, after.pins),
+        _changes(before.pins_unlike(after), after.pins_unlike(before)),
         files,
         moves(before.opened, after.opened),
-        before.about(removed) | after.about([*added, *sorted(changed)]),
+        before.about(removed) | after.about(np.concatenate([added, changed])),
     )

@@ -3,8 +3,7 @@
 import json
 import os
 import tarfile
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +20,13 @@ from seamline.fields import Field, Row
 from seamline.layout import LAYOUTS
 from seamline.release import names
 from seamline.release.format import Provenance, SampleSchema, refuse_newer
-from seamline.release.parsing.arrays import decode_pcm, read_array
+from seamline.release.parsing.arrays import decode_pcm
 from seamline.release.parsing.parquet import Parquet
+from seamline.release.parsing.table import LazyTable, as_rows
+from seamline.release.vectors import Vectors
 from seamline.tables.yaml_file import read_yaml
+
+_KEPT_BYTES = 1_200 << 20  # of the rows that were looked up: a million pairs' worth
 
 
 class Release:
@@ -40,16 +43,16 @@ class Release:
             self._layout = LAYOUTS[self.provenance["builder"]]
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._table)
 
     def __iter__(self) -> Iterator[Row]:
-        return (dict(row) for row in self._rows.values())
+        return self._rows(self._table)
 
     def __contains__(self, uid: object) -> bool:
-        return uid in self._rows
+        return uid in self._index
 
     def __getitem__(self, uid: str) -> Row:
-        return dict(self._row(uid))
+        return self._row(uid)
 
     @property
     def digest(self) -> str:
@@ -80,7 +83,8 @@ class Release:
             raise InputError(
                 f"There is no audio called {column!r}; choose from {list(self._layout.members)}."
             )
-        return self._flac_of(self._row(uid), column)
+        located = ("uid", "shard", "offset", "shard_row", f"{column}_sha256")
+        return self._flac_of(self._row(uid, located), column)
 
     def _flac_of(self, row: Row, column: str) -> bytes:
         read = self._from_parquet if row["offset"] is None else self._from_tar
@@ -90,11 +94,11 @@ class Release:
         return data
 
     def embeddings(self, uid: str) -> np.ndarray:
-        if not (embedding := self._facts.embedding):
+        if not self._facts.embedding:
             raise InputError(f"{self.folder} has no embeddings: its recipe has no `embed` section.")
-        self._row(uid)
+        position = self._position(uid)
         with self._reading(f"the embedding of {uid}"):
-            return read_array(self._archive, self._archive.getinfo(f"{uid}.npy"), embedding.shape).copy()
+            return self._vectors.read(uid, position).copy()
 
     @cached_property
     def _facts(self) -> Provenance:
@@ -108,28 +112,45 @@ class Release:
         return {each.name: each for each in schema.fields()}
 
     @cached_property
-    def _archive(self) -> zipfile.ZipFile:
-        return zipfile.ZipFile(self._inside(f"{self.provenance['embedding']['name']}.npz"))
+    def _vectors(self) -> Vectors:
+        embedding = self._facts.embedding
+        assert embedding
+        return Vectors(self._inside(embedding.file), embedding.shape, self._uids)
 
     @cached_property
-    def _rows(self) -> dict[str, Row]:
-        table = self.table()
+    def _table(self) -> LazyTable:
+        if not (path := self.folder / names.MANIFEST).is_file():
+            raise InputError(f"{self.folder} has no {names.MANIFEST}.")
         with self._reading(names.MANIFEST):
-            table.select(["shard", "offset", "shard_row"])  # fails where one is missing
-            return {row["uid"]: row for row in table.to_pylist()}
+            file = Parquet(path)
+            table = LazyTable(file, file.schema, _KEPT_BYTES)
+            next(table.pieces(["uid", "shard", "offset", "shard_row"]))  # fails where one is missing
+        return table
 
-    def _streamed_rows(self) -> Iterator[Row]:
-        """For one pass: it holds a row group at a time, where iterating keeps every row."""
+    @cached_property
+    def _uids(self) -> list[str]:
         with self._reading(names.MANIFEST):
-            file = Parquet(self._inside(names.MANIFEST))
-            for group in file.groups(file.names):
-                for batch in group.to_batches(1_000):
-                    yield from batch.to_pylist()
+            return list(self._table["uid"].to_pylist())
 
-    def _row(self, uid: str) -> Row:
-        if uid not in self._rows:
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        with self._reading(names.MANIFEST):
+            return {uid: position for position, uid in enumerate(self._uids)}
+
+    def _rows(self, table: LazyTable) -> Iterator[Row]:
+        with self._reading(names.MANIFEST):
+            for batch in table.to_batches(1_000):
+                yield from as_rows(batch)
+
+    def _position(self, uid: str) -> int:
+        if uid not in self._index:
             raise InputError(f"{self.folder} has no sample {uid!r}.")
-        return self._rows[uid]
+        return self._index[uid]
+
+    def _row(self, uid: str, columns: Sequence[str] | None = None) -> Row:
+        position = self._position(uid)
+        with self._reading(names.MANIFEST):
+            return self._table.row(position, columns)
 
     def _inside(self, name: str) -> Path:
         if not names.is_inside(name):

@@ -19,6 +19,7 @@ from seamline.pipeline.previous import Kept, Previous, choice_key, hidden
 from seamline.release import inheritance, names
 from seamline.release.parsing.documents import yaml_document
 from seamline.release.parsing.parquet import Parquet
+from seamline.release.parsing.table import LazyTable
 from seamline.release.verify.opening import Opened
 
 
@@ -90,7 +91,7 @@ def _table(path: Path) -> pa.Table:
     return pa.concat_tables(file.groups(file.names))
 
 
-def _statistics(ranked: pa.Table, manifest: pa.Table, select: dict[str, Any]) -> dict[str, Any]:
+def _statistics(ranked: pa.Table, manifest: LazyTable, select: dict[str, Any]) -> dict[str, Any]:
     """Of a first version, which records none: it computed just these."""
     weights = select.get("weights") or {}
     frozen: dict[str, Any] = {"proxy": {name: moments(name, ranked[name].to_pylist()) for name in weights}}

@@ -1,17 +1,22 @@
 """`verify --previous`: a release follows another, keeps its splits, and keeps what nobody touched."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from seamline.fields import Row
 from seamline.labels.ratings import SCORE_FIELDS, SEAM_FIELDS
 from seamline.pipeline.exclusions import Exclusions, rows_of
 from seamline.pipeline.findings import TOLERANCE, disagreements, listing, same
 from seamline.release import inheritance, names
 from seamline.release.moves import moves
 from seamline.release.parsing.documents import yaml_document
+from seamline.release.parsing.table import PIECE_ROWS
+from seamline.release.verify.manifest import places, unequal
 from seamline.release.verify.opening import Opened
 from seamline.versions.bequest import bequest, for_prosody, prosody_version
+from seamline.versions.changes import counted, fates, totals
 
 # What a maintainer gives a sample, beside its audio and the source's own columns.
 _GIVEN = ("task", "arm", "text", "speaker", "license", "file", "file_sha256", "start", "end")
@@ -49,26 +54,23 @@ def follows(old: Opened, new: Opened) -> list[str]:
             f"{names.INPUTS}/{inheritance.PREVIOUS}", f"did not inherit its {listing(wrong)} truly"
         )
 
-    before, after = (
-        dict(zip(e.manifest.uids, e.manifest.column("json_sha256"), strict=True)) for e in (old, new)
-    )
-    kept = {uid for uid in before if after.get(uid) == before[uid]}
-    changed = sorted((before.keys() & after.keys()) - kept)
-    counts = {
-        "unchanged": len(kept),
-        "changed": len(changed),
-        "added": len(after.keys() - before.keys()),
-        "removed": len(before.keys() - after.keys()),
-    }
+    now = zip(new.manifest.uids, *map(new.manifest.column, ("split", "json_sha256")), strict=True)
+    counts = totals(counted(fates(((uid, split, row or "", 0) for uid, split, row in now), due, None)))
+    del counts["withdrawn"]  # none, with no exclusions given: they count as removed
     inventory.report(names.PROVENANCE, *_miscounted(new, counts))
+    later = places(old.manifest.keys, new.manifest.keys)  # each old sample's place in the new manifest
+    shared, kept = np.flatnonzero(later >= 0), later >= 0
+    before, after = (each.manifest.table["json_sha256"] for each in (old, new))
+    changed = shared[unequal(before.take(shared), after.take(later[shared]))]
+    kept[changed] = False
     shown = [
         f"It follows the release {old.digest}, inherits from it truly, and no sample or group changed split.",
         f"Samples: {listing(f'{count} {what}' for what, count in counts.items())}.",
     ]
     if reasons := ["`refit`"] if inherited.refit else _other_methods(old, new, *recipes):
         return [*shown, f"Untouched rows and shards were free to change, because of {listing(reasons)}."]
-    inventory.report(names.MANIFEST, *_drifted(old, new, changed))
-    whole = [each for each in old.provenance.shards if kept.issuperset(old.manifest.by_shard[each.home])]
+    inventory.report(names.MANIFEST, *_drifted(old, new, changed, later[changed]))
+    whole = [each for each in old.provenance.shards if kept[old.manifest.by_shard.get(each.home, [])].all()]
     for name in (name for each in whole for name in (each.tar, each.scalars, each.parquet) if name):
         if inventory.listed.get(name) != old.inventory.listed.get(name):
             inventory.report(name, f"none of its samples changed, but it is not the file {_WHERE}")
@@ -87,11 +89,8 @@ def _alike(one: Any, other: Any) -> bool:
 
 
 def _miscounted(new: Opened, counts: dict[str, int]) -> list[str]:
-    stated: Counter[str] = Counter()
-    for split in new.provenance.changes.values():
-        stated.update(split)
-    stated["removed"] += stated.pop("withdrawn", 0)
-    found = {what: stated[what] for what in counts}
+    found = totals(new.provenance.changes)
+    found["removed"] += found.pop("withdrawn")
     return [f"in `changes`, {each}" for each in disagreements(found, counts, "between the two manifests")]
 
 
@@ -122,18 +121,18 @@ def _other_methods(old: Opened, new: Opened, *recipes: Any) -> list[str]:
     return [name for name in sides[0] | sides[1] if sides[0].get(name) != sides[1].get(name)]
 
 
-def _drifted(old: Opened, new: Opened, changed: list[str]) -> Iterator[str]:
-    """The samples whose measured values differ, although all that they are measured from is the same."""
-    if not changed:
-        return
+def _drifted(old: Opened, new: Opened, before: np.ndarray, after: np.ndarray) -> Iterator[str]:
+    """Of the samples at these positions, those whose measured values differ although their inputs do not."""
     layout, columns = new.provenance.layout, [each.name for each in new.manifest.fields]
     given = {name + side for name in _GIVEN for side in layout.parts} | {"task", "arm", "license"}
     given |= {*new.provenance.passed_through, *(f"{each}_pcm_sha256" for each in layout.parts.values())}
     measured = [name for name in columns if name not in given and not name.startswith(_RATED)]
-    tables = (
-        e.manifest.table.select(columns).take([e.manifest.index[uid] for uid in changed]) for e in (old, new)
-    )
-    for was, now in zip(*map(rows_of, tables), strict=True):
+
+    def rows(release: Opened, positions: np.ndarray) -> Iterator[Row]:
+        for start in range(0, len(positions), PIECE_ROWS):
+            yield from rows_of(release.manifest.table.take(positions[start : start + PIECE_ROWS], columns))
+
+    for was, now in zip(rows(old, before), rows(new, after), strict=True):
         untouched = all(was.get(name) == now.get(name) for name in given)
         if untouched and (phrases := disagreements(now, {n: was[n] for n in measured}, _WHERE, TOLERANCE)):
             yield f"{now['uid']}: nothing that it is made from changed, yet {'; '.join(phrases)}"

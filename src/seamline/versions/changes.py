@@ -19,7 +19,7 @@ KINDS = ("unchanged", "changed", "added", "removed", "withdrawn")
 Fate = tuple[str, str, float]  # a sample's split, what became of it, and its length
 
 
-def _fates(
+def fates(
     now: Iterable[tuple[str, str, str, float]], previous: Previous, exclusions: Exclusions | None
 ) -> Iterator[Fate]:
     """For each sample of either version. `now` has each one's uid, split, JSON hash and length."""
@@ -31,14 +31,18 @@ def _fates(
         yield gone[key].split, "withdrawn" if key in excluded else "removed", gone[key].seconds
 
 
-def _counted(fates: Iterable[Fate]) -> dict[str, dict[str, int]]:
-    counts = Counter((split, kind) for split, kind, _ in fates)
+def counted(found: Iterable[Fate]) -> dict[str, dict[str, int]]:
+    counts = Counter((split, kind) for split, kind, _ in found)
     return {split: {kind: counts[split, kind] for kind in KINDS} for split, _ in counts}
+
+
+def totals(counts: dict[str, dict[str, int]]) -> dict[str, int]:
+    return {kind: sum(each.get(kind, 0) for each in counts.values()) for kind in KINDS}
 
 
 def _check(evidence: Evidence) -> Iterator[str]:
     now = ((row["uid"], row["split"], row["json_sha256"], 0) for row in evidence.rows("split", "json_sha256"))
-    true = evidence.previous and _counted(_fates(now, evidence.previous, evidence.exclusions))
+    true = evidence.previous and counted(fates(now, evidence.previous, evidence.exclusions))
     if evidence.provenance.get("changes") != true:
         yield f"{names.PROVENANCE}: its `changes` are not those since the previous version"
 
@@ -62,13 +66,12 @@ class Changes(Stage[None]):
             (each.uid, each.row["split"], sha256(to_json(each.row)), seconds)
             for each, seconds in zip(samples, samples.seconds().tolist(), strict=True)
         )
-        fates = list(_fates(now, previous, samples.record.exclusions))
+        found = list(fates(now, previous, samples.record.exclusions))
         lengths: dict[tuple[str, str], float] = defaultdict(float)
-        for split, kind, seconds in fates:
+        for split, kind, seconds in found:
             lengths[split, kind] += seconds
-        counts = out.facts["changes"] = _counted(fates)
-        total = {kind: sum(each[kind] for each in counts.values()) for kind in KINDS}
-        out.summary = {"previous": previous.digest, "changes": total}
+        counts = out.facts["changes"] = counted(found)
+        out.summary = {"previous": previous.digest, "changes": totals(counts)}
         rows = [
             [markup.markdown(split), *(_cell(counts[split][kind], lengths[split, kind]) for kind in KINDS)]
             for split in sorted(counts, reverse=True)

@@ -45,10 +45,17 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unambiguous)
 
 
 def json_object(data: bytes) -> Row:
-    with _well_formed():
+    try:
         if not isinstance(value := _DECODER.decode(data.decode()), dict):
             raise ValueError("it is not an object")
+    except (ValueError, RecursionError) as error:
+        raise Damage(f"is not valid JSON ({error})") from None
     return value
+
+
+def utf8(text: str) -> bytes:
+    """For Arrow, which takes no text with the half characters that JSON and YAML can spell."""
+    return text.encode(errors="surrogatepass")
 
 
 def json_lines(path: Path) -> Iterator[Row]:

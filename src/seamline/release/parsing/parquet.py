@@ -1,7 +1,7 @@
 """Read a Parquet file that nobody vouches for: check its pages, and believe no size that it declares."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -32,12 +32,19 @@ def _expanded_size(array: pa.Array) -> int:
     return 0
 
 
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        return (status := path.stat()).st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
 class Parquet:
     """With `checksums` off, a damaged page is read all the same, so that its sample can be named."""
 
     def __init__(self, path: Path, *, checksums: bool = True) -> None:
-        self._path, self._checksums = path, checksums
+        self.path, self._checksums, self._stamp = path, checksums, _stamp(path)
         self._room = _FREE_BYTES + _MAX_EXPANSION * path.stat().st_size
+        self._paid: set[tuple[int, str]] = set()
         with _readable():
             self._metadata = metadata = pq.read_metadata(path)
             self.schema: pa.Schema = metadata.schema.to_arrow_schema()
@@ -46,7 +53,8 @@ class Parquet:
             leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
             # Read as dictionaries first, since one long entry, repeated, could fill any memory.
             self._texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-        if sum(group.num_rows for group in groups) != metadata.num_rows:
+        self.group_rows: list[int] = [group.num_rows for group in groups]
+        if sum(self.group_rows) != metadata.num_rows or min(self.group_rows, default=0) < 0:
             raise Damage(f"declares {metadata.num_rows:,} rows, which its row groups do not hold")
         if len(set(self.names)) < len(self.names):
             raise Damage("has two columns of one name")
@@ -61,21 +69,36 @@ class Parquet:
                 f"declares an absurd size: {rows:,} rows that unpack to far more than the file holds"
             )
 
+    def has_changed(self) -> bool:
+        return _stamp(self.path) != self._stamp
+
     def groups(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """Those of the columns that it has, one row group at a time."""
-        schema = pa.schema([self.schema.field(name) for name in columns if name in self.names])
+        return (self.read(range(index, index + 1), columns) for index in range(len(self.group_rows)))
+
+    def read(self, groups: range, columns: Sequence[str]) -> pa.Table:
+        present = set(self.names)
+        schema = pa.schema([self.schema.field(name) for name in columns if name in present])
+        if self.has_changed():
+            raise Damage("changed while it was being read")
         with (
             _readable(),
             pq.ParquetFile(
-                self._path,
+                self.path,
                 metadata=self._metadata,
                 read_dictionary=self._texts,
                 page_checksum_verification=self._checksums,
             ) as file,
         ):
-            for index in range(file.num_row_groups):
-                table = file.read_row_group(index, schema.names, use_threads=False)
-                table.validate(full=True)
-                self._spend(sum(_expanded_size(chunk) for column in table.columns for chunk in column.chunks))
-                # A column called `partA.path` also asks for that part of `partA`, which upsets the order.
-                yield table.select(schema.names).cast(schema)
+            # A column called `partA.path` also asks for that part of `partA`, which upsets the order.
+            table = file.read_row_groups(groups, schema.names, use_threads=False).select(schema.names)
+            table.validate(full=True)
+            for each, column in zip(schema, table.columns, strict=True):
+                if not pa.types.is_primitive(each.type) and (groups.start, each.name) not in self._paid:
+                    self._spend(sum(map(_expanded_size, column.chunks)))
+                    self._paid.add((groups.start, each.name))
+            pairs = zip(schema, table.columns, strict=True)
+            arrays = [
+                column if column.type == each.type else column.cast(each.type) for each, column in pairs
+            ]
+            return pa.Table.from_arrays(arrays, schema=schema)

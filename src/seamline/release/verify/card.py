@@ -1,7 +1,6 @@
 """The card's header, which tells `datasets` what to load, against the files; and its counts."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -123,10 +122,7 @@ def _file_problems(config: _Config, inventory: Inventory, provenance: Provenance
 
 
 def _info_problems(info: _Info, manifest: Manifest, provenance: Provenance) -> Iterator[str]:
-    stated, counted = (
-        {each.name: each.num_examples for each in info.splits},
-        Counter(manifest.column("split")),
-    )
+    stated, counted = {each.name: each.num_examples for each in info.splits}, manifest.splits
     for split in sorted({*stated, *counted}):
         if stated.get(split, 0) != counted[split]:
             yield (

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from seamline import markup
 from seamline.pipeline.samples import Samples
@@ -55,8 +56,9 @@ def misstatements(text: str, samples: Samples, release: Evidence, frames: np.nda
         if statement and statement not in text:
             line = next((each for each in statement.splitlines() if each not in text), statement)
             yield f"does not give the {what} truly: it should have {' '.join(line.split())!r:.200}"
-    outcomes = release.labels.select(["source", "outcome"]).to_pylist() if release.labels else []
-    raters = {each["source"] for each in outcomes if each["outcome"] == "ok"}
+    labels = release.labels
+    given = labels["source"].filter(pc.equal(labels["outcome"], "ok")) if labels else None
+    raters = set(given.unique().to_pylist() if given else ())
     for source, admission in _ADMISSIONS.items():
         if source in raters and admission not in text:
             yield f"does not say that it holds {admission}"

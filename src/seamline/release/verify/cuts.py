@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from seamline import progress
 from seamline.audio import decode, normalize, pcm, quality
@@ -15,8 +17,10 @@ from seamline.errors import BadAudio
 from seamline.fields import Row
 from seamline.pipeline.findings import disagreements
 from seamline.release.format import Provenance
+from seamline.release.parsing.table import as_rows
 from seamline.release.reader import Release
 from seamline.release.verify.manifest import Manifest
+from seamline.release.verify.sources import Pins
 from seamline.tables.paths import Finder
 
 _CUT = ("start", "end", "file_rate", "file_gain")
@@ -34,14 +38,14 @@ class Replay:
     replayed: int = 0
     not_repeated: list[str] = field(default_factory=list)
 
-    def problems(self, folder: Path, pins: dict[str, str]) -> Iterator[str]:
-        uses = defaultdict(list)
+    def problems(self, folder: Path, pins: Pins) -> Iterator[str]:
+        uses, pinned = defaultdict(list), {name for name, _ in pins.items()}
         for side in self.provenance.layout.parts:
             for uid, name in zip(self.manifest.uids, self.manifest.column(f"file{side}"), strict=True):
                 uses[name].append((uid, side))
-        if inside := sum(len(parts) for name, parts in uses.items() if name not in pins):
+        if inside := sum(len(parts) for name, parts in uses.items() if name not in pinned):
             self.not_repeated.append(f"sources: {inside} parts come from no audio file of their own")
-        finder, files = Finder(folder), sorted(uses.keys() & pins.keys())
+        finder, files = Finder(folder), sorted(uses.keys() & pinned)
         with progress.bar("Replaying sources", len(files)) as advance:
             for name in files:
                 try:
@@ -54,12 +58,22 @@ class Replay:
         also = ", and their `quality` measures recompute" if self._remeasures() else ""
         return [f"{self.replayed} parts replay from their source files{also}."] * bool(self.replayed)
 
+    @cached_property
+    def _table(self) -> pa.Table:
+        """Held whole, since the files' order is not the manifest's."""
+        hashes = [f"{member}_pcm_sha256" for member in self.provenance.layout.parts.values()]
+        numbers = [each.name for each in self.manifest.fields if each.type != "string"]
+        return self.manifest.table.select([*hashes, *numbers])
+
+    def _row(self, uid: str) -> Row:
+        return as_rows(self._table.slice(self.manifest.index[uid], 1))[0]
+
     def _remeasures(self) -> bool:
         pin = self.provenance.steps.get(MeasureQuality.name)
         return pin is not None and pin.version == MeasureQuality.version
 
     def _edit(self, uid: str, side: str) -> Row:
-        row, ours = self.manifest.row(uid), "normalize" in self.provenance.steps
+        row, ours = self._row(uid), "normalize" in self.provenance.steps
         return {name: row.get(name + side) or 0 for name in _CUT} | {
             name: (row.get(name) or 0) if ours else 0 for name in _NORMALIZED
         }
@@ -82,7 +96,7 @@ class Replay:
 
     def _part(self, uid: str, side: str, edit: Row, samples: np.ndarray) -> Iterator[str]:
         row, rate, member = (
-            self.manifest.row(uid),
+            self._row(uid),
             self.provenance.sample_rate,
             self.provenance.layout.parts[side],
         )

@@ -1,15 +1,17 @@
 """What `--deep` adds: each stage's own check, the audio, and the card's figures."""
 
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from heapq import nsmallest
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seamline.canonical import fingerprint
 from seamline.engine.runner import Engine
@@ -20,11 +22,13 @@ from seamline.pipeline.findings import listing
 from seamline.pipeline.verified import Evidence
 from seamline.release import inheritance, names
 from seamline.release.format import Provenance, Recipe
+from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_lines, small_file
+from seamline.release.parsing.table import LazyTable
+from seamline.release.vectors import Vectors
 from seamline.release.verify import candidates
 from seamline.release.verify.card_text import misstatements
 from seamline.release.verify.contents import unaccounted
-from seamline.release.verify.embeddings import arrays
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.replay import listen
@@ -45,6 +49,11 @@ class Depth:
             raise InputError(f"--remeasure takes a number of samples, from 1, not {self.remeasure}.")
 
 
+def _rows(path: Path) -> list[Row]:
+    """The rows share their keys, which would be a third of their size."""
+    return [dict(zip(map(sys.intern, row), row.values(), strict=True)) for row in json_lines(path)]
+
+
 class Deep:
     def __init__(
         self,
@@ -53,7 +62,7 @@ class Deep:
         provenance: Provenance,
         manifest: Manifest,
         recipe: Recipe,
-        found: pa.Table,
+        found: LazyTable,
         labels: pa.Table | None,
     ) -> None:
         self._inventory, self._provenance, self._manifest, self._recipe = (
@@ -62,7 +71,6 @@ class Deep:
             manifest,
             recipe,
         )
-        lines = cache(lambda name: inventory.read(name, lambda path: list(json_lines(path))) or [])
         previous = inheritance.read_previous(inventory.read) if provenance.previous else None
         exclusions = inheritance.read_exclusions(inventory.read) if "exclude" in recipe.written else None
         self._evidence = Evidence(
@@ -72,7 +80,7 @@ class Deep:
             manifest.table,
             found,
             labels,
-            lines,
+            lambda name: inventory.read(name, _rows) or [],
             previous,
             exclusions,
         )
@@ -80,7 +88,7 @@ class Deep:
         self._drawn = set(
             nsmallest(depth.remeasure or 0, manifest.uids, partial(fingerprint, inventory.digest))
         )
-        self._frames: dict[str, int] = {}
+        self._frames = np.zeros(len(manifest), np.int64)  # 0 until a take is heard
 
     def can(self, check: str) -> bool:
         return check not in self.stages.outdated
@@ -112,7 +120,7 @@ class Deep:
         """Give each sample's audio to the listener. All that rests on the audio is checked on leaving."""
         provenance, reruns = self._provenance, self.stages.reruns
         join = self._recipe.join if self.can("join") else None
-        workers = None if len(self._manifest.uids) > _WORTH_WORKERS else 1
+        workers = None if len(self._manifest) > _WORTH_WORKERS else 1
         with (
             tempfile.TemporaryDirectory(prefix="seamline-") as folder,
             Engine(Path(folder), workers) as engine,
@@ -123,14 +131,14 @@ class Deep:
             def listener(row: Row, flacs: dict[str, bytes]) -> Iterator[str]:
                 frames = yield from listen(provenance, join, self.can("cuts"), row, flacs)
                 if frames.keys() == provenance.layout.members.keys():
-                    self._frames[row["uid"]] = frames[provenance.layout.whole]
+                    self._frames[self._manifest.index[row["uid"]]] = frames[provenance.layout.whole]
                     batches.add(row, flacs, frames)
 
             yield listener
             batches.flush()
             for rerun in reruns:
                 if not rerun.how.audio:
-                    runner.run(rerun, runner.samples(sorted(self._manifest.uids)))
+                    runner.run(rerun, runner.all_samples(rerun.stage.reads()))
                 self._inventory.report(names.MANIFEST, *rerun.problems)
                 if rerun.obstacle:
                     self.stages.not_repeated.append(f"{rerun.stage.title}: {rerun.obstacle}")
@@ -138,12 +146,16 @@ class Deep:
                 self._check_card(runner)
 
     def _vectors(self, uids: Sequence[str]) -> dict[str, np.ndarray]:
-        embedding, wanted = self._provenance.embedding, set(uids)
+        embedding, manifest = self._provenance.embedding, self._manifest
         assert embedding
 
         def read(path: Path) -> dict[str, np.ndarray]:
-            found = arrays(path, embedding.shape, lambda problem: None)  # its damage is reported already
-            return {uid: each for uid, each in found if uid in wanted and each is not None}
+            found = {}
+            with closing(Vectors(path, embedding.shape, manifest.uids)) as file:
+                for uid in uids:
+                    with suppress(Damage):  # it is reported already
+                        found[uid] = file.read(uid, manifest.index[uid])
+            return found
 
         return self._inventory.read(embedding.file, read) or {}
 
@@ -152,11 +164,10 @@ class Deep:
             data = self._inventory.read(name, small_file) if name else None
             return (data or b"").decode(errors="replace").strip()
 
-        heard = len(self._frames) == len(self._manifest.uids)
-        frames = np.array([self._frames[uid] for uid in self._manifest.uids]) if heard else None
+        frames = self._frames[pc.sort_indices(self._manifest.keys)] if self._frames.all() else None
         generated = text(names.CARD).replace(f"\n\n{text(self._recipe.card)}\n\n", "\n\n", 1)
         self._inventory.report(
-            names.CARD, *misstatements(generated, runner.samples(), self._evidence, frames)
+            names.CARD, *misstatements(generated, runner.all_samples(), self._evidence, frames)
         )
 
     def shown(self) -> list[str]:

@@ -1,62 +1,79 @@
 """The .npz of embeddings against the manifest."""
 
-import zipfile
-from collections import Counter
+import hashlib
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
-from seamline.canonical import sha256
+from seamline.fields import Row
 from seamline.measure.derived import ROWS, derived_features
 from seamline.pipeline.findings import TOLERANCE, disagreements, show
 from seamline.release.parsing import Damage
-from seamline.release.parsing.arrays import UNREADABLE, read_array
+from seamline.release.vectors import Vectors
 from seamline.release.verify.manifest import Manifest, Report
 
 _UNIT_TOLERANCE = 1e-3
 
 
+class Hashes:
+    """The SHA-256 of each sample's values, by its position in the manifest."""
+
+    def __init__(self, count: int) -> None:
+        self._digests = np.zeros(count, "V32")
+
+    def add(self, position: int, values: np.ndarray) -> None:
+        self._digests[position] = hashlib.sha256(values.tobytes()).digest()
+
+    def __getitem__(self, position: int) -> str | None:
+        digest: bytes = self._digests[position].tobytes()
+        return digest.hex() if digest != bytes(32) else None
+
+
 def check_embeddings(
     path: Path, shape: tuple[int, int], manifest: Manifest, deep: bool, report: Report
-) -> dict[str, str]:
-    """Return the hash of each sample's values."""
-    found, hashes = [], {}
-    for uid, vectors in arrays(path, shape, report):
-        found.append(uid)
-        if vectors is None or uid not in manifest.index:
-            continue
-        hashes[uid] = sha256(vectors.tobytes())
-        if not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
-            report(f"{uid}: holds a vector that is zero or not finite")
-            continue
-        if np.abs(np.linalg.norm(vectors.astype(np.float64), axis=1) - 1).max() > _UNIT_TOLERANCE:
-            report(f"{uid}: holds a vector that is not of unit length")
-        if deep and shape[0] == len(ROWS):
-            derived = derived_features(vectors)
-            if phrases := disagreements(manifest.row(uid), derived, "from these vectors", TOLERANCE):
-                report(f"{uid}: its derived features do not follow from its embeddings: {'; '.join(phrases)}")
-    for problem in manifest.roll_call(found, manifest.uids):
-        report(problem)
+) -> Hashes:
+    hashes = Hashes(len(manifest))
+    with closing(Vectors(path, shape, manifest.uids)) as file:
+        for uid, position in _entries(file, manifest, report):
+            try:
+                vectors = file.read(uid, position)
+            except Damage as damage:
+                report(f"{uid}: {damage}")
+                continue
+            if position is not None:
+                hashes.add(position, vectors)
+                row = manifest.row(uid) if deep and shape[0] == len(ROWS) else None
+                for problem in _problems(vectors, row):
+                    report(f"{uid}: {problem}")
     return hashes
 
 
-def arrays(path: Path, shape: tuple[int, int], report: Report) -> Iterator[tuple[str, np.ndarray | None]]:
-    """Each uid with its array, or with None where that is reported as damaged."""
-    try:
-        archive = zipfile.ZipFile(path)
-    except UNREADABLE as error:
-        raise Damage(f"is damaged: it cannot be read as a zip archive ({error})") from error
-    with archive:
-        for name, count in Counter(archive.namelist()).items():
-            uid = name.removesuffix(".npy")
-            if uid == name:
-                report(f"holds {show(name)}, which is not an array; it was not loaded")
-                continue
-            if count > 1:
-                report(f"{uid}: is stored {count} times")
-            try:
-                yield uid, read_array(archive, archive.getinfo(name), shape)
-            except Damage as damage:
-                report(f"{uid}: {damage}")
-                yield uid, None
+def _entries(file: Vectors, manifest: Manifest, report: Report) -> Iterator[tuple[str, int | None]]:
+    if (stored := file.names()) is None:
+        yield from zip(manifest.uids, range(len(manifest)), strict=True)
+        return
+    found = []
+    for name, count in stored:
+        if (uid := name.removesuffix(".npy")) == name:
+            report(f"holds {show(name)}, which is not an array; it was not loaded")
+            continue
+        if count > 1:
+            report(f"{uid}: is stored {count} times")
+        found.append(uid)
+        yield uid, manifest.index.get(uid)
+    for problem in manifest.roll_call(found, manifest.uids):
+        report(problem)
+
+
+def _problems(vectors: np.ndarray, row: Row | None) -> Iterator[str]:
+    """With a row, its derived features are held to the vectors."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+    if not np.abs(lengths - 1).max() <= _UNIT_TOLERANCE:
+        if not (np.isfinite(lengths).all() and lengths.all()):
+            yield "holds a vector that is zero or not finite"
+            return
+        yield "holds a vector that is not of unit length"
+    if row and (phrases := disagreements(row, derived_features(vectors), "from these vectors", TOLERANCE)):
+        yield f"its derived features do not follow from its embeddings: {'; '.join(phrases)}"

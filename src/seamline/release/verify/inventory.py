@@ -1,7 +1,9 @@
 """The files of a release against SHA256SUMS. Every other check reads its file through here."""
 
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,6 +32,8 @@ class Inventory:
         self.listed: dict[str, str] = {}
         self.advance: Callable[[int], None] = lambda count: None
         self._hashed: set[str] = set()
+        self._kept = ExitStack()
+        self.close = weakref.finalize(self, self._kept.close)
         if not {names.SUMS, names.PROVENANCE, names.MANIFEST} & {*place.files, *place.refused}:
             raise InputError(
                 f"{title} is not a release: it has no {names.SUMS}, {names.PROVENANCE} or {names.MANIFEST}."
@@ -48,13 +52,17 @@ class Inventory:
         """Whether the file is there or should be."""
         return name in self.place.files or name in self.listed or name in self.place.refused
 
-    def read(self, name: str, parse: Callable[[Path], T]) -> T | None:
-        """Parse a file that the release must have. None, with the problem reported, where that fails."""
+    def read(self, name: str, parse: Callable[[Path], T], keep: bool = False) -> T | None:
+        """Parse a file that the release must have. None, with the problem reported, where that fails.
+
+        With `keep`, a download stays at its path until `close`, or until the inventory is dropped.
+        """
         if name not in self.place.files:
             if not self.has(name):
                 self.report(name, "is missing")
             return None
-        with self.place.files[name].borrow() as path, ThreadPoolExecutor(1) as thread:
+        with ExitStack() as now, ThreadPoolExecutor(1) as thread:
+            path = (self._kept if keep else now).enter_context(self.place.files[name].borrow())
             position = len(self.problems)
             hashing = thread.submit(self._check_hash, name, path)
             try:

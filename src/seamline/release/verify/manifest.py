@@ -1,25 +1,29 @@
 """The manifest, against which every other copy of a sample is compared."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from seamline.fields import Field, Row
+from seamline.fields import Field, Row, arrow_schema
 from seamline.layout import Layout
 from seamline.pipeline.findings import disagreements, listing
 from seamline.release import names
 from seamline.release.format import Provenance
 from seamline.release.parsing import Damage
 from seamline.release.parsing.parquet import Parquet
-from seamline.release.verify.schema import column_problems, conformed, value_problems
+from seamline.release.parsing.table import LazyTable, as_rows
+from seamline.release.verify.schema import column_problems, value_problems
 
 Report = Callable[[str], None]
 
 IN_MANIFEST = f"in {names.MANIFEST}"
-_BLOCK = 128
+_BLOCK = 512
 
 
 def core_fields(layout: Layout) -> dict[str, str]:
@@ -31,69 +35,126 @@ def core_fields(layout: Layout) -> dict[str, str]:
     return own | cuts | files | hashes
 
 
-def whole_table(path: Path, fields: Sequence[Field], report: Report) -> pa.Table:
-    """A table that must have exactly these columns."""
+def open_table(path: Path, fields: Sequence[Field], report: Report) -> LazyTable:
+    """A table that must have exactly these columns. Its damage shows as its pieces are read."""
     file = Parquet(path)
     for problem in column_problems(file.schema, fields):
         report(problem)
-    groups = [conformed(group, fields) for group in file.groups([each.name for each in fields])]
-    if not sum(map(len, groups)):
+    if not sum(file.group_rows):
         raise Damage("holds no rows")
-    if any(group.num_columns < len(fields) for group in groups):
+    if not {each.name for each in fields} <= set(file.names):
         raise Damage("was not compared with the other files, for want of its columns")
-    return pa.concat_tables(groups).combine_chunks()
+    return LazyTable(file, arrow_schema(fields))
+
+
+def places(values: pa.ChunkedArray, among: pa.ChunkedArray) -> np.ndarray:
+    """Where each value first stands among the others, or -1."""
+    return np.asarray(pc.index_in(values, among, skip_nulls=True).fill_null(-1), np.int64)
+
+
+def tally(column: pa.ChunkedArray) -> Counter[Any]:
+    counts = pc.value_counts(column)
+    return Counter(dict(zip(*(each.to_pylist() for each in counts.flatten()), strict=True)))
+
+
+def duplicate_keys(uids: pa.ChunkedArray) -> Iterator[str]:
+    counts = pc.value_counts(uids)
+    for each in counts.filter(pc.greater(counts.field("counts"), 1)).to_pylist():
+        yield f"{each['values']}: is a duplicate key, in {each['counts']} rows"
+
+
+def unequal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> np.ndarray:
+    """The rows in which two columns of one type differ. Null equals null, and NaN nothing."""
+    differs = pc.coalesce(pc.not_equal(one, other), pc.xor(one.is_null(), other.is_null()))
+    return np.flatnonzero(differs) if pc.any(differs).as_py() else np.zeros(0, np.int64)
 
 
 class Manifest:
-    """Held as columns. Rows become dicts a block at a time, since they take ten times the memory."""
+    """Only the uids and each shard's positions are held. `uids` and `index` cost 140 bytes a sample more."""
 
     def __init__(self, path: Path, fields: Sequence[Field], layout: Layout, report: Report) -> None:
         self.fields = list(fields)
         self.all_fields = [*fields, *names.manifest_fields(layout)]
-        self.table = whole_table(path, self.all_fields, report)
-        if empty := [name for name in (*core_fields(layout), "shard") if self.table[name].null_count]:
-            raise Damage(f"has nulls in {listing(empty)}")
-        for problem in value_problems(self.table, self.all_fields):
+        self._report = report  # and with it the inventory, which keeps the file
+        self.table = open_table(path, self.all_fields, report)
+        needed, empty, problems = (*core_fields(layout), "shard"), set(), []
+        for piece in self.table.pieces():
+            empty |= {name for name in needed if piece[name].null_count}
+            problems += value_problems(piece, self.all_fields)
+        if empty:
+            raise Damage(f"has nulls in {listing(name for name in needed if name in empty)}")
+        self.keys = self.table["uid"]
+        for problem in (*problems, *duplicate_keys(self.keys)):
             report(problem)
-        self.uids: list[str] = self.column("uid")
-        self.index = {uid: position for position, uid in enumerate(self.uids)}
-        for uid, count in Counter(self.uids).items():
-            if count > 1:
-                report(f"{uid}: is a duplicate key, in {count} rows")
-        self.by_shard: dict[str, list[str]] = defaultdict(list)
-        for uid, shard in zip(self.uids, self.column("shard"), strict=True):
-            self.by_shard[shard].append(uid)
+        homes = pc.unique(shards := self.table["shard"])
+        codes = places(shards, homes)
+        runs = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        self.by_shard: dict[str, np.ndarray] = dict(zip(homes.to_pylist(), runs, strict=True))
         self._block: tuple[int, list[Row]] = (-1, [])
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def uids(self) -> list[str]:
+        return list(self.keys.to_pylist())
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {uid: position for position, uid in enumerate(self.uids)}
+
+    @cached_property
+    def splits(self) -> Counter[str]:
+        return tally(self.table["split"])
+
+    def uids_at(self, positions: Any) -> list[str]:
+        return list(self.keys.take(positions).to_pylist()) if len(positions) else []
+
+    def in_shard(self, home: str) -> list[str]:
+        return [self.uids[at] for at in self.by_shard[home].tolist()] if home in self.by_shard else []
 
     def column(self, name: str) -> list[Any]:
         return list(self.table[name].to_pylist())
 
     def row(self, uid: str) -> Row:
+        """For reading in about the manifest's order. Rows become dicts a block at a time."""
         block, at = divmod(self.index[uid], _BLOCK)
         if block != self._block[0]:
-            self._block = (block, self.table.slice(block * _BLOCK, _BLOCK).to_pylist())
+            positions = np.arange(block * _BLOCK, min((block + 1) * _BLOCK, len(self)))
+            self._block = (block, as_rows(self.table.take(positions)))
         return self._block[1][at]
 
     def differences(self, copy: pa.Table) -> Iterator[str]:
-        """Where a conformed table holds other values. Rows of unknown samples are passed over."""
+        """Where a few conformed rows hold other values. Rows of unknown samples are passed over."""
         uids = copy["uid"].to_pylist()
         known = [at for at, uid in enumerate(uids) if uid in self.index]
         if not known:
             return
         copy = copy if len(known) == len(uids) else copy.take(known)
-        ours = self.table.select(copy.column_names).take([self.index[uids[at]] for at in known])
-        if ours.equals(copy):
-            return
-        differing = [name for name in copy.column_names if not copy[name].equals(ours[name])]
-        pairs = zip(
-            known, copy.select(differing).to_pylist(), ours.select(differing).to_pylist(), strict=True
-        )
-        for at, found, expected in pairs:
-            if phrases := disagreements(found, expected, IN_MANIFEST):
-                yield f"{uids[at]}: {'; '.join(phrases)}"
+        positions = np.array([self.index[uids[at]] for at in known])
+        if not (ours := self.table.take(positions, copy.column_names)).equals(copy):
+            yield from self.described(
+                positions, ((name, copy[name], ours[name]) for name in copy.column_names)
+            )
+
+    def described(
+        self, positions: np.ndarray, columns: Iterable[tuple[str, pa.ChunkedArray, pa.ChunkedArray]]
+    ) -> Iterator[str]:
+        """`columns` has each name, with another file's values and ours for the samples at `positions`."""
+        phrases = defaultdict(list)
+        for name, theirs, ours in columns:
+            if len(rows := unequal(theirs, ours)):
+                values = (each.take(rows).to_pylist() for each in (theirs, ours))
+                for row, found, expected in zip(rows.tolist(), *values, strict=True):
+                    phrases[row] += disagreements({name: found}, {name: expected}, IN_MANIFEST)
+        order = sorted(phrases)
+        for row, uid in zip(order, self.uids_at(positions[order]), strict=True):
+            yield f"{uid}: {'; '.join(phrases[row])}"
 
     def roll_call(self, found: Sequence[str], expected: Sequence[str]) -> Iterator[str]:
         """How the uids in a file differ from those that belong there."""
+        if found == expected and len(self.index) == len(self):
+            return
         counts, belonging = Counter(found), set(expected)
         if missing := [uid for uid in expected if uid not in counts]:
             yield f"lacks {len(missing)} of its {len(expected)} samples: {listing(missing)}"
@@ -108,26 +169,30 @@ class Manifest:
     def against(self, provenance: Provenance) -> Iterator[str]:
         """How it differs from the counts, splits and shards that the provenance gives."""
         where, shards = f"in {names.PROVENANCE}", {each.home: each for each in provenance.shards}
-        splits = dict(Counter(self.column("split")))
-        found = {"the number of samples": len(self.uids), "the split counts": splits}
+        found = {"the number of samples": len(self), "the split counts": dict(self.splits)}
         stated = (provenance.counts.selected, provenance.counts.splits)
         yield from disagreements(found, dict(zip(found, stated, strict=True)), where)
         for home, shard in shards.items():
             if (count := len(self.by_shard.get(home, ()))) != shard.samples:
                 yield f"places {count} samples in {home}, but {shard.samples} {where}"
-        rows: Counter[str] = Counter()
-        moved = []
-        columns = map(self.column, ("uid", "shard", "shard_row", "split", "sample_rate", "offset"))
-        for uid, home, position, split, rate, offset in zip(*columns, strict=True):
+        splits = {name: code for code, name in enumerate(self.splits)}
+        split_names, codes = list(splits), places(self.table["split"], pa.array(list(splits)))
+        rates, rows = np.asarray(self.table["sample_rate"]), np.asarray(self.table["shard_row"].fill_null(-1))
+        in_tar, moved = np.asarray(self.table["offset"].is_valid()), np.zeros(len(self), bool)
+        for home, held in self.by_shard.items():
             if home not in shards:
                 outside = "a shard of the release" if names.is_inside(home) else "inside the release"
-                yield f"{uid}: its shard {home!r} is not {outside}, and was not followed"
+                for uid in self.in_shard(home):
+                    yield f"{uid}: its shard {home!r} is not {outside}, and was not followed"
                 continue
             expected = {"split": shards[home].split, "sample_rate": provenance.sample_rate}
-            for phrase in disagreements({"split": split, "sample_rate": rate}, expected, where):
-                yield f"{uid}: {phrase}"
-            if position != rows[home] or (offset is None) != (shards[home].tar is None):
-                moved.append(uid)
-            rows[home] += 1
-        if moved:
-            yield f"shard_row or offset does not fit the position of {listing(moved)}"
+            odd = (codes[held] != splits.get(shards[home].split, -1)) | (
+                rates[held] != provenance.sample_rate
+            )
+            for at in held[odd].tolist():
+                own = {"split": split_names[codes[at]], "sample_rate": int(rates[at])}
+                yield from (f"{self.uids[at]}: {phrase}" for phrase in disagreements(own, expected, where))
+            moved[held] = (rows[held] != np.arange(len(held))) | (in_tar[held] != bool(shards[home].tar))
+        if moved.any():
+            uids = self.uids_at(np.flatnonzero(moved))
+            yield f"shard_row or offset does not fit the position of {listing(uids)}"

@@ -57,7 +57,7 @@ def open_manifest(inventory: Inventory, layout: Layout) -> Manifest | None:
     if not (fields := inventory.read(names.SCHEMA, partial(_fields, layout=layout))):
         return None
     report = partial(inventory.report, names.MANIFEST)
-    return inventory.read(names.MANIFEST, lambda path: Manifest(path, fields, layout, report))
+    return inventory.read(names.MANIFEST, lambda path: Manifest(path, fields, layout, report), keep=True)
 
 
 def _fields(path: Path, layout: Layout) -> list[Field]:

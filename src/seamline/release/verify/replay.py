@@ -8,11 +8,14 @@ from seamline.audio.join import join
 from seamline.audio.pcm import pcm_sha256, to_float, to_int16
 from seamline.errors import BadAudio
 from seamline.fields import Row
+from seamline.layout import CLIPS
 from seamline.pipeline.findings import TOLERANCE, disagreements
 from seamline.release.format import Join, Provenance
 from seamline.release.parsing import Damage
 from seamline.release.parsing.arrays import decode_pcm
 from seamline.release.verify.manifest import IN_MANIFEST
+
+_ROUNDING_S = 1e-4
 
 
 def listen(
@@ -33,6 +36,8 @@ def listen(
         # A resampler may round a length either way.
         if cuts and column in audio and abs(len(audio[column]) * file_rate - cut * rate) > 2 * file_rate:
             yield f"the length of its {column} does not fit the cut from start{side} to end{side}"
+    if provenance.layout == CLIPS and (clip := audio.get(CLIPS.whole)) is not None:
+        yield from disagreements(row, {"duration_s": len(clip) / rate}, "by its audio", _ROUNDING_S)
     if settings and audio.keys() == {"partA", "partB", "concat"}:
         yield from _replay(row, audio, rate, settings)
     return {column: len(samples) for column, samples in audio.items()}

@@ -2,17 +2,18 @@
 
 import math
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seamline.engine.audio import Stored
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError, ServiceError
-from seamline.fields import Field, Row
+from seamline.fields import SHA256_PATTERN, Field, Row
 from seamline.pipeline.findings import listing, same, show
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, SELECTED, Samples, Working
@@ -56,13 +57,25 @@ class Runner:
     manifest: Manifest
     vectors: Callable[[Sequence[str]], dict[str, np.ndarray]]
 
-    def samples(self, uids: Sequence[str] | None = None) -> Samples:
-        theirs = set(self.provenance.passed_through)
+    def samples(self, uids: Sequence[str]) -> Samples:
+        positions = [self.manifest.index[uid] for uid in uids]
+        return self._of(self.manifest.table.take(positions, [each.name for each in self.manifest.fields]))
+
+    def all_samples(self, reads: Iterable[str] | None = None) -> Samples:
+        """In uid order. The hashes are half of the table, so only a stage that names them gets them."""
+        order, wanted = pc.sort_indices(self.manifest.keys), set(reads or ())
         fields = [
-            replace(each, role="source") if each.name in theirs else each for each in self.manifest.fields
+            each for each in self.manifest.fields if each.pattern != SHA256_PATTERN or each.name in wanted
         ]
-        table = self.manifest.table.select([each.name for each in fields])
-        table = table if uids is None else table.take([self.manifest.index[uid] for uid in uids])
+        return self._of(pa.table({each.name: self.manifest.table[each.name].take(order) for each in fields}))
+
+    def _of(self, table: pa.Table) -> Samples:
+        theirs, present = set(self.provenance.passed_through), set(table.column_names)
+        fields = [
+            replace(each, role="source") if each.name in theirs else each
+            for each in self.manifest.fields
+            if each.name in present
+        ]
         record = Record(
             self.provenance.layout, sample_rate=self.provenance.sample_rate, previous=self.evidence.previous
         )

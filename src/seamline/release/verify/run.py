@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -69,7 +69,18 @@ def verify(
     if sources is not None and not Path(sources).is_dir():
         raise InputError(f"--sources: {sources} is not a folder.")
 
-    inventory = Inventory(locate(release), str(release))
+    with closing(Inventory(locate(release), str(release))) as inventory:
+        return _verify(inventory, trusted, allowed, sources, depth)
+
+
+def _verify(
+    inventory: Inventory,
+    trusted: str | None,
+    allowed: str | None,
+    sources: PathLike | None,
+    depth: "Depth | None",
+) -> Verification:
+    release = inventory.title
     if trusted and inventory.digest not in (None, trusted):
         inventory.report(names.SUMS, f"the release's digest is {inventory.digest}, not the given {trusted}")
     signer = _signer(inventory, allowed) if allowed else None
@@ -77,7 +88,7 @@ def verify(
     with progress.bar("Checking files", len(inventory.listed)) as inventory.advance:
         provenance = open_provenance(inventory)
         pins = read_pins(inventory, provenance) if provenance else None
-        if sources is not None and pins == {} and not inventory.problems:
+        if sources is not None and pins is not None and not pins and not inventory.problems:
             raise InputError(f"{release} was made from no source files, so leave out --sources.")
         manifest = open_manifest(inventory, provenance.layout) if provenance else None
         if provenance and manifest:
@@ -112,7 +123,7 @@ def verify(
         shown.append(f"It is signed by {signer.identity}, with the key {signer.fingerprint}.")
     return Verification(
         inventory.digest,
-        len(manifest.uids),
+        len(manifest),
         len(inventory.listed),
         inventory.place.commit,
         signer.identity if signer else None,
@@ -148,10 +159,12 @@ def check_written(folder: Path) -> None:
     if provenance and (manifest := open_manifest(inventory, provenance.layout)):
         if (pins := read_pins(inventory, provenance)) is not None:
             inventory.report(names.MANIFEST, *unpinned(pins, manifest, provenance))
+        del pins  # the build holds much memory already
         _check_samples(inventory, provenance, manifest, None, shards=False)
     if inventory.problems:
         raise CheckFailed(
-            "The release would fail `seamline verify`, so it was not written:", inventory.problems
+            "The release would fail `seamline verify`, so it was not written:",
+            dict.fromkeys(inventory.problems),
         )
 
 
@@ -168,7 +181,9 @@ def _check_samples(
     inventory.report(names.CARD, *card or [])
     labels = check_labels(inventory, manifest, provenance, recipe)
     report = partial(inventory.report, names.CANDIDATES)
-    found = inventory.read(names.CANDIDATES, lambda path: read_candidates(path, manifest, provenance, report))
+    found = inventory.read(
+        names.CANDIDATES, lambda path: read_candidates(path, manifest, provenance, report), keep=bool(depth)
+    )
 
     deep = None
     if depth and recipe and found:
@@ -184,7 +199,7 @@ def _check_samples(
             embedding.file, lambda path: check_embeddings(path, embedding.shape, manifest, derived, report)
         )
     with deep.listening() if deep else nullcontext() as listener:
-        checker = Shards(inventory, provenance, manifest, vectors or {}, listener)
+        checker = Shards(inventory, provenance, manifest, vectors, listener)
         for shard in provenance.shards if shards else ():
             checker.check(shard)
 

@@ -50,17 +50,19 @@ def value_problems(table: pa.Table, fields: Iterable[Field]) -> Iterator[str]:
             yield f"the schema's rule for {field.name} cannot be applied ({error})"
             continue
         for rule, rows in broken:
+            if not pc.any(rows).as_py():
+                continue
             for uid, value in zip(table["uid"].filter(rows), column.filter(rows), strict=True):
                 yield f"{uid}: {field.name} is {show(value.as_py())}, but the schema says that it {rule}"
 
 
 def _rules(field: Field, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
     """Each rule, with the rows that break it."""
-    if not field.nullable:
+    if column.null_count and not field.nullable:
         yield "is never null", column.is_null()
     if field.type == "number":
         yield "is a finite number", pc.invert(pc.is_finite(column))
-    if field.type in ("number", "integer"):
+    if field.type in ("number", "integer") and (field.minimum, field.maximum) != (None, None):
         numbers = column.cast(pa.float64(), safe=False)
         if field.minimum is not None:
             yield f"is at least {field.minimum:g}", pc.less(numbers, float(field.minimum))

@@ -16,6 +16,8 @@ from seamline.release.format import MAX_TEXT_BYTES, Provenance, Shard
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_object
 from seamline.release.parsing.parquet import Parquet
+from seamline.release.parsing.table import as_rows
+from seamline.release.verify.embeddings import Hashes
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import IN_MANIFEST, Manifest, Report
 from seamline.release.verify.schema import column_problems, conformed
@@ -34,11 +36,11 @@ class Shards:
     inventory: Inventory
     provenance: Provenance
     manifest: Manifest
-    vectors: dict[str, str]
+    vectors: Hashes | None
     listen: Listener | None
 
     def check(self, shard: Shard) -> None:
-        expected = self.manifest.by_shard.get(shard.home, [])
+        expected = self.manifest.in_shard(shard.home)
         for name, check in (
             (shard.tar, self._tar),
             (shard.parquet, self._default),
@@ -109,6 +111,8 @@ class Shards:
             yield f"its JSON member {damage}"
             return
         expected = {each.name: row[each.name] for each in self.manifest.fields}
+        if found == expected and [type(found[name]) for name in expected] == [*map(type, expected.values())]:
+            return
         if missing := sorted(expected.keys() - found.keys()):
             yield f"its JSON member lacks {listing(missing)}, which the schema requires"
         if extra := sorted(found.keys() - expected.keys()):
@@ -133,30 +137,39 @@ class Shards:
             if name in file.names and name not in sound:
                 report(f"the column {name} holds {file.schema.field(name).type}, where {types[name]} belongs")
         audio = [name for name in sound if types[name] == _AUDIO]
+        # With tars, the same bytes have been heard already.
+        listen = self.listen if self.provenance.audio == "parquet" else None
+        read, index = None if listen else ["uid", *(f"{name}_sha256" for name in audio)], self.manifest.index
         for uids, group in self._rows(file, self.manifest.fields, list(types), expected, report):
-            for at, uid in enumerate(uids):
-                if uid not in self.manifest.index:
-                    continue
-                for problem in self._audio(self.manifest.row(uid), {name: group[name][at] for name in audio}):
+            known = [at for at, uid in enumerate(uids) if uid in index]
+            rows = as_rows(self.manifest.table.take([index[uids[at]] for at in known], read))
+            cells = {name: group[name].to_pylist() for name in audio}
+            for at, row in zip(known, rows, strict=True):
+                uid = row["uid"]
+                for problem in self._audio(row, {name: cells[name][at] for name in audio}, listen):
                     report(f"{uid}: {problem}")
-                if embedding and embedding.name in sound and uid in self.vectors:
+                if (
+                    embedding
+                    and embedding.name in sound
+                    and self.vectors
+                    and (due := self.vectors[index[uid]])
+                ):
                     cell = group[embedding.name][at]
                     values = cell.values.flatten().to_numpy(zero_copy_only=False) if cell.is_valid else []
-                    if sha256(np.asarray(values, "<f4").tobytes()) != self.vectors[uid]:
+                    if sha256(np.asarray(values, "<f4").tobytes()) != due:
                         report(f"{uid}: its {embedding.name} differ from those in {embedding.file}")
 
-    def _audio(self, row: Row, cells: dict[str, pa.StructScalar]) -> Iterator[str]:
+    def _audio(self, row: Row, cells: dict[str, Row | None], listen: Listener | None) -> Iterator[str]:
         audio = {}
         for column, cell in cells.items():
-            value = cell.as_py() or {}
+            value = cell or {}
             audio[column] = value.get("bytes") or b""
             if sha256(audio[column]) != row[f"{column}_sha256"]:
                 yield f"its {column} audio has changed: its SHA-256 is not the {column}_sha256 {IN_MANIFEST}"
             if value and value["path"] != f"{row['uid']}.{self.provenance.layout.members[column]}":
                 yield f"its {column} audio has the wrong path, {show(value['path'])}"
-        # With tars, the same bytes have been heard already.
-        if self.listen and self.provenance.audio == "parquet":
-            yield from self.listen(row, audio)
+        if listen:
+            yield from listen(row, audio)
 
     def _rows(
         self, file: Parquet, fields: Sequence[Field], further: list[str], expected: list[str], report: Report

@@ -4,8 +4,15 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from seamline import progress
 from seamline.audio.decode import SUFFIXES
@@ -13,13 +20,16 @@ from seamline.canonical import file_sha256
 from seamline.pipeline.findings import listing
 from seamline.release import names
 from seamline.release.format import Document, Provenance
-from seamline.release.parsing.documents import json_lines, record
+from seamline.release.parsing.documents import json_object, record, utf8
 from seamline.release.verify.inventory import Inventory
-from seamline.release.verify.manifest import Manifest
+from seamline.release.verify.manifest import Manifest, places, unequal
 from seamline.tables.paths import Finder
 
 # Another kind's samples come from inside its files, or from no file.
 _WHOLE_FILES = ("pairs", "recordings")
+# A line as the writer spells it. Any other is parsed as JSON.
+_PLAIN = r'^\{"file":"(?P<file>[^"\\\x00-\x1f]*)","sha256":"(?P<sha256>[0-9a-f]{64})"\}\n?$'
+_BATCH_BYTES, _BATCH_FILES = 8 << 20, 4_096
 
 
 class _Pin(Document):
@@ -27,46 +37,82 @@ class _Pin(Document):
     sha256: str | None  # null for a file that was skipped as missing or unreadable
 
 
-def read_pins(inventory: Inventory, provenance: Provenance) -> dict[str, str] | None:
-    """Each source file's hash. None where a list cannot be read."""
-    pins: dict[str, str] = {}
+@dataclass(frozen=True)
+class Pins:
+    """Each source file's name, once, and its hash. Both are bytes."""
+
+    files: pa.ChunkedArray
+    hashes: pa.ChunkedArray
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def items(self, rows: np.ndarray | None = None) -> Iterator[tuple[str, str]]:
+        table = pa.table([self.files, self.hashes], ["file", "sha256"])
+        for batch in (table if rows is None else table.take(rows)).to_batches(_BATCH_FILES):
+            for name, sha256 in zip(*batch.to_pydict().values(), strict=True):
+                yield name.decode(errors="surrogatepass"), sha256.decode(errors="surrogatepass")
+
+    def of(self, files: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Null for a file that has no pin."""
+        return self.hashes.take(pc.index_in(files.cast(pa.binary()), self.files))
+
+
+def _batches(path: Path) -> Iterator[list[pa.Array]]:
+    with path.open("rb") as file:
+        while lines := file.readlines(_BATCH_BYTES):
+            with suppress(pa.ArrowInvalid):  # not UTF-8, which the parser below says in its words
+                if not (plain := pc.extract_regex(pa.array(lines).cast(pa.string()), _PLAIN)).null_count:
+                    yield [each.cast(pa.binary()) for each in plain.flatten()]
+                    continue
+            pins = [record(_Pin, json_object(line)) for line in lines]
+            pairs = [(utf8(each.file), utf8(each.sha256)) for each in pins if each.sha256]
+            yield [pa.array([pair[at] for pair in pairs], pa.binary()) for at in (0, 1)]
+
+
+def read_pins(inventory: Inventory, provenance: Provenance) -> Pins | None:
+    """None where a list cannot be read."""
+    batches = []
     for name in sorted({each.hashes for each in provenance.sources if each.hashes}):
-        rows = inventory.read(name, lambda path: [record(_Pin, row) for row in json_lines(path)])
-        if rows is None:
+        if (found := inventory.read(name, lambda path: list(_batches(path)))) is None:
             return None
-        pins |= {each.file: each.sha256 for each in rows if each.sha256}
-    return pins
+        batches += found
+    files, hashes = (pa.chunked_array([each[at] for each in batches], pa.binary()) for at in (0, 1))
+    if len(once := pc.unique(files)) < len(files):  # the last line counts
+        last = len(files) - 1 - places(once, files[::-1])
+        files, hashes = files.take(last), hashes.take(last)
+    return Pins(files, hashes)
 
 
-def _uses(manifest: Manifest, provenance: Provenance) -> Iterator[tuple[str, str, str]]:
+def unpinned(pins: Pins, manifest: Manifest, provenance: Provenance) -> Iterator[str]:
+    if any(each.kind not in _WHOLE_FILES for each in provenance.sources):
+        return
     for side in provenance.layout.parts:
-        yield from zip(*map(manifest.column, ("uid", f"file{side}", f"file_sha256{side}")), strict=True)
-
-
-def unpinned(pins: dict[str, str], manifest: Manifest, provenance: Provenance) -> Iterator[str]:
-    if all(each.kind in _WHOLE_FILES for each in provenance.sources):
-        for uid, name, sha256 in dict.fromkeys(_uses(manifest, provenance)):
-            if pins.get(name) != sha256:
-                yield f"{uid}: the hash of its source {name} is not the one pinned in {names.INPUTS}/"
+        files = manifest.table[f"file{side}"]
+        wrong = unequal(pins.of(files), manifest.table[f"file_sha256{side}"].cast(pa.binary()))
+        for uid, name in zip(manifest.uids_at(wrong), files.take(wrong).to_pylist(), strict=True):
+            yield f"{uid}: the hash of its source {name} is not the one pinned in {names.INPUTS}/"
 
 
 def source_problems(
-    folder: Path, pins: dict[str, str], manifest: Manifest | None, provenance: Provenance
+    folder: Path, pins: Pins, manifest: Manifest | None, provenance: Provenance
 ) -> Iterator[str]:
-    users: dict[str, dict[str, None]] = defaultdict(dict)
-    for uid, name, _ in _uses(manifest, provenance) if manifest else ():
-        users[name][uid] = None
-    faults = {}
+    faults, rest, fault_of = {}, pins.items(), partial(_fault, Finder(folder))
     with progress.bar("Hashing sources", len(pins)) as advance, ThreadPoolExecutor(4) as pool:
-        for name, fault in zip(
-            pins, pool.map(partial(_fault, Finder(folder)), pins, pins.values()), strict=True
-        ):
-            advance(1)
-            if fault:
-                faults[name] = fault
+        while batch := dict(islice(rest, _BATCH_FILES)):
+            for name, fault in zip(batch, pool.map(fault_of, batch, batch.values()), strict=True):
+                advance(1)
+                if fault:
+                    faults[name] = fault
     if len(pins) > 1 and list(faults.values()) == ["is missing"] * len(pins):
-        yield f"{folder}: holds none of the {len(pins)} source files, such as {min(pins)}"
+        yield f"{folder}: holds none of the {len(pins)} source files, such as {min(faults)}"
         return
+    users: dict[str, dict[str, None]] = defaultdict(dict)
+    for side in provenance.layout.parts if manifest and faults else ():
+        assert manifest
+        for uid, name in zip(manifest.uids, manifest.column(f"file{side}"), strict=True):
+            if name in faults:
+                users[name][uid] = None
     for name, fault in faults.items():
         yield f"source {name}: {fault}" + (f" (used by {listing(users[name])})" if users[name] else "")
 

@@ -3,12 +3,12 @@
 import hashlib
 import io
 import os
+import re
 import tarfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from seamline.pipeline.findings import show
 from seamline.release import names
@@ -18,9 +18,22 @@ BLOCK = tarfile.BLOCKSIZE
 _MAX_HEADER_BYTES = 16 * BLOCK
 _CHUNK = 1 << 20
 
+# A header as the writer makes it: all but the name, the size and the checksum are those of an empty one.
+_EMPTY = tarfile.TarInfo("").tobuf(tarfile.PAX_FORMAT)
+_PLAIN = re.compile(
+    rb"(?s)(.{100})%b([0-7]{11})\0%b([0-7]{6})\0 %b"
+    % tuple(re.escape(each) for each in (_EMPTY[100:124], _EMPTY[136:148], _EMPTY[156:]))
+)
+_PLAIN_NAME = re.compile(rb"[\w-][\w.-]*")
+_CONSTANT_SUM = int(_EMPTY[148:154], 8) - sum(_EMPTY[124:135])
+
 
 class _Headers(io.FileIO):
     """The file as `tarfile` sees it, which allocates whatever an extended header declares."""
+
+    def __init__(self, path: Path, start: int) -> None:
+        super().__init__(path)
+        self.seek(start)
 
     def read(self, size: int | None = -1) -> bytes:
         if size is None or not 0 <= size <= _MAX_HEADER_BYTES:
@@ -28,8 +41,7 @@ class _Headers(io.FileIO):
         return super().read(size)
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """`<key>.<suffix>`, whose first header is at `offset` and whose data are at `start`."""
 
     key: str
@@ -58,11 +70,27 @@ def tar_samples(path: Path, report: Callable[[str], None]) -> Iterator[tuple[str
             yield key, list(members)
 
 
+def _plain_header(block: bytes) -> tuple[str, int] | None:
+    """The name and size that `tarfile` would read, in a tenth of its time."""
+    if not ((match := _PLAIN.fullmatch(block)) and _PLAIN_NAME.fullmatch(name := match[1].rstrip(b"\0"))):
+        return None
+    is_whole = _CONSTANT_SUM + sum(name) + sum(match[2]) == int(match[3], 8)
+    return (name.decode(), int(match[2], 8)) if is_whole else None
+
+
 def _members(path: Path, file: BinaryIO, report: Callable[[str], None]) -> Iterator[Member]:
     length, end, last = os.fstat(file.fileno()).st_size, 0, "the start"
+    while (header := _plain_header(file.read(BLOCK))) and header[1] <= length - end - BLOCK:
+        last, size = header
+        key, _, suffix = last.partition(".")
+        yield Member(key, suffix, end, end + BLOCK, size, file)
+        end = file.seek(end + BLOCK + size + -size % BLOCK)
     try:
         # `ignore_zeros` carries on past a bad header, so the samples after it are checked too.
-        with _Headers(path) as headers, tarfile.open(fileobj=headers, mode="r:", ignore_zeros=True) as tar:
+        with (
+            _Headers(path, end) as headers,
+            tarfile.open(fileobj=headers, mode="r:", ignore_zeros=True) as tar,
+        ):
             for info in tar:
                 if info.offset != end:
                     report(
