@@ -21,7 +21,7 @@ _CHUNK = 1 << 20
 # A header as the writer makes it: all but the name, the size and the checksum are those of an empty one.
 _EMPTY = tarfile.TarInfo("").tobuf(tarfile.PAX_FORMAT)
 _PLAIN = re.compile(
-    rb"(?s)(.{100})%b([0-7]{11})\0%b([0-7]{6})\0 %b"
+    rb"(?s)(.{100})%b([0-7]{11})\x00%b([0-7]{6})\x00 %b"
     % tuple(re.escape(each) for each in (_EMPTY[100:124], _EMPTY[136:148], _EMPTY[156:]))
 )
 _PLAIN_NAME = re.compile(rb"[\w-][\w.-]*")
