@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint schemas
+.PHONY: demo test lint schemas guides
 
 demo: .venv/demo.stamp
 	$(BIN)/seamline build builders/demo.yaml -o shards/demo
@@ -21,6 +21,9 @@ lint: .venv/dev.stamp
 
 schemas: .venv/dev.stamp
 	$(BIN)/python scripts/write_schemas.py
+
+guides: .venv/dev.stamp
+	$(BIN)/python tests/guides.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

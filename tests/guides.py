@@ -1,0 +1,61 @@
+"""Follow a guide as its reader does. As a program (`make guides`), it writes the output into each guide.
+
+Every `sh` block is run, and the `text` block after it is what it prints. A command may fail only where the
+next one shows its exit code. `publish` goes to the Hub on 127.0.0.1.
+"""
+
+import contextlib
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from fakes.hub_server import Hub
+from support import ROOT, cli
+
+GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
+_BLOCK = re.compile(r"```sh\n(.*?)```\n(?:\n```text\n.*?```\n)?", re.S)
+_COMMAND = re.compile(r"^.*<<EOF\n(?:.*\n)*?EOF$|^.+$", re.M)
+_PROGRESS = re.compile(r"^[A-Z][\w ,'-]+: \d+\n", re.M)
+
+
+def _run(block):
+    printed, code = "", 0
+    for command in _COMMAND.findall(block):
+        assert not code or "$?" in command, printed
+        if command.startswith("seamline "):  # in this process, which saves a second each
+            run = cli(*shlex.split(command, comments=True)[1:])
+            code, printed = run.code, printed + _PROGRESS.sub("", run.err) + run.out
+        else:
+            run = subprocess.run(["sh", "-c", f"(exit {code}); {command}"], capture_output=True, text=True)
+            code, printed = run.returncode, printed + run.stderr + run.stdout
+    assert not code, printed
+    return printed.replace(f"{Path.cwd()}/", "")
+
+
+def follow(guide, folder):
+    """The guide's text with the output that it gives now. `folder` stands for a fresh clone."""
+
+    def again(block):
+        printed = _run(block[1])
+        return f"```sh\n{block[1]}```\n" + (f"\n```text\n{printed}```\n" if printed else "")
+
+    for name in ("examples", "tests"):
+        (folder / name).symlink_to(ROOT / name)
+    settings = {"LOKY_MAX_CPU_COUNT": "1", "SEAMLINE_CACHE": str(folder / ".cache")}
+    with contextlib.chdir(folder), Hub() as hub, hub.connected(folder), mock.patch.dict(os.environ, settings):
+        return _BLOCK.sub(again, guide.read_text("utf-8"))
+
+
+def steady(text):
+    """Without what differs between machines and library versions: hashes, sizes and measured values."""
+    return re.sub(r"\b[0-9a-f]{12,64}\b|\d+\.\d+|\d+ ?%", "#", text)
+
+
+if __name__ == "__main__":
+    for each in GUIDES:
+        with tempfile.TemporaryDirectory() as scratch:
+            each.write_text(follow(each, Path(scratch)), "utf-8")
