@@ -85,6 +85,16 @@ def test_short_and_silent_parts_are_refused_by_name(tmp_path, order):
     assert not (tmp_path / "out.wav").exists()
 
 
+@pytest.mark.parametrize("flags", [(), ("--pause-ms", 300)])
+def test_a_constant_is_refused_though_resampling_would_make_it_ring(tmp_path, flags):
+    good = write_audio(tmp_path / "good.wav", speech())
+    constant = write_audio(tmp_path / "constant.wav", np.full(8000, 0.25), 8000)
+    run = cli("join", good, constant, "-o", tmp_path / "out.wav", *flags)
+    assert run.code == 2
+    assert "constant.wav: silent: it holds only a constant value" in run.err
+    assert not (tmp_path / "out.wav").exists()
+
+
 def test_the_command_writes_at_the_first_parts_rate(tmp_path):
     a = write_audio(tmp_path / "a.flac", speech(rate=22_050), 22_050)
     b = write_audio(tmp_path / "b.wav", np.c_[speech(seed=1), speech(seed=1)])

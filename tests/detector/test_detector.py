@@ -152,7 +152,6 @@ def test_only_what_is_near_the_seam_counts():
 
 ODD = {
     "20 ms": speech(1)[2000:2320],
-    "constant": np.full(RATE, 0.5),
     "one click": np.r_[1.0, np.zeros(RATE)],
     "tone": np.sin(np.arange(RATE) * 0.3),
     "highest tone": np.resize([0.5, -0.5], RATE),

@@ -68,6 +68,8 @@ def test_every_bad_row_is_named(files, tmp_path):
         (speech(), 16, "rate of 16 Hz"),
         (np.r_[speech(), np.nan], RATE, "A: holds NaN"),
         (np.empty(0), RATE, "A: too short"),
+        (np.full(RATE, 0.5), RATE, "A: silent: it holds only a constant"),
+        (np.r_[speech(), np.full(31 * RATE, -0.1)], RATE, "A: .* constant.* next to the seam"),
         (np.r_[speech(), np.zeros(31 * RATE)], RATE, "A: silent.* next to the seam"),
     ],
 )

@@ -12,6 +12,7 @@ import soundfile
 
 from seamline.audio import join as assembler
 from seamline.audio.decode import decode
+from seamline.audio.level import is_flat
 from seamline.audio.pcm import headroom_gain, peak, resample, to_float, to_int16
 from seamline.errors import BadAudio, InputError
 
@@ -92,7 +93,8 @@ def join_parts(
     rate = loaded[0][1]
     resampled = (resample(samples, own, rate) for samples, own in loaded)
     stored = [to_float(to_int16(samples * headroom_gain(peak(samples)))) for samples in resampled]
-    return assembler.join(stored, rate, names=names, pauses_ms=pauses, **settings), rate
+    flat = [index for index, (samples, _) in enumerate(loaded) if len(samples) and is_flat(samples)]
+    return assembler.join(stored, rate, names=names, pauses_ms=pauses, flat=flat, **settings), rate
 
 
 def check_output(path: Path, parts: Sequence[Any]) -> None:

@@ -1,11 +1,11 @@
 """The assembler: level match, equal-power crossfade, one peak limit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from seamline.audio.level import FRAME_S, SILENCE, decibels, level, samples_in
+from seamline.audio.level import FLAT, FRAME_S, SILENCE, decibels, level, samples_in
 from seamline.audio.pcm import peak as peak_of
 from seamline.errors import BadAudio
 
@@ -21,7 +21,7 @@ class Joined:
     peak_gain: float
 
 
-def refusal(frames: int, part_level: float, rate: int, overlap: int = 0) -> str | None:
+def refusal(frames: int, part_level: float, rate: int, overlap: int = 0, *, flat: bool = False) -> str | None:
     """Why a part cannot be used, if it cannot. `overlap` is how many of its samples lie under fades."""
     lasts = f"too short: {1000 * frames / rate:.1f} ms ({frames} samples)"
     if frames < overlap:
@@ -30,7 +30,7 @@ def refusal(frames: int, part_level: float, rate: int, overlap: int = 0) -> str 
         return f"{lasts}, and a level needs one whole frame of 20 ms"
     if part_level <= SILENCE:
         return "silent: its level is no more than one 16-bit step"
-    return None
+    return FLAT if flat else None
 
 
 def join(
@@ -43,18 +43,22 @@ def join(
     peak: float = 0.95,
     names: Sequence[str] = (),
     pauses_ms: Sequence[float] = (),
+    flat: Collection[int] = (),
 ) -> Joined:
-    """`pauses_ms`, where given, has for each seam the whole gap between the speech on its two sides."""
+    """`pauses_ms`, where given, has for each seam the whole gap between the speech on its two sides.
+
+    `flat` has the indexes of the parts that held only a constant before they were resampled.
+    """
     overlap = samples_in(crossfade_ms / 1000, rate)
     levels = [level(part, rate, loudest) for part in parts]
-    if pauses_ms and min(levels) > SILENCE:
+    if pauses_ms and min(levels) > SILENCE and not flat:
         from seamline.audio.pause import spaced
 
         parts = spaced(parts, rate, [samples_in(each / 1000, rate) + overlap for each in pauses_ms])
     problems = []
     for index, part in enumerate(parts):
         fades = 1 if index in (0, len(parts) - 1) else 2
-        if reason := refusal(len(part), levels[index], rate, fades * overlap):
+        if reason := refusal(len(part), levels[index], rate, fades * overlap, flat=index in flat):
             problems.append(f"{names[index] if names else f'part {index + 1}'}: {reason}")
     if problems:
         raise BadAudio("These parts cannot be joined:", problems)

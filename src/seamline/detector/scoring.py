@@ -11,7 +11,7 @@ from seamline import progress
 from seamline.audio.assemble import load_part
 from seamline.audio.decode import RATES
 from seamline.audio.join import refusal
-from seamline.audio.level import SILENCE, level
+from seamline.audio.level import SILENCE, is_flat, level
 from seamline.detector import evidence
 from seamline.detector.model import Detector, load, shipped
 from seamline.detector.parts import Part
@@ -100,7 +100,8 @@ def usable(samples: np.ndarray, rate: int, direction: int) -> Part:
     read = samples[::direction][: REACH_S * rate][::direction]
     # One second nearly always shows that a part is not silent, and is quicker to measure.
     loudness = level(read[:rate], rate)
-    if reason := refusal(len(read), loudness if loudness > SILENCE else level(read, rate), rate):
+    loudness = loudness if loudness > SILENCE else level(read, rate)
+    if reason := refusal(len(read), loudness, rate, flat=len(read) > 0 and is_flat(read)):
         raise BadAudio(reason + (f" in the {REACH_S} s next to the seam" if len(read) < len(samples) else ""))
     return read, rate
 

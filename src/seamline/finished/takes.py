@@ -45,7 +45,7 @@ def read_takes(path: Path) -> tuple[list[list[Take]], list[str]]:
         except BadAudio as error:
             problems.append(f"{table.place(index)}: {name}: {error.message}")
             continue
-        fault = refusal(len(samples), 0 if is_flat(samples) else level(samples, rate), rate)
+        fault = refusal(len(samples), level(samples, rate), rate, flat=is_flat(samples))
         take = Take(label, name, finder.path(name), (row.get("text") or "").strip() or None, fault)
         parts.setdefault(_key(label), []).append(take)
     if problems:
