@@ -1,78 +1,90 @@
-"""A cold model-free build beside the codec floor and three other tools, then reruns after small changes."""
+"""A cold model-free build beside the codec floor and other tools, then reruns after small changes."""
 
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
+from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 
 import soundfile
-from workload import RECIPE, build_command, measure, write_corpus
+from timing import cpu_name, spread
+from workload import RECIPE, Measured, build_command, measure, write_corpus
 
-PYDUB_PAIRS = 100  # it starts FFmpeg for every file, so the whole table would take a quarter of an hour
+RIVALS = ("datasets", "lhotse", "pydub")
+PYDUB_PAIRS = 50  # it starts FFmpeg for every file, so its time is scaled up from these
+MB_A_PAIR = 0.55
+SHARDS = 20  # at least
 
 
-def rival(name: str, folder: Path, pairs: int) -> float:
+def rival(name: str, folder: Path, pairs: int) -> Measured:
     count = min(pairs, PYDUB_PAIRS) if name == "pydub" else pairs
     script = str(Path(__file__).with_name("bench_rivals.py"))
     os.sync()
-    seconds = measure([sys.executable, script, name, str(folder), str(count)]).seconds
+    run = measure([sys.executable, script, name, str(folder), str(count)])
     shutil.rmtree(folder / name)
-    return seconds * pairs / count
+    return Measured(run.seconds * pairs / count, run.cpu_seconds * pairs / count, run.peak_mb, {})
 
 
-def help_seconds() -> float:
-    times = []
-    for _ in range(9):
-        start = time.perf_counter()
-        subprocess.run(
-            [Path(sys.executable).with_name("seamline"), "--help"], capture_output=True, check=True
-        )
-        times.append(time.perf_counter() - start)
-    return sorted(times)[4]
-
-
-def main(speech: Path, folder: Path, pairs: int, rivals: bool) -> None:
-    write_corpus(speech, folder, pairs)
-    (folder / "recipe.yaml").write_text(RECIPE + "labels: [{path: labels.csv, by: unknown}]\n")
-    (folder / "labels.csv").write_text("uid,score\np0,3\n")
-    floor = rival("floor", folder, pairs)
-    os.sync()
-    cold = measure(build_command(folder))
-    print(f"codec floor, one core   {floor:6.1f} s")
-    print(f"cold build              {cold.seconds:6.1f} s  {cold.seconds / floor:.2f} x the floor")
-
-    def again(what: str) -> None:
+def one_round(folder: Path, pairs: int, rivals: list[str]) -> dict[str, Measured]:
+    def build() -> Measured:
         os.sync()
-        run = measure(build_command(folder))
-        computed = {name: each["computed"] for name, each in run.result["steps"].items() if each["computed"]}
-        print(f"{what:<24}{run.seconds:6.1f} s  {run.seconds / cold.seconds:.1%} of it; computed {computed}")
+        return measure(build_command(folder))
 
-    again("unchanged rerun")
+    (folder / "labels.csv").write_text("uid,score\np0,3\n")
+    runs = {"codec floor, one core": rival("floor", folder, pairs), "cold build": build()}
+    runs["unchanged rerun"] = build()
+    (folder / "labels.csv").write_text("uid,score\np0,4\n")
+    runs["one label changed"] = build()
     samples, rate = soundfile.read(folder / "audio/0/0.flac")
     soundfile.write(folder / "audio/0/0.flac", samples[::-1], rate)
-    again("one source changed")
-    (folder / "labels.csv").write_text("uid,score\np0,4\n")
-    again("one label changed")
-    print(f"seamline --help         {help_seconds():6.2f} s")
+    runs["one source changed"] = build()
+    for name in ("out", "cache"):
+        shutil.rmtree(folder / name)
+    return runs | {name: rival(name, folder, pairs) for name in rivals}
 
-    for name in ("pydub", "lhotse", "datasets") if rivals else ():
-        if find_spec(name) is None:
-            print(f"{name:<24}not installed")
-            continue
-        seconds = rival(name, folder, pairs)
-        print(f"{name:<24}{seconds:6.1f} s  {seconds / cold.seconds:.2f} x the cold build")
+
+def main(speech: Path, folder: Path, pairs: int, rounds: int, rivals: list[str]) -> None:
+    write_corpus(speech, folder, pairs)
+    settings = f"labels: [{{path: labels.csv}}]\nrelease: {{shard_mb: {pairs * MB_A_PAIR / SHARDS:g}}}\n"
+    (folder / "recipe.yaml").write_text(RECIPE + settings)
+    for name in [each for each in rivals if find_spec(each) is None]:
+        print(f"{name} is not installed, and is left out")
+        rivals.remove(name)
+    runs = defaultdict(list)
+    for _ in range(rounds):
+        for what, run in one_round(folder, pairs, rivals).items():
+            runs[what].append(run)
+
+    print(
+        f"{pairs} pairs on {os.cpu_count()} cores of {cpu_name()}: the median and range of {rounds} rounds\n"
+    )
+    print("| Work | Seconds | CPU seconds | Beside the floor | Beside the cold build | Shards written |")
+    print("|---|---|---|---|---|---|")
+    for what, own in runs.items():
+        ratios = (
+            spread([run.seconds / base.seconds for run, base in zip(own, runs[other], strict=True)], form)
+            for other, form in (("codec floor, one core", ".2f"), ("cold build", ".1%"))
+        )
+        steps = [run.result["steps"].get("shards", {"computed": 0}) for run in own if run.result]
+        cells = [
+            what,
+            spread([run.seconds for run in own], ".1f"),
+            spread([run.cpu_seconds for run in own], ".1f"),
+            *ratios,
+            spread([each["computed"] for each in steps], "g") if steps else "",
+        ]
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC clips, such as LibriSpeech's")
-    parser.add_argument("--pairs", type=int, default=2000)
-    parser.add_argument("--no-rivals", action="store_true")
+    parser.add_argument("--pairs", type=int, default=2000, help="each takes 2 MB of disk")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=list(RIVALS))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.speech, Path(scratch), arguments.pairs, not arguments.no_rivals)
+        main(arguments.speech, Path(scratch), arguments.pairs, arguments.rounds, arguments.rivals)

@@ -1,66 +1,59 @@
-"""Time and memory from 2,000 to 20,000 pairs, selection on a million rows, and an hour-long recording."""
+"""Time, memory and disk for many short pairs: the build, a rerun, `verify` and `open_release`."""
 
 import argparse
-import itertools
 import os
+import sys
 import tempfile
-import time
-from collections import Counter
 from pathlib import Path
 
-import numpy as np
-import soundfile
-from workload import RECIPE, Measured, build_command, measure, write_corpus
+from timing import cpu_name
+from workload import build_command, measure, write_corpus
 
-from seamline.measure.proxy import proxies
-from seamline.measure.strata import choose, quantile_buckets
-
-
-def pairs(speech: Path, count: int, seconds: float) -> Measured:
-    with tempfile.TemporaryDirectory() as scratch:
-        write_corpus(speech, Path(scratch), count, seconds)
-        os.sync()
-        run = measure(build_command(Path(scratch)))
-    print(f"{count} pairs of {seconds:g} s parts: {run.seconds:.1f} s, {run.peak_mb:.0f} MB", flush=True)
-    return run
+READ = """
+import json, sys, seamline
+release = seamline.open_release(sys.argv[1])
+print(json.dumps({"samples": len(release), "last": release[sys.argv[2]].uid}))
+"""
 
 
-def million() -> None:
-    rng, rows = np.random.default_rng(0), 1_000_000
-    weights = {"spk_sim": 2, "d_tempo": -0.7, "d_chunk": -0.7, "d_dflu": -0.4, "level_db": -0.6}
-    columns = {name: rng.standard_normal(rows).tolist() for name in weights}
-    uids, tasks = [f"u{n}" for n in range(rows)], [f"t{n}" for n in rng.integers(0, 999, rows)]
-    start = time.perf_counter()
-    buckets = quantile_buckets(uids, proxies(columns, weights)[0], 5)
-    chosen = choose(uids, tasks, buckets, 100_003, 0)
-    seconds = time.perf_counter() - start
-    totals = [Counter(itertools.compress(each, chosen)).values() for each in (tasks, buckets)]
-    spread = [max(each) - min(each) for each in totals]
-    print(f"{sum(chosen)} of a million rows: {seconds:.1f} s; task and bucket totals differ by {spread}")
+def disk(folder: Path) -> str:
+    files = used = 0
+    for root, _, names in os.walk(folder):
+        files += len(names)
+        used += sum(Path(root, name).stat().st_blocks * 512 for name in names)
+    return f"{files:,} files, {used / 1e9:.2f} GB"
 
 
-def hour(speech: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "speech/reader").mkdir(parents=True)
-        with soundfile.SoundFile(folder / "speech/reader/hour.flac", "w", 16_000, 1) as file:
-            for turn, path in enumerate(itertools.cycle(sorted(speech.rglob("*.flac")))):
-                file.write(soundfile.read(path)[0] * (1 - turn / 2000))
-                if file.frames >= 3600 * 16_000:
-                    break
-        (folder / "recipe.yaml").write_text(
-            RECIPE.replace("pairs, path: pairs.csv", "recordings, path: speech")
-        )
-        run = measure(build_command(folder))
-    print(f"one hour: {run.result['samples']} samples, {run.seconds:.1f} s, {run.peak_mb:.0f} MB")
+def main(speech: Path, folder: Path, pairs: int, files: int, seconds: float, deep: bool) -> None:
+    write_corpus(speech, folder, pairs, seconds, files)
+    out = str(folder / "out")
+    verify = [sys.executable, "-m", "seamline", "verify", out, "--json"]
+    commands = {
+        "cold build": build_command(folder),
+        "unchanged rerun": build_command(folder),
+        "verify": verify,
+        "open_release, and one sample": [sys.executable, "-c", READ, out, f"p{pairs - 1}"],
+    } | ({"verify --deep": [*verify, "--deep"]} if deep else {})
+    print(
+        f"{pairs:,} pairs of {seconds:g} s parts from {files:,} files, on {os.cpu_count()} cores of {cpu_name()}"
+    )
+    print("\n| Work | Seconds | CPU seconds | Peak MB of a process |\n|---|---|---|---|")
+    for what, command in commands.items():
+        run = measure(command)
+        print(f"| {what} | {run.seconds:.0f} | {run.cpu_seconds:.0f} | {run.peak_mb:.0f} |", flush=True)
+    for name in ("out", "cache/blobs", "cache/steps"):
+        print(f"{name}: {disk(folder / name)}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC clips, such as LibriSpeech's")
-    parser.add_argument("--seconds", type=float, default=2, help="of each part; 2 s take 10 GB of disk")
-    arguments = parser.parse_args()
-    small, large = (pairs(arguments.speech, count, arguments.seconds) for count in (2_000, 20_000))
-    print(f"time x {large.seconds / small.seconds:.1f}, memory x {large.peak_mb / small.peak_mb:.2f}")
-    million()
-    hour(arguments.speech)
+    parser.add_argument("--pairs", type=int, default=1_000_000)
+    parser.add_argument("--files", type=int, help="distinct source files; by default two for each pair")
+    parser.add_argument("--seconds", type=float, default=0.05, help="of each part")
+    parser.add_argument("--deep", action="store_true", help="also time verify --deep")
+    parser.add_argument("--folder", type=Path, help="work here and keep it; by default a temporary folder")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        where = given.folder or Path(scratch)
+        main(given.speech, where, given.pairs, given.files or 2 * given.pairs, given.seconds, given.deep)

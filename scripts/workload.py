@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import sys
 import tempfile
 import time
@@ -20,25 +21,33 @@ source: {kind: pairs, path: pairs.csv, license: cc-by-4.0}
 """
 
 
-def write_corpus(speech: Path, folder: Path, pairs: int, seconds: float | None = None) -> None:
-    """Each file is a real 16 kHz clip, rotated by its own amount so that no two have the same bytes."""
+def write_corpus(
+    speech: Path, folder: Path, pairs: int, seconds: float | None = None, files: int | None = None
+) -> None:
+    """Each file is a real 16 kHz clip, rotated by its own amount so that no two have the same bytes.
+
+    With fewer than two `files` for each pair, pairs share files, and no two pairs are the same.
+    """
     clips = [soundfile.read(path, dtype="int16")[0] for path in sorted(speech.rglob("*.flac"))]
-    rows = []
-    for index in range(pairs):
-        row = {"uid": f"p{index}", "task": f"task{index % 9}"}
-        for offset, side in enumerate("AB"):
-            number = 2 * index + offset
-            clip = np.roll(clips[number * 11 % len(clips)], -37 * (number // len(clips)))
-            row[f"part{side}"] = f"audio/{number % 100}/{number}.flac"
-            (folder / row[f"part{side}"]).parent.mkdir(parents=True, exist_ok=True)
-            kept = clip[8_000 : 8_000 + round(seconds * 16_000)] if seconds else clip
-            soundfile.write(folder / row[f"part{side}"], kept, 16_000)
-        rows.append(row)
+    files = files or 2 * pairs
+    for number in range(files):
+        clip, turn = clips[number * 11 % len(clips)], number // len(clips)
+        start, end = (8_000, 8_000 + round(seconds * 16_000)) if seconds else (0, len(clip))
+        (path := folder / _name(number)).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(
+            path, clip.take(np.arange(start, end) + (1 if seconds else 37) * turn, mode="wrap"), 16_000
+        )
     with (folder / "pairs.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
+        writer = csv.writer(file)
+        writer.writerow(["uid", "task", "partA", "partB"])
+        for index in range(pairs):
+            lap, first = divmod(2 * index, files)
+            writer.writerow([f"p{index}", f"task{index % 9}", _name(first), _name((first + 1 + lap) % files)])
     (folder / "recipe.yaml").write_text(RECIPE)
+
+
+def _name(number: int) -> str:
+    return f"audio/{number % 100}/{number}.flac"
 
 
 def build_command(folder: Path, *more: str) -> list[str]:
@@ -49,6 +58,7 @@ def build_command(folder: Path, *more: str) -> list[str]:
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float  # of all its processes
     peak_mb: float  # of the largest single process
     result: dict[str, Any]
 
@@ -64,12 +74,12 @@ def _peak_mb(process: psutil.Process) -> float:
 def measure(command: list[str]) -> Measured:
     """Time a whole process, and watch the kernel's high-water mark of it and its workers. Linux only."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        start, peak = time.perf_counter(), 0.0
+        start, used, peak = time.perf_counter(), sum(os.times()[2:4]), 0.0
         process = psutil.Popen(command, stdout=output, stderr=errors)
         while True:
             peak = max(peak, *map(_peak_mb, [process, *process.children(recursive=True)]))
             try:
-                code = process.wait(0.5)
+                code = process.wait(0.2)
                 break
             except psutil.TimeoutExpired:
                 continue
@@ -78,4 +88,4 @@ def measure(command: list[str]) -> Measured:
         errors.seek(0)
         if code:
             sys.exit(f"{command} ended with {code}:\n{errors.read().decode()}")
-        return Measured(seconds, peak, json.loads(output.read() or "{}"))
+        return Measured(seconds, sum(os.times()[2:4]) - used, peak, json.loads(output.read() or "{}"))

@@ -24,7 +24,10 @@ def test_a_cluster_gives_the_local_digest_though_a_worker_is_killed(tmp_path):
 
     write_pairs(tmp_path, 40)
     (tmp_path / "mine.py").write_text(OWN_STEP)
-    recipe, cache = write_recipe(tmp_path, steps=[{"use": "mine.py:peak"}]), tmp_path / "shared"
+    recipe, cache = (
+        write_recipe(tmp_path, steps=[{"use": "mine.py:peak"}], release={"shard_mb": 1}),
+        tmp_path / "shared",
+    )
     local = seamline.build(recipe, output=tmp_path / "local", workers=1)
     killed = []
 
@@ -32,7 +35,7 @@ def test_a_cluster_gives_the_local_digest_though_a_worker_is_killed(tmp_path):
         while not any(cache.glob("steps/parts/*")):
             time.sleep(0.005)
         psutil.Process(worker.pid).kill()
-        killed.append(len(list(cache.glob("steps/join/*/*"))))
+        killed.append(bool(list(cache.glob("steps/own-step/*"))))
 
     options = {
         "host": "127.0.0.1",
@@ -45,7 +48,8 @@ def test_a_cluster_gives_the_local_digest_though_a_worker_is_killed(tmp_path):
             recipe, output=tmp_path / "out", cache=cache, workers=1, scheduler=cluster.scheduler_address
         )
         assert cluster.scheduler.n_tasks > 10
-    assert killed and killed[0] < 40
+    assert killed == [False]
+    assert result["steps"]["shards"]["computed"] > 1
     assert (result["digest"], result["steps"]["own-step"]["computed"]) == (local["digest"], 40)
 
 

@@ -76,7 +76,7 @@ def wait_for(process, text):
 
 @pytest.mark.parametrize(
     ("stage", "how"),
-    [("Storing parts", signal.SIGINT), ("Joining", signal.SIGKILL), ("Writing shards", signal.SIGKILL)],
+    [("Storing parts", signal.SIGINT), ("Writing shards", signal.SIGKILL)],
 )
 def test_a_stopped_build_leaves_no_process_and_no_partial_release(job, previous, stage, how):
     with job.start() as process:
@@ -184,7 +184,7 @@ def test_pruning_keeps_paid_answers_recent_work_and_foreign_files(job):
     for path in (paid, foreign):
         path.write_text("{}")
     long_ago = time.time() - 40 * 86_400
-    for path in (*cache.glob("blobs/*/*"), *cache.glob("steps/join/*/*"), paid):
+    for path in (*cache.glob("blobs/*/*"), *cache.glob("steps/join/*"), paid):
         os.utime(path, (long_ago, long_ago))
 
     recent = cli("cache", "--cache", cache, "--prune", "--older-than", 30, "--json").json

@@ -46,7 +46,7 @@ def pause(worker):
 
 def soon_after_the_first_result(tmp_path, action):
     def watch():
-        while not any(tmp_path.glob("steps/*/*/*")):
+        while not any(tmp_path.glob("steps/*/*")):
             threading.Event().wait(0.002)
         action()
 

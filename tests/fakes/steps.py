@@ -6,7 +6,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from seamline.engine.step import Step
+from seamline.engine.step import FedStep, Step
 
 _models, _inside = [], []
 
@@ -67,3 +67,19 @@ def _worker():
         return get_worker().address
     except ValueError:
         return None
+
+
+@dataclass(frozen=True)
+class Fed(FedStep):
+    name = title = "fed"
+    batch = 3
+
+    def parallel(self):
+        return False
+
+    def prepare(self, store, items):
+        return os.getpid(), items
+
+    def finish(self, store, prepared):
+        by, items = prepared
+        return ({"prepared": by, "finished": os.getpid(), "batch": items} for _ in items)

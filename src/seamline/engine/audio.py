@@ -38,7 +38,8 @@ def packing_outlines(store: Store, results: Iterable[Result]) -> Iterator[Result
     """Put the outlines into the store, many to a blob, and note in each result where its own lies."""
     rest = iter(results)
     while batch := list(islice(rest, 1_024)):
-        ref = store.put(bytes.fromhex("".join(each["outline"] for each in batch)))
+        blank = "00" * OUTLINE_SLICES  # for a part that could not be stored
+        ref = store.put(bytes.fromhex("".join(each.get("outline", blank) for each in batch)))
         yield from (each | {"outline_at": f"{ref}+{at * OUTLINE_SLICES}"} for at, each in enumerate(batch))
 
 
@@ -70,5 +71,16 @@ class AudioStep(Step[Ref]):
     def run(self, store: Store, item: Ref) -> Result:
         return self.measure(*load_audio(store, item))
 
-    def run_early(self, store: Store, ref: Ref, samples: np.ndarray, rate: int) -> None:
-        store.remember(self.name, self.keys([ref])[0], self.measure(samples, rate))
+
+class PairStep(Step[tuple[Ref, ...]]):
+    """A function of a sample's two parts, which can be run early in the same way."""
+
+    @abstractmethod
+    def combine(self, store: Store, a: np.ndarray, b: np.ndarray, rate: int) -> Result: ...
+
+    def run(self, store: Store, item: tuple[Ref, ...]) -> Result:
+        (a, rate), (b, _) = (load_audio(store, ref) for ref in item)
+        return self.combine(store, a, b, rate)
+
+
+EarlyStep = AudioStep | PairStep

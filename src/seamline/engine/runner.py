@@ -1,29 +1,52 @@
 """Run a step over many items, computing only what the cache lacks."""
 
+import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
+
+import numpy as np
 
 from seamline import progress
 from seamline.engine import held
 from seamline.engine.cluster import Cluster
 from seamline.engine.executors import Executor, InProcess, Processes, available_cores
-from seamline.engine.step import Item, Result, Step
+from seamline.engine.results import KEY_BYTES, Results, prefixes
+from seamline.engine.step import FedStep, Item, Result, Step
 from seamline.engine.store import DamagedCache, Store, default_cache
 from seamline.errors import InputError
 
 Outcome = TypeVar("Outcome")
+Batch = tuple[Sequence[bytes], Sequence[Any]]  # keys, and their items
 
 
-def _compute(step: Step[Item], store: Store, keys: Sequence[str], items: Sequence[Item]) -> None:
+def _compute(step: Step[Item], store: Store, keys: Sequence[bytes], items: Sequence[Item]) -> None:
     if not store.root.is_dir():
         raise InputError(f"A worker cannot see the cache {store.root}. Put --cache on a shared file system.")
     with nullcontext() if step.parallel() else held.turn(step.name):
-        for key, result in zip(keys, step.run_batch(store, items), strict=True):
-            store.remember(step.name, key, result)
+        store.remember_all(step.name, zip(keys, step.run_batch(store, items), strict=True))
+
+
+def _prepare(step: FedStep[Item], store: Store, keys: Sequence[bytes], items: Sequence[Item]) -> Any:
+    return keys, step.prepare(store, items)
+
+
+def _firsts(keys: bytes) -> np.ndarray:
+    """Which keys have not come before."""
+    firsts = np.zeros(len(keys) // KEY_BYTES, bool)
+    firsts[np.unique(prefixes(keys), return_index=True)[1]] = True
+    return firsts
+
+
+def _batches(keys: bytes, items: Iterable[Item], wanted: np.ndarray, size: int) -> Iterator[Batch]:
+    places, rest = np.flatnonzero(wanted) * KEY_BYTES, compress(items, wanted)
+    for start in range(0, len(places), size):
+        some = [keys[at : at + KEY_BYTES] for at in places[start : start + size].tolist()]
+        yield some, list(islice(rest, len(some)))
 
 
 class Engine:
@@ -41,15 +64,28 @@ class Engine:
         self.budgets: dict[str, Any] = {}  # a service -> what this run may still spend there
         self.computed: Counter[str] = Counter()
         self.reused: Counter[str] = Counter()
+        self._distrusting = False
+        if self.store.damage_mark.exists():
+            self._distrust()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.local.close()
         held.release()
         if self._cluster:
             self._cluster.close()
+        if isinstance(error, DamagedCache):
+            self.store.damage_mark.touch()
+        elif self._distrusting and not error:
+            self.store.damage_mark.unlink(missing_ok=True)
+
+    def _distrust(self) -> None:
+        """From now on a result counts only if its blobs are there, which is too slow to ask on every run."""
+        progress.log.warning("The cache is damaged. Checking all of it, then making again what was lost.")
+        self.store.scrub()
+        self._distrusting = True
 
     def healing(self, work: Callable[[], Outcome]) -> Outcome:
         """Do the work, and once more if it met a damaged blob, which only reading it can show.
@@ -60,49 +96,87 @@ class Engine:
         try:
             return work()
         except DamagedCache:
-            progress.log.warning("The cache is damaged. Checking all of it, then making again what was lost.")
-            self.store.scrub()
+            self._distrust()
         return work()
 
-    def map(self, step: Step[Item], items: Sequence[Item]) -> list[Result]:
-        return list(self.stream(step, items))
+    @property
+    def on_cluster(self) -> bool:
+        return self._cluster is not None
 
-    def stream(self, step: Step[Item], items: Sequence[Item]) -> Iterator[Result]:
-        """Compute what is missing, then read the results from the cache one by one, in the items' order."""
+    def recalled(self, step: Step[Item], items: Iterable[Item]) -> list[Result | None]:
+        """What the cache has, with nothing computed."""
+        bodies = self._bodies(self.store.results(step.name), step.keys(items))
+        return [_parsed(step, body) if body else None for body in bodies]
+
+    def map(self, step: Step[Item], items: Iterable[Item], *, afresh: bool = False) -> list[Result]:
+        return list(self.stream(step, items, afresh=afresh))
+
+    def stream(self, step: Step[Item], items: Iterable[Item], *, afresh: bool = False) -> Iterator[Result]:
+        """Compute what is missing, or all `afresh`, then read the results from the cache in the items' order.
+
+        The items are gone through more than once, and only their keys are held: see `Repeatable`.
+        """
         if step.recorded:
             self.steps[step.name] = {"version": step.version, "libraries": step.pinned_libraries()}
-        keys = step.keys(items)
-        for index, key in enumerate(keys):
-            result = self.store.recall(step.name, key)
-            if result is None:
-                self._fill(step, dict(zip(keys[index:], items[index:], strict=True)))
-                yield from (self._read(step, each) for each in keys[index:])
+        if isinstance(items, Iterator):
+            items = list(items)
+        keys, results = step.keys(items), self.store.results(step.name)
+        firsts = _firsts(keys)
+        # What an earlier step of this run did for this one was computed, not reused.
+        ahead = min(max(0, results.made_by(self.store.run) - self.computed[step.name]), int(firsts.sum()))
+        self.computed[step.name] += ahead
+        self.reused[step.name] += int(firsts.sum()) - ahead
+        results = (
+            self._fill(step, keys, items, firsts if afresh else firsts & ~results.listed(keys)) or results
+        )
+        for done, body in enumerate(self._bodies(results, keys)):
+            if body is None:
+                lost = np.fromiter((each is None for each in self._bodies(results, keys)), bool)
+                results = self._fill(step, keys, items, firsts & lost) or results
+                yield from (_parsed(step, each) for each in self._bodies(results, keys[done * KEY_BYTES :]))
                 return
-            self.reused[step.name] += 1
-            yield result
+            yield _parsed(step, body)
 
-    def _read(self, step: Step[Item], key: str) -> Result:
-        result: Result | None = self.store.recall(step.name, key)
-        if result is None:
-            raise DamagedCache(f"A result of the step {step.name} left the cache while the build ran.")
-        return result
+    def _bodies(self, results: Results, keys: bytes) -> Iterator[bytes | None]:
+        for body in results.read(keys):
+            yield None if body and self._distrusting and not self.store.has_blobs(body) else body
 
-    def _fill(self, step: Step[Item], items: dict[str, Item]) -> None:
-        missing = [key for key in items if self.store.recall(step.name, key) is None]
-        self.computed[step.name] += len(missing)
-        self.reused[step.name] += len(items) - len(missing)
+    def _fill(
+        self, step: Step[Item], keys: bytes, items: Iterable[Item], wanted: np.ndarray
+    ) -> Results | None:
+        """Compute the wanted items. None where there are none."""
+        if not (count := int(wanted.sum())):
+            return None
+        self.computed[step.name] += count
+        self.reused[step.name] = max(0, self.reused[step.name] - count)
         held.begin(step.name)
         own = step.executor(self)
-        executor = (
-            own or self._cluster or (self.local if step.parallel() and len(missing) > 1 else InProcess())
-        )
-        size = 1 if own else max(1, min(step.batch, math.ceil(len(missing) / (2 * executor.workers))))
-        batches = (missing[start : start + size] for start in range(0, len(missing), size))
-        calls = ((step, self.store, keys, [items[key] for key in keys]) for keys in batches)
-        if isinstance(executor, Cluster) and type(step).parallel is not Step.parallel:
+        executor = own or self._cluster or (self.local if step.parallel() and count > 1 else InProcess())
+        size = 1 if own else max(1, min(step.batch_size(), math.ceil(count / (2 * executor.workers))))
+        fed = isinstance(step, FedStep) and not (own or self._cluster or step.parallel())
+        size = step.batch_size() if fed else size
+        calls = ((step, self.store, *batch) for batch in _batches(keys, items, wanted, size))
+        if isinstance(step, FedStep) and fed:
+            done = self._feed(step, (self.local if count > size else InProcess()).run(_prepare, calls))
+        elif isinstance(executor, Cluster) and type(step).parallel is not Step.parallel:
             done = executor.run(_compute, calls, step.parallel)
         else:
             done = executor.run(_compute, calls)
-        with progress.bar(step.title, len(missing)) as advance:
+        with progress.bar(step.title, count) as advance:
             for index, _ in done:
-                advance(min(size, len(missing) - index * size))
+                advance(min(size, count - index * size))
+        return self.store.results(step.name)
+
+    def _feed(self, step: FedStep[Item], prepared: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+        """This process holds the model, while the workers get the next batches ready."""
+        for index, (keys, batch) in prepared:
+            with held.turn(step.name):
+                self.store.remember_all(step.name, zip(keys, step.finish(self.store, batch), strict=True))
+            yield index, None
+
+
+def _parsed(step: Step[Item], body: bytes | None) -> Result:
+    if body is None:
+        raise DamagedCache(f"A result of the step {step.name} left the cache while the build ran.")
+    result: Result = json.loads(body.decode())
+    return result

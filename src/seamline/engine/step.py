@@ -1,12 +1,14 @@
 """A step is a function of what it reads, so its result can be cached and resuming is rerunning."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from seamline.canonical import fingerprint
+from seamline.canonical import fingerprint, to_json
 from seamline.engine.store import Store
 
 if TYPE_CHECKING:
@@ -20,6 +22,16 @@ Result = dict[str, Any]
 @cache
 def library_version(name: str) -> str:
     return version(name)
+
+
+@dataclass(frozen=True)
+class Repeatable(Generic[Item]):
+    """Items that are made afresh each time they are gone through, where a list would fill the memory."""
+
+    make: Callable[[], Iterable[Item]]
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self.make())
 
 
 class Step(ABC, Generic[Item]):
@@ -49,9 +61,16 @@ class Step(ABC, Generic[Item]):
     def pinned_libraries(self) -> dict[str, str]:
         return {name: library_version(name) for name in self.libraries()}
 
-    def keys(self, items: Sequence[Item]) -> list[str]:
+    def keys(self, items: Iterable[Item]) -> bytes:
+        """A SHA-256 for each item, end to end."""
         identity = fingerprint(self.name, self.version, self.pinned_libraries(), self.settings())
-        return [fingerprint(identity, self.inputs(item)) for item in items]
+        keys = bytearray()
+        for item in items:
+            keys += hashlib.sha256(to_json((identity, self.inputs(item)))).digest()
+        return bytes(keys)
+
+    def batch_size(self) -> int:
+        return self.batch
 
     def parallel(self) -> bool:
         """False where one machine should hold one copy of the model, as on a GPU."""
@@ -67,3 +86,20 @@ class Step(ABC, Generic[Item]):
     def run_batch(self, store: Store, items: Sequence[Item]) -> Iterator[Result]:
         """Override this to share work between items. Each result is cached as it is yielded."""
         return (self.run(store, item) for item in items)
+
+
+class FedStep(Step[Item]):
+    """Where one process holds the model, as on a GPU, the local workers prepare its batches."""
+
+    @abstractmethod
+    def prepare(self, store: Store, items: Sequence[Item]) -> Any:
+        """The work that needs no model. What it gives is pickled."""
+
+    @abstractmethod
+    def finish(self, store: Store, prepared: Any) -> Iterator[Result]: ...
+
+    def run(self, store: Store, item: Item) -> Result:
+        return next(self.run_batch(store, [item]))
+
+    def run_batch(self, store: Store, items: Sequence[Item]) -> Iterator[Result]:
+        return self.finish(store, self.prepare(store, items))

@@ -1,19 +1,22 @@
 """The cache on disk: blobs named by their hash, and step results named by their key.
 
-Every write is a rename and every read is checked, so builds can share a cache and be killed at any moment.
+Every write is a rename or an append, and every read is checked. So builds can share a cache, and be killed
+at any moment.
 """
 
 import io
 import json
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seamline.canonical import file_sha256, sha256, to_json
+from seamline.engine.results import Results, append
 from seamline.errors import ServiceError
 
 Ref = str  # "blob:" and the SHA-256 of the content
@@ -57,6 +60,7 @@ def write_atomically(path: Path | str, data: bytes, *, durable: bool = False) ->
 @dataclass(frozen=True)
 class Store:
     root: Path
+    run: str = field(default_factory=lambda: os.urandom(8).hex(), compare=False)  # names this run's logs
 
     @property
     def blobs(self) -> Path:
@@ -67,15 +71,22 @@ class Store:
         return self.root / "steps"
 
     @property
+    def shards(self) -> Path:
+        """Shards on their way into a release."""
+        return self.root / "shards"
+
+    @property
     def paid(self) -> Path:
         """Answers that cost money. Pruning keeps them unless told otherwise."""
         return self.root / "paid"
 
+    @property
+    def damage_mark(self) -> Path:
+        """Left by a run that damage stopped, so that the next one repairs the cache."""
+        return self.root / "damaged"
+
     def _blob(self, ref: Ref) -> str:
         return f"{self.root}/blobs/{ref[5:7]}/{ref[5:]}"
-
-    def _entry(self, step: str, key: str) -> str:
-        return f"{self.root}/steps/{step}/{key[:2]}/{key}"
 
     def path(self, ref: Ref) -> Path:
         return Path(self._blob(ref))
@@ -105,30 +116,22 @@ class Store:
     def get_array(self, ref: Ref) -> np.ndarray:
         return np.asarray(np.load(io.BytesIO(self.get(ref)), allow_pickle=False))
 
-    def remember(self, step: str, key: str, result: Any) -> Any:
-        """Store a result, and return it exactly as a later `recall` will."""
-        body = to_json(result)
-        write_atomically(self._entry(step, key), sha256(key.encode() + body).encode() + body)
-        return json.loads(body)
+    def has_blobs(self, result: bytes) -> bool:
+        return all(os.access(self._blob(ref), os.F_OK) for ref in refs_in(result))
+
+    def results(self, step: str) -> Results:
+        return Results(self.steps / step)
+
+    def remember_all(self, step: str, results: Iterable[tuple[bytes, Any]]) -> None:
+        append(self.steps / step, self.run, ((key, to_json(result)) for key, result in results))
+
+    def remember(self, step: str, key: str, result: Any) -> None:
+        self.remember_all(step, [(bytes.fromhex(key), result)])
 
     def recall(self, step: str, key: str) -> Any:
-        """The stored result, or None where it is absent, damaged or refers to a blob that is gone."""
-        entry = self._entry(step, key)
-        try:
-            with open(entry, "rb", buffering=0) as file:
-                data = file.read()
-        except FileNotFoundError:
-            return None
-        checksum, body = data[:64], data[64:]
-        if checksum != sha256(key.encode() + body).encode():
-            return None
-        if not all(os.access(self._blob(ref), os.F_OK) for ref in refs_in(body)):
-            return None
-        try:  # noqa: SIM105
-            os.utime(entry)  # pruning goes by last use
-        except OSError:  # another user's entry in a shared cache
-            pass
-        return json.loads(body)
+        """One stored result, or None where it is absent or damaged."""
+        body = next(self.results(step).read(bytes.fromhex(key)))
+        return body and json.loads(body)
 
     def scrub(self) -> int:
         """Delete the blobs whose content no longer matches their name, and count them."""

@@ -5,9 +5,11 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from seamline.engine.results import INDEX, LOG
 from seamline.engine.store import Store, ref_sha256, refs_in
 
 _OURS = re.compile(r"[0-9a-f]{64}(\.[a-z]+)?(\.[0-9a-f]{32}\.tmp)?")
@@ -32,7 +34,8 @@ def usage(store: Store) -> dict[str, Any]:
     steps = defaultdict(list)
     for path, state in _files(store.steps):
         steps[path.relative_to(store.steps).parts[0]].append(state.st_size)
-    blobs, paid = (_total([state.st_size for _, state in _files(each)]) for each in (store.blobs, store.paid))
+    blobs = _total([state.st_size for each in (store.blobs, store.shards) for _, state in _files(each)])
+    paid = _total([state.st_size for _, state in _files(store.paid)])
     return {
         "cache": str(store.root),
         "bytes": blobs["bytes"] + paid["bytes"] + sum(map(sum, steps.values())),
@@ -55,14 +58,18 @@ def prune(store: Store, unused_days: float = 0, paid: bool = False) -> dict[str,
         removed.append(state.st_size)
 
     for folder in (store.steps, store.paid) if paid else (store.steps,):
-        for path, state in _files(folder):
-            fresh, take = state.st_mtime >= cutoff, path.parent.parent.name == "speak"
-            entry = path.read_bytes() if not path.suffix and (fresh or take) else b""
+        for path, state in sorted(_files(folder), reverse=True):  # a log before its index
+            if path.suffix == INDEX:
+                if not path.with_suffix(LOG).exists():
+                    remove(path, state)
+                continue
+            fresh, take = state.st_mtime >= cutoff, path.is_relative_to(store.steps / "speak")
+            entry = path.read_bytes() if path.suffix in ("", LOG) and (fresh or take) else b""
             if fresh or (take and not paid and _PAID_TAKE in entry):
                 needed.update(map(ref_sha256, refs_in(entry)))
             else:
                 remove(path, state)
-    for path, state in _files(store.blobs):
+    for path, state in chain(_files(store.blobs), _files(store.shards)):
         if state.st_mtime < cutoff and path.name not in needed:
             remove(path, state)
     return _total(removed)

@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import Annotated, Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from seamline.canonical import to_json_lines
-from seamline.engine.audio import Stored
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Row
 from seamline.labels.ratings import DISCONTINUITIES, By, rating
 from seamline.markup import from_csv_cell
 from seamline.pipeline.previous import hidden
-from seamline.pipeline.samples import Samples
+from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Forecast, Output, Stage
 from seamline.pipeline.verified import ByVerifier
 from seamline.settings import OneOrSeveral, RecipePath, Settings
@@ -116,11 +119,20 @@ def _tidy(row: Row) -> Iterator[str]:
                 yield f"{name} is {cell!r:.40}; it must be {wanted}, or empty"
 
 
-def _mismatch(row: Row, audio: dict[str, Stored] | None) -> str | None:
+def _rated_audio(samples: Samples, table: Table) -> dict[str, Row]:
+    """By uid, the hashes that the table has a column for."""
+    uids = pa.array([row["uid"] for row in table.rows], pa.string())
+    rated = samples.take(np.flatnonzero(pc.is_in(samples.arrow("uid"), uids)))
+    members = [each for each in samples.record.layout.members if f"{each}_pcm_sha256" in table.rows[0]]
+    rows = rows_in(rated.arrow("uid"), *(rated.detail(each, "pcm_sha256") for each in members))
+    return {uid: dict(zip(members, hashes, strict=True)) for uid, *hashes in rows}
+
+
+def _mismatch(row: Row, audio: Row | None) -> str | None:
     if audio is None:
         return f"no sample has the uid {row['uid']}"
     for column, stored in audio.items():
-        if (rated := row.get(f"{column}_pcm_sha256")) and rated.lower() != stored.pcm_sha256:
+        if stored and (rated := row[f"{column}_pcm_sha256"]) and rated.lower() != stored:
             return f"it rates other audio than {row['uid']} now has ({column}_pcm_sha256 differs)"
     return None
 
@@ -161,7 +173,6 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, problems = self.output(resolved=[]), []
-        audio = {sample.uid: sample.audio for sample in samples}
         withdrawn = samples.record.exclusions.uids() if samples.record.exclusions else set()
         for settings in self.settings:
             table, name = settings.read(), f"labels-{len(out.inputs) + 1}.jsonl"
@@ -174,6 +185,7 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
             out.notes += table.notes
             if not rows:
                 continue
+            audio = _rated_audio(samples, table)
             out.inputs[name] = to_json_lines(rows.values())
             out.recipe["labels"].append({"path": f"inputs/{name}", "by": settings.by})
             if "score" not in table.rows[0]:

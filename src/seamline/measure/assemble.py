@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import pydantic
 
 from seamline.audio import pcm
 from seamline.audio.join import join
-from seamline.engine.audio import Stored, load_audio, packing_outlines, store_audio
+from seamline.engine.audio import PairStep, Stored, packing_outlines, store_audio
 from seamline.engine.runner import Engine
-from seamline.engine.step import Result, Step
-from seamline.engine.store import Ref, Store
+from seamline.engine.step import Repeatable, Result
+from seamline.engine.store import Store
 from seamline.fields import Field
 from seamline.layout import Layout
-from seamline.pipeline.samples import Samples, Working, tabulate
+from seamline.pipeline.samples import Samples, Working, rows_in, tabulate
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import ByVerifier
 from seamline.settings import Settings
@@ -40,7 +41,7 @@ class JoinSettings(Settings):
 
 
 @dataclass(frozen=True)
-class JoinParts(Step[tuple[Ref, ...]]):
+class JoinParts(PairStep):
     name = "join"
     title = "Joining"
     options: dict[str, Any]
@@ -51,8 +52,7 @@ class JoinParts(Step[tuple[Ref, ...]]):
     def settings(self) -> Any:
         return self.options
 
-    def run(self, store: Store, item: tuple[Ref, ...]) -> Result:
-        (a, rate), (b, _) = (load_audio(store, ref) for ref in item)
+    def combine(self, store: Store, a: np.ndarray, b: np.ndarray, rate: int) -> Result:
         take = join([a, b], rate, **self.options)
         return {
             **store_audio(store, pcm.to_int16(take.samples), rate),
@@ -71,10 +71,16 @@ class Join(Stage[JoinSettings]):
     def fields(cls, layout: Layout) -> list[Field]:
         return FIELDS
 
+    def early_steps(self) -> list[PairStep]:
+        every_pair = not (self.build.recipe.select.count or self.build.dry_run)
+        return [JoinParts(self.settings.model_dump())] if every_pair else []
+
     def run(self, samples: Samples, engine: Engine) -> Output:
         options, rate, take = self.settings.model_dump(), samples.record.sample_rate, Working("concat")
-        results = packing_outlines(engine.store, engine.stream(JoinParts(options), samples.refs()))
-        frames = zip(samples.audio("partA", "frames"), samples.audio("partB", "frames"), strict=True)
+        results = packing_outlines(
+            engine.store, engine.stream(JoinParts(options), Repeatable(samples.each_refs))
+        )
+        frames = rows_in(*(samples.detail(member, "frames") for member in ("partA", "partB")))
         rows = (
             result
             | {"durA": a / rate, "durB": b / rate, "durCat": result["frames"] / rate}

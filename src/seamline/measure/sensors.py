@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from seamline.audio.pace import pace
 from seamline.audio.spectrum import long_term_spectrum, mel_power
 from seamline.engine.audio import AudioStep
 from seamline.engine.runner import Engine
-from seamline.engine.step import Result
+from seamline.engine.step import Repeatable, Result
 from seamline.fields import Field, Row, in_role, paired
 from seamline.layout import CLIPS, Layout
-from seamline.pipeline.samples import Samples, Working, tabulate
+from seamline.pipeline.samples import Samples, Working, rows_in, tabulate
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import Again
 
@@ -71,7 +71,8 @@ class MeasureParts(AudioStep):
 
 def measured(samples: Samples, engine: Engine, loudest: float) -> Iterator[tuple[Result, ...]]:
     """For each sample, a result for each of its parts."""
-    results = engine.stream(MeasureParts(loudest), [ref for refs in samples.refs() for ref in refs])
+    parts = Repeatable(lambda: chain.from_iterable(samples.each_refs()))
+    results = engine.stream(MeasureParts(loudest), parts)
     return zip(*[results] * len(samples.record.layout.parts), strict=True)
 
 
@@ -95,7 +96,7 @@ class Sensors(Stage[None]):
         return ("text",)
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        texts = zip(*(samples[f"text{side}"] for side in self.layout.parts), strict=True)
+        texts = rows_in(*(samples.arrow(f"text{side}") for side in self.layout.parts))
         rows = map(_row, measured(samples, engine, self.build.recipe.join.loudest), texts)
         return self.output(tabulate([*self.writes(), *(() if self.layout == CLIPS else LEVELS)], rows))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Self
 
+import numpy as np
 import pydantic
 
 from seamline.engine.runner import Engine
@@ -11,7 +12,7 @@ from seamline.errors import InputError
 from seamline.fields import SPLIT, Field
 from seamline.markup import code
 from seamline.measure.dealing import afresh, extended
-from seamline.pipeline.samples import Samples
+from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import ByVerifier
 from seamline.settings import Settings, suggestion
@@ -139,8 +140,9 @@ class CheckSplits(Stage[None]):
         return ("split", "file_sha256")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        splits, asked, out = samples["split"], self.build.recipe.split, self.output()
-        if asked and (empty := [name for name in asked.shares() if name not in splits]):
+        splits, asked, out = samples.arrow("split"), self.build.recipe.split, self.output()
+        present = splits.unique().to_pylist()
+        if asked and (empty := [name for name in asked.shares() if name not in present]):
             groups = sum(samples.record.facts["split"]["groups"].values())
             raise InputError(
                 f"The {' and '.join(empty)} split would be empty: "
@@ -149,15 +151,21 @@ class CheckSplits(Stage[None]):
                 "or drop `split`."
                 + (" The previous version's groups cannot move." if samples.record.previous else "")
             )
-        homes: dict[str, str] = {}
-        shared = {
-            file
-            for side in self.layout.parts
-            for file, split in zip(samples[f"file_sha256{side}"], splits, strict=True)
-            if homes.setdefault(file, split) != split
-        }
+        shared = self._shared_files(samples) if len(present) > 1 else 0
         if shared:
-            leak = f"{len(shared)} source files are in more than one split, so held-out figures will flatter."
+            leak = f"{shared} source files are in more than one split, so held-out figures will flatter."
             out.caveats.append(leak)
             out.notes.append(f"{leak} Split by a column that keeps each file on one side, such as speaker.")
         return out
+
+    def _shared_files(self, samples: Samples) -> int:
+        hashes = (samples.arrow(f"file_sha256{side}") for side in self.layout.parts)
+        files = np.fromiter(
+            (int(each[:16], 16) for column in hashes for (each,) in rows_in(column)), np.uint64
+        )
+        splits = np.tile(
+            samples.arrow("split").combine_chunks().dictionary_encode().indices, len(self.layout.parts)
+        )
+        order = np.argsort(files)
+        files, splits = files[order], splits[order]
+        return len(np.unique(files[1:][(files[1:] == files[:-1]) & (splits[1:] != splits[:-1])]))

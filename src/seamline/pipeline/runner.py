@@ -7,6 +7,8 @@ from functools import reduce
 from itertools import takewhile
 from typing import Any
 
+import pyarrow as pa
+
 from seamline.engine.runner import Engine
 from seamline.errors import InputError, SeamlineError
 from seamline.fields import UID, Field
@@ -129,4 +131,6 @@ class Pipeline:
                 self._done, self.samples = self._before[out.again_from]
             else:
                 self._done, self.samples = self._done + 1, _merge(stage, self.samples, out)
+            if len(self.samples.table) > 50_000:  # Arrow would keep what a stage has freed
+                pa.default_memory_pool().release_unused()
         return self.samples

@@ -50,14 +50,44 @@ def _array(column: Column, values: Any) -> Any:
     return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, kind)
 
 
-def tabulate(columns: Iterable[Column], rows: Iterable[Row]) -> Columns:
-    """Rows by the columns' names, a few at a time. What a row lacks is null."""
-    chunks, rest = {column: [_array(column, [])] for column in columns}, iter(rows)
-    while batch := list(islice(rest, _BATCH)):
-        for column, done in chunks.items():
+def _whole(array: Any) -> Any:
+    """In one piece where that fits, since Arrow joins all the pieces anew for every `take`."""
+    return pa.table([array], [""]).combine_chunks().column(0)
+
+
+class Tabulator:
+    """Gathers rows, by the columns' names, a few at a time. What a row lacks is null."""
+
+    def __init__(self, columns: Iterable[Column]) -> None:
+        self._chunks = {column: [_array(column, [])] for column in columns}
+
+    def add(self, rows: Sequence[Row]) -> None:
+        for column, done in self._chunks.items():
             name = column.name
-            done.append(_array(column, [row.get(name) for row in batch]))
-    return {column: pa.chunked_array(done) for column, done in chunks.items()}
+            done.append(_array(column, [row.get(name) for row in rows]))
+
+    def finish(self) -> Columns:
+        return {each: _whole(pa.chunked_array(self._chunks.pop(each))) for each in list(self._chunks)}
+
+
+def batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    rest = iter(items)
+    while batch := list(islice(rest, _BATCH)):
+        yield batch
+
+
+def tabulate(columns: Iterable[Column], rows: Iterable[Row]) -> Columns:
+    table = Tabulator(columns)
+    for batch in batches(rows):
+        table.add(batch)
+    return table.finish()
+
+
+def rows_in(*columns: Any, at: Any = None) -> Iterator[tuple[Any, ...]]:
+    """Arrow arrays as tuples, made a few at a time. `at` picks positions."""
+    for start in range(0, len(columns[0] if at is None else at), _BATCH):
+        some = (c.slice(start, _BATCH) if at is None else c.take(at[start : start + _BATCH]) for c in columns)
+        yield from zip(*(each.to_pylist() for each in some), strict=True)
 
 
 class Sample(NamedTuple):
@@ -121,9 +151,13 @@ class Samples:
         """Null is NaN."""
         return np.array(self.arrow(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
-    def audio(self, member: str, detail: str = "ref") -> list[Any]:
+    def detail(self, member: str, detail: str) -> Any:
         """One attribute of `Stored`, for each sample's audio of that name."""
-        return list(pc.struct_field(self.arrow(Working(member)), detail).to_pylist())
+        values = pc.struct_field(self.table[Working(member).name], detail)
+        return values if self.rows is None else values.take(self.rows)
+
+    def audio(self, member: str, detail: str = "ref") -> list[Any]:
+        return list(self.detail(member, detail).to_pylist())
 
     def seconds(self) -> np.ndarray:
         """The length of each sample's take or, before that is made, of its parts together."""
@@ -131,12 +165,18 @@ class Samples:
         members = (
             [layout.whole] if Working(layout.whole).name in self.table.column_names else layout.parts.values()
         )
-        frames = sum(np.array(self.audio(member, "frames"), dtype=np.float64) for member in members)
+        frames = sum(np.asarray(self.detail(member, "frames"), dtype=np.float64) for member in members)
         return np.asarray(frames / self.record.sample_rate)
 
-    def refs(self) -> list[tuple[Ref, ...]]:
+    def each_refs(self) -> Iterator[tuple[Ref, ...]]:
         """Each sample's parts."""
-        return list(zip(*map(self.audio, self.record.layout.parts.values()), strict=True))
+        found = replace(self, rows=None)
+        return rows_in(
+            *(found.detail(each, "ref") for each in self.record.layout.parts.values()), at=self.rows
+        )
+
+    def refs(self) -> list[tuple[Ref, ...]]:
+        return list(self.each_refs())
 
     def __iter__(self) -> Iterator[Sample]:
         names = [name for name in self.fields if self.readable is None or name in self.readable]
@@ -182,7 +222,7 @@ class Samples:
                 array = array.take(pa.array(places, mask=places < 0))
                 if column.name in arrays:
                     array = pc.if_else(places >= 0, array, arrays[column.name])
-            arrays[column.name] = array
+            arrays[column.name] = _whole(array)
         fields = self.fields | {each.name: each for each in columns if isinstance(each, Field)}
         return replace(self, table=pa.table(arrays), fields=fields)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from seamline.engine.audio import AudioStep
+from seamline.engine.audio import EarlyStep
 from seamline.engine.runner import Engine
 from seamline.fields import Field
 from seamline.layout import Layout
@@ -30,7 +30,7 @@ class Build:
     output: Path = Path()
     trust_code: bool = False
     dry_run: bool = False
-    early_steps: list[AudioStep] = field(default_factory=list)  # gathered from the stages
+    early_steps: list[EarlyStep] = field(default_factory=list)  # gathered from the stages
 
 
 @dataclass
@@ -103,8 +103,8 @@ class Stage(ABC, Generic[Section]):
         """The fields that it may read beside `uid` and the audio, each with its sides. None means all."""
         return ()
 
-    def early_steps(self) -> list[AudioStep]:
-        """Steps that it will run on every part, and that ingest may run while a part is in memory."""
+    def early_steps(self) -> Sequence[EarlyStep]:
+        """Steps that it will run on every part or pair, which ingest may run while that is in memory."""
         return []
 
     def needs(self) -> list[Need]:

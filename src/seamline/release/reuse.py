@@ -1,35 +1,38 @@
 """What the writer takes over from the previous version."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from seamline.canonical import file_sha256, fingerprint, sha256
+from seamline.engine.store import Store, ref_sha256
 from seamline.pipeline.previous import Previous
 from seamline.pipeline.record import Record
-from seamline.release import inheritance, names
+from seamline.release import inheritance, names, staging
 from seamline.release.parsing.documents import yaml_document
 
 _LINEAGE = {f"{names.INPUTS}/{name}" for name in inheritance.FILES}
 
 
-def is_still_current(record: Record, keys: set[str], output: Path) -> bool:
+def is_still_current(store: Store, record: Record, keys: Iterable[str], output: Path) -> bool:
     """Whether the output folder is the previous version, intact, and a new one would differ in nothing."""
     previous = record.previous
     if not (previous and previous.release and previous.release.inventory.place.folder == output):
         return False
     listed, recipe = previous.release.inventory.listed, yaml_document(output / names.RECIPE)
     inputs = {f"{names.INPUTS}/{name}": sha256(data) for name, data in record.inputs.items()}
+    inputs |= {
+        name: ref_sha256(ref) for name, ref in record.files.items() if name.startswith(f"{names.INPUTS}/")
+    }
     before = {name: each for name, each in listed.items() if name.startswith(f"{names.INPUTS}/")}
     return (
-        keys == previous.shards.keys()
-        and all(inputs.get(name) == before.get(name) for name in (inputs.keys() | before.keys()) - _LINEAGE)
+        all(inputs.get(name) == before.get(name) for name in (inputs.keys() | before.keys()) - _LINEAGE)
         and fingerprint(recipe | {"previous": None}) == fingerprint(record.recipe | {"previous": None})
-        and file_sha256(output / names.SUMS) == previous.digest
+        and set(keys) == previous.shards.keys()
         and set(names.hashed_files(output)) == listed.keys()
-        and all(file_sha256(output / name) == each for name, each in listed.items())
+        and staging.is_intact(store, output, previous.digest)
     )
 
 
@@ -54,5 +57,6 @@ def restore_bytes(
             if not old.equals(new):
                 return {}
     for name, path in paths.items():
+        (folder / name).unlink()  # it may be a link into the release that is being replaced
         shutil.copyfile(path, folder / name)
     return wanted

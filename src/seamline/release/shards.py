@@ -2,30 +2,57 @@
 
 import hashlib
 import json
+import os
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
 
-from seamline.canonical import file_sha256, sha256
-from seamline.engine.store import Ref, Store, ref_sha256
+from seamline.canonical import file_sha256, fingerprint, sha256, to_json
+from seamline.engine.step import Result, Step
+from seamline.engine.store import Store, ref_sha256
 from seamline.fields import Field, Row, arrow_schema, json_schema
 from seamline.layout import Embedding, Layout
+from seamline.pipeline.samples import EMBEDDINGS, Working
 from seamline.release.names import ShardName, manifest_fields
 
+SIZE = Working("size").name
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A sample on its way to a worker."""
 
-    record: bytes  # its JSON member
-    audio: tuple[Ref, ...]  # in the order of the layout's members
-    embeddings: Ref | None
-    size: int
+def ref_column(member: str) -> str:
+    return Working(member).name
+
+
+def content_hash(tables: Iterable[Any]) -> str:
+    """Of Arrow tables' values. As CSV they have one spelling, which tells null from empty text."""
+    content = hashlib.sha256()
+    for table in tables:
+        pa.csv.write_csv(table, text := pa.BufferOutputStream())
+        content.update(text.getvalue())
+    return content.hexdigest()
+
+
+@cache
+def writer_code() -> str:
+    """So that a changed writer never passes for the one that made the files on disk."""
+    here = Path(__file__).parent
+    return fingerprint([file_sha256(path) for path in sorted([*here.glob("*.py"), *here.glob("*.jinja")])])
+
+
+class Contents(NamedTuple):
+    """A shard on its way to a worker. `rows` has the fields, the references and `SIZE`."""
+
+    name: ShardName
+    content: str  # the hash of the rows
+    rows: Any
 
 
 @dataclass(frozen=True)
@@ -42,8 +69,12 @@ class Format:
     def schema(self) -> dict[str, Any]:
         return json_schema(f"A sample of a Seamline {self.layout.builder} release", self.fields)
 
+    def home(self, name: ShardName) -> str:
+        """What the manifest's `shard` says."""
+        return name.tar if self.tar else name.parquet
 
-def bounded(sizes: Sequence[int], limit: float) -> Iterator[slice]:
+
+def _bounded(sizes: Sequence[int], limit: float) -> Iterator[slice]:
     """Consecutive runs of at most `limit` bytes. Only a single oversized item exceeds it."""
     start = total = 0
     for index, size in enumerate(sizes):
@@ -55,14 +86,10 @@ def bounded(sizes: Sequence[int], limit: float) -> Iterator[slice]:
 
 
 def table_of(rows: Sequence[Row], fields: Sequence[Field]) -> Any:
-    import pyarrow as pa
-
     return pa.Table.from_pylist(list(rows), arrow_schema(fields))
 
 
 def parquet_writer(path: Path, schema: Any, **options: Any) -> Any:
-    import pyarrow.parquet as pq
-
     options.setdefault("compression", "zstd")
     return pq.ParquetWriter(path, schema, write_page_index=True, write_page_checksum=True, **options)
 
@@ -90,27 +117,25 @@ class _Tar:
         return self.hash.hexdigest()
 
 
-def _group(
-    form: Format, store: Store, entries: Sequence[Entry], rows: list[Row], audio: list[list[bytes]]
-) -> Any:
+def _group(form: Format, store: Store, rows: Any, audio: dict[str, list[bytes]]) -> Any:
     """One row group of the default config."""
-    import pyarrow as pa
-
-    table = table_of(rows, form.fields)
+    table = rows.select([each.name for each in form.fields])
     if form.embedding:
-        values = np.stack([store.get_array(str(entry.embeddings)) for entry in entries]).astype(np.float32)
+        values = np.stack([store.get_array(ref) for ref in rows[EMBEDDINGS.name].to_pylist()]).astype(
+            np.float32
+        )
         vectors = pa.FixedSizeListArray.from_arrays(values.ravel(), form.embedding.shape[1])
         table = table.append_column(
             form.embedding.name, pa.FixedSizeListArray.from_arrays(vectors, form.embedding.shape[0])
         )
-    if not form.audio_in_parquet:
-        return table
-    for index, (column, suffix) in enumerate(form.layout.members.items()):
-        data = pa.array([members[index] for members in audio], pa.binary())
-        paths = pa.array([f"{row['uid']}.{suffix}" for row in rows])
-        table = table.append_column(column, pa.StructArray.from_arrays([data, paths], ["bytes", "path"]))
-    features = {column: {"_type": "Audio"} for column in form.layout.members}
-    return table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    if form.audio_in_parquet:
+        for column, suffix in form.layout.members.items():
+            data = pa.array(audio[column], pa.binary())
+            paths = pa.array([f"{uid}.{suffix}" for uid in rows["uid"].to_pylist()], pa.string())
+            table = table.append_column(column, pa.StructArray.from_arrays([data, paths], ["bytes", "path"]))
+        features = {column: {"_type": "Audio"} for column in form.layout.members}
+        table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    return table.select(form.layout.viewer_order(table.column_names))
 
 
 def _default_config_writer(path: Path, form: Format, schema: Any) -> Any:
@@ -126,36 +151,89 @@ def _default_config_writer(path: Path, form: Format, schema: Any) -> Any:
     )
 
 
-def write_shard(store: Store, folder: Path, form: Format, name: ShardName, entries: Sequence[Entry]) -> Row:
-    """Return the hash of each file written. Only one row group's audio is in memory at a time."""
-    rows, members = [json.loads(entry.record) for entry in entries], form.layout.members
-    located: list[Row] = []
-    with ExitStack() as files:
-        tar = _Tar(files.enter_context((folder / name.tar).open("wb"))) if form.tar else None
-        parquet = None
-        for group in bounded([entry.size for entry in entries], form.row_group_bytes):
-            audio = [[store.get(ref) for ref in entry.audio] for entry in entries[group]]
-            for entry, row, flacs in zip(entries[group], rows[group], audio, strict=True):
-                located.append(
-                    row
-                    | {
-                        f"{column}_sha256": ref_sha256(ref)
-                        for column, ref in zip(members, entry.audio, strict=True)
-                    }
-                    | {"json_sha256": sha256(entry.record), "shard_row": len(located)}
-                    | {"shard": name.tar if tar else name.parquet, "offset": tar.offset if tar else None}
-                )
-                for suffix, data in zip((*members.values(), "json"), (*flacs, entry.record), strict=True):
+def _write_scalars(path: Path, table: Any) -> None:
+    with parquet_writer(path, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def rename_scalars(source: Path, target: Path, home: str) -> None:
+    """Of a shard's files, only this one holds its name."""
+    with pq.ParquetFile(source) as file:
+        table = file.read(use_threads=False)
+    _write_scalars(
+        target, table.set_column(table.column_names.index("shard"), "shard", pa.repeat(home, len(table)))
+    )
+
+
+@dataclass(frozen=True)
+class WriteShard(Step[Contents]):
+    """It leaves `<content>.tar`, `.parquet` and `.scalars` in `folder`, and gives their `hashes`.
+
+    The cache keeps no second copy of them, so a result says only what to look for.
+    """
+
+    name, title, batch = "shards", "Writing shards", 1
+    recorded = False  # the provenance names the writer's libraries itself
+    form: Format
+    folder: Path
+
+    def libraries(self) -> Sequence[str]:
+        return ("numpy", "pyarrow")
+
+    def settings(self) -> Any:
+        form = self.form
+        columns = [[each.name, each.type] for each in form.fields]
+        order = form.layout.viewer_order([*(each.name for each in form.fields), *form.layout.members])
+        vectors = form.embedding and [form.embedding.name, form.embedding.shape]
+        return [writer_code(), columns, order, vectors, form.tar, form.audio_in_parquet, form.row_group_bytes]
+
+    def inputs(self, item: Contents) -> Any:
+        return item.content
+
+    def run(self, store: Store, item: Contents) -> Result:
+        # A worker that was given up for lost may still be writing the same shard.
+        own, kinds = f"{os.urandom(16).hex()}.tmp", ["tar"] * self.form.tar + ["parquet", "scalars"]
+        paths = {kind: self.folder / f"{item.content}.{kind}.{own}" for kind in kinds}
+        try:
+            hashes = self._write(store, item, paths)
+            for kind, path in paths.items():
+                hashes[kind] = hashes.get(kind) or file_sha256(path)
+                path.replace(self.folder / f"{item.content}.{kind}")
+        finally:
+            for path in paths.values():
+                path.unlink(missing_ok=True)
+        return {"hashes": hashes, "home": self.form.home(item.name)}
+
+    def _write(self, store: Store, item: Contents, paths: dict[str, Path]) -> dict[str, str]:
+        """Only one row group's audio is in memory at a time."""
+        form, members = self.form, self.form.layout.members
+        names, located = [each.name for each in form.fields], list[Row]()
+        with ExitStack() as files:
+            tar = _Tar(files.enter_context(paths["tar"].open("wb"))) if form.tar else None
+            parquet = None
+            for group in _bounded(item.rows[SIZE].to_pylist(), form.row_group_bytes):
+                rows = item.rows[group]
+                refs = {member: rows[ref_column(member)].to_pylist() for member in members}
+                audio = {member: [store.get(ref) for ref in refs[member]] for member in members}
+                for at, row in enumerate(rows.select(names).to_pylist()):
+                    record = to_json(row)
+                    located.append(
+                        {f"{member}_sha256": ref_sha256(refs[member][at]) for member in members}
+                        | {"json_sha256": sha256(record), "shard_row": len(located)}
+                        | {"shard": form.home(item.name), "offset": tar.offset if tar else None}
+                    )
                     if tar:
-                        tar.add(f"{row['uid']}.{suffix}", data)
-            table = _group(form, store, entries[group], rows[group], audio)
-            if parquet is None:
-                parquet = files.enter_context(
-                    _default_config_writer(folder / name.parquet, form, table.schema)
-                )
-            parquet.write_table(table)
-        hashes = {name.tar: tar.finish()} if tar else {}
-    scalars = table_of(located, [*form.fields, *manifest_fields(form.layout)])
-    with parquet_writer(folder / name.scalars, scalars.schema) as writer:
-        writer.write_table(scalars)
-    return hashes | {each: file_sha256(folder / each) for each in (name.parquet, name.scalars)}
+                        for member, suffix in members.items():
+                            tar.add(f"{row['uid']}.{suffix}", audio[member][at])
+                        tar.add(f"{row['uid']}.json", record)
+                table = _group(form, store, rows, audio)
+                if parquet is None:
+                    parquet = files.enter_context(
+                        _default_config_writer(paths["parquet"], form, table.schema)
+                    )
+                parquet.write_table(table)
+            hashes = {"tar": tar.finish()} if tar else {}
+        places = table_of(located, manifest_fields(form.layout))
+        columns = [*item.rows.select(names).columns, *places.columns]
+        _write_scalars(paths["scalars"], pa.table(columns, [*names, *places.column_names]))
+        return hashes

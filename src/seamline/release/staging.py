@@ -6,15 +6,16 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from operator import eq
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from seamline.canonical import file_sha256, sha256
-from seamline.engine.store import default_cache
+from seamline.engine.hashes import file_hashes
+from seamline.engine.store import Store, default_cache
 from seamline.errors import InputError
 from seamline.progress import log
 from seamline.release import in_place, names
@@ -105,26 +106,20 @@ def write_sums(folder: Path, known: Mapping[str, str] | None = None) -> str:
     return sha256(sums)
 
 
-def states(folder: Path) -> dict[str, list[int]]:
-    """What any write to a large file would change. Small ones are cheap to hash every time."""
-    found = {name: (folder / name).stat() for name in _listed(folder)}
-    return {
-        name: [each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino]
-        for name, each in found.items()
-        if each.st_size > 2**22
-    }
+def listed(folder: Path) -> dict[str, str]:
+    """What a folder's SHA256SUMS says, where it has one. Nothing is checked."""
+    return (
+        {n: h for n, h in _listed(folder).items() if names.is_inside(n)}
+        if (folder / names.SUMS).is_file()
+        else {}
+    )
 
 
-def is_intact(output: Path, digest: str, as_written: dict[str, list[int]]) -> bool:
-    try:
-        if file_sha256(output / names.SUMS) != digest:
-            return False
-        untouched = {name for name, state in states(output).items() if as_written.get(name) == state}
-        doubted = {name: each for name, each in _listed(output).items() if name not in untouched}
-        with ThreadPoolExecutor(4) as pool:
-            return list(pool.map(file_sha256, [output / name for name in doubted])) == list(doubted.values())
-    except OSError:
+def is_intact(store: Store, output: Path, digest: str) -> bool:
+    if not (output / names.SUMS).is_file() or file_sha256(output / names.SUMS) != digest:
         return False
+    files = _listed(output)
+    return all(map(eq, file_hashes(store, (str(output / name) for name in files)), files.values()))
 
 
 def _sibling(output: Path, what: str) -> Path:
@@ -142,8 +137,9 @@ def _exchange(first: Path, second: Path) -> bool:
     return False
 
 
-def _tidy(output: Path) -> None:
+def tidy(output: Path) -> None:
     """Finish or undo a swap, even a killed build's, and keep what git and the Hub's client own."""
+    in_place.tidy(output)
     previous = _sibling(output, "previous")
     if previous.exists() and not output.exists():
         previous.rename(output)
@@ -176,13 +172,11 @@ def locked(output: Path, product: Product = RELEASE) -> Iterator[None]:
     fixed = in_place.is_needed(output)
     with in_place.locked(output) if fixed else _locked_beside(output):
         try:
-            in_place.tidy(output)
-            _tidy(output)
+            tidy(output)
             check_replaceable(output, product)
             yield
         finally:
-            in_place.tidy(output)
-            _tidy(output)
+            tidy(output)
 
 
 def new_folder(output: Path) -> Path:

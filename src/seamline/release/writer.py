@@ -1,13 +1,10 @@
 """Write the samples as a release."""
 
-import hashlib
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -15,96 +12,39 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pydantic
 
-from seamline import progress
-from seamline.canonical import file_sha256, fingerprint, sha256, to_json, to_readable_json
-from seamline.engine.executors import InProcess
+from seamline.canonical import fingerprint, sha256, to_json_lines, to_readable_json
+from seamline.engine.executors import InProcess, Processes
+from seamline.engine.hashes import note_hashes
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store, ref_sha256
-from seamline.errors import CheckFailed, InputError
 from seamline.fields import Field, arrow_schema, in_role
 from seamline.labels.ratings import RATING_FIELDS
 from seamline.layout import Layout
-from seamline.measure.split import SPLITS
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import ByVerifier
 from seamline.release import names, staging
 from seamline.release.card import card
-from seamline.release.inheritance import shard_key
-from seamline.release.names import ShardName
+from seamline.release.dividing import Shard, divide
+from seamline.release.placing import Placer
 from seamline.release.provenance import counts, provenance, rejections
 from seamline.release.reuse import is_still_current, restore_bytes
-from seamline.release.shards import Entry, Format, bounded, parquet_writer, table_of, write_shard
+from seamline.release.shards import Format, content_hash, parquet_writer, table_of, writer_code
 from seamline.release.vectors import write_vectors
 from seamline.settings import Settings
 from seamline.tables.yaml_file import to_yaml
 
 _MB = 10**6
 _ROWS_PER_GROUP = 2_000
-_MAX_SHARDS = 5_000  # two files each in data/
-_TAR_END = 11_264  # the most that closing a tar adds
-_PER_MEMBER = 2_560  # the most that a member's headers and padding add
-
-
-class Shard(NamedTuple):
-    name: ShardName
-    samples: Samples
-    key: str  # of its content
+_MOST_CHECKED_HERE = (
+    100_000  # samples. A larger check gets a process, whose memory is not added to the table's
+)
 
 
 class ReleaseSettings(Settings):
     audio: Literal["both", "tar", "parquet"] = "both"
     shard_mb: Annotated[float, pydantic.Field(gt=0, le=50_000)] = 256
     row_group_mb: Annotated[float, pydantic.Field(gt=0, le=1_000)] = 16
-
-
-def _entries(samples: Samples) -> Iterator[Entry]:
-    embedding = samples.record.embedding
-    vectors = 4 * embedding.shape[0] * embedding.shape[1] if embedding else 0
-    for sample in samples:
-        audio = sample.audio.values()
-        try:
-            member = to_json(sample.row)
-        except ValueError:
-            raise CheckFailed(f"The sample {sample.uid} has a value that is not a finite number.") from None
-        size = sum(each.size for each in audio) + len(member) + (len(audio) + 1) * _PER_MEMBER + vectors
-        yield Entry(member, tuple(each.ref for each in audio), sample.embeddings, size)
-
-
-def _divide(samples: Samples, settings: ReleaseSettings, content: Any, notes: list[str]) -> list[Shard]:
-    """Divide the samples among shards, and feed all that is known of each to the hash `content`."""
-    record, shards, oversized = samples.record, [], 0
-    previous, columns = record.previous, [[each.name, each.type] for each in samples.fields.values()]
-    earlier = previous.places(samples["uid"]) if previous else [None] * len(samples)
-    places: dict[tuple[str, int | None], list[int]] = defaultdict(list)
-    for place, (split, kept) in enumerate(zip(samples["split"], earlier, strict=True)):
-        places[split, kept.shard if kept else None].append(place)
-    # Another dataset's splits keep their names. A sample stays in its shard, and new ones come after all.
-    order = {split: rank for rank, split in enumerate(SPLITS)}
-    for split, number in sorted(
-        places, key=lambda at: (order.get(at[0], len(order)), at[0], at[1] is None, at[1])
-    ):
-        held, sizes, rows = samples.take(places[split, number]), [], []
-        for entry in _entries(held):
-            content.update(entry.record + to_json([entry.audio, entry.embeddings]))
-            sizes.append(entry.size)
-            rows.append(sha256(entry.record))
-        oversized += sum(size > min(settings.row_group_mb, settings.shard_mb) * _MB for size in sizes)
-        runs = bounded(sizes, settings.shard_mb * _MB - _TAR_END if number is None else math.inf)
-        first = (previous.next_shard.get(split, 0) if previous else 0) if number is None else number
-        for index, run in enumerate(runs, first):
-            name, key = (
-                ShardName(record.layout.builder, split, index),
-                shard_key(rows[run], columns, record.recipe),
-            )
-            shards.append(Shard(name, held.take(range(run.start, run.stop)), key))
-    if len(shards) > _MAX_SHARDS:
-        raise InputError(
-            f"{len(shards)} shards are more than a folder on the Hub can hold. Raise release.shard_mb."
-        )
-    if oversized:
-        notes.append(f"{oversized} samples are larger than a row group or a shard, so each has its own.")
-    return shards
 
 
 def _candidates(found: Samples) -> pa.Table:
@@ -124,28 +64,25 @@ def _write_table(path: Path, table: pa.Table) -> None:
 def _write_manifest(folder: Path, form: Format, shards: Sequence[Shard]) -> None:
     schema = arrow_schema([*form.fields, *names.manifest_fields(form.layout)])
     with parquet_writer(folder / names.MANIFEST, schema) as writer:
-        for name, _, _ in shards:
-            with pq.ParquetFile(folder / name.scalars) as file:
-                writer.write_table(file.read(use_threads=False).combine_chunks())
+        waiting: list[pa.Table] = []  # a row group for each small shard would be slow to write and to read
+        for shard in shards:
+            with pq.ParquetFile(folder / shard.name.scalars) as file:
+                waiting.append(file.read(use_threads=False))
+            if sum(map(len, waiting)) >= _ROWS_PER_GROUP or shard is shards[-1]:
+                writer.write_table(pa.concat_tables(waiting).combine_chunks(), 50_000)
+                waiting.clear()
 
 
 def _write_embeddings(path: Path, store: Store, shards: Sequence[Shard]) -> None:
-    refs = (each for _, held, _ in shards for each in zip(held["uid"], held[EMBEDDINGS], strict=True))
+    refs = (
+        each for shard in shards for each in zip(shard.samples["uid"], shard.samples[EMBEDDINGS], strict=True)
+    )
     write_vectors(path, ((uid, store.get(ref)) for uid, ref in refs))
 
 
-def _write(
-    folder: Path, samples: Samples, engine: Engine, form: Format, shards: Sequence[Shard]
-) -> dict[str, str]:
+def _write(placer: Placer, samples: Samples, shards: Sequence[Shard]) -> dict[str, str]:
     """Write all that holds the selected samples, and return the hashes that are known already."""
-    (folder / "data").mkdir()
-    (folder / "parquet").mkdir()
-    hashes = {}
-    calls = ((engine.store, folder, form, name, list(_entries(held))) for name, held, _ in shards)
-    with progress.bar("Writing shards", len(shards)) as advance:
-        for _, written in (engine.local if len(shards) > 1 else InProcess()).run(write_shard, calls):
-            hashes.update(written)
-            advance(1)
+    folder, form, hashes = placer.folder, placer.form, placer.place(shards)
     if previous := samples.record.previous:
         for shard in shards:
             hashes |= restore_bytes(
@@ -155,15 +92,15 @@ def _write(
     if samples.record.labels:
         _write_table(folder / names.LABELS, table_of(samples.record.labels, RATING_FIELDS))
     if form.embedding:
-        _write_embeddings(folder / f"{form.embedding.name}.npz", engine.store, shards)
+        _write_embeddings(folder / f"{form.embedding.name}.npz", placer.engine.store, shards)
     return hashes
 
 
-@cache
-def _writer_code() -> str:
-    """So that a changed writer never passes for the one that made the release on disk."""
-    here = Path(__file__).parent
-    return fingerprint([file_sha256(path) for path in sorted([*here.glob("*.py"), *here.glob("*.jinja")])])
+def _check(folder: Path, samples: int) -> None:
+    from seamline.release.verify.run import check_written  # which a cached build does not need
+
+    with closing(Processes(1) if samples > _MOST_CHECKED_HERE else InProcess()) as executor:
+        list(executor.run(check_written, [(folder,)]))
 
 
 class HashAudio(Stage[None]):
@@ -226,11 +163,13 @@ def _release(
         audio_in_parquet=settings.audio != "tar",
         row_group_bytes=round(settings.row_group_mb * _MB),
     )
-    content = hashlib.sha256(_writer_code().encode())
-    shards = _divide(samples, settings, content, notes)
-    if record.previous and is_still_current(record, {shard.key for shard in shards}, output):
-        return record.previous.digest, False
-    facts = provenance(samples, engine.steps, [(name, len(each)) for name, each, _ in shards], settings.audio)
+    store, previous = engine.store, record.previous
+    shards = divide(samples, settings.shard_mb * _MB, form.row_group_bytes, notes)
+    if previous and is_still_current(store, record, (shard.key for shard in shards), output):
+        return previous.digest, False
+    facts = provenance(
+        samples, engine.steps, [(each.name, len(each.samples)) for each in shards], settings.audio
+    )
     documents = {
         names.CARD: card(samples, facts).encode(),
         names.SCHEMA: to_readable_json(form.schema()),
@@ -239,20 +178,23 @@ def _release(
         **{f"{names.INPUTS}/{name}": data for name, data in record.inputs.items()},
     }
     candidates = _candidates(samples.within("found"))
-    for batch in candidates.filter(pc.invert(candidates["selected"])).to_batches(_ROWS_PER_GROUP):
-        content.update(b"".join(map(to_json, batch.to_pylist())))
-    content.update(b"".join(map(to_json, record.labels)))
+    others = (batch.filter(pc.invert(batch["selected"])) for batch in candidates.to_batches(50_000))
     key = fingerprint(
-        content.hexdigest(), {name: sha256(data) for name, data in documents.items()}, record.files
+        [writer_code(), form.row_group_bytes, content_hash(others), sha256(to_json_lines(record.labels))],
+        [shard.content for shard in shards],
+        {name: sha256(data) for name, data in documents.items()},
+        record.files,
     )
 
     with staging.locked(output):
-        known = engine.store.recall("release", key)
-        if known and staging.is_intact(output, known["digest"], known["states"]):
+        known = store.recall("release", key)
+        if known and staging.is_intact(store, output, known["digest"]):
             return known["digest"], False
         folder = staging.new_folder(output)
+        earlier = previous.release.inventory.place.folder if previous and previous.release else None
+        placer = Placer(engine, form, folder, output, earlier)
         try:
-            hashes = _write(folder, samples, engine, form, shards)
+            hashes = _write(placer, samples, shards)
         except BaseException:
             engine.local.close()  # no worker may write on in a folder that is being removed
             raise
@@ -260,13 +202,15 @@ def _release(
         for name in (*documents, *record.files):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(
-                documents[name] if name in documents else engine.store.get(record.files[name])
+                documents[name] if name in documents else store.get(record.files[name])
             )
-        hashes |= {name: ref_sha256(ref) for name, ref in record.files.items()}
-        digest = staging.write_sums(folder, hashes)
-        from seamline.release.verify.run import check_written  # which a cached build does not need
-
-        check_written(folder)
-        engine.store.remember("release", key, {"digest": digest, "states": staging.states(folder)})
+        digest = staging.write_sums(
+            folder, hashes | {name: ref_sha256(ref) for name, ref in record.files.items()}
+        )
+        _check(folder, len(candidates))
+        store.remember("release", key, {"digest": digest})
+        placer.check_untouched()
         staging.swap_in(folder, output)
+        staging.tidy(output)  # removing the old links changes the files' times, so it comes first
+        note_hashes(store, {str(output / name): each for name, each in staging.listed(output).items()})
     return digest, True

@@ -2,14 +2,15 @@
 
 import os
 import posixpath
-import stat
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from seamline import progress
-from seamline.canonical import file_sha256, to_json_lines
+from seamline.canonical import to_json_lines
+from seamline.engine.hashes import file_hashes
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.markup import terminal
 from seamline.pipeline.record import Record
@@ -25,11 +26,11 @@ MISSING = "missing: no such file"
 def relative_names(notes: list[str], folder: Path, typed: Iterable[str]) -> tuple[Path, dict[str, str]]:
     """The folder that names are relative to, and the name of each path in a table. None is absolute."""
     finder = Finder(folder)
-    names = {each: finder.name(each) for each in typed}
+    names = {each: finder.name(each) for each in dict.fromkeys(typed)}
     for each, name in names.items():
         if name[1:3] == ":/" and not Path(name).is_absolute():
             raise InputError(f"{each} is a path on a Windows drive. Write paths relative to the table.")
-    if not any(Path(name).is_absolute() for name in names.values()):
+    if not any(map(os.path.isabs, names.values())):
         return folder, names
     whole = {each: os.path.normpath(Path(finder.folder, name)) for each, name in names.items()}
     base = Path(os.path.normpath(finder.folder))
@@ -39,16 +40,26 @@ def relative_names(notes: list[str], folder: Path, typed: Iterable[str]) -> tupl
     return base, {each: Path(path).relative_to(base).as_posix() for each, path in whole.items()}
 
 
-def _hash(path: str) -> tuple[str | None, str | None]:
-    """A file's hash, or why it has none."""
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116
-            return None, "unreadable: not a regular file"
-        return file_sha256(path), None
-    except FileNotFoundError:
-        return None, MISSING
-    except OSError as error:
-        return None, f"unreadable: {error.strerror}"
+class Hashed(Mapping[str, SourceFile]):
+    """The files that can be read, by name. Packed, since there may be millions."""
+
+    def __init__(self, root: Path, names: list[str], digests: bytes) -> None:
+        self._root, self._names, self._digests = str(root), names, digests  # the names are sorted
+
+    def __getitem__(self, name: str) -> SourceFile:
+        at = bisect_left(self._names, name)
+        if self._names[at : at + 1] != [name]:
+            raise KeyError(name)
+        return SourceFile(name, f"{self._root}/{name}", self._digests[32 * at : 32 * at + 32].hex())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def sha256(self, name: str) -> str | None:
+        return file.sha256 if (file := self.get(name)) else None
 
 
 class FileSource(Source):
@@ -58,44 +69,43 @@ class FileSource(Source):
     hashes: RecipePath | None = None
 
     def hashed(
-        self, record: Record, offer: Offer, folder: Path, names: Iterable[str]
-    ) -> dict[str, SourceFile]:
-        """The files that can be read, by name. The others go into `offer.bad`."""
+        self, record: Record, store: Store, offer: Offer, folder: Path, names: Iterable[str]
+    ) -> Hashed:
+        """Those that cannot be read go into `offer.bad`."""
         ordered = sorted(set(names))
         if odd := [terminal(name) for name in ordered if terminal(name) != name or "\\" in name]:
             raise InputError(
                 "These file names are not plain Unicode text, or hold a backslash. Rename them:", odd
             )
-        root = folder.absolute()
-        paths = [f"{root}/{name}" for name in ordered]
-        files = {}
-        with progress.bar("Hashing sources", len(paths)) as advance, ThreadPoolExecutor(4) as pool:
-            for start in range(0, len(paths), 256):
-                pieces = [paths[at : at + 64] for at in range(start, start + 256, 64)]
-                results = [
-                    each for piece in pool.map(lambda ps: list(map(_hash, ps)), pieces) for each in piece
-                ]
-                for at, (sha256, reason) in enumerate(results, start):
-                    if sha256:
-                        files[ordered[at]] = SourceFile(ordered[at], paths[at], sha256)
-                    else:
-                        offer.bad[ordered[at]] = str(reason)
-                advance(len(results))
-        now = {name: files[name].sha256 if name in files else None for name in ordered}
-        self._check_pins(now, folder)
-        record.inputs[HASHES] = to_json_lines({"file": name, "sha256": each} for name, each in now.items())
+        root, readable, digests = folder.absolute(), [], bytearray()
+        with progress.bar("Hashing sources", len(ordered)) as advance:
+            for name, found in zip(
+                ordered, file_hashes(store, (f"{root}/{n}" for n in ordered)), strict=True
+            ):
+                if isinstance(found, str):
+                    readable.append(name)
+                    digests += bytes.fromhex(found)
+                else:
+                    gone = isinstance(found, FileNotFoundError)
+                    offer.bad[name] = MISSING if gone else f"unreadable: {found.strerror}"
+                advance(1)
+        files = Hashed(root, readable, bytes(digests))
+        self._check_pins(ordered, files, folder)
+        record.inputs[HASHES] = to_json_lines(
+            {"file": name, "sha256": files.sha256(name)} for name in ordered
+        )
         return files
 
-    def _check_pins(self, now: dict[str, str | None], folder: Path) -> None:
+    def _check_pins(self, names: list[str], files: Hashed, folder: Path) -> None:
         if self.hashes is None:
             return
-        if not any(now.values()):
+        if not files:
             raise InputError(f"The source audio is not in {folder}. Give its folder with --sources.")
         table = read_table(self.hashes, required=("file", "sha256"), text=("file", "sha256"))
         pinned = {row["file"]: row["sha256"] for row in table.rows}
         changed = [
             f"{name}: {'changed' if sha256 else 'missing'} (recorded: {pinned.get(name) or 'no such file'})"
-            for name, sha256 in now.items()
+            for name, sha256 in zip(names, map(files.sha256, names), strict=True)
             if pinned.get(name.strip()) != sha256
         ]
         if changed:

@@ -1,18 +1,21 @@
 """From what a source offers to the table of samples: stored parts, provenance, and every bad file by name."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated
+from itertools import chain, islice
+from typing import Annotated, Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pydantic
 
 from seamline.audio.level import samples_in
 from seamline.engine.audio import Stored, packing_outlines
 from seamline.engine.runner import Engine
-from seamline.engine.step import Result
+from seamline.engine.step import Repeatable, Result
 from seamline.errors import InputError
 from seamline.fields import (
     ARM,
@@ -24,19 +27,29 @@ from seamline.fields import (
     TRUE_SAME_SPEAKER,
     UID,
     Field,
-    Row,
     in_role,
 )
 from seamline.layout import CLIPS, Layout
-from seamline.pipeline.samples import REJECTION, SELECTED, Samples, Working, tabulate
+from seamline.pipeline.samples import (
+    REJECTION,
+    SELECTED,
+    Columns,
+    Samples,
+    Tabulator,
+    Working,
+    batches,
+    rows_in,
+    tabulate,
+)
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import ByVerifier
 from seamline.settings import Settings
+from seamline.sources import wanted
 from seamline.sources.parts import MAX_SKEW_DB, ReadRate, StoreParts
-from seamline.sources.proposal import Offer, Proposal, Span, derived_uid
+from seamline.sources.proposal import Offer, derived_uid
 
 DEFAULT_TASK = "all"
-_UID = re.compile(r"[A-Za-z0-9_-]{1,200}")
+_UID = "^[A-Za-z0-9_-]{1,200}$"
 _SAMPLE_RATE = Field("sample_rate", "integer", "Sample rate of the stored audio.", "Hz", 1, nullable=False)
 _ORIGIN = [
     Field("file", "string", "The source file, relative to the sources' folder."),
@@ -46,9 +59,10 @@ _ORIGIN = [
     Field("end", "integer", "One past the last sample taken from the source file.", "samples", 0),
     Field("file_gain", "number", "Below 1 where a source above full scale was scaled down.", None, 0, 1),
 ]
+_FILE, _SHA256, _FILE_RATE, _START, _END, _GAIN = _ORIGIN
 _LICENSE = Field("license", "string", "The licence of the source audio.", nullable=False)
 
-Cut = tuple[Stored, int, int, float]  # with the file's rate, the span's end and its gain
+_PLACE, _STORED = Working("place", "string"), Working("stored")
 
 
 class AudioSettings(Settings):
@@ -73,33 +87,30 @@ class Ingest(Stage[AudioSettings]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         offer: Offer = samples.record.offer
-        spans: dict[str, dict[Span, None]] = defaultdict(dict)
-        for proposal in offer.proposals:
-            proposal.row["uid"] = proposal.row.get("uid") or derived_uid(proposal.spans)
-            for span in proposal.spans:
-                if span.file.name not in offer.bad:
-                    spans[span.file.name][span] = None
-        by_file = [
-            sorted(spans[name], key=lambda span: (span.start, span.end or 0)) for name in sorted(spans)
-        ]
-        del spans
+        out, sides = self.output(), len(self.layout.parts)
+        ours = _fields(self.layout, offer.fields)
+        theirs = _pass_through(out, samples, ours, offer.extra_fields)
+        columns, spans = self._read(offer, ours, theirs)
+        _note_near_twins(out, {each.name: values for each, values in columns.items()})
+        files = wanted.Wanted(spans, sides, list(offer.bad))
         earlier = samples.record.previous
         rate = (
-            self.settings.sample_rate or (earlier and earlier.sample_rate) or _commonest_rate(engine, by_file)
+            self.settings.sample_rate or (earlier and earlier.sample_rate) or _commonest_rate(engine, files)
         )
         join = self.build.recipe.join
         overlap = 0 if self.layout == CLIPS else samples_in(join.crossfade_ms / 1000, rate)
         channel = self.settings.channel
         offsets: dict[str, float] = {}
         results = engine.stream(
-            StoreParts(rate, join.loudest, overlap, channel, self.build.early_steps), by_file
+            StoreParts(rate, join.loudest, overlap, channel, self.build.early_steps), files
         )
-        parts = _usable(offer, by_file, results, offsets)
-        cuts = {
-            each["span"]: (Stored.of(each), each["file_rate"], each["end"], each["file_gain"])
-            for each in (packing_outlines(engine.store, parts) if self.layout == CLIPS else parts)
-        }
-        out = self.output(resolved={"sample_rate": rate} | ({} if channel is None else {"channel": channel}))
+        reasons: dict[int, str] = {}
+        parts = _parts(offer, files, results, offsets, reasons)
+        parts = packing_outlines(engine.store, parts) if self.layout == CLIPS else parts
+        rows = (each if "bad" in each else each | {_STORED.name: Stored.of(each)} for each in parts)
+        cuts = tabulate([_STORED, _FILE_RATE, _END, _GAIN], rows)
+        del spans[wanted.PATH]
+        out.recipe["audio"] = {"sample_rate": rate} | ({} if channel is None else {"channel": channel})
         if channel is not None:
             out.facts["channel"] = channel
             out.method.append(
@@ -107,50 +118,72 @@ class Ingest(Stage[AudioSettings]):
             )
         _note_offsets(out, offsets)
         out.sample_rate = rate
-        _refuse_bad_input(out, offer, self.build.skip_bad)
+        _find_places(offer, spans, columns[_PLACE], sides)
+        _refuse_bad_input(out, offer, _bad_uids(columns, spans[wanted.NAME], sides), self.build.skip_bad)
 
-        ours = _fields(self.layout, offer.fields)
-        theirs = _pass_through(out, samples, ours, offer.extra_fields)
-        _note_near_twins(out, offer.proposals)
+        columns[_SAMPLE_RATE] = pa.repeat(rate, len(columns[UID]))
+        order = np.asarray(pc.sort_indices(columns[UID])).astype(np.int64)
+        found = {column.name: columns.pop(column).take(order) for column in list(columns)}
+        for number, (side, member) in enumerate(self.layout.parts.items()):
+            own = _side(offer, files, cuts, reasons, order * sides + number)
+            found[REJECTION.name] = pc.coalesce(found[REJECTION.name], own.pop(REJECTION))
+            found[Working(member).name] = own.pop(_STORED)
+            found |= {column.name + side: values for column, values in own.items()}
         working = [*map(Working, self.layout.parts.values()), REJECTION, SELECTED]
-        out.columns = tabulate([*ours, *theirs.values(), *working], self._rows(offer, cuts, theirs, rate))
+        out.columns = {column: found[column.name] for column in (*ours, *theirs.values(), *working)}
         if not out.columns[REJECTION].null_count:
             raise InputError("No usable sample is left, so there is nothing to build.", _bad_files(offer))
         return out
 
-    def _rows(
-        self, offer: Offer, cuts: dict[Span, Cut], theirs: dict[str, Field], rate: int
-    ) -> Iterator[Row]:
-        sides = [
-            (Working(member).name, [each.name + side for each in _ORIGIN])
-            for side, member in self.layout.parts.items()
-        ]
+    def _read(self, offer: Offer, ours: list[Field], theirs: dict[str, Field]) -> tuple[Columns, Columns]:
+        """What the source says of each sample, and of each of their spans."""
+        later = {each.name for each in (_SAMPLE_RATE, *self.layout.sided(*_ORIGIN))}
+        given = [each for each in ours if each.name not in later]
+        rows, spans = (
+            Tabulator([*given, *theirs.values(), REJECTION, SELECTED, _PLACE]),
+            Tabulator(wanted.COLUMNS),
+        )
         defaults = {"split": "train", "license": self.build.recipe.source.license}
-        offer.proposals.sort(key=lambda proposal: proposal.row["uid"], reverse=True)
-        while offer.proposals:  # each proposal is freed as its row is made
-            proposal = offer.proposals.pop()
-            row = (
-                defaults
-                | proposal.row
-                | {"sample_rate": rate, "task": proposal.row.get("task") or DEFAULT_TASK}
+        proposals, offer.proposals, offer.streamed = chain(offer.proposals, offer.streamed), [], ()
+        for batch in batches(proposals):
+            rows.add(
+                [
+                    defaults
+                    | each.row
+                    | {theirs[name].name: value for name, value in each.extra.items()}
+                    | {"uid": each.row.get("uid") or derived_uid(each.spans), _PLACE.name: each.place}
+                    | {"task": each.row.get("task") or DEFAULT_TASK}
+                    for each in batch
+                ]
             )
-            row.update({theirs[name].name: value for name, value in proposal.extra.items()})
-            for (audio, names), span in zip(sides, proposal.spans, strict=True):
-                row[names[0]], row[names[1]] = span.file.name, span.file.sha256 or None
-                if span in cuts:
-                    row[audio], file_rate, end, gain = cuts[span]
-                    row.update(zip(names[2:], (file_rate, span.start, end, gain), strict=True))
-                else:
-                    name = span.title if span.title in offer.bad else span.file.name
-                    row.setdefault(REJECTION.name, f"{offer.bad[name]} ({name})")
-            yield row
+            spans.add([wanted.row_of(span) for each in batch for span in each.spans])
+        return rows.finish(), spans.finish()
 
 
-def _note_near_twins(out: Output, proposals: Sequence[Proposal]) -> None:
+def _side(
+    offer: Offer, files: wanted.Wanted, cuts: Columns, reasons: dict[int, str], rows: np.ndarray
+) -> Columns:
+    """The columns of one part, from these rows of the spans."""
+    spans, numbers = files.columns, files.numbers[rows]
+    failed = (numbers < 0) | np.isin(numbers, list(reasons))
+    own = {column: values.take(pa.array(numbers, mask=failed)) for column, values in cuts.items()}
+    own |= {_FILE: spans[wanted.NAME].take(rows), _SHA256: spans[wanted.SHA256].take(rows)}
+    own[_START] = spans[wanted.START].take(pa.array(rows, mask=failed))
+    why = np.full(len(rows), None)
+    named = rows_in(spans[wanted.NAME], spans[wanted.TITLE], at=rows[failed])
+    for at, (file, title) in zip(np.flatnonzero(failed), named, strict=True):
+        name = title if title in offer.bad else file
+        why[at] = f"{offer.bad.get(name) or reasons[numbers[at]]} ({name})"
+    return own | {REJECTION: pa.array(why, pa.string())}
+
+
+def _note_near_twins(out: Output, found: dict[str, Any]) -> None:
     """`Ann` and `ann.` are two groups to us, and could land on two sides of a split."""
     for columns in (["task"], ["arm"], ["speaker", "speakerA", "speakerB"]):
         spellings = defaultdict(list)
-        for value in {p.row.get(name, p.extra.get(name)) for p in proposals for name in columns} - {None}:
+        for value in {
+            each for name in found.keys() & columns for each in found[name].unique().to_pylist()
+        } - {None}:
             spellings[unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".")].append(repr(value))
         if twins := sorted(" and ".join(sorted(each)) for each in spellings.values() if len(each) > 1):
             out.notes.append(
@@ -161,36 +194,55 @@ def _note_near_twins(out: Output, proposals: Sequence[Proposal]) -> None:
 
 def _note_offsets(out: Output, offsets: dict[str, float]) -> None:
     if offsets:
-        named = ", ".join(f"{name} ({offset:+.3f})" for name, offset in list(offsets.items())[:5])
+        named = ", ".join(f"{name} ({offset:+.3f})" for name, offset in sorted(offsets.items())[:5])
         out.notes.append(
             f"{len(offsets)} files have a DC offset that adds over {MAX_SKEW_DB} dB to their "
             f"level, and skews a level match: {named}{', ...' * (len(offsets) > 5)}"
         )
 
 
-def _commonest_rate(engine: Engine, by_file: list[list[Span]]) -> int:
+def _commonest_rate(engine: Engine, files: wanted.Wanted) -> int:
     """The highest wins a tie. With no readable file any rate will do, since the build is about to fail."""
-    files, half = [spans[0].file for spans in by_file], len(by_file) // 2 + 1
+
+    def count(start: int, end: int | None) -> None:
+        some = Repeatable(lambda: (each.spans[0].file for each in islice(files, start, end)))
+        rates.update(each["rate"] for each in engine.stream(ReadRate(), some) if each["rate"])
+
     rates: Counter[int] = Counter()
-    for some in (files[:half], files[half:]):
-        if half not in rates.values():  # a majority settles it
-            rates.update(each["rate"] for each in engine.stream(ReadRate(), some) if each["rate"])
+    count(0, half := files.count_files() // 2 + 1)
+    if half not in rates.values():  # a majority settles it
+        count(half, None)
     rate = max(rates, key=lambda rate: (rates[rate], rate), default=16_000)
     return int(min(max(rate, 8_000), 192_000))
 
 
-def _usable(
-    offer: Offer, by_file: list[list[Span]], results: Iterable[Result], offsets: dict[str, float]
+def _parts(
+    offer: Offer,
+    files: wanted.Wanted,
+    results: Iterable[Result],
+    offsets: dict[str, float],
+    reasons: dict[int, str],
 ) -> Iterator[Result]:
-    """Each stored part, with its `span`. It fills `offsets`, and `offer.bad` with the others' reasons."""
-    for spans, result in zip(by_file, results, strict=True):
-        for span, part in zip(spans, result.get("parts", [result]), strict=False):
+    """One for each span. It fills `offsets`, and `offer.bad` and `reasons` for those that are `bad`."""
+    for (spans, first, _), result in zip(files, results, strict=True):
+        for number, (span, part) in enumerate(
+            zip(spans, result.get("parts") or [result] * len(spans), strict=True), first
+        ):
             if "bad" in part:
                 offer.bad.setdefault(("parts" in result and span.title) or span.file.name, part["bad"])
-            else:
-                if "offset" in part:
-                    offsets[span.file.name] = part["offset"]
-                yield part | {"span": span}
+                reasons[number] = part["bad"]
+            elif "offset" in part:
+                offsets[span.file.name] = part["offset"]
+            yield part
+
+
+def _find_places(offer: Offer, spans: Columns, places: Any, sides: int) -> None:
+    """A bad file is named with the first row that lists it."""
+    names = list(offer.bad.keys() - offer.places.keys())
+    rows = pc.index_in(pa.array(names, pa.string()), spans[wanted.NAME]).to_pylist() if names else []
+    for name, row in zip(names, rows, strict=True):
+        if row is not None and (place := places[row // sides].as_py()):
+            offer.places[name] = place
 
 
 def _bad_files(offer: Offer) -> list[str]:
@@ -198,29 +250,28 @@ def _bad_files(offer: Offer) -> list[str]:
     return [f"{name}{places.get(name, '')}: {reason}" for name, reason in sorted(offer.bad.items())]
 
 
-def _bad_uids(proposals: Sequence[Proposal]) -> list[str]:
-    def place(proposal: Proposal) -> str:
-        return proposal.place or " + ".join(span.file.name for span in proposal.spans)
+def _bad_uids(columns: Columns, names: Any, sides: int) -> list[str]:
+    def among(mask: Any) -> Iterator[tuple[str, str]]:
+        for at in np.flatnonzero(mask).tolist():
+            files = " + ".join(names.slice(at * sides, sides).to_pylist())
+            yield uids[at].as_py(), columns[_PLACE][at].as_py() or files
 
-    counts = Counter(proposal.row["uid"] for proposal in proposals)
-    repeated = defaultdict(list)
-    problems = []
-    for proposal in proposals:
-        uid = proposal.row["uid"]
-        if not _UID.fullmatch(uid):
-            problems.append(
-                f"{place(proposal)}: the uid {uid[:60]!r} must be 1 to 200 of A-Z, a-z, 0-9, _ and -"
-            )
-        if counts[uid] > 1:
-            repeated[uid].append(place(proposal))
+    uids, repeated = columns[UID], defaultdict(list)
+    problems = [
+        f"{place}: the uid {uid[:60]!r} must be 1 to 200 of A-Z, a-z, 0-9, _ and -"
+        for uid, place in among(pc.invert(pc.match_substring_regex(uids, _UID)))
+    ]
+    numbers = np.asarray(uids.combine_chunks().dictionary_encode().indices)
+    for uid, place in among(np.bincount(numbers)[numbers] > 1):
+        repeated[uid].append(place)
     return problems + [
         f"duplicate uid {uid}: {' and '.join(places)}. Remove a row, or give each its own uid"
         for uid, places in repeated.items()
     ]
 
 
-def _refuse_bad_input(out: Output, offer: Offer, skip_bad: bool) -> None:
-    uids, files = _bad_uids(offer.proposals), [] if skip_bad else _bad_files(offer)
+def _refuse_bad_input(out: Output, offer: Offer, uids: list[str], skip_bad: bool) -> None:
+    files = [] if skip_bad else _bad_files(offer)
     if uids or files:
         unlisted = [f"{name}: unlisted: it is in the folder, and not in the table" for name in offer.unlisted]
         remedy = "Fix them, or leave the bad files out with --skip-bad" if files else "Fix them"

@@ -44,7 +44,7 @@ class Mustard(FileSource):
             entries = dict(record.exclusions.keep(list(entries.items()), rows))
             names = {key: names[key] for key in entries}
         offer = Offer([], places={name: f"{path.name}, entry {key}" for key, name in names.items()})
-        files = self.hashed(record, offer, folder, names.values())
+        files = self.hashed(record, engine.store, offer, folder, names.values())
 
         columns = {
             name: from_values([entry.get(name) for entry in entries.values()], text=name == "speaker")

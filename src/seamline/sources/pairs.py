@@ -1,5 +1,7 @@
 """The `pairs` source: a table says which two files each sample joins."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +14,7 @@ from seamline.fields import Row
 from seamline.layout import TRANSITIONS
 from seamline.pipeline.record import Record
 from seamline.sources.files import FileSource, relative_names
-from seamline.sources.proposal import SOURCES, Offer, Proposal, Span, derived_uid
+from seamline.sources.proposal import SOURCES, Offer, Proposal, SourceFile, Span, derived_uid
 from seamline.tables.reader import Renames, Table, read_table
 
 PARTS = ("partA", "partB")
@@ -38,6 +40,13 @@ def _as_sample(row: Row) -> Row:
     return row | {"uid": uid, "fileA": row["partA"], "fileB": row["partB"]}
 
 
+def _proposals(table: Table, files: Mapping[str, SourceFile], extra: list[str]) -> Iterator[Proposal]:
+    for index, row in enumerate(table.rows):
+        spans = tuple(Span(files.get(row[part]) or Offer.absent(row[part])) for part in PARTS)
+        own = {name: row[name] for name in OWN if name in row}
+        yield Proposal(spans, own, {name: row[name] for name in extra}, table.place(index))
+
+
 @SOURCES.register("pairs")
 class Pairs(FileSource):
     kind: Literal["pairs"] = "pairs"
@@ -53,19 +62,20 @@ class Pairs(FileSource):
         typed = (row[part] for row in table.rows for part in PARTS)
         folder, names = relative_names(record.notes, audio_folder or self.path.parent, typed)
         offer = Offer([], extra_fields=[each for each in table.fields if each.name not in (*PARTS, *OWN)])
-        rows = list(enumerate(row | {part: names[row[part]] for part in PARTS} for row in table.rows))
+        for row in table.rows:
+            row.update((part, names[row[part]]) for part in PARTS)
+        del names
         if record.exclusions:
-            rows = record.exclusions.keep(rows, (_as_sample(row) for _, row in rows))
-        files = self.hashed(record, offer, folder, (row[part] for _, row in rows for part in PARTS))
-        for index, row in rows:
-            for part in PARTS:
-                offer.places.setdefault(row[part], table.place(index))
-            spans = tuple(Span(files.get(row[part]) or offer.absent(row[part])) for part in PARTS)
-            own = {name: row[name] for name in OWN if name in row}
-            extra = {each.name: row[each.name] for each in offer.extra_fields}
-            offer.proposals.append(Proposal(spans, own, extra, table.place(index)))
+            kept = record.exclusions.keep(range(len(table.rows)), map(_as_sample, table.rows))
+            table = replace(
+                table, rows=[table.rows[n] for n in kept], positions=[table.positions[n] for n in kept]
+            )
+        files = self.hashed(
+            record, engine.store, offer, folder, (row[p] for row in table.rows for p in PARTS)
+        )
+        offer.streamed = _proposals(table, files, [each.name for each in offer.extra_fields])
 
-        record.inputs["pairs.jsonl"] = to_json_lines(row for _, row in rows)
+        record.inputs["pairs.jsonl"] = to_json_lines(table.rows)
         self.describe(record, "pairs", path="inputs/pairs.jsonl")
         record.method.append(
             "**Parts.** A table, kept as `inputs/pairs.jsonl`, names the two files of each pair."

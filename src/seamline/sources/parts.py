@@ -1,9 +1,10 @@
 """The step that stores spans of a source file as parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from seamline.audio.join import refusal
 from seamline.audio.level import FLAT, is_flat, level, offset_skew_db
 from seamline.audio.spans import cut_out
 from seamline.canonical import file_sha256
-from seamline.engine.audio import AudioStep, store_audio
+from seamline.engine.ahead import Ahead, Pair
+from seamline.engine.audio import EarlyStep, store_audio
 from seamline.engine.step import Result, Step
 from seamline.engine.store import DamagedCache, Store
 from seamline.errors import BadAudio, InputError
@@ -59,9 +61,17 @@ class ReadRate(Step[SourceFile]):
         return {"rate": rate}
 
 
+class FileWork(NamedTuple):
+    """All the spans of one file. The rest only lets later steps work ahead."""
+
+    spans: Sequence[Span]
+    first: int = 0  # the number of the first span, among all of a build's
+    pairs: Sequence[Pair] = ()  # those that this file makes whole
+
+
 @dataclass(frozen=True)
-class StoreParts(Step[Sequence[Span]]):
-    """An item is all the spans of one file. It gives `parts`, in their order. It or a part may be `bad`.
+class StoreParts(Step[FileWork]):
+    """It gives `parts`, in their order. It or a part may be `bad`.
 
     A part has an `offset` where its mean adds more than `MAX_SKEW_DB` to its level.
     """
@@ -69,11 +79,12 @@ class StoreParts(Step[Sequence[Span]]):
     name = "parts"
     title = "Storing parts"
     version = 4
+    batch = 64
     rate: int
     loudest: float
     overlap: int = 0  # the samples of a part that a crossfade will take
     channel: int | None = None
-    early: Sequence[AudioStep] = ()
+    early: Sequence[EarlyStep] = ()
 
     def libraries(self) -> Sequence[str]:
         return sorted({*decode.LIBRARIES, *pcm.LIBRARIES})
@@ -81,10 +92,18 @@ class StoreParts(Step[Sequence[Span]]):
     def settings(self) -> Any:
         return [self.rate, self.loudest, self.overlap, self.channel]
 
-    def inputs(self, item: Sequence[Span]) -> Any:
-        return item[0].file.sha256, [(span.start, span.end, span.gain) for span in item]
+    def inputs(self, item: FileWork) -> Any:
+        return item.spans[0].file.sha256, [(span.start, span.end, span.gain) for span in item.spans]
 
-    def run(self, store: Store, item: Sequence[Span]) -> Result:
+    def run(self, store: Store, item: FileWork) -> Result:
+        return [*self.run_batch(store, [item])][-1]
+
+    def run_batch(self, store: Store, items: Sequence[FileWork]) -> Iterator[Result]:
+        ahead = Ahead(store, self.early, (pair for item in items for pair in item.pairs))
+        yield from (self._file(store, item.spans, item.first, ahead) for item in items)
+        ahead.keep()
+
+    def _file(self, store: Store, item: Sequence[Span], first: int, ahead: Ahead) -> Result:
         file, parts = item[0].file, {}
         try:
             frames = [(span.start, span.end) for span in item]
@@ -92,7 +111,7 @@ class StoreParts(Step[Sequence[Span]]):
                 parts[index] = (
                     {"bad": piece.message}
                     if isinstance(piece, BadAudio)
-                    else self._part(store, item[index], *piece)
+                    else self._part(store, item[index], *piece, partial(ahead.take, first + index))
                 )
             result: Result = {"parts": [parts[index] for index in range(len(item))]}
         except BadAudio as error:
@@ -100,7 +119,9 @@ class StoreParts(Step[Sequence[Span]]):
         check_unchanged(store, file)
         return result
 
-    def _part(self, store: Store, span: Span, samples: np.ndarray, rate: int) -> Result:
+    def _part(
+        self, store: Store, span: Span, samples: np.ndarray, rate: int, tell: Callable[..., None]
+    ) -> Result:
         # Scaled first, since a float file can hold values that would overflow in the resampler.
         gain = span.gain * pcm.headroom_gain(pcm.peak(samples) * span.gain)
         resampled = pcm.resample(samples if gain == 1 else samples * np.float32(gain), rate, self.rate)
@@ -115,8 +136,7 @@ class StoreParts(Step[Sequence[Span]]):
             return {"bad": FLAT}
         offset = float(integers.mean()) / pcm.FULL_SCALE
         stored = store_audio(store, integers, self.rate)
-        for step in self.early:
-            step.run_early(store, stored["ref"], floats, self.rate)
+        tell(stored["ref"], floats, self.rate)
         return {
             **({"offset": offset} if offset_skew_db(offset, heard) > MAX_SKEW_DB else {}),
             **stored,

@@ -1,6 +1,7 @@
 """What a source hands to ingest: spans of audio files, and what is known about them."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,7 @@ from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import Own
+from seamline.release.names import INPUTS
 from seamline.settings import Settings
 from seamline.sources import checks
 
@@ -63,6 +65,7 @@ class Offer:
     bad: dict[str, str] = field(default_factory=dict)  # file name -> why it cannot be used
     places: dict[str, str] = field(default_factory=dict)  # file name -> where the user listed it
     unlisted: list[str] = field(default_factory=list)  # audio in the folder that the table does not name
+    streamed: Iterable[Proposal] = ()  # further proposals, made only as ingest reads them
 
     @staticmethod
     def absent(name: str) -> SourceFile:
@@ -113,6 +116,10 @@ class Propose(Stage[Source]):
         out.channel = self.build.recipe.audio.channel
         out.segmented = bool(getattr(self.build.recipe, "segment", None))
         out.offer = self.settings.offer(out, engine, self.build.audio_folder)
+        # These grow with the samples, so they wait in the store.
+        while out.inputs:
+            name, data = out.inputs.popitem()
+            out.files[f"{INPUTS}/{name}"] = engine.store.put(data)
         return out
 
 

@@ -1,5 +1,6 @@
 """The `recordings` source: a corpus in any layout, as clips or cut and paired into arms of known truth."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -50,7 +51,9 @@ class Recordings(FileSource):
         if not (self.metadata and is_release(self.metadata.parent.parent)):
             record.notes += listing.notes
         offer, entries = Offer([], unlisted=listing.unlisted), listing.entries
-        files = self.hashed(record, offer, listing.folder, (entry.row["file_name"] for entry in entries))
+        files = self.hashed(
+            record, engine.store, offer, listing.folder, (entry.row["file_name"] for entry in entries)
+        )
         record.inputs["metadata.jsonl"] = to_json_lines(entry.row for entry in entries)
         # The release's table is an AudioFolder's, whatever the layout that it was read from.
         found = {"layout": listing.has_splits and "audiofolder", "speakers": listing.speakers}
@@ -99,7 +102,7 @@ def _without_excluded(record: Record, folder: Path, entries: list[Entry]) -> lis
     return record.exclusions.keep(entries, map(row, entries))
 
 
-def _remark(record: Record, listing: Listing, files: dict[str, SourceFile]) -> None:
+def _remark(record: Record, listing: Listing, files: Mapping[str, SourceFile]) -> None:
     columns = {each.name.lower(): each.name for each in listing.fields}
     if "text" not in columns and (others := [columns[name] for name in _TRANSCRIPTS if name in columns]):
         record.notes.append(

@@ -19,6 +19,7 @@ class Finder:
     def name(self, typed: str) -> str:
         """The path as spelled on disk, with `/`. One that matches no file, or several, stays as typed."""
         name = posixpath.normpath(typed.replace("\\", "/"))
+        name = typed if name == typed else name  # one string, not two, for each of millions
         if os.access(os.path.join(self.folder, name), os.F_OK):  # noqa: PTH118
             return name
         found = "/" if name.startswith("/") else ""

@@ -1,0 +1,71 @@
+"""The hashes of files, remembered by size, times and inode as git does, so that each is read once."""
+
+import errno
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+from seamline.canonical import file_sha256
+from seamline.engine.store import Store
+
+_STEP = "hashes"
+# The coarsest clock of a file system. A file younger than this can change again and keep its times.
+_TICK_NS = 2 * 10**9
+_AT_ONCE, _THREADS = 1_024, 4
+
+Hashed = str | OSError
+
+
+def _key(path: str, state: os.stat_result) -> bytes:
+    figures = f"\0{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns} {state.st_ino}"
+    return hashlib.sha256(os.fsencode(path + figures)).digest()
+
+
+def _state(path: str) -> os.stat_result | OSError:
+    try:
+        state = os.stat(path)
+    except OSError as error:
+        return error
+    return state if stat.S_ISREG(state.st_mode) else OSError(errno.EINVAL, "not a regular file")
+
+
+def _read(paths: Iterable[str]) -> list[Hashed]:
+    hashes: list[Hashed] = []
+    for path in paths:
+        try:
+            hashes.append(file_sha256(path))
+        except OSError as error:
+            hashes.append(error)
+    return hashes
+
+
+def file_hashes(store: Store, paths: Iterable[str]) -> Iterator[Hashed]:
+    """For each absolute path its SHA-256, or why it has none."""
+    known, rest = store.results(_STEP), iter(paths)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while some := list(islice(rest, _AT_ONCE)):
+            settled, states = time.time_ns() - _TICK_NS, {path: _state(path) for path in some}
+            found: dict[str, Hashed] = {p: each for p, each in states.items() if isinstance(each, OSError)}
+            files = {path: each for path, each in states.items() if not isinstance(each, OSError)}
+            keys = {path: _key(path, each) for path, each in files.items()}
+            bodies = zip(keys, known.read(b"".join(keys.values())), strict=True)
+            found |= {path: body[1:-1].decode() for path, body in bodies if body}
+            new = [path for path in files if path not in found]
+            shares = [new[start::_THREADS] for start in range(min(_THREADS, len(new)))]
+            for share, hashes in zip(shares, pool.map(_read, shares), strict=True):
+                found.update(zip(share, hashes, strict=True))
+            old = (p for p in new if max(files[p].st_mtime_ns, files[p].st_ctime_ns) < settled)
+            store.remember_all(_STEP, ((keys[p], found[p]) for p in old if isinstance(found[p], str)))
+            yield from map(found.__getitem__, some)
+
+
+def note_hashes(store: Store, hashes: Mapping[str, str]) -> None:
+    """Of files that we have just written. Small ones are cheap to read again."""
+    states = {path: os.stat(path) for path in hashes}
+    store.remember_all(
+        _STEP, ((_key(p, each), hashes[p]) for p, each in states.items() if each.st_size > 2**20)
+    )

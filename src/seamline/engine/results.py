@@ -1,0 +1,148 @@
+"""A step's results on disk, many to a file.
+
+Each thread of each run appends to logs of its own, and nothing is rewritten or locked. That holds on a
+network file system, where a shared database would not. Beside each `.log` an `.idx` says where its entries
+lie. An entry carries a checksum of its key and its body, so a torn or damaged one counts as absent.
+"""
+
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+KEY_BYTES = 32
+LOG, INDEX = ".log", ".idx"
+_MOST_ENTRIES = 4_096  # a log is pruned whole
+_PLACE = np.dtype([("key", "<u8"), ("offset", "<u8"), ("size", "<u8")])  # with the key's first bytes
+_open_logs: dict[tuple[Path, str, int, int], str] = {}
+
+
+def _checksum(key: bytes, body: bytes) -> bytes:
+    return hashlib.sha256(key.hex().encode() + body).hexdigest().encode()
+
+
+def _body(key: bytes, entry: bytes) -> bytes | None:
+    return entry[64:] if entry[:64] == _checksum(key, entry[64:]) else None
+
+
+def prefixes(keys: bytes) -> np.ndarray:
+    """The first eight bytes of each key, as a number."""
+    return np.frombuffer(keys, "<u8")[:: KEY_BYTES // 8]
+
+
+def append(folder: Path, run: str, entries: Iterable[tuple[bytes, bytes]]) -> None:
+    """Each key's body is on the disk before the next is asked for."""
+    writer = (folder, run, os.getpid(), threading.get_ident())
+    with ExitStack() as files:
+        log = index = None
+        for key, body in entries:
+            if log is None or index is None:
+                folder.mkdir(parents=True, exist_ok=True)
+                # Names sort by age.
+                name = _open_logs.setdefault(writer, f"{time.time_ns():016x}{run}{os.urandom(16).hex()}")
+                log, index = (
+                    files.enter_context(open(f"{folder}/{name}{end}", "ab")) for end in (LOG, INDEX)
+                )
+            entry, offset = _checksum(key, body) + body, log.tell()
+            log.write(entry + b"\n")
+            log.flush()
+            index.write(key[:8] + offset.to_bytes(8, "little") + len(entry).to_bytes(8, "little"))
+            index.flush()
+            if index.tell() >= _MOST_ENTRIES * _PLACE.itemsize:
+                files.close()
+                del _open_logs[writer]
+                log = index = None
+
+
+class Results:
+    """What a step's folder held when this was made. Of several results for a key, the newest counts."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._used = folder, set[int]()
+        names = sorted(os.listdir(folder)) if folder.is_dir() else []
+        self._logs = [name.removesuffix(INDEX) for name in names if name.endswith(INDEX)]
+        # Earlier releases of Seamline kept a file for each result, and some of those were paid for.
+        self._loose = {name for name in names if len(name) == 2}
+        indexes = [self._index(name) for name in self._logs]
+        places = np.concatenate([np.empty(0, _PLACE), *indexes])
+        order = np.argsort(places["key"], kind="stable")
+        self._keys, self._offsets, self._sizes = (places[name][order] for name in ("key", "offset", "size"))
+        self._homes = np.repeat(np.arange(len(indexes), dtype=np.int32), list(map(len, indexes)))[order]
+
+    def _index(self, name: str) -> np.ndarray:
+        try:
+            data = (self._folder / f"{name}{INDEX}").read_bytes()
+        except FileNotFoundError:  # pruned just now
+            data = b""
+        return np.frombuffer(data, _PLACE, len(data) // _PLACE.itemsize)
+
+    def _ranges(self, keys: bytes) -> tuple[np.ndarray, np.ndarray]:
+        wanted = prefixes(keys)
+        return np.searchsorted(self._keys, wanted, "left"), np.searchsorted(self._keys, wanted, "right")
+
+    def made_by(self, run: str) -> int:
+        """How many keys got a result in that run."""
+        homes = [number for number, name in enumerate(self._logs) if name[16:32] == run]
+        return len(np.unique(self._keys[np.isin(self._homes, homes)]))
+
+    def listed(self, keys: bytes) -> np.ndarray:
+        """Which of the keys, given end to end, seem to have a result. Only `read` checks."""
+        found = np.not_equal(*self._ranges(keys))
+        for at in np.flatnonzero(~found).tolist() if self._loose else ():
+            found[at] = os.path.exists(self._loose_path(keys[at * KEY_BYTES : (at + 1) * KEY_BYTES]))
+        return np.asarray(found)
+
+    def read(self, keys: bytes) -> Iterator[bytes | None]:
+        """Each key's body, or None."""
+        for start in range(0, len(keys), 256 * KEY_BYTES):  # so that few files are open at once
+            yield from self._read(keys[start : start + 256 * KEY_BYTES])
+
+    def _read(self, keys: bytes) -> Sequence[bytes | None]:
+        bodies: list[bytes | None] = []
+        opened: dict[int, BinaryIO | None] = {}
+        with ExitStack() as files:
+            for at, (first, end) in enumerate(
+                zip(*(each.tolist() for each in self._ranges(keys)), strict=True)
+            ):
+                key, body = keys[at * KEY_BYTES : (at + 1) * KEY_BYTES], None
+                while body is None and (end := end - 1) >= first:
+                    if (home := self._homes.item(end)) not in opened:
+                        opened[home] = self._open(home, files)
+                    offset, size = self._offsets.item(end), self._sizes.item(end)
+                    if (file := opened[home]) and max(offset, size) < 2**32:  # or the index is damaged
+                        file.seek(offset)
+                        body = _body(key, file.read(size))
+                bodies.append(self._read_loose(key) if body is None and self._loose else body)
+        return bodies
+
+    def _open(self, home: int, files: ExitStack) -> BinaryIO | None:
+        path = f"{self._folder}/{self._logs[home]}{LOG}"
+        if home not in self._used:
+            self._used.add(home)
+            _note_use(path)
+        try:
+            return files.enter_context(open(path, "rb"))
+        except FileNotFoundError:
+            return None
+
+    def _loose_path(self, key: bytes) -> str:
+        return f"{self._folder}/{key[:1].hex()}/{key.hex()}"
+
+    def _read_loose(self, key: bytes) -> bytes | None:
+        _note_use(path := self._loose_path(key))
+        try:
+            return _body(key, Path(path).read_bytes())
+        except FileNotFoundError:
+            return None
+
+
+def _note_use(path: str) -> None:
+    """Pruning goes by last use."""
+    with suppress(OSError):  # as with another user's file in a shared cache
+        os.utime(path)

@@ -1,0 +1,137 @@
+"""Bring each shard's files into a release: from where they already lie, or else newly written.
+
+No two releases ever share a file's bytes on the disk. A file is linked only from the folder that the new
+release replaces, and only if that is its one name. From anywhere else it is copied.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from seamline.canonical import file_sha256, fingerprint
+from seamline.engine.hashes import file_hashes
+from seamline.engine.runner import Engine
+from seamline.engine.step import Repeatable, Result
+from seamline.errors import InputError, ServiceError
+from seamline.release import staging
+from seamline.release.dividing import Shard
+from seamline.release.shards import Contents, Format, WriteShard, rename_scalars
+
+
+def _alike(first: Path, second: Path) -> bool:
+    """Whether a file that is made in one folder, and moved to the other, is as if it were made there."""
+
+    def traits(folder: Path) -> object:
+        state, lists = folder.stat(), []
+        with suppress(AttributeError, OSError):  # no access lists on this system
+            lists = [os.getxattr(folder, name) for name in sorted(os.listxattr(folder))]
+        return state.st_gid, state.st_mode & 0o2000, lists
+
+    (probe := first / "probe").touch()
+    try:
+        probe.rename(second / probe.name).unlink()
+    except OSError:  # another file system, or another mount of this one
+        probe.unlink()
+        return False
+    return traits(first) == traits(second)
+
+
+class Placer:
+    """Use it while the output is locked. `folder` is where the release is being put together."""
+
+    def __init__(
+        self, engine: Engine, form: Format, folder: Path, output: Path, previous: Path | None
+    ) -> None:
+        self.engine, self.form, self.folder, self.output = engine, form, folder, output
+        # In the cache a cluster's workers can reach them, and they outlast a build that is stopped.
+        self.work = engine.store.shards / fingerprint(os.fsencode(output).hex())
+        self.work.mkdir(parents=True, exist_ok=True)
+        self._movable = _alike(self.work, folder)
+        if not (self._movable or engine.on_cluster):
+            shutil.rmtree(self.work)
+            self.work, self._movable = folder / "unfinished", True
+            self.work.mkdir()
+        homes = [each for each in (previous, output) if each]
+        self._listed = {
+            hashed: home / name for home in homes for name, hashed in staging.listed(home).items()
+        }
+        self._linked: dict[Path, int] = {}
+
+    def place(self, shards: Sequence[Shard]) -> dict[str, str]:
+        """Return the hashes of the files."""
+        step, hashes = WriteShard(self.form, self.work), {}
+        for name in ("data", "parquet"):
+            (self.folder / name).mkdir()
+        wanted = {shard.content for shard in shards}
+        for stale in (each for each in self.work.iterdir() if each.stem not in wanted):
+            stale.unlink(missing_ok=True)
+        known = self.engine.recalled(step, (Contents(shard.name, shard.content, None) for shard in shards))
+        found = list(self._find(shards, known))
+        lacking = [shard for shard, paths in zip(shards, found, strict=True) if not paths]
+        self.engine.reused[step.name] += len(shards) - len(lacking)
+        for shard, result, paths in zip(shards, known, found, strict=True):
+            if result and paths:
+                hashes |= self._take(shard, result, {k: v for k, v in paths.items() if v.parent != self.work})
+        written = iter(self.engine.map(step, Repeatable(lambda: map(Shard.contents, lacking)), afresh=True))
+        # Only now do files leave the cache, so that a build that is stopped sooner loses none.
+        for shard, result, paths in zip(shards, known, found, strict=True):
+            if not (result and paths):
+                result = next(written)
+                paths = {kind: self.work / f"{shard.content}.{kind}" for kind in result["hashes"]}
+            hashes |= self._take(shard, result, {k: v for k, v in paths.items() if v.parent == self.work})
+        shutil.rmtree(self.work)
+        return hashes
+
+    def _find(self, shards: Sequence[Shard], known: Sequence[Result | None]) -> Iterator[dict[str, Path]]:
+        """For each shard, an intact copy of every one of its files, or else nothing."""
+        options = [
+            {
+                kind: left
+                if (left := self.work / f"{shard.content}.{kind}").exists()
+                else self._listed.get(hashed)
+                for kind, hashed in (result["hashes"] if result else {}).items()
+            }
+            for shard, result in zip(shards, known, strict=True)
+        ]
+        paths = [path for each in options if all(each.values()) for path in each.values()]
+        hashes = dict(zip(paths, file_hashes(self.engine.store, map(str, paths)), strict=True))
+        for each, result in zip(options, known, strict=True):
+            intact = result and {kind: hashes.get(path) for kind, path in each.items()} == result["hashes"]
+            yield {kind: path for kind, path in each.items() if path and intact}
+
+    def _take(self, shard: Shard, result: Result, paths: dict[str, Path]) -> dict[str, str]:
+        hashes = {}
+        for kind, source in paths.items():
+            name = getattr(shard.name, kind)
+            if kind == "scalars" and result["home"] != self.form.home(shard.name):
+                rename_scalars(source, self.folder / name, self.form.home(shard.name))
+                hashes[name] = file_sha256(self.folder / name)
+            else:
+                self._bring(source, self.folder / name)
+                hashes[name] = result["hashes"][kind]
+        return hashes
+
+    def _bring(self, source: Path, target: Path) -> None:
+        try:
+            state = source.lstat()
+        except FileNotFoundError:
+            raise ServiceError(f"{source} was removed while the build ran. Run it again.") from None
+        if source.parent == self.work and self._movable:
+            source.rename(target)
+            return
+        if source.parent.parent == self.output and state.st_nlink == 1 and not source.is_symlink():
+            with suppress(OSError):  # a file system without links
+                target.hardlink_to(source)
+                self._linked[target] = state.st_mtime_ns
+                return
+        shutil.copyfile(source, target)
+
+    def check_untouched(self) -> None:
+        """Until the swap, a write to the old release would reach the new one through a link."""
+        now = {path: path.stat() for path in self._linked}
+        if changed := [
+            p.name for p, each in now.items() if each.st_nlink > 1 and each.st_mtime_ns != self._linked[p]
+        ]:
+            raise InputError(f"These files in {self.output} changed during the build. Run it again:", changed)
