@@ -34,9 +34,7 @@ def main(speech: Path, folder: Path, pairs: int, files: int, seconds: float, dee
         "verify": verify,
         "open_release, and one sample": [sys.executable, "-c", READ, out, f"p{pairs - 1}"],
     } | ({"verify --deep": [*verify, "--deep"]} if deep else {})
-    print(
-        f"{pairs:,} pairs of {seconds:g} s parts from {files:,} files, on {os.cpu_count()} cores of {cpu_name()}"
-    )
+    print(f"{pairs:,} pairs of {seconds:g} s parts from {files:,} files, on {cpu_name()}")
     print("\n| Work | Seconds | CPU seconds | Peak MB of a process |\n|---|---|---|---|")
     for what, command in commands.items():
         run = measure(command)

@@ -37,13 +37,19 @@ class Project:
 
 
 UID = "u015"
+# The default proxy is scaled by all the samples, so that one more or fewer would change every row.
+KEYS = {
+    "release": {"shard_mb": 0.3},
+    "labels": [{"path": "labels.csv"}],
+    "select": {"weights": {"file_gainA": 1}, "buckets": 1},
+}
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("reuse"))
     write_pairs(project.folder, 16)
-    write_recipe(project.folder, release={"shard_mb": 0.3}, labels=[{"path": "labels.csv"}])
+    write_recipe(project.folder, **KEYS)
     project.label(3)
     assert project.build() > 4
     return project
@@ -84,7 +90,7 @@ def test_a_snapshot_made_of_links_is_never_linked_into_the_next_release(project)
 
 
 def test_a_next_version_copies_the_shards_of_the_one_before(project):
-    write_recipe(project.folder, release={"shard_mb": 0.3}, labels=[{"path": "labels.csv"}], previous="out")
+    write_recipe(project.folder, **KEYS, previous="out")
     project.label(4)
     assert project.build("second") == 1
     assert {path.stat().st_nlink for path in project.large_files("second")} == {1}
@@ -101,7 +107,7 @@ def test_a_damaged_shard_is_not_reused_though_its_size_and_time_are_as_before(pr
 
 def test_a_write_to_the_old_release_during_the_build_stops_it(project, monkeypatch):
     def meddle(*_):
-        project.large_files()[-1].write_bytes(b"mine")
+        project.large_files()[0].write_bytes(b"mine")
 
     project.label(4)
     monkeypatch.setattr(writer, "_check", meddle)

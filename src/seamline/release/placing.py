@@ -61,7 +61,7 @@ class Placer:
 
     def place(self, shards: Sequence[Shard]) -> dict[str, str]:
         """Return the hashes of the files."""
-        step, hashes = WriteShard(self.form, self.work), {}
+        step, hashes = WriteShard(self.form, self.work), dict[str, str]()
         for name in ("data", "parquet"):
             (self.folder / name).mkdir()
         wanted = {shard.content for shard in shards}

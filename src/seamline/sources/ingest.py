@@ -33,6 +33,7 @@ from seamline.layout import CLIPS, Layout
 from seamline.pipeline.samples import (
     REJECTION,
     SELECTED,
+    Column,
     Columns,
     Samples,
     Tabulator,
@@ -129,8 +130,14 @@ class Ingest(Stage[AudioSettings]):
             found[REJECTION.name] = pc.coalesce(found[REJECTION.name], own.pop(REJECTION))
             found[Working(member).name] = own.pop(_STORED)
             found |= {column.name + side: values for column, values in own.items()}
-        working = [*map(Working, self.layout.parts.values()), REJECTION, SELECTED]
-        out.columns = {column: found[column.name] for column in (*ours, *theirs.values(), *working)}
+        every: list[Column] = [
+            *ours,
+            *theirs.values(),
+            *map(Working, self.layout.parts.values()),
+            REJECTION,
+            SELECTED,
+        ]
+        out.columns = {column: found[column.name] for column in every}
         if not out.columns[REJECTION].null_count:
             raise InputError("No usable sample is left, so there is nothing to build.", _bad_files(offer))
         return out
@@ -241,7 +248,7 @@ def _find_places(offer: Offer, spans: Columns, places: Any, sides: int) -> None:
     names = list(offer.bad.keys() - offer.places.keys())
     rows = pc.index_in(pa.array(names, pa.string()), spans[wanted.NAME]).to_pylist() if names else []
     for name, row in zip(names, rows, strict=True):
-        if row is not None and (place := places[row // sides].as_py()):
+        if row is not None and (place := places[row // sides].as_py()) and not name.startswith(place):
             offer.places[name] = place
 
 
