@@ -47,7 +47,7 @@ def _columns(contents: Contents, pattern: str) -> list[str]:
 def _tally(contents: Contents, column: str) -> str:
     counts = Counter(item.values[column] for item in contents.items if item.values.get(column) is not None)
     top = ", ".join(f"{shorten(value)[:60]} ({count})" for value, count in counts.most_common(2))
-    return f"the column {column} holds {top}" + (f" and {len(counts) - 2} other values" * (len(counts) > 2))
+    return f"the column {column} holds {top}" + (f" and {len(counts) - 2} more" * (len(counts) > 2))
 
 
 def check_synthesis(found: Survey, contents: Contents) -> Finding:

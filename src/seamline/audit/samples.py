@@ -150,7 +150,12 @@ def _duplicates(contents: Contents, like: dict[str, str]) -> Finding:
     if not evidence:
         return Finding("duplicates", "ok", "No sample repeats another within its split.")
     extra = sum(len(group) - 1 for group in repeated)
-    return Finding("duplicates", "caution", f"{extra} samples repeat another within their split.", evidence)
+    repeats = (
+        "1 sample repeats another within its"
+        if extra == 1
+        else f"{extra} samples repeat another within their"
+    )
+    return Finding("duplicates", "caution", f"{repeats} split.", evidence)
 
 
 def check_speakers(contents: Contents) -> Finding:
