@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard
 
@@ -72,6 +73,7 @@ def test_audio_and_text_come_first_and_empty_fields_stand_apart(card, clips):
     section = card.text.partition("## Fields")[2]
     listed = re.findall(r"^\| `(\w+)`", section, re.M)
     assert features[:4] == listed[:4] == ["audio", "text", "speaker", "uid"]
+    assert features == pq.read_schema(clips / "parquet/train-0000.parquet").names
     rows = list(seamline.open_release(clips))
     empty = [name for name in features[1:] if all(row[name] is None for row in rows)]
     assert {"arm", "score"} <= set(empty) and listed == [name for name in features if name not in empty]
@@ -149,8 +151,6 @@ def test_what_a_model_gave_and_what_is_missing_is_said():
 
 
 def test_long_tables_are_cut_and_pandas_is_not_imported(tmp_path):
-    import pyarrow.parquet as pq
-
     names = [f"s{n:04d}" for n in range(1_000)]
     pq.write_table(table(speaker=names, task=names, arm=names).table, tmp_path / "t.parquet")
     script = f"""

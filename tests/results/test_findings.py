@@ -57,3 +57,12 @@ def test_a_figure_of_several_features_has_no_name_and_hindsight_is_explained_in_
         )
     assert found["shortcuts"]["statement"].startswith("The shortcut check is near chance.")
     assert "hindsight" not in findings()["statement"]
+
+
+def test_the_words_do_not_clash_with_the_figures_beside_them():
+    low = findings(shortcut={"value": 0.21, "low": 0.0, "high": 0.5})["shortcuts"]
+    assert low["verdict"] == "near_chance"
+    assert low["statement"].startswith("The shortcut check is no better than chance.")
+    assert "below chance means no signal" in low["statement"]
+    narrow = findings(model=ABOVE | {"low": 0.503})["statement"]
+    assert narrow.startswith("Predictable without listening, but only just. ") and "(0.50 to 0.95)" in narrow

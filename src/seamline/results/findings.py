@@ -56,7 +56,8 @@ def _answer(outcome: Outcome) -> str:
     # Named in advance: quoting whichever model did best would be a choice made on the test folds.
     model, best = outcome["models"][-1], outcome["best_feature"]
     if model["figure"]["low"] > outcome["chance"]:
-        opening = "Predictable without listening"
+        narrowly = number(model["figure"]["low"]) == number(outcome["chance"])  # it would look like a tie
+        opening = "Predictable without listening" + (", but only just" if narrowly else "")
     elif best["figure"]["low"] > outcome["chance"]:
         opening = "The best single feature beats chance, but the model is not shown to"
     else:
@@ -111,7 +112,13 @@ def _shortcuts(outcome: Outcome) -> dict[str, str]:
     )
     if not far:
         wide = check["figure"]["high"] > outcome["chance"] + 2 * NEAR_CHANCE[outcome["metric"]]
-        opening = "The shortcut check is near chance" + (", but its interval is wide" if wide else "")
+        lowest = min(check["figure"]["value"], best["figure"]["value"])
+        if below := lowest < outcome["chance"] - NEAR_CHANCE[outcome["metric"]]:
+            figures += (
+                " A figure below chance means no signal: the folds learnt noise, which pointed the wrong way."
+            )
+        opening = f"The shortcut check is {'no better than' if below else 'near'} chance"
+        opening += ", but its interval is wide" if wide else ""
         return {"verdict": "near_chance", "statement": f"{opening}. {figures}"}
     if any(figure["low"] > outcome["chance"] for figure in far):
         warning = "A model could score well without hearing the voice, so compare other figures with these."

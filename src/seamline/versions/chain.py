@@ -75,8 +75,8 @@ def follows(old: Opened, new: Opened) -> list[str]:
         if inventory.listed.get(name) != old.inventory.listed.get(name):
             inventory.report(name, f"none of its samples changed, but it is not the file {_WHERE}")
     rows = "A row changed only with its audio, words, labels or source"
-    same = "1 shard keeps its" if len(whole) == 1 else f"{len(whole)} shards keep their"
-    return [*shown, f"{rows}, and {same} bytes."]
+    intact = "1 shard keeps its" if len(whole) == 1 else f"{len(whole)} shards keep their"
+    return [*shown, f"{rows}, and {intact} bytes."]
 
 
 def _alike(one: Any, other: Any) -> bool:
