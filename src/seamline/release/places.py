@@ -1,6 +1,7 @@
 """Where a release or any other dataset lies. A folder and a commit on the Hub are read alike."""
 
 import os
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -120,6 +121,9 @@ def _folder(folder: Path) -> Place:
         raise InputError(f"{folder} is not a release: its folders are nested too deeply.") from None
     place = Place(root.name, {}, root)
     for name in found:
+        if stat.S_ISREG((root / name).lstat().st_mode):  # no folder on the way is a link
+            place.files[name] = LocalFile(name, root / name)
+            continue
         target = Path(os.path.realpath(root / name))
         if not any(target.is_relative_to(home) for home in homes):
             place.refused[name] = "is a link to something outside the release, and was not followed"

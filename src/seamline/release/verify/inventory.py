@@ -77,8 +77,9 @@ class Inventory:
 
     def finish(self) -> None:
         """Hash the files that no check has read."""
-        for name in sorted(self.listed.keys() - self._hashed):
-            self.read(name, lambda path: None)
+        for name in sorted((self.listed.keys() - self._hashed) & self.place.files.keys()):
+            with self.place.files[name].borrow() as path:
+                self.report(name, *self._check_hash(name, path))
 
     def _check_hash(self, name: str, path: Path) -> list[str]:
         if name not in self.listed or name in self._hashed:

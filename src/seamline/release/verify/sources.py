@@ -29,7 +29,7 @@ from seamline.tables.paths import Finder
 _WHOLE_FILES = ("pairs", "recordings")
 # A line as the writer spells it. Any other is parsed as JSON.
 _PLAIN = r'^\{"file":"(?P<file>[^"\\\x00-\x1f]*)","sha256":"(?P<sha256>[0-9a-f]{64})"\}\n?$'
-_BATCH_BYTES, _BATCH_FILES = 8 << 20, 4_096
+_BATCH_BYTES, _BATCH_FILES = 2 << 20, 4_096
 
 
 class _Pin(Document):
@@ -78,7 +78,8 @@ def read_pins(inventory: Inventory, provenance: Provenance) -> Pins | None:
             return None
         batches += found
     files, hashes = (pa.chunked_array([each[at] for each in batches], pa.binary()) for at in (0, 1))
-    if len(once := pc.unique(files)) < len(files):  # the last line counts
+    # The writer's list is in order, which spares a table of all the names. Of two lines, the last counts.
+    if pc.any(pc.less_equal(files[1:], files[:-1])).as_py() and len(once := pc.unique(files)) < len(files):
         last = len(files) - 1 - places(once, files[::-1])
         files, hashes = files.take(last), hashes.take(last)
     return Pins(files, hashes)
