@@ -94,6 +94,7 @@ def _verify(
         if provenance and manifest:
             if pins is not None:
                 inventory.report(names.MANIFEST, *unpinned(pins, manifest, provenance))
+            pins = None if sources is None else pins  # 100 bytes a file
             deep = _check_samples(inventory, provenance, manifest, depth)
         inventory.finish()
     if sources is not None and provenance and pins:
@@ -159,7 +160,7 @@ def check_written(folder: Path) -> None:
     if provenance and (manifest := open_manifest(inventory, provenance.layout)):
         if (pins := read_pins(inventory, provenance)) is not None:
             inventory.report(names.MANIFEST, *unpinned(pins, manifest, provenance))
-        del pins  # the build holds much memory already
+        del pins
         _check_samples(inventory, provenance, manifest, None, shards=False)
     if inventory.problems:
         raise CheckFailed(
