@@ -30,7 +30,7 @@ from drafts import Draft
 TIMED_UPDATE = """([name, value]) => {
   const start = performance.now(), control = document.forms[0].elements[name];
   control.value = value;
-  control.dispatchEvent(new Event("input", {bubbles: true}));
+  control.dispatchEvent(new Event(name === "search" ? "input" : "change", {bubbles: true}));
   document.body.offsetHeight;
   return performance.now() - start;
 }"""

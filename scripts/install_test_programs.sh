@@ -1,11 +1,12 @@
 #!/bin/sh
-# The tests drive three programs that Seamline's own builds never need: FFmpeg's libraries (`datasets`
-# decodes audio with them), Chromium (the report and the rating page) and ssh-keygen (signatures).
+# The tests drive four programs that Seamline's own builds never need: FFmpeg's libraries (`datasets`
+# decodes audio with them), Chromium and Firefox (the report and the rating page) and ssh-keygen (signatures).
 set -eu
 
 missing=""
 command -v ffmpeg >/dev/null || missing="$missing ffmpeg"
 command -v chromium >/dev/null || missing="$missing chromium fonts-dejavu-core"
+command -v firefox-esr >/dev/null || command -v firefox >/dev/null || missing="$missing firefox-esr"
 command -v ssh-keygen >/dev/null || missing="$missing openssh-client"
 [ -n "$missing" ] || exit 0
 

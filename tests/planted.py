@@ -42,7 +42,7 @@ def report(draft, engine):
 def joins(store, count=240, tasks=8, seconds=0.2, seed=0):
     """Unlabelled joins whose sensors are independent standard normal draws."""
     random = np.random.default_rng(seed)
-    draft = Draft(TRANSITIONS, sample_rate=RATE, recipe={"name": "planted"})
+    draft = Draft(TRANSITIONS, sample_rate=RATE, recipe={"name": "planted", "license": "cc0-1.0"})
     measured = [
         *sensors.Sensors.fields(TRANSITIONS),
         *in_role("sensor", Field("spk_sim", "number", "Cosine."), PROXY),
@@ -72,7 +72,7 @@ def joins(store, count=240, tasks=8, seconds=0.2, seed=0):
 
 def clips(store, count=12):
     random = np.random.default_rng(0)
-    draft = Draft(CLIPS, sample_rate=RATE, recipe={"name": "planted clips"})
+    draft = Draft(CLIPS, sample_rate=RATE, recipe={"name": "planted clips", "license": "cc0-1.0"})
     draft.declare([UID, SPLIT, TASK, TEXT])
     for index in range(count):
         row = {"uid": f"c{index}", "split": "train", "task": f"task {index % 2}", "text": f"Line {index}."}
@@ -85,6 +85,8 @@ def write(draft, store, folder):
     for name, ref in draft.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(store.get(ref))
+    for name, make in draft.shard_files.items():
+        (folder / name).write_bytes(make([("all.tar", draft.samples().arrow("uid"))]))
     return folder / "report" / "index.html"
 
 

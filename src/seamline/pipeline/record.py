@@ -1,5 +1,6 @@
 """What a build knows beside its table of samples, and what the release will say of itself."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -40,6 +41,8 @@ class Record:
     caveats: list[str] = field(default_factory=list)  # Markdown bullets of the card
     sections: dict[str, list[str]] = field(default_factory=dict)  # more of the card: title -> paragraphs
     files: dict[str, Ref] = field(default_factory=dict)  # further files of the release, by their path in it
+    # Those that are made from each shard's path and uids, which only the writer knows.
+    shard_files: dict[str, Callable[[Iterable[tuple[str, Any]]], bytes]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # plain text for the closing summary only
     summary: dict[str, Any] = field(default_factory=dict)  # keys of what `build --json` prints
 

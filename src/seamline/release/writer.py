@@ -103,6 +103,10 @@ def _check(folder: Path, samples: int) -> None:
         list(executor.run(check_written, [(folder,)]))
 
 
+def _uids(shards: Sequence[Shard], tar: bool) -> Iterable[tuple[str, pa.Array]]:
+    return ((each.name.tar if tar else each.name.parquet, each.samples.arrow("uid")) for each in shards)
+
+
 class HashAudio(Stage[None]):
     on, reserves = "selected", True
     verified = ByVerifier("hashes")
@@ -171,6 +175,7 @@ def _release(
         samples, engine.steps, [(each.name, len(each.samples)) for each in shards], settings.audio
     )
     documents = {
+        **{name: make(_uids(shards, form.tar)) for name, make in record.shard_files.items()},
         names.CARD: card(samples, facts).encode(),
         names.SCHEMA: to_readable_json(form.schema()),
         names.RECIPE: to_yaml(record.recipe),

@@ -1,10 +1,11 @@
 """The samples as scripts, because a page opened from a folder may run a script but not fetch a file."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from seamline.canonical import to_json
 from seamline.engine.audio import Stored
@@ -52,7 +53,7 @@ def scripts(listing: Listing, playable: Playable, store: Store) -> Iterator[tupl
         takes = [Stored(**each) for each in some[Working(listed.record.layout.whole)]]
         outlines = (base64.b64encode(take.outline(store)).decode() for take in takes)
         rows = [
-            [own, outline, take.frames, listing.mixed[place], playable.places.get(place)]
+            [own, outline, take.frames, take.size, listing.mixed[place], playable.places.get(place)]
             for place, own, take, outline in zip(places, values, takes, outlines, strict=True)
         ]
         # Inert even if a tool inlines the script into the page.
@@ -60,3 +61,9 @@ def scripts(listing: Listing, playable: Playable, store: Store) -> Iterator[tupl
         yield script, len(rows)
         if (size := size + len(script)) >= MAX_BYTES:
             return
+
+
+def where(silent: Any, shards: Iterable[tuple[str, Any]]) -> bytes:
+    """The script that tells which shard holds each of the uids in `silent`."""
+    held = {name: uids.filter(pc.is_in(uids, silent)).to_pylist() for name, uids in shards}
+    return b"placeSamples(%s);\n" % to_json({name: uids for name, uids in held.items() if uids})

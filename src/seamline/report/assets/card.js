@@ -1,22 +1,6 @@
 // One sample: its player, words, labels and measurements.
 "use strict";
 
-const FACTS = [
-  ["human_score", "human score"],
-  ["judge_score", "judge score"],
-  ["same_speaker", "heard as one speaker"],
-  ["discontinuity", "discontinuity"],
-  ["true_continuous", "truly continuous"],
-  ["true_same_speaker", "truly one speaker"],
-  ["spk_sim", "speaker similarity"],
-  ["level_db", "level step, dB"],
-  ["proxy", "proxy"],
-  ["speaker", "speaker"],
-  ["delivery", "delivery"],
-  ["f0_median_hz", "pitch, Hz"],
-  ["words_per_min", "words a minute"],
-  ["wer", "word error rate"],
-];
 const RATERS = { human: "Human", model: "Model", unknown: "Imported" };
 
 // How much of the path is behind each window. An even drift follows the diagonal, and a cut is a stair.
@@ -41,7 +25,7 @@ function trajectory(sample) {
         svg("text", { x, y: 86 }, `w${index}`),
       ]),
     ),
-    html("figcaption", { class: "muted" }, `step concentration ${shown(sample.get("step_concentration"))}`),
+    html("figcaption", { class: "muted" }, `trajectory: ${Math.round((100 * Math.max(...steps)) / total)}% in one step`),
   );
 }
 
@@ -49,8 +33,8 @@ function pairs(className, entries) {
   return html(
     "dl",
     { class: className },
-    entries.map(([name, title, value]) =>
-      html("div", { title: fields.get(name).meaning }, html("dt", {}, title), html("dd", { dir: "auto" }, value)),
+    entries.map(([name, title, value, kind]) =>
+      html("div", { class: kind, title: fields.get(name).meaning }, html("dt", {}, title), html("dd", { dir: "auto" }, value)),
     ),
   );
 }
@@ -62,19 +46,21 @@ function allFields(sample) {
   return details;
 }
 
-function heading(sample) {
-  const [task, arm, bucket, split, score] = ["task", "arm", "bucket", "split", "score"].map((name) => sample.get(name));
-  const chip = (name, value, style) =>
-    value != null && html("span", { class: "chip", style }, html("small", {}, name), html("bdi", {}, value));
-  const colour = release.distribution.arm_values.indexOf(arm);
+function heading(sample, view, terms) {
+  const chip = (name) => {
+    const colour = name === "arm" ? release.distribution.arm_values.indexOf(sample.get(name)) : -1;
+    const attributes = { class: "chip", title: fields.get(name).meaning, style: colour < 0 ? null : `--colour:var(--series-${colour})` };
+    return html("span", attributes, html("small", {}, name), html("bdi", {}, highlighted(sample.get(name), name, terms)));
+  };
+  const names = ["task", "arm", "bucket", "split", "speaker", "delivery", ...ownCategories];
+  const says = (name) => sample.get(name) != null && (name === "split" ? sample.get(name) !== "train" : varies(name));
+  const link = { href: addressOf({ ...view, sample: sample.uid }), title: "A link to this sample" };
+  const score = sample.get("score");
   return html(
     "div",
     { class: "sample-head" },
-    html("h3", {}, sample.get("uid")),
-    chip("task", task),
-    chip("arm", arm, colour < 0 ? null : `--colour:var(--series-${colour})`),
-    chip("bucket", bucket),
-    split !== "train" && chip("split", split),
+    html("h3", {}, html("a", link, highlighted(sample.uid, "uid", terms))),
+    names.filter(says).map(chip),
     score != null &&
       html(
         "span",
@@ -86,27 +72,31 @@ function heading(sample) {
   );
 }
 
-function card(sample) {
-  const player = new Player(sample);
-  const line = (className, title, text) =>
-    text != null && html("p", { class: `line ${className}` }, html("b", {}, title), html("span", { dir: "auto" }, text));
+// What the view sorts, filters or searches by comes first, whether or not a card would show it.
+function facts(sample, view, terms) {
+  const sortedBy = sortKeys(view).map(([name]) => name);
+  const sought = [...view.is.map(([name]) => name), ...terms.filter(({ named }) => named).flatMap(({ columns }) => columns)];
+  const elsewhere = [...mainFilters, ...TEXTS, "uid", "why", "cues"];
+  const asked = [...sortedBy.filter((name) => name !== "uid"), ...sought.filter((name) => !elsewhere.includes(name))];
   const bothScores = sample.get("human_score") != null && sample.get("judge_score") != null;
-  const facts = FACTS.filter(([name]) => sample.get(name) != null && (bothScores || !name.endsWith("_score")));
+  const usual = [...TITLES.keys()].filter((name) => name !== "score" && sample.get(name) != null && (bothScores || !name.endsWith("_score")));
+  const entry = (name) => [name, titleOf(name), shown(sample.get(name)), asked.includes(name) ? "asked" : null];
+  return pairs("facts", [...new Set([...asked, ...usual])].map(entry));
+}
+
+function card(sample, view, terms) {
+  const player = new Player(sample);
+  const line = (className, title, name) =>
+    sample.get(name) != null &&
+    html("p", { class: `line ${className}` }, html("b", {}, title), html("span", { dir: "auto" }, highlighted(sample.get(name), name, terms)));
   const node = html(
     "article",
-    { class: "panel sample", tabindex: -1, "aria-label": sample.get("uid"), "data-uid": sample.get("uid") },
-    heading(sample),
+    { class: "panel sample", tabindex: -1, "aria-label": sample.uid, "data-uid": sample.uid },
+    heading(sample, view, terms),
     html("div", { class: "sample-body" }, player.node, release.trajectories && trajectory(sample)),
-    joins
-      ? [line("side-a", "A", sample.get("textA")), line("side-b", "B", sample.get("textB"))]
-      : [line("", "Text", sample.get("text")), line("", "Cues", sample.get("cues"))],
-    line("why", "Why", sample.get("why")),
-    html(
-      "div",
-      { class: "sample-foot" },
-      pairs("facts", facts.map(([name, title]) => [name, title, shown(sample.get(name))])),
-      allFields(sample),
-    ),
+    joins ? [line("side-a", "A", "textA"), line("side-b", "B", "textB")] : [line("", "Text", "text"), line("muted", "Cues", "cues")],
+    line("why", "Why", "why"),
+    html("div", { class: "sample-foot" }, facts(sample, view, terms), allFields(sample)),
   );
-  return { node, player };
+  return { node, player, sample };
 }

@@ -89,7 +89,7 @@ class Player {
       this.wave.addEventListener("keydown", (event) => this.onKey(event));
     }
     this.time = html("span", { class: "time muted" });
-    this.problem = html("span", { class: "muted", role: "status" }, silent && "Audio not in the report");
+    this.problem = html("span", { class: "muted", role: "status" }, silent && whySilent(sample));
     const buttons = Object.values(this.tracks).map((track) => track.button);
     const controls = html("div", { class: "controls" }, buttons, this.problem, this.time);
     return html("div", { class: "player" }, this.wave, controls, Object.values(this.audio));

@@ -3,22 +3,41 @@
 
 const release = JSON.parse(byId("release").textContent);
 const joins = "partA" in release.members;
-const fields = new Map(release.fields.map(([name, type, meaning], place) => [name, { type, meaning, place }]));
+const fields = new Map(release.fields.map(([name, type, meaning, role, difference], place) => [name, { type, meaning, role, difference, place }]));
+const TEXTS = joins ? ["textA", "textB"] : ["text"];
 const samples = [];
 
+// Plain names, in the order in which a card shows them.
+const TITLES = new Map([
+  ["score", "score"],
+  ["human_score", "human score"],
+  ["judge_score", "judge score"],
+  ["same_speaker", "heard as one speaker"],
+  ["discontinuity", "discontinuity"],
+  ["true_continuous", "truly continuous"],
+  ["true_same_speaker", "truly one speaker"],
+  ["p_edit", "chance of an edit"],
+  ["spk_sim", "speaker similarity"],
+  ["level_db", "level step, dB"],
+  ["proxy", "proxy"],
+  ["f0_median_hz", "pitch, Hz"],
+  ["words_per_min", "words a minute"],
+  ["wer", "word error rate"],
+  ["dnsmos", "DNSMOS"],
+  ["snr_db", "signal to noise, dB"],
+]);
+const titleOf = (name) => TITLES.get(name) ?? name;
+
 class Sample {
-  // `files` is null unless the report carries the audio.
-  constructor([values, outline, frames, mixed, files]) {
+  // `bytes` is the size of the take's FLAC. `files` is null unless the report carries the audio.
+  constructor([values, outline, frames, bytes, mixed, files]) {
     const place = files ? mixed : release.count + mixed; // those that play come first
-    Object.assign(this, { values, outline, place, files, seconds: frames / release.rate });
+    Object.assign(this, { values, outline, bytes, place, files, seconds: frames / release.rate });
+    this.uid = this.get("uid");
   }
 
   get(name) {
     return this.values[fields.get(name)?.place] ?? null;
-  }
-
-  get words() {
-    return (this.lowered ??= this.values.filter((each) => typeof each === "string").join("\n").toLowerCase());
   }
 }
 
@@ -34,4 +53,5 @@ function compare(one, other, direction = 1) {
   return direction * (typeof one === "string" ? collator.compare(one, other) : one - other);
 }
 
-const distinct = (name) => [...new Set(samples.map((sample) => sample.get(name)))].sort(compare);
+const varies = (name) => samples.some((sample) => sample.get(name) !== samples[0].get(name));
+const hasValues = (name) => samples.some((sample) => sample.get(name) != null);

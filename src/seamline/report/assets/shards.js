@@ -1,48 +1,54 @@
 // Audio that the report does not carry is read out of the release's tars, once the listener has chosen them.
 "use strict";
 
-const TAR_BLOCK = 512;
-const READ_AHEAD = 4 << 20; // a browser takes about as long to read this much as to read one header
+const shardOf = new Map(); // uid -> the file of the release that holds its audio
 const shardAudio = new Map(); // member name -> a slice of the chosen file
-const memberName = (sample, column) => `${sample.get("uid")}.${release.members[column]}`;
+const memberName = (sample, column) => `${sample.uid}.${release.members[column]}`;
 const playable = (sample) => sample.files != null || shardAudio.has(memberName(sample, release.whole));
 
-// Returns how many audio members it found.
-async function indexShard(file) {
-  const decoder = new TextDecoder();
-  let found = 0;
-  let longName = null;
-  let [read, readAt] = [new ArrayBuffer(0), 0];
-  for (let offset = 0; offset + TAR_BLOCK <= file.size; ) {
-    if (offset + TAR_BLOCK > readAt + read.byteLength) {
-      [read, readAt] = [await file.slice(offset, offset + READ_AHEAD).arrayBuffer(), offset];
-    }
-    const header = read.slice(offset - readAt, offset - readAt + TAR_BLOCK);
-    const text = (start, end) => decoder.decode(header.slice(start, end)).split("\0")[0];
-    const size = parseInt(text(124, 136), 8);
-    const start = offset + TAR_BLOCK;
-    if (!text(257, 262).startsWith("ustar") || !(size >= 0) || start + size > file.size) break;
-    const content = file.slice(start, start + size, "audio/flac");
-    const name = longName ?? text(0, 100);
-    const kind = text(156, 157);
-    longName = null;
-    if (kind === "x") longName = (await content.text()).match(/^\d+ path=(.*)$/m)?.[1];
-    else if (kind === "L") longName = (await content.text()).split("\0")[0];
-    else if (name.endsWith(".flac")) {
-      shardAudio.set(name, content);
-      found += 1;
-    }
-    offset = start + Math.ceil(size / TAR_BLOCK) * TAR_BLOCK;
+// The script where.js calls it.
+function placeSamples(uidsByShard) {
+  for (const [shard, uids] of Object.entries(uidsByShard)) uids.forEach((uid) => shardOf.set(uid, shard));
+  if (byId("chooser")) byId("chooser").hidden = !Object.keys(uidsByShard).some((shard) => shard.endsWith(".tar"));
+}
+
+function whySilent(sample) {
+  const shard = shardOf.get(sample.uid);
+  if (shard && !shard.endsWith(".tar")) return ["Its audio is only in ", html("code", {}, shard)];
+  const choose = html("button", { type: "button", class: "link", onclick: () => byId("shards").click() }, shard ? `choose ${shard}` : "choose its tar");
+  return ["To play it, ", choose];
+}
+
+// Returns what is wrong with the file, if anything is.
+async function openShard(file) {
+  const { members, fault } = await readTar(file);
+  const columns = Object.keys(release.members);
+  const held = samples.filter((sample) => columns.every((column) => members.has(memberName(sample, column))));
+  // Another version may have the same uids, and its audio must not pass for ours.
+  const same = held.filter((sample) => members.get(memberName(sample, release.whole)).size === sample.bytes);
+  for (const sample of same) {
+    for (const column of columns) shardAudio.set(memberName(sample, column), members.get(memberName(sample, column)));
   }
-  return found;
+  if (same.length < held.length) return `is of another release or version: ${counted(held.length - same.length)} of its samples have other audio there`;
+  if (fault || held.length) return fault;
+  if (!members.size) return "holds no FLAC audio";
+  return release.listed < release.count ? "holds no sample that this page lists" : "is of another release: it holds none of these samples";
 }
 
 async function openShards(files, status) {
-  const empty = [];
-  for (const [index, file] of [...files].entries()) {
+  const faults = [];
+  for (const [index, file] of files.entries()) {
     status.textContent = `Reading ${file.name} (${index + 1} of ${files.length})…`;
-    if (!(await indexShard(file).catch(() => 0))) empty.push(file.name);
+    const fault = await openShard(file).catch(() => "cannot be read");
+    if (fault) faults.push(`${file.name} ${fault}.`);
   }
-  const ready = `${counted(samples.filter(playable).length)} of ${counted(samples.length)} samples can be played.`;
-  status.textContent = empty.length ? `No audio could be read from ${empty.join(", ")}. ${ready}` : ready;
+  const silent = samples.filter((sample) => !playable(sample));
+  const needed = [...new Set(silent.map(({ uid }) => shardOf.get(uid)).filter(Boolean))].sort();
+  const more = needed.length > 3 ? ` and ${needed.length - 3} more` : "";
+  status.replaceChildren(
+    ...faults.map((fault) => html("span", { class: "warning" }, `${fault} `)),
+    `${counted(samples.length - silent.length)} of ${counted(samples.length)} samples can be played.`,
+    needed.length ? ` The others are in ${needed.slice(0, 3).join(", ")}${more}.` : "",
+  );
+  return faults;
 }
