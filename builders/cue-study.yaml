@@ -1,6 +1,6 @@
 # A controlled cue study: four Piper voices say eight lines in three deliveries, and both gates check them.
 # The words never tell the delivery, so a model can only get it from the cues. Afterwards:
-#   seamline probe shards/cue-study --model HuggingFaceTB/SmolLM2-135M-Instruct --label delivery --seeds 1
+#   seamline probe shards/cue-study --model HuggingFaceTB/SmolLM2-135M-Instruct --label delivery
 version: 1
 name: cue-study
 builder: clips

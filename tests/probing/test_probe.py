@@ -101,6 +101,8 @@ def test_a_model_that_uses_the_cues_is_found(run):
         )
     assert set(results["held_out"]["baselines"].values()) == {0.5, 0}
     assert (results["test"]["finding"], results["plan"]["held_out_by"]) == ("own_cues_better", "release")
+    assert results["check"] == {"informative": True, "gold": 1, "chance": 0.5, "needed": 0.75}
+    assert results["held_out"]["fitted"] == {"cue_words": 1}
 
 
 def test_a_model_that_only_reacts_to_there_being_cues_is_not(run):
@@ -108,7 +110,16 @@ def test_a_model_that_only_reacts_to_there_being_cues_is_not(run):
         done = run(fake, "--label", "sarcasm")
     assert done.code == 0
     assert "No difference was shown" in done.out
-    assert "Told the label, the model scores 0.500" in done.out
+    assert done.out.startswith("**This run is uninformative.** Told the label, the model scores 0.500")
+
+
+def test_naming_the_first_choice_scores_chance_on_every_clip(clips, tmp_path):
+    with ChatServer(lambda prompt, _: re.search(r"one of: (\w+)", prompt)[1]) as fake:
+        results = seamline.probe(
+            clips, model="first", base_url=fake.url, label="sarcasm", limit=3, output=tmp_path
+        )
+    assert {each["accuracy"] for each in results["held_out"]["conditions"].values()} == {0.5}
+    assert (results["plan"]["seeds"], results["order"]) == (4, {"balanced": True, "first_listed": 1})
 
 
 def test_unreadable_replies_are_unscored(run):
@@ -196,7 +207,7 @@ def test_free_replies_and_their_blind_sheet(run, clips, tmp_path):
     assert results["similarity"]["gold"]["lexical"]["conditions"] == pytest.approx(
         {"original": 0.75, "flat": 0.75, "own_cues": 1, "shuffled_cues": 0.5 + shared / 2, "gold": 1}
     )
-    assert results["test"]["finding"] == "own_cues_better"
+    assert (results["test"]["finding"], results["check"]["informative"]) == ("own_cues_better", True)
 
     out = tmp_path / "out"
     blind, key = sheet(out / "blind/replies.csv"), {row["id"]: row for row in sheet(out / "key.csv")}
@@ -214,7 +225,7 @@ def test_free_replies_and_their_blind_sheet(run, clips, tmp_path):
 def test_a_rerun_replaces_its_own_files_and_never_a_raters_work(run, tmp_path):
     out = tmp_path / "out"
     with ChatServer(listener) as fake:
-        run(fake, "--limit", 6)
+        assert run(fake, "--limit", 6, "--gold", "speaker").out.startswith("**This run is uninformative")
         assert "no gold condition" in run(fake, "--limit", 4).out
         assert len(list(out.glob("blind/audio/*"))) == 4
         (out / "blind/replies.csv").write_text("rated")

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,12 +8,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from seamline.errors import InputError
-from seamline.probing.accuracy import baselines
+from seamline.probing.accuracy import baselines, score_labels
 from seamline.probing.clips import Clip, hold_out, pivots
-from seamline.probing.conditions import derangement, most_contrasting, overlap
+from seamline.probing.conditions import Wording, derangement, most_contrasting, overlap
+from seamline.probing.fitted import with_head
 from seamline.probing.paired import paired
 from seamline.probing.reward import label_reward, read_choice
 from seamline.probing.similarity import lexical
+from seamline.probing.study import Study
 
 
 def clip(uid, label="x", *, text=None, speaker="s", pitch="usual", split="train"):
@@ -71,6 +76,32 @@ def test_baselines_and_pivots():
             "words_only": 6 / 7,
         }
     )
+
+
+def test_always_naming_the_commonest_label_fails_the_check():
+    clips = [clip(at, "yes" if at else "no") for at in range(10)]
+    study = Study("", Wording("?", "x", ("no", "yes")), ("own_cues", "gold"), range(2), clips, 0, clips)
+    scores = score_labels(study, {trial.key: "yes" for trial in study.trials})
+    assert scores["held_out"]["conditions"]["gold"]["accuracy"] == 0.9
+    assert (scores["check"]["informative"], scores["check"]["gold"]) == (False, 0.5)
+
+
+def test_the_head_never_meets_the_speaker_that_it_describes():
+    def heard(clips, vector):
+        release = SimpleNamespace(embeddings=lambda uid: [vector(int(uid))])
+        training, held_out, scores = with_head(release, clips[:12], clips[12:])
+        return [each.heard for each in (*training, *held_out)], scores
+
+    def true(at):
+        return [at % 2, at / 100]
+
+    clips = [clip(at, "ab"[at % 2], speaker=f"s{at // 4}") for at in range(16)]
+    said, scores = heard(clips, true)
+    assert set(scores.values()) == {1} and [each[0] for each in said] == ["a", "b"] * 8
+    for speaker in range(4):
+        flipped = [replace(c, label="ba"[at % 2]) if at // 4 == speaker else c for at, c in enumerate(clips)]
+        changed = [at // 4 for at, each in enumerate(heard(flipped, true)[0]) if each != said[at]]
+        assert set(changed) == (set() if speaker == 3 else {0, 1, 2, 3} - {speaker})
 
 
 def test_speakers_are_held_out_whole_or_not_at_all():

@@ -9,6 +9,7 @@ from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, say, say_json
 from seamline.models.sentences import DEFAULT_MODEL
 from seamline.probing import probe
+from seamline.probing.curriculum import STEPS
 from seamline.probing.summary import summary
 
 app = App()
@@ -17,7 +18,10 @@ app = App()
 @app.command()
 def main(
     release: Annotated[Path, typer.Argument(metavar="RELEASE", help="A release of `builder: clips`.")],
-    model: Annotated[str, typer.Option(metavar="NAME", help="A Hub id, a folder, or a name on the server.")],
+    model: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="A Hub id or folder (of an adapter too), or a name on the server."),
+    ],
     revision: Annotated[
         str | None,
         typer.Option(metavar="REV", help="The model's commit. For a server, your tag for its weights."),
@@ -38,7 +42,23 @@ def main(
     contrast: Annotated[
         bool, typer.Option("--contrast", help="Also show the most contrasting cues.")
     ] = False,
-    seeds: Annotated[int, typer.Option(metavar="N", help="How many times each prompt is sampled.")] = 3,
+    train: Annotated[
+        bool,
+        typer.Option("--train", help="First train an adapter on own cues, and a control on shuffled ones."),
+    ] = False,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help=f"Training steps for each adapter. Default: {STEPS}.")
+    ] = None,
+    warm_steps: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="How many of them are supervised, before GRPO. Default: three quarters."
+        ),
+    ] = None,
+    seeds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Tries of each prompt. Default: 3, or enough to balance the choices."),
+    ] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="Ask about a seeded sample of N clips.")
     ] = None,
@@ -76,6 +96,9 @@ def main(
         cache=cache,
         budget_usd=budget_usd,
         max_calls=max_calls,
+        train=train,
+        steps=steps,
+        warm_steps=warm_steps,
     )
     if as_json:
         say_json(results)

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from seamline.probing.clips import Clip, pivots
-from seamline.probing.conditions import OWN
-from seamline.probing.paired import mean_of, paired
+from seamline.probing.conditions import GOLD, OWN
+from seamline.probing.paired import Scores, mean_of, paired
 from seamline.probing.reward import read_choice
 from seamline.probing.study import Key, Study
 
@@ -42,14 +42,50 @@ def baselines(clips: Sequence[Clip], training: Sequence[Clip], choices: Sequence
     }
 
 
-def score_labels(study: Study, replies: Mapping[Key, str]) -> dict[str, Any]:
+def _chosen(study: Study, replies: Mapping[Key, str]) -> dict[Key, str | None]:
+    return {key: read_choice(reply, study.wording.choices) for key, reply in replies.items()}
+
+
+def clip_scores(study: Study, replies: Mapping[Key, str]) -> dict[str, Scores]:
     """A reply that names no single choice is counted as unreadable, and is neither right nor wrong."""
-    chosen = {key: read_choice(reply, study.wording.choices) for key, reply in replies.items()}
-    scores: dict[str, dict[str, float]] = {condition: {} for condition in study.conditions}
-    for condition in study.conditions:
-        for clip in study.asked:
-            if given := [each for seed in study.seeds if (each := chosen[clip.uid, condition, seed])]:
-                scores[condition][clip.uid] = given.count(str(clip.label)) / len(given)
+    chosen = _chosen(study, replies)
+    return {
+        condition: {
+            clip.uid: given.count(str(clip.label)) / len(given)
+            for clip in study.asked
+            if (given := [each for seed in study.seeds if (each := chosen[clip.uid, condition, seed])])
+        }
+        for condition in study.conditions
+    }
+
+
+def _check(study: Study, chosen: Mapping[Key, str | None]) -> dict[str, Any]:
+    """Can the model do the task? Told the label, it must get halfway from chance to always being right.
+
+    Each label weighs the same, so always naming the commonest fails. So does a reply that cannot be read.
+    """
+    hits: dict[str | None, list[bool]] = defaultdict(list)
+    for clip in study.asked:
+        hits[clip.label] += [chosen[clip.uid, GOLD, seed] == clip.label for seed in study.seeds]
+    gold, chance = fmean(map(fmean, hits.values())), 1 / len(hits)
+    needed = (1 + chance) / 2
+    return {"informative": len(hits) > 1 and gold >= needed, "gold": gold, "chance": chance, "needed": needed}
+
+
+def _order(study: Study, chosen: Mapping[Key, str | None]) -> dict[str, Any]:
+    first = [
+        choice == study.wording.order(trial.clip, trial.seed)[0]
+        for trial in study.trials
+        if (choice := chosen[trial.key])
+    ]
+    return {
+        "balanced": len(study.seeds) % len(study.wording.choices) == 0,
+        "first_listed": fmean(first) if first else None,
+    }
+
+
+def score_labels(study: Study, replies: Mapping[Key, str]) -> dict[str, Any]:
+    chosen, scores = _chosen(study, replies), clip_scores(study, replies)
 
     def on(clips: Sequence[Clip]) -> dict[str, Any]:
         by_condition = {}
@@ -64,8 +100,14 @@ def score_labels(study: Study, replies: Mapping[Key, str]) -> dict[str, Any]:
             "clips": len(clips),
             "conditions": by_condition,
             "baselines": baselines(clips, study.training, study.wording.choices),
+            "fitted": {name: mean_of(clips, each) for name, each in study.fitted.items()},
             "own_cues_minus": {name: paired(clips, scores[OWN], scores[name]) for name in study.controls},
         }
 
     pivot = pivots(study.asked)
-    return {"held_out": on(study.asked), "pivot": on(pivot) if pivot else None}
+    return {
+        "check": _check(study, chosen),
+        "order": _order(study, chosen),
+        "held_out": on(study.asked),
+        "pivot": on(pivot) if pivot else None,
+    }

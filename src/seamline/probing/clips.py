@@ -21,6 +21,7 @@ class Clip:
     speaker: str | None
     split: str
     label: str | None
+    heard: str | None = None  # what a head on the audio embeddings makes of it
 
 
 def spelled(value: object) -> str | None:
@@ -58,12 +59,17 @@ def read_clips(release: Release, column: str | None) -> list[Clip]:
     return sorted(clips, key=lambda clip: clip.uid)
 
 
+def some_speakers(clips: Sequence[Clip]) -> set[str | None]:
+    """A seeded quarter of them."""
+    speakers = sorted({clip.speaker for clip in clips}, key=fingerprint)
+    return set(speakers[: max(1, round(_HELD_OUT_SHARE * len(speakers)))])
+
+
 def hold_out(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip], str]:
     """The training clips, the held-out ones, and whether the `release` or the `probe` divided them."""
-    speakers = sorted({clip.speaker for clip in clips if clip.speaker is not None}, key=fingerprint)
     if unnamed := sum(clip.speaker is None for clip in clips):
         raise InputError(f"Holding out speakers needs each clip's `speaker`, and {unnamed} clips have none.")
-    if len(speakers) < 2:
+    if len({clip.speaker for clip in clips}) < 2:
         raise InputError("Holding out speakers needs at least two of them, and the release has one.")
     held = {clip.speaker for clip in clips if clip.split != "train"}
     trained = {clip.speaker for clip in clips if clip.split == "train"}
@@ -75,7 +81,7 @@ def hold_out(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip], str]:
         )
     by = "release" if held and trained else "probe"
     if by == "probe":
-        held = set(speakers[: max(1, round(_HELD_OUT_SHARE * len(speakers)))])
+        held = some_speakers(clips)
     return (
         [each for each in clips if each.speaker not in held],
         [each for each in clips if each.speaker in held],

@@ -11,12 +11,13 @@ from seamline.canonical import derive_seed, fingerprint
 from seamline.measure.cues import grades
 from seamline.probing.clips import Clip
 
-ORIGINAL, FLAT, OWN, SHUFFLED, CONTRAST, GOLD = (
+ORIGINAL, FLAT, OWN, SHUFFLED, CONTRAST, HEAD, GOLD = (
     "original",
     "flat",
     "own_cues",
     "shuffled_cues",
     "contrast_cues",
+    "head_cues",
     "gold",
 )
 REPLY_QUESTION = "Answer them in one or two sentences."
@@ -77,12 +78,20 @@ class Wording:
             lines.append(f"{_in_words(self.column or '').capitalize()}: {clip.label}")
         elif condition not in (ORIGINAL, FLAT):
             lines.append(f"How it sounds: {donor.cues}")
+        if condition == HEAD:
+            lines.append(f"A voice classifier suggests: {donor.heard}")
         lines.append(self.question)
         if self.choices:
-            # Models favour a place in the list. The order follows the words, so it cannot hint at the label.
-            order = sorted(self.choices, key=lambda choice: derive_seed(seed, clip.flat, choice))
-            lines.append(f"Answer with exactly one of: {', '.join(order)}.")
+            lines.append(f"Answer with exactly one of: {', '.join(self.order(clip, seed))}.")
         return "\n".join(lines)
+
+    def order(self, clip: Clip, seed: int) -> list[str]:
+        """Models favour a place in the list, so each seed moves every choice on by one place.
+
+        The first order follows the words, so it cannot hint at the label.
+        """
+        order = sorted(self.choices, key=lambda choice: derive_seed(0, clip.flat, choice))
+        return order[seed % len(order) :] + order[: seed % len(order)]
 
 
 def label_question(column: str, choices: Sequence[str]) -> str:

@@ -16,12 +16,13 @@ from seamline.release.reader import Release
 
 PLAN = "plan.json"
 WRITTEN = ".written.json"
+ADAPTERS = "adapters"
 
 
 class Folder:
     """Remembers what it wrote, so that a later probe replaces those files and never a person's work."""
 
-    def __init__(self, path: Path, release: Release) -> None:
+    def __init__(self, path: Path, release: Release, *, training: bool = False) -> None:
         self.path = path
         if path.resolve().is_relative_to(release.folder.resolve()):
             raise InputError(
@@ -32,6 +33,10 @@ class Folder:
             raise InputError(f"{path} is neither empty nor the folder of a probe. Choose another -o.")
         present = {each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file()}
         self._earlier = {name: known for name, known in self._earlier.items() if name in present}
+        if not training and any(name.startswith(f"{ADAPTERS}/") for name in self._earlier):
+            raise InputError(
+                f"{path} holds trained adapters, which this probe would remove. Choose another -o."
+            )
         if edited := [name for name, known in self._earlier.items() if file_sha256(path / name) != known]:
             raise InputError(f"These files in {path} were edited. Move them, or choose another -o:", edited)
 

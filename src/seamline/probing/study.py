@@ -1,7 +1,8 @@
 """All that a probe will ask and how it will be scored, fixed before any model answers."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +10,14 @@ from seamline.canonical import fingerprint
 from seamline.errors import InputError
 from seamline.probing import conditions
 from seamline.probing.clips import Clip, hold_out, pivots, read_clips, sample
-from seamline.probing.conditions import CONTRAST, FLAT, GOLD, ORIGINAL, OWN, SHUFFLED, Donors, Wording
+from seamline.probing.conditions import CONTRAST, FLAT, GOLD, HEAD, ORIGINAL, OWN, SHUFFLED, Donors, Wording
+from seamline.probing.fitted import cue_word_scores, with_head
+from seamline.probing.paired import Scores
 from seamline.release.reader import Release
 
 FORMAT_VERSION = 1
 _MOST_CHOICES = 20
+_SEEDS = 3
 
 Key = tuple[str, str, int]  # uid, condition, seed
 
@@ -43,6 +47,7 @@ class Study:
     training: Sequence[Clip] = ()
     held_out: Sequence[Clip] = ()
     held_out_by: str | None = None
+    fitted: dict[str, Scores] = field(default_factory=dict)  # of the regressions
 
     def donors(self, clips: Sequence[Clip], condition: str, seeds: range) -> list[Donors]:
         """Whose cues each clip is shown with, for each seed."""
@@ -68,7 +73,7 @@ class Study:
     @property
     def controls(self) -> list[str]:
         """What a clip's own cues are compared with. The first is the test."""
-        return [name for name in (SHUFFLED, CONTRAST, FLAT) if name in self.conditions]
+        return [name for name in (SHUFFLED, CONTRAST, FLAT, HEAD) if name in self.conditions]
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -86,7 +91,7 @@ class Study:
             "overlap": {
                 name: conditions.overlap(self.asked, self.donors(self.asked, name, self.seeds))
                 for name in self.controls
-                if name != FLAT
+                if name in (SHUFFLED, CONTRAST)
             },
         }
         if self.wording.choices:
@@ -105,7 +110,7 @@ def make_study(
     label: str | None,
     gold: str | None,
     question: str | None,
-    seeds: int,
+    seeds: int | None,
     limit: int | None,
     contrast: bool,
 ) -> Study:
@@ -115,7 +120,7 @@ def make_study(
     unusable = len(release) - len(clips)
     if label is None:
         wording = Wording(question or conditions.REPLY_QUESTION, column)
-        return Study(release.digest, wording, names, range(seeds), sample(clips, limit), unusable)
+        return Study(release.digest, wording, names, range(seeds or _SEEDS), sample(clips, limit), unusable)
 
     choices = tuple(sorted({str(clip.label) for clip in clips}))
     if not 2 <= len(choices) <= _MOST_CHOICES:
@@ -126,5 +131,10 @@ def make_study(
             "The held-out speakers have one clip, and shuffling needs two. Hold out more of them."
         )
     wording = Wording(question or conditions.label_question(label, choices), label, choices)
+    fitted = {"cue_words": cue_word_scores(training, held_out)}
+    if release.provenance.get("embedding") and len({clip.speaker for clip in training}) > 1:
+        training, held_out, fitted["head"] = with_head(release, training, held_out)
+        names = (*names[:-1], HEAD, GOLD)
+    turns = range(seeds or math.ceil(_SEEDS / len(choices)) * len(choices))
     asked = sample(held_out, limit)
-    return Study(release.digest, wording, names, range(seeds), asked, unusable, training, held_out, by)
+    return Study(release.digest, wording, names, turns, asked, unusable, training, held_out, by, fitted)

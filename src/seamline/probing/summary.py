@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from seamline import markup
-from seamline.probing.conditions import GOLD, OWN, SHUFFLED
+from seamline.probing.conditions import GOLD, HEAD, OWN, SHUFFLED
+from seamline.probing.curves import PHASE_NAMES
 
 _BASELINES = {
     "chance": "chance",
@@ -12,6 +13,16 @@ _BASELINES = {
     "speaker_only": "each speaker's commonest label",
     "speaker_only_left_out": "the same, without the clip itself",
     "words_only": "the most that the words alone allow",
+    "cue_words": "logistic regression on the cues' words",
+    "head": "the head on the embeddings, alone",
+}
+_RIVALS = {
+    "control": "control",
+    "control_given_own_cues": f"control, given {OWN}",
+    "itself_given_shuffled_cues": f"itself, given {SHUFFLED}",
+    "untrained": "untrained",
+    "warm_start": "its warm start",
+    "cue_words": "the regression on words",
 }
 
 
@@ -33,45 +44,97 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join([top, "|" + "|".join("-" * (width + 2) for width in widths) + "|", *rest])
 
 
-def main_test(scores: dict[str, Any]) -> dict[str, Any]:
-    """The one comparison that decides the finding. The plan fixes it, so no result can choose it."""
-    if "held_out" in scores:
-        measure, part = "accuracy on held-out speakers", scores["held_out"]
-    else:
-        reference, measures = next(iter(scores["similarity"].items()))
-        name = "embedding" if "embedding" in measures else "lexical"
-        measure, part = f"{name} similarity to the replies under {reference}", measures[name]
-    gap: dict[str, Any] = part["own_cues_minus"][SHUFFLED]
-    low, high = gap["interval"] or (0, 0)
-    finding = "own_cues_better" if low > 0 else "shuffled_better" if high < 0 else "no_difference_shown"
-    return gap | {"measure": measure, "finding": finding if gap["interval"] else "too_few_clips"}
+def phase_cells(phase: dict[str, Any]) -> list[str]:
+    return [
+        PHASE_NAMES[phase["phase"]],
+        str(phase["steps"]),
+        *(_number(phase[k]) for k in ("reward", "validation")),
+    ]
+
+
+def _sets(scores: dict[str, Any]) -> dict[str, Any]:
+    return {
+        f"{name} ({part['clips']} clips)": part for name in ("held_out", "pivot") if (part := scores[name])
+    }
+
+
+def _baseline_rows(parts: Sequence[dict[str, Any]]) -> list[list[str]]:
+    known = [part["baselines"] | part["fitted"] for part in parts]
+    return [
+        [title, *(_number(each[name]) for each in known)]
+        for name, title in _BASELINES.items()
+        if name in known[0]
+    ]
+
+
+def _label_notes(scores: dict[str, Any], plan: dict[str, Any]) -> list[str]:
+    notes = [f"Held out by the {plan['held_out_by']}: {_names(plan['held_out_speakers'])}."]
+    if not scores["pivot"]:
+        notes.append("There is no pivot set: none of these clips shares its words with one of another label.")
+    if HEAD not in plan["conditions"]:
+        notes.append(f"There is no {HEAD}: it needs a release with `embed`, and two training speakers.")
+    if not scores["order"]["balanced"]:
+        notes.append(
+            f"The choices' order is not balanced: give --seeds a multiple of {len(plan['choices'])}."
+        )
+    return notes
+
+
+def _names(speakers: Sequence[str]) -> str:
+    return ", ".join(map(markup.markdown, speakers))
 
 
 def _label_tables(results: dict[str, Any]) -> list[str]:
-    sets = {
-        f"{name} ({part['clips']} clips)": part for name in ("held_out", "pivot") if (part := results[name])
-    }
-    parts, overall = sets.values(), results["held_out"]
+    sets = _sets(results)
+    parts, overall = list(sets.values()), results["held_out"]
     rows = [["Accuracy", *sets, "unreadable replies"]]
     for name, figures in overall["conditions"].items():
         rows.append(
             [name, *(_number(p["conditions"][name]["accuracy"]) for p in parts), str(figures["unreadable"])]
         )
-    rows += [
-        [title, *(_number(p["baselines"][name]) for p in parts), ""] for name, title in _BASELINES.items()
-    ]
+    rows += [[*row, ""] for row in _baseline_rows(parts)]
     for name in overall["own_cues_minus"]:
         rows.append([f"{OWN} minus {name}", *(_gap(p["own_cues_minus"][name]) for p in parts), ""])
-    speakers = ", ".join(map(markup.markdown, results["plan"]["held_out_speakers"]))
-    notes = [f"Held out by the {results['plan']['held_out_by']}: {speakers}."]
-    if not results["pivot"]:
-        notes.append("There is no pivot set: none of these clips shares its words with one of another label.")
-    if (told := overall["conditions"][GOLD]["accuracy"]) is None or told < 0.9:
-        notes.append(
-            f"Told the label, the model scores {_number(told)}. It does not follow this prompt reliably, "
-            "so a null says little about the cues."
-        )
+    notes = _label_notes(results, results["plan"])
+    if (first := results["order"]["first_listed"]) is not None:
+        notes.append(f"{first:.0%} of the answers were the choice that was listed first.")
     return [_table(rows), " ".join(notes)]
+
+
+def _training_tables(results: dict[str, Any]) -> list[str]:
+    probes, plan, tables = results["probes"], results["plan"], []
+    titles = {"untrained": "untrained", OWN: "adapter", SHUFFLED: "control"}
+    for title in (sets := _sets(probes[OWN])):
+        part = title.split()[0]
+        rows = [[f"Accuracy, {title}", *titles.values()]]
+        for name in plan["conditions"]:
+            rows.append(
+                [name, *(_number(probes[each][part]["conditions"][name]["accuracy"]) for each in titles)]
+            )
+        tables.append(_table(rows))
+    rows = [["Baselines and differences", *sets], *_baseline_rows(list(sets.values()))]
+    gaps = [results["adapter_minus"][title.split()[0]] for title in sets]
+    rows += [[f"adapter minus {_RIVALS[name]}", *(_gap(each[name]) for each in gaps)] for name in gaps[0]]
+
+    phases = [["Training", "phase", "steps", "reward", "validation", "held out"]]
+    for name, each in results["phases"].items():
+        ends = [probes[model]["held_out"]["conditions"][name]["accuracy"] for model in ("untrained", name)]
+        between = [results["warm_start_accuracy"] if name == OWN else None] * (len(each) - 2)
+        for phase, accuracy in zip(each, [ends[0], *between, ends[1]], strict=True):
+            phases.append([titles[name], *phase_cells(phase), _number(accuracy)])
+    notes = [
+        f"The adapter was trained with {OWN} and the control with {SHUFFLED}. The test keeps to that.",
+        f"Trained on: {_names(plan['training']['taught']['speakers'])}.",
+        f"Validated on: {_names(plan['training']['validation']['speakers'])}.",
+        *_label_notes(probes[OWN], plan),
+        *(
+            f"The {'untrained model' if name == 'untrained' else titles[name]}'s column is uninformative. "
+            + _told(probes[name]["check"])
+            for name in ("untrained", SHUFFLED)
+            if not probes[name]["check"]["informative"]
+        ),
+    ]
+    return [*tables, _table(rows), _table(phases), " ".join(notes)]
 
 
 def _reply_tables(results: dict[str, Any]) -> list[str]:
@@ -89,7 +152,32 @@ def _reply_tables(results: dict[str, Any]) -> list[str]:
     note = "A condition's similarity to itself is between seeds: replies vary that much anyway."
     if GOLD not in results["empty"]:
         note += " There is no gold condition, as the release has no `delivery`: name a column with --gold."
+    if results["check"]["informative"] is None:
+        note += " Whether the model can do the task was not checked: that needs gold and two seeds."
     return [_table(rows), note]
+
+
+def _told(check: dict[str, Any]) -> str:
+    if "gold_minus_flat" in check:
+        return f"The label itself was not shown to move the replies: {_gap(check['gold_minus_flat'])}."
+    if check["chance"] == 1:
+        return "All the clips that were asked about have one label."
+    return (
+        f"Told the label, the model scores {_number(check['gold'])}, where chance is "
+        f"{_number(check['chance'])} and the check asks for {_number(check['needed'])}."
+    )
+
+
+def _warnings(results: dict[str, Any]) -> list[str]:
+    """What must be read before the finding."""
+    warnings = []
+    if results["check"]["informative"] is False:
+        warnings.append(f"**This run is uninformative.** {_told(results['check'])}")
+    if known := results["model"].get("trained_on_speakers"):
+        warnings.append(
+            f"**This is no held-out result**: the adapter was trained on speakers named {_names(known)}."
+        )
+    return warnings
 
 
 def summary(results: dict[str, Any]) -> str:
@@ -100,13 +188,15 @@ def summary(results: dict[str, Any]) -> str:
         "no_difference_shown": "No difference was shown between a clip's own cues and another clip's",
         "too_few_clips": "Too few clips have a usable reply to compare own cues with shuffled ones",
     }[test["finding"]]
+    tables = _training_tables if "training" in plan else _label_tables if "choices" in plan else _reply_tables
     paragraphs = [
+        *_warnings(results),
         f"**{finding}**: {_gap(test)} in {test['measure']}.",
         f"{markup.code(results['model']['model'])} answered on {len(plan['clips'])} clips with "
         f"{plan['seeds']} seed{'s' * (plan['seeds'] > 1)}. Intervals are 95 % and paired by clip. "
-        "Only the first line is the test."
+        "Only the difference above is the test."
         + (f" {plan['unusable_clips']} clips lack a text or a label." if plan["unusable_clips"] else ""),
-        *(_label_tables if plan["task"] == "label" else _reply_tables)(results),
+        *tables(results),
     ]
     for name, shares in plan["overlap"].items():
         label = (

@@ -7,7 +7,7 @@ TEMPERATURE = 0.7
 
 @dataclass(frozen=True)
 class Turn:
-    """One prompt. A local model can be held to `choices`; a server is only asked for one of them."""
+    """One prompt. A local model gives the likeliest of `choices`; a server is only asked for one of them."""
 
     prompt: str
     seed: int

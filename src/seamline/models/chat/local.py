@@ -10,24 +10,29 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import InputError, require
 from seamline.models.chat import TEMPERATURE, Turn
+from seamline.models.chat.adapter import RECORD, Adapter, locate_adapter, merged
+from seamline.models.chat.likelihood import likeliest
 from seamline.models.device import choose_device, choose_precision, on_cpu
 from seamline.models.loading import loading, pretrained
-from seamline.models.location import Located, locate_transformers
+from seamline.models.location import Located, locate, locate_transformers
 
 
-def locate_chat(model: str, revision: str | None) -> Located:
+def locate_chat(model: str, revision: str | None) -> Located | Adapter:
     require("transformers", "models", "A local language model")
     require("torch", "models", "A local language model")
-    return locate_transformers(model, revision, alternatives="For a model on a chat server, give --base-url.")
+    alternatives = "For a model on a chat server, give --base-url."
+    settings = locate(model, revision, ("*.json",), alternatives=alternatives)
+    if (settings.folder / RECORD).is_file():
+        return locate_adapter(model, settings.commit)
+    return locate_transformers(model, settings.commit, alternatives=alternatives)
 
 
-def _precision() -> str:
+def precision() -> str:
     # On a CPU, bfloat16 would let a reply depend on the other prompts in its batch.
     return "float32" if on_cpu() else choose_precision("auto")
 
 
-@held.for_one_step
-def _load(located: Located) -> tuple[Any, Any]:
+def load_chat(located: Located) -> tuple[Any, Any]:
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -38,9 +43,17 @@ def _load(located: Located) -> tuple[Any, Any]:
         if not tokenizer.chat_template:
             raise InputError(f"{located.name} has no chat template. Use an instruction-tuned model.")
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        dtype = getattr(torch, _precision())
+        dtype = getattr(torch, precision())
         model = pretrained(AutoModelForCausalLM, located, dtype=dtype, trust_remote_code=False)
     return tokenizer, model.to(choose_device())
+
+
+@held.for_one_step
+def _load(located: Located | Adapter) -> tuple[Any, Any]:
+    if isinstance(located, Located):
+        return load_chat(located)
+    tokenizer, model = load_chat(located.base)
+    return tokenizer, merged(model, located.located)
 
 
 def _sampler(turns: Sequence[Turn]) -> Callable[[Any, Any], Any]:
@@ -56,35 +69,25 @@ def _sampler(turns: Sequence[Turn]) -> Callable[[Any, Any], Any]:
     return add_noise
 
 
-def _only(choices: Sequence[str], tokenizer: Any, start: int) -> Callable[[int, Any], list[int]]:
-    """The tokens that can come next in one of the choices, as written or with a capital."""
-    end = tokenizer.eos_token_id
-    spellings = {each for choice in choices for each in (choice, choice[:1].upper() + choice[1:])}
-    paths = [[*tokenizer.encode(each, add_special_tokens=False), end] for each in spellings]
-
-    def allowed(_: int, tokens: Any) -> list[int]:
-        said = tokens[start:].tolist()
-        return sorted({path[len(said)] for path in paths if path[:-1][: len(said)] == said} or {end})
-
-    return allowed
-
-
 @dataclass(frozen=True)
 class LocalChat(Step[Turn]):
+    """A turn with choices gets the likeliest of them, and any other a sampled reply."""
+
     name = "chat"
+    version = 2
     title = "Asking the model"
     batch = 16
 
-    located: Located
+    located: Located | Adapter
 
     def libraries(self) -> Sequence[str]:
         return ("torch", "transformers")
 
     def settings(self) -> Any:
-        return {"model": self.located.pin(), "temperature": TEMPERATURE, "precision": _precision()}
+        return {"model": self.located.pin(), "temperature": TEMPERATURE, "precision": precision()}
 
     def inputs(self, item: Turn) -> Any:
-        return asdict(item)
+        return (item.prompt, item.choices) if item.choices else asdict(item)
 
     def parallel(self) -> bool:
         return False  # one copy of a language model is all that most machines can hold
@@ -100,6 +103,8 @@ class LocalChat(Step[Turn]):
         from transformers import LogitsProcessorList
 
         tokenizer, model = _load(self.located)
+        if choices := turns[0].choices:
+            return likeliest(model, tokenizer, [turn.prompt for turn in turns], choices)
         prompts = tokenizer.apply_chat_template(
             [turn.messages for turn in turns],
             add_generation_prompt=True,
@@ -108,7 +113,7 @@ class LocalChat(Step[Turn]):
             return_dict=True,
             return_tensors="pt",
         ).to(model.device)
-        start, choices = prompts["input_ids"].shape[1], turns[0].choices
+        start = prompts["input_ids"].shape[1]
         ends = model.generation_config.eos_token_id or []
         tokens = model.generate(
             **prompts,
@@ -119,6 +124,5 @@ class LocalChat(Step[Turn]):
             eos_token_id=[tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])],
             pad_token_id=tokenizer.pad_token_id,
             logits_processor=LogitsProcessorList([_sampler(turns)]),
-            prefix_allowed_tokens_fn=_only(choices, tokenizer, start) if choices else None,
         )
         return list(tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True))
