@@ -1,6 +1,7 @@
 """Firefox, driven by its own Marionette protocol: Playwright drives only builds of its own making."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -90,7 +91,8 @@ def started(profile):
         )
     )
     command = [program, "--headless", "--marionette", "--offline", "--no-remote", "--profile", profile]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    home = os.environ | {"HOME": str(profile)}
+    with subprocess.Popen(command, env=home, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             note = profile / "MarionetteActivePort"
             port = int(until(lambda: note.exists() and note.read_text()))

@@ -81,12 +81,12 @@ def clips(store, count=12):
     return draft
 
 
-def write(draft, store, folder):
+def write(draft, store, folder, shard="all.tar"):
     for name, ref in draft.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(store.get(ref))
     for name, make in draft.shard_files.items():
-        (folder / name).write_bytes(make([("all.tar", draft.samples().arrow("uid"))]))
+        (folder / name).write_bytes(make([(shard, draft.samples().arrow("uid"))]))
     return folder / "report" / "index.html"
 
 

@@ -219,6 +219,7 @@ def test_a_narrow_screen_clips_nothing_and_hides_no_plot(page):
     page.set_viewport_size({"width": 375, "height": 667})
     page.get_by_label("Sort by").select_option("spk_sim")
     assert min(page.locator("select:visible").evaluate_all("all => all.map(each => each.clientWidth)")) > 145
+    assert page.locator("#worst").bounding_box()["height"] < 50  # its words are on one line
     assert page.locator("#human_score .interval").first.bounding_box()["width"] > 250
 
 
@@ -399,11 +400,14 @@ def test_a_silent_card_names_its_tar_and_a_wrong_one_says_what_is_wrong(tab, sha
 
 def test_a_list_that_was_cut_says_so_and_plots_the_whole_release(tab, tmp_path, monkeypatch):
     monkeypatch.setattr(listing, "MAX_LISTED", 5)
+    monkeypatch.setattr(playable, "MAX_SAMPLES", 4)
     engine = Engine(tmp_path / "cache", workers=1)
     draft = planted.clips(engine.store)
     planted.fill(draft, "score", [0] + [3] * 11)
     planted.report(draft, engine)
-    tab.goto(planted.write(draft, engine.store, tmp_path).as_uri())
+    tab.goto(planted.write(draft, engine.store, tmp_path, "parquet/train-0000.parquet").as_uri())
+    expect(tab.locator("article").last).to_contain_text("Its audio is only in parquet/train-0000.parquet")
+    expect(tab.locator("#chooser")).to_be_hidden()
     expect(tab.locator("#count")).to_have_text("Showing 1–5 of 5. Another 7 are not listed.")
     assert "c0" in listed(tab)
     assert tab.locator(".bin small").all_inner_texts() == ["1", "", "", "11", "", ""]

@@ -51,7 +51,9 @@ function download() {
     return [code, rater, ...names.map((name) => answers[name]), cleared ? "cleared" : ""];
   });
   const width = 2 + names.length + rows.some((row) => row.at(-1));
-  const lines = [["item", "rater", ...names, "outcome"], ...rows].map((row) => row.slice(0, width).map(csvCell).join(","));
+  const lines = [["item", "rater", ...names, "outcome"], ...rows].map((row) =>
+    row.slice(0, width).map(csvCell).join(","),
+  );
   const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" }));
   element("a", { href, download: `sheet-${rater}.csv` }).click();
 }

@@ -78,7 +78,9 @@ async function blame(audio, title) {
     retried.add(audio);
     return revive(audio);
   }
-  const advice = setup.codes ? "Keep the folder audio beside this page, and unzip both first. If it is there, skip" : "Skip";
+  const advice = setup.codes
+    ? "Keep the folder audio beside this page, and unzip both first. If it is there, skip"
+    : "Skip";
   complain("audio", `${title} cannot be played. ${advice} this sample, and tell whoever sent it.`);
 }
 

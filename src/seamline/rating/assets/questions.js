@@ -40,7 +40,11 @@ function textBox({ name, question }) {
 function buttons(dimension) {
   const described = dimension.options.length <= 11 && dimension.options.some((option) => option.means);
   const all = dimension.options.map((option) => optionButton(dimension, option));
-  return element("div", { className: described ? "options described" : "options" }, ...(described ? all.reverse() : all));
+  return element(
+    "div",
+    { className: described ? "options described" : "options" },
+    ...(described ? all.reverse() : all),
+  );
 }
 
 const fieldsets = setup.dimensions.map((dimension) => {

@@ -3,7 +3,12 @@
 const NAME_KEY = "seamline-rater-" + (setup.study ?? setup.identity.release);
 
 // As `rater_name` in sheet.py has it.
-const tidyName = (typed) => typed.replace(/(?![\u200c\u200d])\p{Cf}/gu, "").trim().replace(/\s+/g, " ").normalize();
+const tidyName = (typed) =>
+  typed
+    .replace(/(?![\u200c\u200d])\p{Cf}/gu, "")
+    .trim()
+    .replace(/\s+/g, " ")
+    .normalize();
 const sameName = (one, other) => tidyName(one).toLowerCase() === tidyName(other).toLowerCase();
 
 // A browser that refuses storage only has to ask for the name again.
@@ -52,7 +57,8 @@ async function start(name, isOwn) {
 }
 
 function askWhose({ rater, items }) {
-  $("taken-note").textContent = `Someone called ${rater} has rated ${items.filter(isRated).length} of ${items.length} here. If that was not you, choose another name.`;
+  $("taken-note").textContent =
+    `Someone called ${rater} has rated ${items.filter(isRated).length} of ${items.length} here. If that was not you, choose another name.`;
   $("mine").onclick = () => start(rater, true);
   $("taken").hidden = false;
 }

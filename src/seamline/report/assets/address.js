@@ -22,7 +22,14 @@ function addressOf({ q, is, sort, order, audible, page, sample }) {
   const entries = [
     ...(q ? [["q", q]] : []),
     ...is.map(([name, value]) => [`is.${name}`, value]),
-    ...(sort === WORST ? [["worst", 1]] : sort ? [["sort", sort], ["order", order]] : []),
+    ...(sort === WORST
+      ? [["worst", 1]]
+      : sort
+        ? [
+            ["sort", sort],
+            ["order", order],
+          ]
+        : []),
     ...(audible ? [["audible", 1]] : []),
     ...(sample ? [["sample", sample]] : page > 1 ? [["page", page]] : []),
   ];

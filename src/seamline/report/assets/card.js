@@ -25,7 +25,11 @@ function trajectory(sample) {
         svg("text", { x, y: 86 }, `w${index}`),
       ]),
     ),
-    html("figcaption", { class: "muted" }, `trajectory: ${Math.round((100 * Math.max(...steps)) / total)}% in one step`),
+    html(
+      "figcaption",
+      { class: "muted" },
+      `trajectory: ${Math.round((100 * Math.max(...steps)) / total)}% in one step`,
+    ),
   );
 }
 
@@ -34,7 +38,12 @@ function pairs(className, entries) {
     "dl",
     { class: className },
     entries.map(([name, title, value, kind]) =>
-      html("div", { class: kind, title: fields.get(name).meaning }, html("dt", {}, title), html("dd", { dir: "auto" }, value)),
+      html(
+        "div",
+        { class: kind, title: fields.get(name).meaning },
+        html("dt", {}, title),
+        html("dd", { dir: "auto" }, value),
+      ),
     ),
   );
 }
@@ -49,8 +58,17 @@ function allFields(sample) {
 function heading(sample, view, terms) {
   const chip = (name) => {
     const colour = name === "arm" ? release.distribution.arm_values.indexOf(sample.get(name)) : -1;
-    const attributes = { class: "chip", title: fields.get(name).meaning, style: colour < 0 ? null : `--colour:var(--series-${colour})` };
-    return html("span", attributes, html("small", {}, name), html("bdi", {}, highlighted(sample.get(name), name, terms)));
+    const attributes = {
+      class: "chip",
+      title: fields.get(name).meaning,
+      style: colour < 0 ? null : `--colour:var(--series-${colour})`,
+    };
+    return html(
+      "span",
+      attributes,
+      html("small", {}, name),
+      html("bdi", {}, highlighted(sample.get(name), name, terms)),
+    );
   };
   const names = ["task", "arm", "bucket", "split", "speaker", "delivery", ...ownCategories];
   const says = (name) => sample.get(name) != null && (name === "split" ? sample.get(name) !== "train" : varies(name));
@@ -75,11 +93,16 @@ function heading(sample, view, terms) {
 // What the view sorts, filters or searches by comes first, whether or not a card would show it.
 function facts(sample, view, terms) {
   const sortedBy = sortKeys(view).map(([name]) => name);
-  const sought = [...view.is.map(([name]) => name), ...terms.filter(({ named }) => named).flatMap(({ columns }) => columns)];
+  const sought = [
+    ...view.is.map(([name]) => name),
+    ...terms.filter(({ named }) => named).flatMap(({ columns }) => columns),
+  ];
   const elsewhere = [...mainFilters, ...TEXTS, "uid", "why", "cues"];
   const asked = [...sortedBy.filter((name) => name !== "uid"), ...sought.filter((name) => !elsewhere.includes(name))];
   const bothScores = sample.get("human_score") != null && sample.get("judge_score") != null;
-  const usual = [...TITLES.keys()].filter((name) => name !== "score" && sample.get(name) != null && (bothScores || !name.endsWith("_score")));
+  const usual = [...TITLES.keys()].filter(
+    (name) => name !== "score" && sample.get(name) != null && (bothScores || !name.endsWith("_score")),
+  );
   const entry = (name) => [name, titleOf(name), shown(sample.get(name)), asked.includes(name) ? "asked" : null];
   return pairs("facts", [...new Set([...asked, ...usual])].map(entry));
 }
@@ -88,13 +111,20 @@ function card(sample, view, terms) {
   const player = new Player(sample);
   const line = (className, title, name) =>
     sample.get(name) != null &&
-    html("p", { class: `line ${className}` }, html("b", {}, title), html("span", { dir: "auto" }, highlighted(sample.get(name), name, terms)));
+    html(
+      "p",
+      { class: `line ${className}` },
+      html("b", {}, title),
+      html("span", { dir: "auto" }, highlighted(sample.get(name), name, terms)),
+    );
   const node = html(
     "article",
     { class: "panel sample", tabindex: -1, "aria-label": sample.uid, "data-uid": sample.uid },
     heading(sample, view, terms),
     html("div", { class: "sample-body" }, player.node, release.trajectories && trajectory(sample)),
-    joins ? [line("side-a", "A", "textA"), line("side-b", "B", "textB")] : [line("", "Text", "text"), line("muted", "Cues", "cues")],
+    joins
+      ? [line("side-a", "A", "textA"), line("side-b", "B", "textB")]
+      : [line("", "Text", "text"), line("muted", "Cues", "cues")],
     line("why", "Why", "why"),
     html("div", { class: "sample-foot" }, facts(sample, view, terms), allFields(sample)),
   );

@@ -13,7 +13,8 @@ const token = (value) => String(value ?? "");
 function filterBy(name) {
   const usual = USUAL_FILTERS.includes(name);
   const most = usual ? MOST_VALUES : Math.min(FEW_VALUES, samples.length / 2);
-  const read = (sample) => (name === "score" && sample.get(name) != null ? Math.round(sample.get(name)) : sample.get(name));
+  const read = (sample) =>
+    name === "score" && sample.get(name) != null ? Math.round(sample.get(name)) : sample.get(name);
   const values = new Set();
   for (const sample of samples) {
     if (values.add(read(sample)).size > most || (!usual && read(sample)?.length > LONGEST_VALUE)) return [];
@@ -26,7 +27,11 @@ const filters = new Map([...new Set([...USUAL_FILTERS, ...fields.keys()])].flatM
 // The maintainer's own categories, such as `emotion`, stand beside the usual ones, on the cards too.
 const ownCategories = [...filters.keys()]
   .filter((name) => !USUAL_FILTERS.includes(name) && !TITLES.has(name) && fields.get(name).type === "string")
-  .filter((name) => fields.get(name).role === "source" || /^(human|judge|label)_(?!source$|rater$|raw$|outcome$|model$|usage$|heard$)/.test(name))
+  .filter(
+    (name) =>
+      fields.get(name).role === "source" ||
+      /^(human|judge|label)_(?!source$|rater$|raw$|outcome$|model$|usage$|heard$)/.test(name),
+  )
   .slice(0, MOST_OWN);
 const mainFilters = [...USUAL_FILTERS.filter((name) => filters.has(name)), ...ownCategories];
 

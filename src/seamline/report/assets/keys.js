@@ -14,7 +14,8 @@ addEventListener("keydown", (event) => {
     return;
   }
   const marked = cards.find(({ sample }) => sample.uid === view.sample);
-  const target = marked && (inSight(marked) || marked.node.contains(event.target)) ? marked : (cards.find(inSight) ?? cards[0]);
+  const target =
+    marked && (inSight(marked) || marked.node.contains(event.target)) ? marked : (cards.find(inSight) ?? cards[0]);
   if (key === "/") {
     byId("search").select();
     byId("search").focus();

@@ -19,7 +19,8 @@ function go(changesTo) {
 
 function showView() {
   terms = searchTerms(view.q);
-  const wanted = (sample) => passes(sample, view.is) && (!view.audible || playable(sample)) && terms.every(({ test }) => test(sample));
+  const wanted = (sample) =>
+    passes(sample, view.is) && (!view.audible || playable(sample)) && terms.every(({ test }) => test(sample));
   matching = sorted(samples.filter(wanted), view);
   showControls(view);
   drawDistribution(matching);
@@ -32,7 +33,9 @@ function countNote(first) {
   const among = matching.length < samples.length ? `, out of ${counted(samples.length)}` : "";
   const lost = release.listed - samples.length;
   const notes = [
-    cards.length ? `Showing ${counted(first + 1)}–${counted(first + cards.length)} of ${counted(matching.length)}${among}.` : "No sample matches these filters.",
+    cards.length
+      ? `Showing ${counted(first + 1)}–${counted(first + cards.length)} of ${counted(matching.length)}${among}.`
+      : "No sample matches these filters.",
     cards.length ? orderNote(view) : unknown && `There is no column ${unknown}.`,
     release.listed < release.count && `Another ${counted(release.count - release.listed)} are not listed.`,
     view.sample && !samples.some(({ uid }) => uid === view.sample) && `The page lists no sample ${view.sample}.`,
@@ -53,7 +56,8 @@ function showPage() {
   byId("count").textContent = countNote(first);
   showMark();
 
-  const turn = (title, to) => html("button", { type: "button", disabled: to === page || to < 1 || to > last, onclick: () => turnTo(to) }, title);
+  const turn = (title, to) =>
+    html("button", { type: "button", disabled: to === page || to < 1 || to > last, onclick: () => turnTo(to) }, title);
   for (const nav of document.querySelectorAll(".pages")) {
     nav.hidden = last < 2;
     nav.replaceChildren(turn("First", 1), turn("Previous", page - 1), turn("Next", page + 1), turn("Last", last));
@@ -112,7 +116,8 @@ function scrollToSection(event) {
 const showStrata = drawStrata((cell) => go((view) => withFilters(view, cell)));
 addControls(go);
 followAddress();
-if (location.hash.includes("=") && !cards.some(({ sample }) => sample.uid === view.sample)) byId("listen").scrollIntoView();
+if (location.hash.includes("=") && !cards.some(({ sample }) => sample.uid === view.sample))
+  byId("listen").scrollIntoView();
 
 addEventListener("popstate", followAddress);
 addEventListener("click", scrollToSection);

@@ -3,7 +3,12 @@
 
 const release = JSON.parse(byId("release").textContent);
 const joins = "partA" in release.members;
-const fields = new Map(release.fields.map(([name, type, meaning, role, difference], place) => [name, { type, meaning, role, difference, place }]));
+const fields = new Map(
+  release.fields.map(([name, type, meaning, role, difference], place) => [
+    name,
+    { type, meaning, role, difference, place },
+  ]),
+);
 const TEXTS = joins ? ["textA", "textB"] : ["text"];
 const samples = [];
 

@@ -52,9 +52,14 @@ function wordTerm(text) {
   const pattern = wordsPattern(text);
   const columns = [...TEXTS, "uid"];
   const isUid = samples.some(({ uid }) => uid === text);
-  const beginsUid = (sample) => text.length >= 4 && /\d/.test(text) && sample.uid.toLowerCase().startsWith(text.toLowerCase());
+  const beginsUid = (sample) =>
+    text.length >= 4 && /\d/.test(text) && sample.uid.toLowerCase().startsWith(text.toLowerCase());
   const inUid = (sample) => (isUid ? sample.uid === text : beginsUid(sample) || holds(sample.uid, pattern));
-  return { columns, pattern, test: (sample) => inUid(sample) || TEXTS.some((name) => holds(sample.get(name), pattern)) };
+  return {
+    columns,
+    pattern,
+    test: (sample) => inUid(sample) || TEXTS.some((name) => holds(sample.get(name), pattern)),
+  };
 }
 
 // A sample must pass every term.
@@ -66,14 +71,21 @@ function searchTerms(query) {
     if (!columns.length) return { ...wordTerm(name ? `${name}:${text}` : text), unknown: name };
     const pattern = wordsPattern(text);
     const tests = columns.map((column) => [column, valueTest(column, text, pattern)]);
-    return { columns, pattern, named: true, test: (sample) => tests.some(([column, test]) => test(sample.get(column))) };
+    return {
+      columns,
+      pattern,
+      named: true,
+      test: (sample) => tests.some(([column, test]) => test(sample.get(column))),
+    };
   });
 }
 
 // A column's text, as strings and <mark> nodes.
 function highlighted(value, column, terms) {
   const text = String(value).normalize();
-  const matches = terms.filter(({ columns }) => columns.includes(column)).flatMap(({ pattern }) => [...text.matchAll(pattern)]);
+  const matches = terms
+    .filter(({ columns }) => columns.includes(column))
+    .flatMap(({ pattern }) => [...text.matchAll(pattern)]);
   const pieces = [];
   let done = 0;
   for (const { index, 0: match } of matches.sort((one, other) => one.index - other.index)) {

@@ -15,7 +15,11 @@ function placeSamples(uidsByShard) {
 function whySilent(sample) {
   const shard = shardOf.get(sample.uid);
   if (shard && !shard.endsWith(".tar")) return ["Its audio is only in ", html("code", {}, shard)];
-  const choose = html("button", { type: "button", class: "link", onclick: () => byId("shards").click() }, shard ? `choose ${shard}` : "choose its tar");
+  const choose = html(
+    "button",
+    { type: "button", class: "link", onclick: () => byId("shards").click() },
+    shard ? `choose ${shard}` : "choose its tar",
+  );
   return ["To play it, ", choose];
 }
 
@@ -29,10 +33,13 @@ async function openShard(file) {
   for (const sample of same) {
     for (const column of columns) shardAudio.set(memberName(sample, column), members.get(memberName(sample, column)));
   }
-  if (same.length < held.length) return `is of another release or version: ${counted(held.length - same.length)} of its samples have other audio there`;
+  if (same.length < held.length)
+    return `is of another release or version: ${counted(held.length - same.length)} of its samples have other audio there`;
   if (fault || held.length) return fault;
   if (!members.size) return "holds no FLAC audio";
-  return release.listed < release.count ? "holds no sample that this page lists" : "is of another release: it holds none of these samples";
+  return release.listed < release.count
+    ? "holds no sample that this page lists"
+    : "is of another release: it holds none of these samples";
 }
 
 async function openShards(files, status) {

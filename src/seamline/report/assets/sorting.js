@@ -29,13 +29,16 @@ function comparer([name, order]) {
   const direction = order === "low" ? 1 : -1;
   // Letter by letter, as in the manifest: the digits of a uid are no number.
   if (name === "uid") return (one, other) => (one.uid < other.uid ? -direction : direction);
-  const key = (sample, value = sample.get(name)) => (order === "size" && typeof value === "number" ? Math.abs(value) : value);
+  const key = (sample, value = sample.get(name)) =>
+    order === "size" && typeof value === "number" ? Math.abs(value) : value;
   return (one, other) => compare(key(one), key(other), direction);
 }
 
 function sorted(some, view) {
   const comparers = sortKeys(view).map(comparer);
-  return some.sort((one, other) => comparers.reduce((found, next) => found || next(one, other), 0) || one.place - other.place);
+  return some.sort(
+    (one, other) => comparers.reduce((found, next) => found || next(one, other), 0) || one.place - other.place,
+  );
 }
 
 function orderNote(view) {

@@ -28,31 +28,49 @@ function showCell({ button, label, scores }, most) {
 function drawStrata(choose) {
   const among = (names) => names.map((name) => filters.get(name)).filter(Boolean);
   const [down] = among(["task", "speaker", "arm", ...ownCategories]);
-  const across = among(["bucket", "arm", ...ownCategories, "split"]).find((each) => each !== down && each.values.length <= MAX_COLUMNS);
+  const across = among(["bucket", "arm", ...ownCategories, "split"]).find(
+    (each) => each !== down && each.values.length <= MAX_COLUMNS,
+  );
   byId("strata").parentNode.hidden = !down;
   if (!down) return () => {};
   const columns = across?.values ?? ["samples"];
 
   function cell(row, column) {
     const is = [[down.name, token(row)], ...(across ? [[across.name, token(column)]] : [])];
-    const onclick = () => choose(button.getAttribute("aria-pressed") === "true" ? is.map(([name]) => [name, null]) : is);
+    const onclick = () =>
+      choose(button.getAttribute("aria-pressed") === "true" ? is.map(([name]) => [name, null]) : is);
     const button = html("button", { type: "button", tabindex: -1, onclick });
     return { button, is, label: shown(row) + (across ? `, ${across.name} ${shown(column)}` : "") };
   }
 
-  const grid = new Map(down.values.slice(0, MAX_STRATA).map((row) => [row, columns.map((column) => cell(row, column))]));
+  const grid = new Map(
+    down.values.slice(0, MAX_STRATA).map((row) => [row, columns.map((column) => cell(row, column))]),
+  );
   const cells = [...grid.values()].flat();
   cells[0].button.tabIndex = 0;
   const header = [down.name, ...columns].map((column) => html("th", { scope: "col" }, shown(column)));
   const rows = [...grid].map(([row, own]) =>
-    html("tr", {}, html("th", { scope: "row", title: row }, html("bdi", {}, shown(row))), own.map(({ button }) => html("td", {}, button))),
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row", title: row }, html("bdi", {}, shown(row))),
+      own.map(({ button }) => html("td", {}, button)),
+    ),
   );
-  const onkeydown = (event) => moveInGrid(event, cells.map(({ button }) => button), columns.length);
-  byId("strata").replaceChildren(html("table", { onkeydown }, html("thead", {}, html("tr", {}, header)), html("tbody", {}, rows)));
+  const onkeydown = (event) =>
+    moveInGrid(
+      event,
+      cells.map(({ button }) => button),
+      columns.length,
+    );
+  byId("strata").replaceChildren(
+    html("table", { onkeydown }, html("thead", {}, html("tr", {}, header)), html("tbody", {}, rows)),
+  );
   byId("strata-title").textContent = `By ${down.name}${across ? ` and ${across.name}` : ""}`;
   const means = release.distribution.column === "score" ? " (mean score)" : "";
   const cut = down.values.length > MAX_STRATA ? `, in the first ${MAX_STRATA} rows` : "";
-  byId("strata-note").textContent = `${release.listed < release.count ? "listed " : ""}samples that match${means}${cut}; press a cell to filter`;
+  byId("strata-note").textContent =
+    `${release.listed < release.count ? "listed " : ""}samples that match${means}${cut}; press a cell to filter`;
 
   return (matching, view) => {
     for (const each of cells) each.scores = [];
@@ -63,7 +81,10 @@ function drawStrata(choose) {
     const chosen = new Map(view.is);
     for (const each of cells) {
       showCell(each, most);
-      each.button.setAttribute("aria-pressed", each.is.every(([name, value]) => chosen.get(name) === value));
+      each.button.setAttribute(
+        "aria-pressed",
+        each.is.every(([name, value]) => chosen.get(name) === value),
+      );
     }
   };
 }

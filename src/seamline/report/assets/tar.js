@@ -40,5 +40,8 @@ async function readTar(file) {
     else if (name.endsWith(".flac") && content.size === size) members.set(name, content);
     offset = start + Math.ceil(size / TAR_BLOCK) * TAR_BLOCK;
   }
-  return { members, fault: offset ? `is cut short, after ${counted(file.size)} bytes. Download it again` : await whyNoTar(file) };
+  return {
+    members,
+    fault: offset ? `is cut short, after ${counted(file.size)} bytes. Download it again` : await whyNoTar(file),
+  };
 }
