@@ -165,7 +165,7 @@ def words(engine: Engine, source: Path, work: Path, options: argparse.Namespace)
     rows = clips_of(
         engine, write_recipe(work, work / "audio", segment={"kind": options.segmenter}, transcribe=WHISPER)
     )
-    originals = engine.map(asr.Transcribe(settings.locate(), "en", "auto"), refs)
+    originals = list(asr.transcribe(engine, settings, refs))
 
     def normal(texts: list[str]) -> list[str]:
         results = engine.map(asr.NormaliseEnglish(settings.locate()), list(map(tidy, texts)))

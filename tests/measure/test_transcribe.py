@@ -57,7 +57,7 @@ def folder(tmp_path_factory, data):
     return folder
 
 
-def test_texts_are_filled_marked_and_timed_and_the_gate_shares_the_work(folder):
+def test_texts_are_filled_marked_and_timed(folder):
     gates = {"fidelity": TINY | {"max_wer": 1, "max_added_words": 5}}
     (bare, noise, told), record, engine = run(
         folder, FidelityGate, language="en-GB", transcribe=TINY | {"words": True}, gates=gates
@@ -68,7 +68,10 @@ def test_texts_are_filled_marked_and_timed_and_the_gate_shares_the_work(folder):
     )
     assert (told["text"], told["text_source"]) == ("SOMEONE ELSE told a story, not particularly", "given")
     assert noise["rejection"].startswith("transcribe: no ") and noise["text"] is None
-    assert engine.computed["transcribe"] == 2  # `told` has the audio of `bare`
+    assert (engine.computed["transcribe-int8"], engine.computed["transcribe"]) == (2, 1)  # the gate's
+    assert record.facts["transcribe"]["contexts"]["window"] >= 1  # the noise is heard twice
+    assert record.recipe["transcribe"]["precision"] == "int8"
+    assert "precision" not in record.recipe["gates"]["fidelity"]
     assert bare["wer"] is None and told["wer"] is not None  # a model is no judge of its own text
     assert any("no person checked" in each for each in record.caveats)
 

@@ -16,7 +16,7 @@ from seamline.layout import Layout
 from seamline.measure.rejection import Share, reject
 from seamline.measure.transcribe import TEXT_SOURCE
 from seamline.measure.words import WordErrors, tidy, word_errors, words
-from seamline.models.asr import AsrSettings, Listening, NormaliseEnglish, Transcribe
+from seamline.models.asr import AsrSettings, Listening, NormaliseEnglish, transcribe
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output
 from seamline.pipeline.verified import Again
@@ -58,7 +58,7 @@ class Heard:
 def hear(engine: Engine, settings: AsrSettings, audio: Sequence[Ref], texts: Sequence[str]) -> list[Heard]:
     """Compare each audio file in the store with its text. Transcripts are cached by the audio alone."""
     located = settings.locate()
-    results = engine.map(Transcribe(located, settings.language, settings.device), audio)
+    results = list(transcribe(engine, settings, audio))
     pairs = [
         (tidy(text), tidy(result["text"]), result["language"])
         for text, result in zip(texts, results, strict=True)
@@ -182,14 +182,17 @@ def _describe(
     out: Output, settings: FidelitySettings, checked: int, rejected: int, unchecked: int, echoed: int
 ) -> None:
     located = settings.locate()
-    resolved = settings.model_dump(mode="json", exclude={"device", "model", "revision"}, exclude_none=True)
-    out.recipe.setdefault("gates", {})["fidelity"] = located.resolved() | resolved
+    resolved = settings.model_dump(
+        mode="json", exclude={"device", "model", "revision", "precision"}, exclude_none=True
+    )
+    out.recipe.setdefault("gates", {})["fidelity"] = resolved | settings.resolved()
     out.models["transcription"] = located.pin()
     out.selected_on |= {name + side for name in ("wer", "added_words") for side in out.layout.parts}
     first, *rivals = map(markup.code, settings.columns)
     out.method.append(
-        f"**Transcript fidelity.** {markup.code(located.name)} transcribed {checked} samples with no hint of "
-        f"their text. It rejected {rejected}: those with a normalised word error rate above "
+        f"**Transcript fidelity.** {markup.code(located.name)} transcribed {checked} samples in "
+        f"{settings.chosen_precision()}, with no hint of their text. It rejected {rejected}: "
+        "those with a normalised word error rate above "
         f"{settings.max_wer:g} against {first}, or more than {settings.max_added_words} added words"
         + (f", or closer to {' or '.join(rivals)}." if rivals else ".")
     )

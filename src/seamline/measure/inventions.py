@@ -27,7 +27,7 @@ def repeated(spoken: list[str]) -> tuple[str, int] | None:
 
 
 def objection(heard: Result, seconds: float) -> str | None:
-    """Why a result of the step `Transcribe` cannot be a clip's text."""
+    """Why what Whisper heard cannot be a clip's text."""
     spoken = words(heard["text"])
     letters = sum(map(len, spoken))
     if not spoken:

@@ -1,8 +1,11 @@
 """`transcribe`: give a text to each part that has none, and on request the time of each word."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+import pydantic
 
 from seamline import markup
 from seamline.engine.runner import Engine
@@ -13,6 +16,7 @@ from seamline.measure.inventions import objection
 from seamline.models import asr
 from seamline.models.aligner import LONGEST_S, Align
 from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
+from seamline.pipeline.previous import Previous
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Forecast, Output
 from seamline.pipeline.verified import Again, Evidence, Own
@@ -33,9 +37,17 @@ WORDS = Field("words", "string", "JSON: a list of each word's `text`, `start_s` 
 
 
 class TranscribeSettings(asr.AsrSettings):
+    precision: asr.Precision = "auto"
     words: bool = False
     aligner: ModelName = ENGLISH_ALIGNER
     aligner_revision: Revision | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _as_it_ran(cls, keys: Any, info: pydantic.ValidationInfo) -> Any:
+        """A release that names no precision is from when there was only one."""
+        released = (info.context or {}).get("released") and isinstance(keys, dict)
+        return {"precision": "float32"} | keys if released else keys
 
     def needs(self) -> list[Need]:
         aligner = [Need("model", f"{public_name(self.aligner)} (word times)")] if self.words else []
@@ -107,8 +119,8 @@ class Transcribe(asr.Listening[TranscribeSettings]):
         forecast.notes.append(f"transcribe hears up to {parts} parts: on a CPU, seconds for each.")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        settings, located, out = self.settings, self.settings.locate(), self.output()
-        step = asr.Transcribe(located, settings.language, settings.device)
+        settings, out = self._continuing(samples.record.previous), self.output()
+        contexts: Counter[str | None] = Counter()
         written = given = untimed = 0
         for side, member in self.layout.parts.items():
             texts, refs = samples[f"text{side}"], samples.audio(member)
@@ -116,7 +128,9 @@ class Transcribe(asr.Listening[TranscribeSettings]):
             lacking = [place for place, text in enumerate(texts) if not (text or "").strip()]
             sources: list[str | None] = ["given"] * len(texts)
             languages: list[str | None] = [None] * len(texts)
-            for place, heard in zip(lacking, engine.stream(step, [refs[at] for at in lacking]), strict=True):
+            results = asr.transcribe(engine, settings, [refs[at] for at in lacking])
+            for place, heard in zip(lacking, results, strict=True):
+                contexts[heard.get("context")] += 1
                 if reason := objection(heard, frames[place] / samples.record.sample_rate):
                     part = f"part {side}: " if side else ""
                     out.rejections.setdefault(
@@ -130,10 +144,19 @@ class Transcribe(asr.Listening[TranscribeSettings]):
             if settings.words:
                 out.columns[WORDS.of(side)] = timed = self._words(engine, refs, texts, languages)
                 untimed += sum(bool(text and not words) for text, words in zip(texts, timed, strict=True))
-        self._describe(out, located, written, given)
+        self._describe(out, settings, written, given, contexts)
         if settings.words:
             self._describe_words(out, untimed, given)
         return out
+
+    def _continuing(self, previous: Previous | None) -> TranscribeSettings:
+        """`auto` is the previous version's precision, so that its texts stay as they are."""
+        if self.settings.precision != "auto" or not (previous and previous.release) or previous.refit:
+            return self.settings
+        facts = previous.release.provenance.as_json().get("transcribe", {})
+        if not facts.get("written"):
+            return self.settings
+        return self.settings.model_copy(update={"precision": "int8" if "contexts" in facts else "float32"})
 
     def _words(self, engine: Engine, refs: list[Any], texts: list[Any], languages: list[Any]) -> list[Any]:
         settings = self.settings
@@ -146,9 +169,11 @@ class Transcribe(asr.Listening[TranscribeSettings]):
             json.dumps(found[at], ensure_ascii=False) if at in found else None for at in range(len(texts))
         ]
 
-    def _describe(self, out: Output, located: Located, written: int, given: int) -> None:
-        language, rejected = self.settings.language, len(out.rejections)
-        out.recipe["transcribe"] = located.resolved() | ({"language": language} if language else {})
+    def _describe(
+        self, out: Output, settings: TranscribeSettings, written: int, given: int, contexts: Counter[Any]
+    ) -> None:
+        located, language, rejected = settings.locate(), settings.language, len(out.rejections)
+        out.recipe["transcribe"] = settings.resolved()
         out.facts["transcribe"] = {"given": given, "written": written, "rejected": rejected}
         if not (written or rejected):
             out.notes.append("The source gives every text, so `transcribe` wrote none.")
@@ -159,9 +184,17 @@ class Transcribe(asr.Listening[TranscribeSettings]):
             if language
             else "in the language that it detected in each"
         )
+        how = "It ran in float32."
+        if settings.chosen_precision() == "int8":
+            out.facts["transcribe"]["contexts"] = dict(sorted(contexts.items()))
+            how = (
+                f"It ran in int8, on {contexts['short']} parts in a shortened context and on "
+                f"{contexts['window']} in its whole 30 s window."
+            )
+            how += f" {contexts['long']} longer parts ran in float32." if contexts["long"] else ""
         out.method.append(
             f"**Transcription.** Whisper ({located.described()}) wrote {written} texts that the source "
-            f"did not give, by greedy decoding, {spoken}. {given} given texts are unchanged. "
+            f"did not give, by greedy decoding, {spoken}. {how} {given} given texts are unchanged. "
             f"{rejected} samples were rejected, because it heard no speech in them or fell into a loop."
         )
         out.caveats.append(

@@ -37,7 +37,8 @@ class _Sections:
         value = stage.default if self.written(key) is None else self.written(key)
         # A model's folder is looked for where the user is, never inside the release.
         adapter = pydantic.TypeAdapter(stage.section)
-        return None if value is None else adapter.validate_python(value, context={"folder": Path.cwd()})
+        context = {"folder": Path.cwd(), "released": True}
+        return None if value is None else adapter.validate_python(value, context=context)
 
 
 def _runs_code(section: Any) -> bool:

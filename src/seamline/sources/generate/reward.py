@@ -112,8 +112,7 @@ class BestOf(Settings):
         section: dict[str, Any] = {"takes": self.takes, "reward": dict(sorted(self.reward.items()))}
         columns = {"reward"}
         if self.asr:
-            language = self.asr.model_dump(include={"language"}, exclude_none=True)
-            section["asr"] = self.asr.locate().resolved() | language
+            section["asr"] = self.asr.resolved()
             record.models["reward.transcription"] = self.asr.pin()
             columns |= {"wer", "insertions", "deletions", "added_words"}
         if self.heads:
