@@ -1,7 +1,8 @@
 """Pair each head with its own tail, another take's and another speaker's."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from seamline.canonical import fingerprint
@@ -42,45 +43,111 @@ def speaker_groups(speakers: set[str], seed: int, known: Mapping[str, str] | Non
     return groups
 
 
+Marks = tuple[Hashable, Hashable]
+
+
+def _first_unlike(marks: Sequence[Marks], jumps: Sequence[list[int]], at: int, own: Marks) -> int:
+    """The first place from `at` on whose marks both differ from `own`, or the end. See `_jumps`."""
+    for side in (0, 1):
+        if at < len(marks) and marks[at][side] == own[side]:
+            there = jumps[side][at]
+            is_barred = there < len(marks) and marks[there][1 - side] == own[1 - side]
+            return jumps[2 + side][at] if is_barred else there
+    return at
+
+
+def _jumps(marks: Sequence[Marks]) -> list[list[int]]:
+    """Four lists, with which a search takes two steps however many places it passes over.
+
+    For each place and either mark: the next place where that mark differs, and the next where the other mark
+    differs from that place's too.
+    """
+    end = len(marks)
+    jumps = [[end] * end for _ in range(4)]
+    for at in range(end - 2, -1, -1):
+        for side in (0, 1):
+            there = jumps[side][at] = (
+                at + 1 if marks[at + 1][side] != marks[at][side] else jumps[side][at + 1]
+            )
+            if there < end:
+                both = (marks[at][0], marks[there][1]) if side == 0 else (marks[there][0], marks[at][1])
+                jumps[2 + side][at] = _first_unlike(marks, jumps, there, both)
+    return jumps
+
+
+class _Lenders:
+    """The takes at some ranks of a pool. One fits a head where both of its marks differ from the head's."""
+
+    def __init__(self, ranks: list[int], marks: list[Marks]) -> None:
+        self._ranks = ranks
+        self._ways = [(each, _jumps(each)) for each in (marks, marks[::-1])]
+
+    def around(self, rank: int, own: Marks) -> Iterator[int]:
+        """The ranks of the nearest few that fit, on either side."""
+        last = len(self._ranks) - 1
+        starts = bisect_right(self._ranks, rank), last + 1 - bisect_left(self._ranks, rank)
+        for backwards, ((marks, jumps), at) in enumerate(zip(self._ways, starts, strict=True)):
+            for _ in range(_NEAREST):
+                if (at := _first_unlike(marks, jumps, at, own)) > last:
+                    break
+                yield self._ranks[last - at if backwards else at]
+                at += 1
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """A lender differs from the head in both `marks`, and is in the same `group`. None is in no group."""
+
+    marks: Callable[[Take], Marks]
+    group: Callable[[Take], Hashable] = lambda take: True
+
+
+_OTHER_RECORDING = _Rule(lambda take: (take.tail.file.sha256,) * 2)
+# A speaker with one long recording has other takes only inside it, and so has one conversation.
+_RULES = {
+    "other_recording": [_OTHER_RECORDING],
+    "same_speaker": [_OTHER_RECORDING, _Rule(lambda take: (take.tail.start,) * 2)],
+    "other_speaker": [
+        _Rule(
+            lambda take: (take.speaker, take.tail.file.sha256), lambda take: take.speaker is not None or None
+        ),
+        _Rule(
+            lambda take: (take.speaker,) * 2,
+            lambda take: None if take.speaker is None else take.tail.file.name,
+        ),
+    ],
+}
+
+
 class _ByLength:
     """Takes in the order of their tails' lengths."""
 
     def __init__(self, takes: Sequence[Take]) -> None:
         self.takes = sorted(takes, key=lambda take: (take.tail_s, take.key))
         self.rank = {take.key: index for index, take in enumerate(self.takes)}
+        self._lenders: dict[_Rule, dict[Hashable, _Lenders]] = {}
 
-    def nearest(self, take: Take, fits: Callable[[Take], bool], reach: int) -> list[Take]:
+    def nearest(self, take: Take, rule: _Rule) -> list[Take]:
+        """Those within reach in the order, or else any."""
+        if rule not in self._lenders:
+            groups = defaultdict(list)
+            for rank, each in enumerate(self.takes):
+                groups[rule.group(each)].append(rank)
+            self._lenders[rule] = {
+                group: _Lenders(ranks, [rule.marks(self.takes[rank]) for rank in ranks])
+                for group, ranks in groups.items()
+                if group is not None
+            }
         at = self.rank[take.key]
-        found = []
-        for side in (range(at - 1, max(-1, at - reach), -1), range(at + 1, min(len(self.takes), at + reach))):
-            fitting = (self.takes[index] for index in side if fits(self.takes[index]))
-            found += [other for other, _ in zip(fitting, range(_NEAREST), strict=False)]
+        ranks = list(self._lenders[rule][rule.group(take)].around(at, rule.marks(take)))
+        found = [self.takes[rank] for rank in [each for each in ranks if abs(each - at) < _REACH] or ranks]
         return sorted(found, key=lambda other: (abs(other.tail_s - take.tail_s), other.key))[:_NEAREST]
 
 
 def _partner(take: Take, pool: _ByLength, arm: str, seed: int) -> Take | None:
     """By seeded hash among the tails nearest in length to its own, so that length does not tell the arm."""
-
-    def other_recording(other: Take) -> bool:
-        return other.tail.file.sha256 != take.tail.file.sha256
-
-    def other_speaker(other: Take) -> bool:
-        return other.speaker not in (take.speaker, None) and other_recording(other)
-
-    def other_speaker_here(other: Take) -> bool:
-        return other.speaker not in (take.speaker, None) and other.tail.file.name == take.tail.file.name
-
-    def other_stretch(other: Take) -> bool:
-        return other.tail.start != take.tail.start
-
-    # A speaker with one long recording has other takes only inside it, and so has one conversation.
-    tests = {
-        "same_speaker": [other_recording, other_stretch],
-        "other_speaker": [other_speaker, other_speaker_here],
-    }
-    for fits in tests.get(arm, [other_recording]):
-        # Most partners lie within reach, which keeps a large corpus from costing its square.
-        if near := pool.nearest(take, fits, _REACH) or pool.nearest(take, fits, len(pool.takes)):
+    for rule in _RULES[arm]:
+        if near := pool.nearest(take, rule):
             return min(near, key=lambda other: fingerprint(seed, arm, take.key, other.key))
     return None
 
