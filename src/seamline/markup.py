@@ -25,6 +25,12 @@ def code(value: object) -> str:
     return f"`{value}`" if re.fullmatch(r"[\w./@:+= -]+", str(value)) else markdown(value)
 
 
+def size(count: float) -> str:
+    """Of a number of bytes."""
+    scale, unit = (1e12, "TB") if count >= 1e12 else (1e9, "GB") if count >= 1e9 else (1e6, "MB")
+    return f"{count / scale:,.1f} {unit}"
+
+
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table of cells that are already escaped."""
     lines = [header, ["---"] * len(header), *rows]

@@ -24,6 +24,7 @@ from seamline.own_steps.stage import OwnStep
 from seamline.pipeline.runner import StageClass
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
+from seamline.release.space import CheckRoom, ForeseeRoom
 from seamline.release.writer import HashAudio, Write
 from seamline.report import Report
 from seamline.report.funnel import Funnel
@@ -44,6 +45,7 @@ STAGES: list[StageClass] = [
     Segment,
     Ingest,
     # Every candidate.
+    ForeseeRoom,
     Quality,
     Normalize,
     LongClips,
@@ -63,6 +65,7 @@ STAGES: list[StageClass] = [
     SelectByColumn,
     # The selected only.
     CheckSplits,
+    CheckRoom,
     Cues,
     Embed,
     ImportLabels,  # before the judge: a fault in a table should cost no money

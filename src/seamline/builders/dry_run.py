@@ -4,14 +4,24 @@ from dataclasses import asdict
 from importlib.metadata import distributions, requires
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from packaging.requirements import Requirement
 
 from seamline.engine.runner import Engine
 from seamline.errors import install_hint
+from seamline.measure.derived import ROWS
 from seamline.pipeline.runner import Pipeline
-from seamline.pipeline.stage import Forecast
+from seamline.pipeline.samples import Samples
+from seamline.pipeline.stage import Build, Forecast
+from seamline.release.space import Room, audio_bytes, estimated_release, ways_to_shrink
+from seamline.report import playable
 from seamline.sources.ingest import Ingest
 from seamline.sources.proposal import Estimate
+
+# Guesses, for audio that is not there yet and for a model that is not loaded.
+_USUAL_RATE, _FLAC_BYTES_A_SAMPLE, _USUAL_DIMENSIONS = 24_000, 1.1, 512
+_IN_CACHE = 1_200  # the results of the steps, for each audio file of a sample
 
 
 def _lacks(extra: str) -> bool:
@@ -21,10 +31,40 @@ def _lacks(extra: str) -> bool:
     )
 
 
+def _distinct_part_bytes(found: Samples) -> int:
+    """A part that several samples share is cached once."""
+    members = found.record.layout.parts.values()
+    refs, sizes = (
+        pa.chunked_array([chunk for each in members for chunk in found.detail(each, name).chunks])
+        for name in ("ref", "size")
+    )
+    return int(pc.sum(sizes.take(pc.index_in(refs.unique(), refs))).as_py())
+
+
+def _space(build: Build, engine: Engine, forecast: Forecast, found: Samples | None) -> dict[str, int]:
+    """What the cache and the release will take in all. `found` are the candidates, if they are cached now."""
+    recipe, layout, count = build.recipe, build.layout, forecast.samples
+    if found is None:
+        each = forecast.seconds_each * (recipe.audio.sample_rate or _USUAL_RATE) * _FLAC_BYTES_A_SAMPLE
+        parts = each * forecast.candidates
+    else:
+        each, parts = audio_bytes(found, layout.parts.values()) / len(found), _distinct_part_bytes(found)
+    joined = len(layout.parts) > 1
+    vectors = count * (len(ROWS) if joined else 1) * 4 * _USUAL_DIMENSIONS if recipe.embed else 0
+    cache = parts * (2 if getattr(recipe, "normalize", None) else 1) + joined * count * each + vectors
+    cache += forecast.candidates * len(layout.members) * _IN_CACHE
+    release = estimated_release(recipe, layout, count, each) + 2 * vectors
+    played = min(count, playable.MAX_SAMPLES) * each
+    release += min(playable.MAX_BYTES, min(played, parts) + joined * played)  # the report's
+    if said := Room(engine.store, build).doubt(cache - (parts if found else 0), release):
+        forecast.notes.append(said)
+    return {"cache_bytes": round(cache), "release_bytes": round(release)}
+
+
 def dry_run(pipeline: Pipeline, engine: Engine) -> dict[str, Any]:
     pipeline.check_order()
     recipe, record = pipeline.build.recipe, pipeline.samples.record
-    size, tasks = recipe.source.estimate(record), None
+    size, tasks, found = recipe.source.estimate(record), None, None
     if size is None:  # audio on disk: reading it finds every bad file now, and the build will reuse the work
         found = pipeline.run(engine, through=Ingest).within("candidates")
         size, record = Estimate(len(found), float(found.seconds().mean())), found.record
@@ -42,6 +82,7 @@ def dry_run(pipeline: Pipeline, engine: Engine) -> dict[str, Any]:
         "candidates": forecast.candidates,
         "samples": forecast.samples,
         "seconds_each": round(forecast.seconds_each, 2),
+        "space": _space(pipeline.build, engine, forecast, found) | {"to_shrink": ways_to_shrink(recipe)},
         "needs": [asdict(need) for need in sorted(needs, key=lambda need: need.kind)],
         **forecast.summary,
         "skipped": record.skipped,

@@ -22,6 +22,7 @@ from seamline.own_steps.stage import OwnStep
 from seamline.pipeline.runner import StageClass
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
+from seamline.release.space import CheckRoom, ForeseeRoom
 from seamline.release.writer import HashAudio, Write
 from seamline.report import Report
 from seamline.report.funnel import Funnel
@@ -41,6 +42,7 @@ STAGES: list[StageClass] = [
     Propose,
     Ingest,
     # Every candidate.
+    ForeseeRoom,
     Quality,
     Transcribe,
     FidelityGate,
@@ -57,6 +59,7 @@ STAGES: list[StageClass] = [
     # The selected only.
     CheckSplits,
     Join,
+    CheckRoom,
     Detect,
     Embed,
     ImportLabels,  # before the judge: a fault in a table should cost no money

@@ -5,8 +5,10 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
+from seamline.markup import size
 
 app = App()
+_WORTH_SHRINKING = 10**8  # bytes
 _MAX_SKIPPED = 20
 
 
@@ -50,6 +52,11 @@ def _plan(result: dict[str, Any]) -> None:
         f"The recipe is valid: about {result['candidates']} candidates of {result['seconds_each']:.1f} s, "
         f"{result['samples']} to be selected. Nothing was downloaded, called or released."
     )
+    space = result["space"]
+    release, cache = size(space["release_bytes"]), size(space["cache_bytes"])
+    say(f"Space     about {release} for the release, and {cache} in the cache")
+    if space["release_bytes"] >= _WORTH_SHRINKING:
+        say(*(f"          {way}" for way in space["to_shrink"]))
     say(*(f"{need['kind'].capitalize():<9} {need['what']}" for need in result["needs"]))
     _remarks(result)
     if result["judge"]:

@@ -43,13 +43,13 @@ def packing_outlines(store: Store, results: Iterable[Result]) -> Iterator[Result
         yield from (each | {"outline_at": f"{ref}+{at * OUTLINE_SLICES}"} for at, each in enumerate(batch))
 
 
-def store_audio(store: Store, pcm: np.ndarray, rate: int) -> Result:
-    """Store 16-bit samples as FLAC. `Stored.of` turns the result into a reference."""
-    data = encode_flac(pcm, rate)
+def store_audio(store: Store, pcm: np.ndarray, rate: int, ref: Ref | None = None) -> Result:
+    """Store 16-bit samples as FLAC, unless `ref` holds them. `Stored.of` makes the result a reference."""
+    data = store.get(ref) if ref else encode_flac(pcm, rate)
     starts = np.arange(OUTLINE_SLICES) * len(pcm) // OUTLINE_SLICES
     peaks = np.maximum(np.maximum.reduceat(pcm, starts), -np.minimum.reduceat(pcm, starts).astype(np.int32))
     return {
-        "ref": store.put(data),
+        "ref": ref or store.put(data),
         "size": len(data),
         "frames": len(pcm),
         "pcm_sha256": pcm_sha256(pcm),

@@ -111,10 +111,18 @@ class Engine:
     def map(self, step: Step[Item], items: Iterable[Item], *, afresh: bool = False) -> list[Result]:
         return list(self.stream(step, items, afresh=afresh))
 
-    def stream(self, step: Step[Item], items: Iterable[Item], *, afresh: bool = False) -> Iterator[Result]:
+    def stream(
+        self,
+        step: Step[Item],
+        items: Iterable[Item],
+        *,
+        afresh: bool = False,
+        before: Callable[[Iterable[Item], int], None] | None = None,
+    ) -> Iterator[Result]:
         """Compute what is missing, or all `afresh`, then read the results from the cache in the items' order.
 
         The items are gone through more than once, and only their keys are held: see `Repeatable`.
+        `before` is first given the items to be computed, and their number, if there are any.
         """
         if step.recorded:
             self.steps[step.name] = {"version": step.version, "libraries": step.pinned_libraries()}
@@ -126,9 +134,10 @@ class Engine:
         ahead = min(max(0, results.made_by(self.store.run) - self.computed[step.name]), int(firsts.sum()))
         self.computed[step.name] += ahead
         self.reused[step.name] += int(firsts.sum()) - ahead
-        results = (
-            self._fill(step, keys, items, firsts if afresh else firsts & ~results.listed(keys)) or results
-        )
+        wanted = firsts if afresh else firsts & ~results.listed(keys)
+        if before and wanted.any():
+            before(compress(items, wanted), int(wanted.sum()))
+        results = self._fill(step, keys, items, wanted) or results
         for done, body in enumerate(self._bodies(results, keys)):
             if body is None:
                 lost = np.fromiter((each is None for each in self._bodies(results, keys)), bool)

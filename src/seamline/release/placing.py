@@ -18,6 +18,7 @@ from seamline.errors import InputError, ServiceError
 from seamline.release import staging
 from seamline.release.dividing import Shard
 from seamline.release.shards import Contents, Format, WriteShard, rename_scalars
+from seamline.release.space import Room
 
 
 def _alike(first: Path, second: Path) -> bool:
@@ -41,9 +42,8 @@ def _alike(first: Path, second: Path) -> bool:
 class Placer:
     """Use it while the output is locked. `folder` is where the release is being put together."""
 
-    def __init__(
-        self, engine: Engine, form: Format, folder: Path, output: Path, previous: Path | None
-    ) -> None:
+    def __init__(self, engine: Engine, form: Format, folder: Path, room: Room, previous: Path | None) -> None:
+        self._room, output = room, room.build.output
         self.engine, self.form, self.folder, self.output = engine, form, folder, output
         # In the cache a cluster's workers can reach them, and they outlast a build that is stopped.
         self.work = engine.store.shards / fingerprint(os.fsencode(output).hex())
@@ -70,6 +70,8 @@ class Placer:
         known = self.engine.recalled(step, (Contents(shard.name, shard.content, None) for shard in shards))
         found = list(self._find(shards, known))
         lacking = [shard for shard, paths in zip(shards, found, strict=True) if not paths]
+        new = sum(self._room.shards(shard.samples) for shard in lacking)
+        self._room.require(0 if self._movable else new, new)
         self.engine.reused[step.name] += len(shards) - len(lacking)
         for shard, result, paths in zip(shards, known, found, strict=True):
             if result and paths:

@@ -137,14 +137,19 @@ def _exchange(first: Path, second: Path) -> bool:
     return False
 
 
+def leftovers(output: Path) -> list[Path]:
+    """The folders that a stopped build may have left beside the output."""
+    staged = output.parent.glob(glob.escape(_sibling(output, "staging").name) + "-" + "?" * 32)
+    return [_sibling(output, "previous"), *staged]
+
+
 def tidy(output: Path) -> None:
     """Finish or undo a swap, even a killed build's, and keep what git and the Hub's client own."""
     in_place.tidy(output)
     previous = _sibling(output, "previous")
     if previous.exists() and not output.exists():
         previous.rename(output)
-    leftovers = output.parent.glob(glob.escape(_sibling(output, "staging").name) + "-" + "?" * 32)
-    for folder in (previous, *leftovers):
+    for folder in leftovers(output):
         for name in names.CHECKOUT:
             if (folder / name).exists() and not (output / name).exists():
                 (output / name).parent.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ from seamline.fields import Field, arrow_schema, in_role
 from seamline.labels.ratings import RATING_FIELDS
 from seamline.layout import Layout
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, Samples, Working
-from seamline.pipeline.stage import Output, Stage
+from seamline.pipeline.stage import Build, Output, Stage
 from seamline.pipeline.verified import ByVerifier
 from seamline.release import names, staging
 from seamline.release.card import card
@@ -30,6 +30,7 @@ from seamline.release.placing import Placer
 from seamline.release.provenance import counts, provenance, rejections
 from seamline.release.reuse import is_still_current, restore_bytes
 from seamline.release.shards import Format, content_hash, parquet_writer, table_of, writer_code
+from seamline.release.space import Room
 from seamline.release.vectors import write_vectors
 from seamline.settings import Settings
 from seamline.tables.yaml_file import to_yaml
@@ -137,7 +138,7 @@ class Write(Stage[ReleaseSettings]):
         out = self.output(resolved=self.settings.model_dump())
         out.facts["stages"] = {self.called(): self.version}  # the runner would add it too late
         whole = replace(samples, record=samples.record.plus(out))
-        digest, written = _release(whole, engine, self.settings, self.build.output, out.notes)
+        digest, written = _release(whole, engine, self.settings, self.build, out.notes)
         counted = counts(samples)
         out.summary = {
             "digest": digest,
@@ -155,10 +156,10 @@ class Write(Stage[ReleaseSettings]):
 
 
 def _release(
-    samples: Samples, engine: Engine, settings: ReleaseSettings, output: Path, notes: list[str]
+    samples: Samples, engine: Engine, settings: ReleaseSettings, build: Build, notes: list[str]
 ) -> tuple[str, bool]:
     """Return the digest, and whether anything had to be written."""
-    record = samples.record
+    record, output = samples.record, build.output
     form = Format(
         record.layout,
         tuple(samples.fields.values()),
@@ -197,7 +198,7 @@ def _release(
             return known["digest"], False
         folder = staging.new_folder(output)
         earlier = previous.release.inventory.place.folder if previous and previous.release else None
-        placer = Placer(engine, form, folder, output, earlier)
+        placer = Placer(engine, form, folder, Room(store, build), earlier)
         try:
             hashes = _write(placer, samples, shards)
         except BaseException:

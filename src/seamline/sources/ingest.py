@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Annotated, Any
 
@@ -44,10 +45,12 @@ from seamline.pipeline.samples import (
 )
 from seamline.pipeline.stage import Output, Stage
 from seamline.pipeline.verified import ByVerifier
+from seamline.release.space import Room
 from seamline.settings import Settings
 from seamline.sources import wanted
 from seamline.sources.parts import MAX_SKEW_DB, ReadRate, StoreParts
 from seamline.sources.proposal import Offer, derived_uid
+from seamline.sources.room import require_for_parts
 
 DEFAULT_TASK = "all"
 _UID = "^[A-Za-z0-9_-]{1,200}$"
@@ -102,9 +105,9 @@ class Ingest(Stage[AudioSettings]):
         overlap = 0 if self.layout == CLIPS else samples_in(join.crossfade_ms / 1000, rate)
         channel = self.settings.channel
         offsets: dict[str, float] = {}
-        results = engine.stream(
-            StoreParts(rate, join.loudest, overlap, channel, self.build.early_steps), files
-        )
+        step = StoreParts(rate, join.loudest, overlap, channel, self.build.early_steps, offer.as_stored)
+        check_room = partial(require_for_parts, Room(engine.store, self.build), step)
+        results = engine.stream(step, files, before=check_room)
         reasons: dict[int, str] = {}
         parts = _parts(offer, files, results, offsets, reasons)
         parts = packing_outlines(engine.store, parts) if self.layout == CLIPS else parts

@@ -85,12 +85,13 @@ class StoreParts(Step[FileWork]):
     overlap: int = 0  # the samples of a part that a crossfade will take
     channel: int | None = None
     early: Sequence[EarlyStep] = ()
+    as_stored: bool = False  # a file that is used whole and unchanged is then not encoded again
 
     def libraries(self) -> Sequence[str]:
         return sorted({*decode.LIBRARIES, *pcm.LIBRARIES})
 
     def settings(self) -> Any:
-        return [self.rate, self.loudest, self.overlap, self.channel]
+        return [self.rate, self.loudest, self.overlap, self.channel] + [True] * self.as_stored
 
     def inputs(self, item: FileWork) -> Any:
         return item.spans[0].file.sha256, [(span.start, span.end, span.gain) for span in item.spans]
@@ -135,7 +136,8 @@ class StoreParts(Step[FileWork]):
         if is_flat(samples):
             return {"bad": FLAT}
         offset = float(integers.mean()) / pcm.FULL_SCALE
-        stored = store_audio(store, integers, self.rate)
+        same = self.as_stored and (span.start, span.end, gain, rate) == (0, None, 1, self.rate)
+        stored = store_audio(store, integers, self.rate, f"blob:{span.file.sha256}" if same else None)
         tell(stored["ref"], floats, self.rate)
         return {
             **({"offset": offset} if offset_skew_db(offset, heard) > MAX_SKEW_DB else {}),

@@ -66,6 +66,7 @@ class Offer:
     places: dict[str, str] = field(default_factory=dict)  # file name -> where the user listed it
     unlisted: list[str] = field(default_factory=list)  # audio in the folder that the table does not name
     streamed: Iterable[Proposal] = ()  # further proposals, made only as ingest reads them
+    as_stored: bool = False  # its files lie in the store, encoded as parts are
 
     @staticmethod
     def absent(name: str) -> SourceFile:

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 import soundfile
 
+import seamline
+import support
 from fakes.speech_server import SpeechServer
 from seamline.engine import upkeep
 from seamline.engine.store import Store
@@ -49,6 +51,22 @@ def test_openai_gets_voice_speed_and_caption(speak, monkeypatch):
     assert json.loads(made.rows[0]["settingsA"])["seed_sent"] is False
     written = json.dumps([made.draft.recipe, made.draft.models, made.draft.sources, made.rows])
     assert "127.0.0.1" not in written and "test-key" not in written
+
+
+@pytest.mark.parametrize(("rate", "encodings"), [(None, 1), (8_000, 3)])
+def test_a_take_is_encoded_again_only_for_another_rate(tmp_path, monkeypatch, rate, encodings):
+    from seamline.engine import audio
+
+    encoded, encode = [], audio.encode_flac
+    monkeypatch.setattr(audio, "encode_flac", lambda *given: encoded.append(given) or encode(*given))
+    monkeypatch.setenv("SEAMLINE_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "plans.yaml").write_text(json.dumps([PLAN]))
+    with SpeechServer() as server:
+        speaker = tts(server, voices=["ash"])
+        source = {"kind": "generate", "path": "plans.yaml", "tts": speaker, "arms": "second_take"}
+        support.build(tmp_path, source=source, audio={"sample_rate": rate})
+    assert len(encoded) == encodings  # the join, and any part that was resampled
+    assert seamline.verify(tmp_path / "out", deep=True).samples == 1
 
 
 def test_sglang_gets_a_as_reference_and_a_seed(speak):

@@ -120,7 +120,7 @@ class Generate(Source):
             *MODEL_FIELDS,
             *(each.of(side) for each in of_take for side in record.layout.parts),
         ]
-        return Offer(proposals, fields, _typed_columns(proposals), dict(recorder.failed))
+        return Offer(proposals, fields, _typed_columns(proposals), dict(recorder.failed), as_stored=True)
 
     def _dumped_deliveries(self) -> dict[str, Any]:
         dumped = {

@@ -1,0 +1,131 @@
+"""The room on the disk that a build takes, and the refusal to go on with what cannot fit.
+
+The estimate of a release only warns. A refusal counts the least audio to be written, and nothing else.
+"""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seamline.engine.runner import Engine
+from seamline.engine.store import Store
+from seamline.errors import ServiceError
+from seamline.layout import Layout
+from seamline.markup import size
+from seamline.pipeline.samples import Samples
+from seamline.pipeline.stage import Build, Output, Stage
+from seamline.progress import log
+from seamline.release import staging
+
+# What a sample takes beside its audio, for each of its audio files: measured on model-free builds.
+_IN_TAR, _IN_TABLES = 1_450, 450
+
+
+def _copies(recipe: Any) -> int:
+    return 2 if recipe.release.audio == "both" else 1
+
+
+def audio_bytes(samples: Samples, members: Iterable[str]) -> int:
+    return sum(int(samples.detail(member, "size").to_numpy().sum()) for member in members)
+
+
+def estimated_release(recipe: Any, layout: Layout, samples: int, each: float) -> float:
+    """`each` is the size of a sample's parts, which a join holds once more."""
+    beside = len(layout.members) * (_IN_TABLES + _IN_TAR * (recipe.release.audio != "parquet"))
+    return samples * (each * (2 if len(layout.parts) > 1 else 1) * _copies(recipe) + beside)
+
+
+def ways_to_shrink(recipe: Any) -> list[str]:
+    halve = ["`release: {audio: parquet}` stores the audio once, which halves the release"]
+    return [
+        *(halve if _copies(recipe) == 2 else []),
+        "`select: {count: N}` keeps fewer samples",
+        "`audio: {sample_rate: 16000}` shrinks audio of a higher rate, in the cache too",
+        "`--cache DIR` and `-o DIR` can name other disks, and `seamline cache --prune` empties the cache",
+    ]
+
+
+def _free(path: Path) -> float:
+    usage = shutil.disk_usage(path)
+    if not usage.total:  # some network file systems report no size at all
+        return float("inf")
+    # Root may also fill the blocks that are reserved.
+    return usage.total - usage.used if os.name == "posix" and os.geteuid() == 0 else usage.free
+
+
+@dataclass(frozen=True)
+class Room:
+    """The disks of a build's cache and output, which may be one."""
+
+    store: Store
+    build: Build
+
+    def shortfalls(self, cache: float, release: float) -> list[str]:
+        """A sentence for each disk that lacks the room for so many more bytes."""
+        disks: dict[int, list[tuple[str, Path, float]]] = defaultdict(list)
+        for what, path, need in (("cache", self.store.root, cache), ("release", self.build.output, release)):
+            if need > 0:
+                there = next(each for each in (path, *path.absolute().parents) if each.exists())
+                disks[there.stat().st_dev].append((f"{size(need)} for the {what} in {path}", there, need))
+        return [
+            f"{' and '.join(said for said, _, _ in needs)}, on a disk with {size(free)} free"
+            for needs in disks.values()
+            if (free := _free(needs[0][1])) < sum(need for _, _, need in needs)
+        ]
+
+    def shards(self, samples: Samples) -> int:
+        """The least that the shards of these samples take: their audio, which is stored as it is."""
+        return audio_bytes(samples, self.build.layout.members) * _copies(self.build.recipe)
+
+    def less_written(self, release: float) -> float:
+        """What lies in the output folder, or was left by a stopped build, may serve again or be removed."""
+        for folder in (self.build.output, self.store.shards, *staging.leftovers(self.build.output)):
+            for path in folder.rglob("*"):
+                with suppress(OSError):  # another build has moved it
+                    release -= path.lstat().st_size
+        return release
+
+    def doubt(self, cache: float, release: float) -> str | None:
+        """A warning, where the estimates do not fit."""
+        lacking = self.shortfalls(cache, release) and self.shortfalls(cache, self.less_written(release))
+        return f"The build may not fit. It can take about {'; '.join(lacking)}." if lacking else None
+
+    def require(self, cache: float, release: float) -> None:
+        if lacking := self.shortfalls(cache, release):
+            raise ServiceError(
+                f"There is not enough room for this build. It needs at least {'; '.join(lacking)}. "
+                "Free some space and run it again to resume, or make it smaller:",
+                ways_to_shrink(self.build.recipe),
+            )
+
+
+class ForeseeRoom(Stage[None]):
+    """Once the parts are stored, and before any model runs. Later stages may yet reject most of them."""
+
+    verified = ()
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        recipe, each = self.build.recipe, audio_bytes(samples, self.layout.parts.values()) / len(samples)
+        count = min(len(samples), recipe.select.count or len(samples))
+        if said := Room(engine.store, self.build).doubt(
+            0, estimated_release(recipe, self.layout, count, each)
+        ):
+            log.warning("%s", "\n  ".join([said, *ways_to_shrink(recipe)]))
+        return self.output()
+
+
+class CheckRoom(Stage[None]):
+    """Once the release's audio is known, and before the embeddings and the judge."""
+
+    on, verified = "selected", ()
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        room = Room(engine.store, self.build)
+        if room.shortfalls(0, release := room.shards(samples)):
+            room.require(0, room.less_written(release))
+        return self.output()
