@@ -22,27 +22,32 @@ source: {kind: pairs, path: pairs.csv, license: cc-by-4.0}
 
 
 def write_corpus(
-    speech: Path, folder: Path, pairs: int, seconds: float | None = None, files: int | None = None
+    speech: Path, folder: Path, pairs: int, seconds: float | None = None, distinct: int | None = None
 ) -> None:
-    """Each file is a real 16 kHz clip, rotated by its own amount so that no two have the same bytes.
+    """Two files for each pair: real 16 kHz clips, each rotated by its own amount so that their bytes differ.
 
-    With fewer than two `files` for each pair, pairs share files, and no two pairs are the same.
+    Past the first `distinct`, files are hard links to those, though no two pairs sound the same.
     """
     clips = [soundfile.read(path, dtype="int16")[0] for path in sorted(speech.rglob("*.flac"))]
-    files = files or 2 * pairs
-    for number in range(files):
-        clip, turn = clips[number * 11 % len(clips)], number // len(clips)
-        start, end = (8_000, 8_000 + round(seconds * 16_000)) if seconds else (0, len(clip))
-        (path := folder / _name(number)).parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(
-            path, clip.take(np.arange(start, end) + (1 if seconds else 37) * turn, mode="wrap"), 16_000
+    loudest, distinct = [int(np.argmax(clip)) for clip in clips], distinct or 2 * pairs
+    for number in range(100):
+        (folder / _name(number)).parent.mkdir(parents=True, exist_ok=True)
+    for number in range(2 * pairs):
+        if number >= distinct:
+            same = (number + number % 2 * (number // distinct)) % distinct
+            (folder / _name(number)).hardlink_to(folder / _name(same))
+            continue
+        clip, turn = clips[which := number * 11 % len(clips)], number // len(clips)
+        kept = (
+            np.arange(round(seconds * 16_000)) + loudest[which] - turn
+            if seconds
+            else np.arange(len(clip)) + 37 * turn
         )
+        soundfile.write(folder / _name(number), clip.take(kept, mode="wrap"), 16_000)
     with (folder / "pairs.csv").open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["uid", "task", "partA", "partB"])
-        for index in range(pairs):
-            lap, first = divmod(2 * index, files)
-            writer.writerow([f"p{index}", f"task{index % 9}", _name(first), _name((first + 1 + lap) % files)])
+        writer.writerows([f"p{n}", f"task{n % 9}", _name(2 * n), _name(2 * n + 1)] for n in range(pairs))
     (folder / "recipe.yaml").write_text(RECIPE)
 
 
