@@ -128,11 +128,13 @@ class Ingest(Stage[AudioSettings]):
         columns[_SAMPLE_RATE] = pa.repeat(rate, len(columns[UID]))
         order = np.asarray(pc.sort_indices(columns[UID])).astype(np.int64)
         found = {column.name: columns.pop(column).take(order) for column in list(columns)}
-        for number, (side, member) in enumerate(self.layout.parts.items()):
-            own = _side(offer, files, cuts, reasons, order * sides + number)
-            found[REJECTION.name] = pc.coalesce(found[REJECTION.name], own.pop(REJECTION))
-            found[Working(member).name] = own.pop(_STORED)
-            found |= {column.name + side: values for column, values in own.items()}
+        at = [order * sides + number for number in range(sides)]
+        for column, values in _sides(offer, files, cuts, reasons, at):
+            if column == REJECTION:
+                found[REJECTION.name] = pc.coalesce(found[REJECTION.name], *values)
+                continue
+            for (side, member), own in zip(self.layout.parts.items(), values, strict=True):
+                found[Working(member).name if column == _STORED else column.name + side] = own
         every: list[Column] = [
             *ours,
             *theirs.values(),
@@ -170,21 +172,27 @@ class Ingest(Stage[AudioSettings]):
         return rows.finish(), spans.finish()
 
 
-def _side(
-    offer: Offer, files: wanted.Wanted, cuts: Columns, reasons: dict[int, str], rows: np.ndarray
-) -> Columns:
-    """The columns of one part, from these rows of the spans."""
-    spans, numbers = files.columns, files.numbers[rows]
+def _sides(
+    offer: Offer, files: wanted.Wanted, cuts: Columns, reasons: dict[int, str], at: list[np.ndarray]
+) -> Iterator[tuple[Column, list[Any]]]:
+    """Each column of the parts, for each side's rows of the spans. It uses up the cuts and the spans."""
+    spans, numbers = files.columns, files.numbers
     failed = (numbers < 0) | np.isin(numbers, list(reasons))
-    own = {column: values.take(pa.array(numbers, mask=failed)) for column, values in cuts.items()}
-    own |= {_FILE: spans[wanted.NAME].take(rows), _SHA256: spans[wanted.SHA256].take(rows)}
-    own[_START] = spans[wanted.START].take(pa.array(rows, mask=failed))
-    why = np.full(len(rows), None)
-    named = rows_in(spans[wanted.NAME], spans[wanted.TITLE], at=rows[failed])
-    for at, (file, title) in zip(np.flatnonzero(failed), named, strict=True):
+    why, bad = np.full(len(numbers), None), np.flatnonzero(failed)
+    named = rows_in(spans[wanted.NAME], spans.pop(wanted.TITLE), at=bad)
+    for row, (file, title) in zip(bad, named, strict=True):
         name = title if title in offer.bad else file
-        why[at] = f"{offer.bad.get(name) or reasons[numbers[at]]} ({name})"
-    return own | {REJECTION: pa.array(why, pa.string())}
+        why[row] = f"{offer.bad.get(name) or reasons[numbers[row]]} ({name})"
+    yield REJECTION, [pa.array(why[rows], pa.string()) for rows in at]
+
+    def taken(values: Any, places: Iterable[Any]) -> list[Any]:
+        return [values.take(each) for each in places]
+
+    yield _FILE, taken(spans.pop(wanted.NAME), at)
+    yield _SHA256, taken(spans.pop(wanted.SHA256), at)
+    yield _START, taken(spans.pop(wanted.START), (pa.array(rows, mask=failed[rows]) for rows in at))
+    for column in list(cuts):
+        yield column, taken(cuts.pop(column), (pa.array(numbers[rows], mask=failed[rows]) for rows in at))
 
 
 def _note_near_twins(out: Output, found: dict[str, Any]) -> None:

@@ -82,6 +82,7 @@ def read_table(
                 "line",
             )
         cells, positions = _under_header(path, lines, names, separator)
+        del lines  # as large as the rows that are made below
     if not positions:
         raise NoRows(f"{path} has no rows.")
     if not set(required) <= cells.keys():
