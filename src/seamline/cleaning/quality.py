@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import pydantic
 
 from seamline.audio import quality
-from seamline.engine.audio import load_audio
+from seamline.engine.audio import AudioStep, load_audio
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step, library_version
 from seamline.engine.store import Ref, Store
@@ -49,14 +50,14 @@ class QualitySettings(Settings):
 
 
 @dataclass(frozen=True)
-class MeasureQuality(Step[Ref]):
+class MeasureQuality(AudioStep):
     name, title = "quality", "Measuring quality"
 
     def libraries(self) -> Sequence[str]:
         return quality.LIBRARIES
 
-    def run(self, store: Store, item: Ref) -> Result:
-        return quality.measure(*load_audio(store, item))
+    def measure(self, samples: np.ndarray, rate: int) -> Result:
+        return quality.measure(samples, rate)
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,9 @@ class Quality(Stage[QualitySettings]):
     def writes(self) -> list[Field]:
         learned = PREDICTORS[self.settings.mos].fields if self.settings.mos else []
         return _sided([*FIELDS, *learned], self.layout)
+
+    def early_steps(self) -> list[AudioStep]:
+        return [MeasureQuality()]
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out = self.output(resolved=self.settings.model_dump(exclude_none=True))

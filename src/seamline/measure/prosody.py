@@ -107,6 +107,9 @@ class Prosody(Stage[None]):
     def fields(cls, layout: Layout) -> list[Field]:
         return FIELDS
 
+    def early_steps(self) -> list[AudioStep]:
+        return [MeasureProsody()]
+
     def reads(self) -> Iterable[str]:
         return ("text",)
 
