@@ -18,17 +18,11 @@ async function request(url, options) {
 
 function otherStudy({ release, rubric, seed }) {
   const ours = setup.identity;
-  const [now, before] =
-    release !== ours.release
-      ? ["another release", "the release that it had"]
-      : rubric !== ours.rubric
-        ? ["another --rubric", "the rubric that it had"]
-        : seed !== ours.seed
-          ? [`--seed ${seed}`, `--seed ${ours.seed}`]
-          : [];
-  return now
-    ? `The server now runs with ${now}. Start it again with ${before}, or reload this page to go on with the new one.`
-    : "";
+  const advice = (now, before) =>
+    `The server now runs with ${now}. Start it again with ${before}, or reload this page to go on with the new one.`;
+  if (release !== ours.release) return advice("another release", "the release that it had");
+  if (rubric !== ours.rubric) return advice("another --rubric", "the rubric that it had");
+  return seed === ours.seed ? "" : advice(`--seed ${seed}`, `--seed ${ours.seed}`);
 }
 
 const onServer = {

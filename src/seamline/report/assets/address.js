@@ -19,19 +19,16 @@ function viewIn(hash) {
 }
 
 function addressOf({ q, is, sort, order, audible, page, sample }) {
-  const entries = [
-    ...(q ? [["q", q]] : []),
-    ...is.map(([name, value]) => [`is.${name}`, value]),
-    ...(sort === WORST
-      ? [["worst", 1]]
-      : sort
-        ? [
-            ["sort", sort],
-            ["order", order],
-          ]
-        : []),
-    ...(audible ? [["audible", 1]] : []),
-    ...(sample ? [["sample", sample]] : page > 1 ? [["page", page]] : []),
-  ];
-  return `#${new URLSearchParams(entries)}`;
+  const address = new URLSearchParams();
+  if (q) address.set("q", q);
+  for (const [name, value] of is) address.set(`is.${name}`, value);
+  if (sort === WORST) address.set("worst", 1);
+  else if (sort) {
+    address.set("sort", sort);
+    address.set("order", order);
+  }
+  if (audible) address.set("audible", 1);
+  if (sample) address.set("sample", sample);
+  else if (page > 1) address.set("page", page);
+  return `#${address}`;
 }

@@ -10,12 +10,8 @@ function filterControl(name, go) {
   const { values } = filters.get(name);
   const id = `filter-${filterSelects.size}`;
   const onchange = () => go((view) => withFilters(view, [[name, select.value ? token(values[select.value]) : null]]));
-  const select = html(
-    "select",
-    { id, name, onchange },
-    option("", "All"),
-    values.map((value, index) => option(index, shown(value))),
-  );
+  const options = values.map((value, index) => option(index, shown(value)));
+  const select = html("select", { id, name, onchange }, option("", "All"), options);
   filterSelects.set(name, select);
   const title = USUAL_FILTERS.includes(name) ? capital(name) : titleOf(name);
   return html("div", { class: "control", title: fields.get(name).meaning }, html("label", { for: id }, title), select);
@@ -34,12 +30,8 @@ function addControls(go) {
   byId("more-filters").hidden = !more.length;
 
   const common = [...TITLES.keys(), "uid", ...mainFilters].filter((name) => sortable.includes(name));
-  const group = (label, names) =>
-    html(
-      "optgroup",
-      { label },
-      [...new Set(names)].map((name) => option(name, titleOf(name))),
-    );
+  const column = (name) => option(name, titleOf(name));
+  const group = (label, names) => html("optgroup", { label }, [...new Set(names)].map(column));
   const [search, sort, order] = ["search", "sort", "order"].map(byId);
   if (release.worst.length) sort.append(option(WORST, "Worst first"));
   sort.append(group("Common", common), group("Other fields", sortable.filter((name) => !common.includes(name)).sort()));

@@ -116,8 +116,9 @@ function scrollToSection(event) {
 const showStrata = drawStrata((cell) => go((view) => withFilters(view, cell)));
 addControls(go);
 followAddress();
-if (location.hash.includes("=") && !cards.some(({ sample }) => sample.uid === view.sample))
+if (location.hash.includes("=") && !cards.some(({ sample }) => sample.uid === view.sample)) {
   byId("listen").scrollIntoView();
+}
 
 addEventListener("popstate", followAddress);
 addEventListener("click", scrollToSection);

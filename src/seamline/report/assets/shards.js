@@ -33,8 +33,8 @@ async function openShard(file) {
   for (const sample of same) {
     for (const column of columns) shardAudio.set(memberName(sample, column), members.get(memberName(sample, column)));
   }
-  if (same.length < held.length)
-    return `is of another release or version: ${counted(held.length - same.length)} of its samples have other audio there`;
+  const others = held.length - same.length;
+  if (others) return `is of another release or version: ${counted(others)} of its samples have other audio there`;
   if (fault || held.length) return fault;
   if (!members.size) return "holds no FLAC audio";
   return release.listed < release.count

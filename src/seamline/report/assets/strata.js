@@ -37,8 +37,7 @@ function drawStrata(choose) {
 
   function cell(row, column) {
     const is = [[down.name, token(row)], ...(across ? [[across.name, token(column)]] : [])];
-    const onclick = () =>
-      choose(button.getAttribute("aria-pressed") === "true" ? is.map(([name]) => [name, null]) : is);
+    const onclick = () => choose(button.ariaPressed === "true" ? is.map(([name]) => [name, null]) : is);
     const button = html("button", { type: "button", tabindex: -1, onclick });
     return { button, is, label: shown(row) + (across ? `, ${across.name} ${shown(column)}` : "") };
   }
@@ -57,12 +56,8 @@ function drawStrata(choose) {
       own.map(({ button }) => html("td", {}, button)),
     ),
   );
-  const onkeydown = (event) =>
-    moveInGrid(
-      event,
-      cells.map(({ button }) => button),
-      columns.length,
-    );
+  const buttons = cells.map(({ button }) => button);
+  const onkeydown = (event) => moveInGrid(event, buttons, columns.length);
   byId("strata").replaceChildren(
     html("table", { onkeydown }, html("thead", {}, html("tr", {}, header)), html("tbody", {}, rows)),
   );
@@ -81,10 +76,7 @@ function drawStrata(choose) {
     const chosen = new Map(view.is);
     for (const each of cells) {
       showCell(each, most);
-      each.button.setAttribute(
-        "aria-pressed",
-        each.is.every(([name, value]) => chosen.get(name) === value),
-      );
+      each.button.ariaPressed = each.is.every(([name, value]) => chosen.get(name) === value);
     }
   };
 }
