@@ -33,9 +33,12 @@ def clips(tmp_path_factory):
         write_audio(folder / f"{n}.wav", speech(seconds, n))
         split = "test" if speaker == "cy" else "train"
         rows.append({"file_name": f"{n}.wav", "speaker": speaker, "text": f"line {n}", "split": split})
+        rows[-1] |= {"mood": "calm" if n % 2 else "sad|low", "room": "one", "note": f"take {n}"}
     write_csv(folder / "metadata.csv", rows)
     source = {"kind": "recordings", "path": ".", "layout": "audiofolder"}
-    recipe = write_recipe(folder, builder="clips", source=source, language="de", citation=CITATION)
+    recipe = write_recipe(
+        folder, builder="clips", source=source, language="de", citation=CITATION, quality={}
+    )
     seamline.build(recipe, output=folder / "out", workers=1)
     return folder / "out"
 
@@ -61,6 +64,17 @@ def test_speakers_and_hours(card):
     assert "| train | 4 | 5.0 seconds | 2 |\n| test | 1 | 0.5 seconds | 1 |\n" in card.text
     rows = re.findall(r"^\| (ann|bo|cy) \| (\w+) \| (\d) \| (\S+) seconds \|", card.text, re.M)
     assert rows == [("ann", "train", "3", "3.0"), ("bo", "train", "1", "2.0"), ("cy", "test", "1", "0.5")]
+
+
+def test_the_sources_own_categories(card):
+    values = "calm (2; 3.0 seconds), sad\\|low (3; 2.5 seconds)"
+    assert f"| Its values (clips; audio) |\n| --- | --- |\n| `mood` | {values} |\n\n" in card.text
+
+
+def test_the_spread_of_the_quality_that_was_measured():
+    samples = table(snr_db=[*map(float, range(101)), None], dnsmos=pa.nulls(102, pa.float64()))
+    said = figures.statements(samples, np.full(102, 100), FACTS, {})["quality"]
+    assert said.splitlines()[2:] == ["| Signal to noise, dB | 5 | 50 | 95 |"]
 
 
 def test_no_table_of_one_task_and_one_bucket(card, built):
@@ -111,13 +125,13 @@ def test_two_workers_train_on_one_shard(card, clips, monkeypatch):
 def test_verify_holds_the_card_to_the_samples(clips, tmp_path):
     assert any("card" in line for line in seamline.verify(clips, deep=True).shown)
     copy = Path(shutil.copytree(clips, tmp_path / "copy"))
-    for old in ("| Speakers | ", "| train | 4 | ", "| ann | train | "):
+    for old in ("| Speakers | ", "| train | 4 | ", "| ann | train | ", "calm (", "| Bandwidth, Hz | "):
         replace_text(copy / "README.md", old, old + "1")
     rehash(copy)
     with pytest.raises(seamline.CheckFailed) as failure:
         seamline.verify(copy, deep=True)
     named = [re.search(r"README.md: does not give the (\w+)", each)[1] for each in failure.value.problems]
-    assert named == ["summary", "splits", "speakers"]
+    assert named == ["summary", "splits", "speakers", "categories", "quality"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from seamline import markup
 from seamline.layout import CLIPS
@@ -19,6 +20,15 @@ _MAX_LANGUAGES = 200
 _LEAST_HEARD = 0.05  # of the samples: Whisper takes the odd short clip for another language
 _LANGUAGE = re.compile(r"([a-z]{2})([-_]\w+)*")
 _VOICE = {"f0_median_hz": "Pitch, Hz", "words_per_min": "Words a minute"}
+_QUALITY = {
+    "snr_db": ("Signal to noise, dB", ".0f"),
+    "bandwidth_hz": ("Bandwidth, Hz", ",.0f"),
+    "lufs": ("Loudness as recorded, LUFS", ".0f"),
+    "dnsmos": ("DNSMOS, 1 to 5", ".2f"),
+    "wer": ("Word error rate of Whisper against the text", ".2f"),
+}
+_FEW_VALUES = 8
+_MAX_CATEGORIES = 8
 
 
 def length(seconds: float) -> str:
@@ -145,6 +155,41 @@ def _speakers(samples: Samples, splits: Groups, speakers: Groups, frames: np.nda
     return "\n\n".join(filter(None, [table, " ".join(remarks)]))
 
 
+def _is_category(column: Any) -> bool:
+    """The first rows spare a long column of names from being counted."""
+    if pc.count_distinct(column.slice(0, 100)).as_py() > _FEW_VALUES:
+        return False
+    most = min(_FEW_VALUES, (len(column) - column.null_count) / 2)
+    return bool(1 < pc.count_distinct(column).as_py() <= most)
+
+
+def _categories(samples: Samples, frames: np.ndarray, rate: int) -> str | None:
+    """The source's own columns that have few values, such as an emotion or an accent."""
+    theirs = {each.name for each in samples.having("source") if each.type == "string"}
+    found = [name for name in sorted(theirs - {"speaker", "delivery"}) if _is_category(samples.arrow(name))]
+    rows = []
+    for name in found[:_MAX_CATEGORIES]:
+        groups = Groups(samples, name)
+        seconds = groups.total(frames) / rate
+        values = [
+            f"{markdown(_short(groups.name(at)))} ({groups.sizes[at]:,}; {length(seconds[at])})"
+            for at in np.argsort(-seconds, kind="stable").tolist()
+        ]
+        rows.append([code(name), ", ".join(values)])
+    return markup.table(["The source's column", "Its values (clips; audio)"], rows) if rows else None
+
+
+def _quality(samples: Samples) -> str | None:
+    rows = []
+    theirs = {each.name for each in samples.having("source")}
+    for name, (title, form) in _QUALITY.items():
+        values = samples.arrow(name)
+        if name not in theirs and values.null_count < len(values):
+            points = pc.quantile(values, q=[0.05, 0.5, 0.95]).to_pylist()
+            rows.append([title, *(format(each, form) for each in points)])
+    return markup.table(["Quality", "5th percentile", "Median", "95th percentile"], rows) if rows else None
+
+
 def statements(
     samples: Samples, frames: np.ndarray, facts: Mapping[str, Any], recipe: Mapping[str, Any]
 ) -> dict[str, str | None]:
@@ -168,6 +213,8 @@ def statements(
         "summary": markup.table(["At a glance", ""], summary),
         "splits": _splits(splits, speakers, frames, rate),
         "speakers": _speakers(samples, splits, speakers, frames, rate) if speakers else None,
+        "categories": _categories(samples, frames, rate) if layout == CLIPS else None,
+        "quality": _quality(samples) if layout == CLIPS else None,
         "arms": tally(samples, "arm"),
         "deliveries": tally(samples, "delivery"),
         "tasks": strata(samples, buckets) if buckets > 1 else tally(samples, "task") if several else None,
