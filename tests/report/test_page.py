@@ -333,6 +333,7 @@ def test_the_page_opens_with_the_prose_the_caveats_and_each_verdict(page, made):
     assert {"Arm", "Bucket", "Trajectory"} <= set(intro.locator("dt").all_inner_texts())
     verdict = "Not shown to be predictable without listening"  # the planted scores owe the sensors nothing
     expect(page.locator(".tile strong")).to_have_text(verdict)
+    expect(page.locator(".tile")).to_contain_text("the interval is not above chance (0)")
     expect(page.locator("#human_score strong").first).to_contain_text(verdict)
     assert intro.bounding_box()["y"] < page.locator(".overview").bounding_box()["y"]
 

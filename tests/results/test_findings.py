@@ -5,9 +5,10 @@ from seamline.results.findings import with_findings
 ABOVE = {"value": 0.73, "low": 0.51, "high": 0.95}
 ACROSS = {"value": 0.73, "low": 0.44, "high": 1.0}
 NEAR = {"value": 0.55, "low": 0.52, "high": 0.58}
+NO_GAIN = {"value": 0, "low": -0.1, "high": 0.1}
 
 
-def findings(model=ABOVE, feature=ABOVE, shortcut=NEAR, top=None):
+def findings(model=ABOVE, feature=ABOVE, shortcut=NEAR, top=None, others=()):
     def rows(first):
         return [{"name": "spk_sim", "figure": first}, {"name": "proxy", "figure": NEAR}]
 
@@ -18,7 +19,7 @@ def findings(model=ABOVE, feature=ABOVE, shortcut=NEAR, top=None):
         {
             "metric": "auc",
             "chance": 0.5,
-            "models": [{"name": "sensors", "figure": model, "gain": {"value": 0, "low": -0.1, "high": 0.1}}],
+            "models": [*others, {"name": "all" if others else "sensors", "figure": model, "gain": NO_GAIN}],
             "best_feature": best(feature),
             "features": rows(top or feature),
             "hypothesis": {"figure": None},
@@ -66,3 +67,14 @@ def test_the_words_do_not_clash_with_the_figures_beside_them():
     assert "below chance means no signal" in low["statement"]
     narrow = findings(model=ABOVE | {"low": 0.503})["statement"]
     assert narrow.startswith("Predictable without listening, but only just. ") and "(0.50 to 0.95)" in narrow
+
+
+def test_a_high_figure_under_not_shown_is_explained_in_place():
+    others = [{"name": "sensors", "figure": ACROSS}, {"name": "derived", "figure": ABOVE}]
+    assert findings(ACROSS, ACROSS, others=others)["statement"].startswith(
+        "Not shown to be predictable without listening. The full model reaches AUC 0.73 (0.44 to 1.00), but "
+        "that interval is not above chance (0.5). The derived features alone give 0.73 (0.51 to 0.95), but "
+        "the verdict rests on the full model"
+    )
+    assert "alone give" not in findings(ACROSS, ACROSS, others=others[:1])["statement"]
+    assert "alone give" not in findings(others=others)["statement"]

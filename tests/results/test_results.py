@@ -143,6 +143,8 @@ def test_the_hypothesis_gets_a_verdict_in_words(draft, engine, sign, verdict, wo
     assert only(draft, engine)["hypothesis"]["verdict"] == verdict
     assert words in page(draft, engine)
     assert words in "".join(draft.sections["Results"])
+    assert "hypothesis is that a continuous performance drifts" in "".join(draft.sections["Results"])
+    assert "The hypothesis fixes that of `step_concentration`" in page(draft, engine)
 
 
 def test_a_signal_in_one_embedding_dimension_is_found(draft, engine):

@@ -68,6 +68,7 @@ def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[
         terms=_terms(samples),
         funnel=funnel.cells(record.facts["funnel"]) if "funnel" in record.facts else None,
         no_target=text.NO_TARGET,
+        hypothesis=text.HYPOTHESIS,
         metrics=findings.METRICS,
         directions=text.DIRECTIONS,
         scripts=scripts,

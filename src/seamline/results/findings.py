@@ -44,7 +44,7 @@ def _hindsight(best: dict[str, Any], features: list[dict[str, Any]]) -> str:
         return ""
     return (
         f" With hindsight, {top['name']} gives {interval(top['figure'])}. But the highest of "
-        f"{len(features)} figures is partly luck, so the verdict rests on picking without the test tasks."
+        f"{len(features)} figures is partly luck, so it does not count."
     )
 
 
@@ -52,10 +52,22 @@ def _measured(outcome: Outcome, figure: Figure) -> str:
     return f"{METRICS[outcome['metric']]} {interval(figure)}"
 
 
+def _other_model(outcome: Outcome) -> str:
+    """Why the verdict ignores a smaller model that the table shows above chance, if there is one."""
+    other = max(outcome["models"], key=lambda each: each["figure"]["low"])
+    if other["figure"]["low"] <= outcome["chance"]:
+        return ""
+    return (
+        f" The {MODEL_TITLES[other['name']].lower()} alone give {interval(other['figure'])}, but the verdict "
+        "rests on the full model, which was named in advance."
+    )
+
+
 def _answer(outcome: Outcome) -> str:
     # Named in advance: quoting whichever model did best would be a choice made on the test folds.
     model, best = outcome["models"][-1], outcome["best_feature"]
-    if model["figure"]["low"] > outcome["chance"]:
+    clears = model["figure"]["low"] > outcome["chance"]
+    if clears:
         narrowly = number(model["figure"]["low"]) == number(outcome["chance"])  # it would look like a tie
         opening = "Predictable without listening" + (", but only just" if narrowly else "")
     elif best["figure"]["low"] > outcome["chance"]:
@@ -68,10 +80,14 @@ def _answer(outcome: Outcome) -> str:
         comparison = "The model is worse than that feature"
     else:
         comparison = "The data do not show that the model beats that feature"
+    if clears:
+        against = f"where chance is {outcome['chance']:g}."
+    else:
+        against = f"but that interval is not above chance ({outcome['chance']:g}).{_other_model(outcome)}"
     return (
         f"{opening}. The {'full' if model['name'] == 'all' else 'sensor'} model reaches "
-        f"{_measured(outcome, model['figure'])}, where chance is {outcome['chance']:g}. "
-        f"The best single feature ({_picked(best)}) "
+        f"{_measured(outcome, model['figure'])}, {against}"
+        f" The best single feature ({_picked(best)}) "
         f"reaches {interval(best['figure'])}. {comparison}: its gain is {interval(model['gain'], '+')}."
         + _hindsight(best, outcome["features"])
     )

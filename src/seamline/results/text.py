@@ -10,6 +10,10 @@ NO_TARGET = (
     "This release has no judge score, human score or known truth, so there is nothing to predict and no "
     "figure is given. The proxy is a formula over the sensors, not a label."
 )
+HYPOTHESIS = (
+    "The step_concentration hypothesis is that a continuous performance drifts through embedding space, "
+    "while a cut puts the movement into one step."
+)
 FEW_TASKS = 5
 DIRECTIONS = {"higher": "higher", "lower": "lower", "mixed": "no steady direction"}
 METHOD = """\
@@ -30,9 +34,8 @@ METHOD = """\
 - **Models.** Ridge regression on inputs centred within each task, with the penalty tuned by leaving out
   each training fold in turn. The embedding inputs are each dimension's absolute movement across the seam.
   Labels, truth columns and the source's own columns are never inputs.
-- **Hypothesis.** A continuous performance should drift through embedding space, and a cut should put the
-  movement into one step. It holds if the interval for `step_concentration`, in that direction, lies above
-  chance.
+- **Hypothesis.** It holds if the interval for `step_concentration` lies above chance, with a low value
+  taken to mean a good join.
 - **Shortcuts.** These tell how a sample was cut, not how it sounds. They are called near chance up to an
   AUC of 0.6 or a ρ of 0.2. For a score, a shortcut can also be a real preference of the rater's, as for a
   short pause.
@@ -55,6 +58,8 @@ def _summary(results: dict[str, Any]) -> list[str]:
         blocks.append("The `step_concentration` hypothesis was not tested: this release has no embeddings.")
     elif not any(outcome["status"] == "ok" for outcome in results["targets"]):
         blocks.append("The `step_concentration` hypothesis was not tested: no target has enough data.")
+    else:
+        blocks.append(HYPOTHESIS)
     return blocks
 
 
@@ -109,6 +114,11 @@ def _details(outcome: Outcome) -> list[str]:
     if any(each["used_by_selection"] for each in outcome["features"]):
         blocks.append(
             "† Selection used this feature, so its spread is by design. Its figure may differ on other data."
+        )
+    if fixed := outcome["hypothesis"]["figure"]:
+        blocks.append(
+            "Here the folds choose each feature's direction. The hypothesis fixes that of "
+            f"`step_concentration` as lower, so its figure, {interval(fixed)}, can differ from the table's."
         )
     return [
         *blocks,
