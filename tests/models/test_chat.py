@@ -8,6 +8,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from seamline.engine import upkeep
 from seamline.engine.store import Store
 from seamline.errors import InputError, SeamlineError
 from seamline.models.chat import likelihood, local, training
@@ -81,8 +82,6 @@ def test_training_favours_the_right_answer_and_resumes_to_the_same_bytes(phase, 
     def killed_once(self, step, reward):
         steps.append(step)
         if steps == [1, 2]:
-            (self.folder / "checkpoint-2").mkdir()
-            (self.folder / "checkpoint-2/optimizer.pt").write_bytes(b"cut short")
             raise KeyboardInterrupt
         return after_step(self, step, reward)
 
@@ -94,9 +93,15 @@ def test_training_favours_the_right_answer_and_resumes_to_the_same_bytes(phase, 
     monkeypatch.setattr(training._Phase, "_after_step", killed_once)
     with pytest.raises(KeyboardInterrupt):
         train("killed")
+    abandoned = Store(shutil.copytree(tmp_path / "killed", tmp_path / "abandoned"))
+    (damaged,) = shutil.copytree(tmp_path / "killed", tmp_path / "damaged").rglob("*.zip")
+    damaged.write_bytes(damaged.read_bytes().replace(b"lora_A", b"lora_C", 1))
     assert train("killed") == train("killed") == whole
     assert steps == [1, 2, 2]
-    assert not list(tmp_path.rglob("checkpoint-*"))
+    assert train("damaged") == whole
+    assert steps == [1, 2, 2, 1, 2]
+    assert upkeep.usage(abandoned)["bytes"] == upkeep.prune(abandoned)["bytes"] > 0
+    assert not list(tmp_path.rglob("*.zip"))
 
     from peft import LoraConfig, get_peft_model
 
@@ -133,6 +138,14 @@ def test_an_adapter_that_is_not_what_it_says_is_refused(file, change, message, t
     path.write_text(json.dumps(json.loads(path.read_bytes()) | change))
     with pytest.raises(SeamlineError, match=message):
         local._load(local.locate_chat(str(tmp_path / "kept/adapter-1"), None))
+
+
+def test_an_adapter_from_another_trainer_is_told_how_to_get_in(tmp_path):
+    folder = shutil.copytree(
+        KEPT / "adapter-1", tmp_path / "own", ignore=shutil.ignore_patterns("seamline.*")
+    )
+    with pytest.raises(InputError, match="merge_and_unload"):
+        local.locate_chat(str(folder), None)
 
 
 def test_training_without_its_extra_says_what_to_install(monkeypatch):

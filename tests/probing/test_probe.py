@@ -103,13 +103,16 @@ def test_a_model_that_uses_the_cues_is_found(run):
     assert (results["test"]["finding"], results["plan"]["held_out_by"]) == ("own_cues_better", "release")
     assert results["check"] == {"informative": True, "gold": 1, "chance": 0.5, "needed": 0.75}
     assert results["held_out"]["fitted"] == {"cue_words": 1}
+    assert [(each["clips"], each["accuracy"]["own_cues"]) for each in results["by_speaker"].values()] == [
+        (12, 1)
+    ]
 
 
 def test_a_model_that_only_reacts_to_there_being_cues_is_not(run):
     with ChatServer(lambda prompt, _: "yes" if "pitch" in prompt else "no") as fake:
         done = run(fake, "--label", "sarcasm")
     assert done.code == 0
-    assert "No difference was shown" in done.out
+    assert "No difference was shown" in done.out and "says nothing of other voices" in done.out
     assert done.out.startswith("**This run is uninformative.** Told the label, the model scores 0.500")
 
 

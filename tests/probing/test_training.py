@@ -1,7 +1,9 @@
 """`probe --train`, for two steps of a tiny model, on a release in MUStARD's layout."""
 
 import json
+import shutil
 import socket
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from seamline.probing.study import make_study
 from support import build, cli, write_audio
 
 TINY = Path(__file__).parents[1] / "models/kept/tiny-chat"
+OPTIONS = {"gold": None, "question": None, "seeds": None, "limit": None, "contrast": False}
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +38,11 @@ def mustard(tmp_path_factory):
     source, embed = {"kind": "mustard", "path": "sarcasm_data.json"}, {"kind": "whisper", "model": "whisper"}
     build(folder, builder="clips", source=source, embed=embed)
     return folder / "out"
+
+
+@pytest.fixture(scope="module")
+def study(mustard):
+    return make_study(seamline.open_release(mustard), label="sarcasm", **OPTIONS)
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +78,7 @@ def test_both_adapters_and_their_base_are_probed_on_speakers_that_none_has_met(t
         for name in ("own_cues", "shuffled_cues")
     )
     assert results["test"]["difference"] == pytest.approx(own - control)
+    assert f"{plan['held_out_speakers'][0]} (6 clips) {own:.3f} against {control:.3f}." in said
     assert "head_cues" in said and "the head on the embeddings" in said
     assert said.startswith("**This run is uninformative.**")
     for name, history in results["history"].items():
@@ -107,9 +116,45 @@ def test_an_adapter_names_its_release_and_probe_loads_it(trained, mustard, tmp_p
     assert "This is no held-out result" in everyone.out
 
 
-def test_the_control_differs_only_in_whose_cues_it_sees(mustard):
-    options = {"gold": None, "question": None, "seeds": None, "limit": None, "contrast": False}
-    study = make_study(seamline.open_release(mustard), label="sarcasm", **options)
+def test_the_held_out_speakers_shape_nothing_that_is_taught(study, mustard):
+    release = seamline.open_release(mustard)
+    held = {clip.uid for clip in study.held_out}
+
+    class Altered:
+        digest, provenance = release.digest, release.provenance
+        rows = tuple(
+            row | {"sarcasm": not row["sarcasm"], "cues": "no pauses"} if row["uid"] in held else row
+            for row in map(dict, release)
+        )
+
+        def __iter__(self):
+            return iter(self.rows)
+
+        def __len__(self):
+            return len(self.rows)
+
+        def embeddings(self, uid):
+            return release.embeddings(uid) + 5 * (uid in held)
+
+    altered = make_study(Altered(), label="sarcasm", **OPTIONS)
+    assert altered.held_out != study.held_out
+    for name in ("own_cues", "shuffled_cues"):
+        assert make_curriculum(altered, 12, 9).lessons(name) == make_curriculum(study, 12, 9).lessons(name)
+
+
+def test_labels_that_cannot_be_taught_are_named_and_validation_stays_small(study):
+    def curriculum(clips):
+        return make_curriculum(replace(study, training=clips), 2, 1)
+
+    with pytest.raises(InputError, match="has the label 'no'"):
+        curriculum([replace(clip, label="no") for clip in study.training])
+    renamed = [replace(clip, label=clip.label.replace("yes", "perhaps")) for clip in study.training]
+    assert curriculum(renamed).record["labels_not_taught"] == ["yes"]
+    many = curriculum([replace(clip, uid=f"{clip.uid}-{n}") for clip in study.training for n in range(30)])
+    assert (len(many.taught), len(many.validation)) == (360, 100)
+
+
+def test_the_control_differs_only_in_whose_cues_it_sees(study):
     curriculum = make_curriculum(study, 40, 30)
     own, control = (
         [each for phase in curriculum.lessons(name).phases.values() for batch in phase for each in batch]
@@ -135,7 +180,8 @@ def test_the_control_differs_only_in_whose_cues_it_sees(mustard):
 
 def test_bad_usage_is_refused_and_loses_no_adapter(trained, mustard, tmp_path):
     out, _, _ = trained
-    usual = {"model": str(TINY), "label": "sarcasm", "train": True, "output": tmp_path}
+    usual = {"model": str(TINY), "label": "sarcasm", "train": True, "output": tmp_path / "o"}
+    no_template = shutil.copytree(TINY, tmp_path / "base", ignore=shutil.ignore_patterns("*.jinja"))
     for options, message in [
         ({"label": None}, "needs --label"),
         ({"base_url": "http://127.0.0.1:9/v1"}, "cannot go with --base-url"),
@@ -143,6 +189,7 @@ def test_bad_usage_is_refused_and_loses_no_adapter(trained, mustard, tmp_path):
         ({"steps": 0}, "at least 1"),
         ({"steps": 2, "warm_steps": 3}, "from 0 to --steps"),
         ({"model": str(out / "adapters/own_cues"), "output": out}, "is an adapter"),
+        ({"model": str(no_template), "output": out}, "no chat template"),
         ({"train": False, "output": out}, "holds trained adapters"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -84,6 +84,19 @@ def _order(study: Study, chosen: Mapping[Key, str | None]) -> dict[str, Any]:
     }
 
 
+def _by_speaker(study: Study, scores: Mapping[str, Scores]) -> dict[str, Any]:
+    spoken = defaultdict(list)
+    for clip in study.asked:
+        spoken[str(clip.speaker)].append(clip)
+    return {
+        speaker: {
+            "clips": len(clips),
+            "accuracy": {name: mean_of(clips, scores[name]) for name in study.conditions},
+        }
+        for speaker, clips in sorted(spoken.items())
+    }
+
+
 def score_labels(study: Study, replies: Mapping[Key, str]) -> dict[str, Any]:
     chosen, scores = _chosen(study, replies), clip_scores(study, replies)
 
@@ -109,5 +122,6 @@ def score_labels(study: Study, replies: Mapping[Key, str]) -> dict[str, Any]:
         "check": _check(study, chosen),
         "order": _order(study, chosen),
         "held_out": on(study.asked),
+        "by_speaker": _by_speaker(study, scores),
         "pivot": on(pivot) if pivot else None,
     }

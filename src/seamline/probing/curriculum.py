@@ -8,13 +8,14 @@ from typing import Any
 from seamline.canonical import fingerprint
 from seamline.errors import InputError
 from seamline.models.chat.lessons import GRPO, WARM_START, Example, Lessons
-from seamline.probing.clips import Clip, some_speakers
+from seamline.probing.clips import Clip, sample, some_speakers
 from seamline.probing.conditions import GOLD, HEAD
 from seamline.probing.study import Study, Trial
 
 STEPS = 96
 _WARM_SHARE = 0.75
 _CLIPS_A_STEP = 4
+_MOST_VALIDATED = 100  # clips; on a large release, the checks would take far longer than the training
 # In each round of the warm start, two steps teach the question's other forms. Without `gold`, the control
 # could not show that it is able to answer.
 _ROUND, _ASIDES = 9, {3: GOLD, 7: HEAD}
@@ -32,11 +33,16 @@ class Curriculum:
         return {
             "steps": self.steps,
             "clips_a_step": _CLIPS_A_STEP,
+            "labels_not_taught": sorted({*self.study.wording.choices} - {clip.label for clip in self.taught}),
             **{
                 name: {"clips": len(clips), "speakers": sorted({str(clip.speaker) for clip in clips})}
                 for name, clips in (("taught", self.taught), ("validation", self.validation))
             },
         }
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        return self.study.record | {"training": self.record}
 
     def lessons(self, condition: str) -> Lessons:
         """The two adapters get the same clips in the same order, and differ only in whose cues they see."""
@@ -90,12 +96,17 @@ def make_curriculum(study: Study, steps: int | None, warm_steps: int | None) -> 
         raise InputError(f"--steps must be at least 1, and --warm-steps from 0 to --steps, which is {steps}.")
     checked = some_speakers(study.training)
     taught = [clip for clip in study.training if clip.speaker not in checked]
-    validation = [clip for clip in study.training if clip.speaker in checked]
+    validation = sample([clip for clip in study.training if clip.speaker in checked], _MOST_VALIDATED)
     if min(len(taught), len(validation)) < 2:
         raise InputError(
             "--train needs speakers to learn from, others to validate on and others to test on, with at "
             f"least two clips on each side. Those not held out give {len(taught)} clips to learn from and "
             f"{len(validation)} to validate on. Add speakers, or hold out fewer."
+        )
+    if len({clip.label for clip in taught}) < 2:
+        raise InputError(
+            f"Every clip that is left to learn from has the label {taught[0].label!r}, so there is nothing "
+            "to tell apart. Add speakers who have another, or hold out fewer."
         )
     phases = {WARM_START: warm, GRPO: steps - warm}
     return Curriculum(study, taught, validation, {name: each for name, each in phases.items() if each})

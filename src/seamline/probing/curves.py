@@ -5,11 +5,10 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from seamline.models.chat.lessons import GRPO, WARM_START
+from seamline.models.chat.lessons import PHASE_NAMES
 from seamline.svg.lines import line_plot
 
 History = Sequence[dict[str, Any]]
-PHASE_NAMES = {None: "untrained", WARM_START: "warm start", GRPO: "GRPO"}
 _SMOOTHED_OVER = 15  # steps
 
 

@@ -11,7 +11,7 @@ from seamline.probing.clips import Clip
 from seamline.stats.groups import mean_margin
 
 Scores = Mapping[str, float]  # uid -> the mean over seeds, which are not independent trials
-_FEWEST_GROUPS = 5
+FEWEST_GROUPS = 5
 
 
 def paired(clips: Sequence[Clip], first: Scores, second: Scores) -> dict[str, Any]:
@@ -19,18 +19,18 @@ def paired(clips: Sequence[Clip], first: Scores, second: Scores) -> dict[str, An
     both = [clip for clip in clips if clip.uid in first and clip.uid in second]
     gaps = [first[clip.uid] - second[clip.uid] for clip in both]
     mean = fmean(gaps) if gaps else None
-    if mean is None or len(both) < _FEWEST_GROUPS:
+    if mean is None or len(both) < FEWEST_GROUPS:
         return {"difference": mean, "interval": None, "clips": len(both), "grouped_by": None}
     groupings = {
         "clip": [clip.uid for clip in both],
         "text": [clip.flat for clip in both],
         "speaker": [clip.speaker or clip.uid for clip in both],
     }
-    flat = len(gaps) - max(Counter(gaps).values()) < _FEWEST_GROUPS
+    flat = len(gaps) - max(Counter(gaps).values()) < FEWEST_GROUPS
     widths = {
         name: mean_margin(np.array(gaps), np.array(groups), shares=flat)
         for name, groups in groupings.items()
-        if len(set(groups)) >= _FEWEST_GROUPS
+        if len(set(groups)) >= FEWEST_GROUPS
     }
     widest = max(widths, key=widths.__getitem__)
     interval = [mean - widths[widest], mean + widths[widest]]

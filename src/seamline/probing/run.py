@@ -78,7 +78,7 @@ def probe(
         opened, label=label, gold=gold, question=question, seeds=seeds, limit=limit, contrast=contrast
     )
     curriculum = make_curriculum(study, steps, warm_steps) if train else None
-    plan = study.record | ({"training": curriculum.record} if curriculum else {})
+    plan = curriculum.plan if curriculum else study.record
     default = Path("probes", f"{opened.folder.resolve().name}-{'train' if train else plan['task']}")
     folder = export.Folder(Path(output or default), opened, training=train)
     encoder = locate_encoder(_hub_id_or_folder(embedding_model)) if embedding_model and not label else None
@@ -90,7 +90,6 @@ def probe(
                 raise InputError(
                     f"{model} is an adapter. --train starts from a whole model, such as its base."
                 )
-            folder.replace([(export.PLAN, to_readable_json(plan))])
             results = train_and_probe(engine, opened, curriculum, source, folder, max_tokens)
         else:
             subject = Subject.of(engine, source)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from seamline import markup
+from seamline.models.chat.lessons import PHASE_NAMES
 from seamline.probing.conditions import GOLD, HEAD, OWN, SHUFFLED
-from seamline.probing.curves import PHASE_NAMES
+from seamline.probing.paired import FEWEST_GROUPS
 
 _BASELINES = {
     "chance": "chance",
@@ -17,10 +18,10 @@ _BASELINES = {
     "head": "the head on the embeddings, alone",
 }
 _RIVALS = {
-    "control": "control",
-    "control_given_own_cues": f"control, given {OWN}",
-    "itself_given_shuffled_cues": f"itself, given {SHUFFLED}",
-    "untrained": "untrained",
+    "control": "the control",
+    "control_given_own_cues": f"the control given {OWN}",
+    "itself_given_shuffled_cues": f"itself given {SHUFFLED}",
+    "untrained": "the untrained model",
     "warm_start": "its warm start",
     "cue_words": "the regression on words",
 }
@@ -53,9 +54,12 @@ def phase_cells(phase: dict[str, Any]) -> list[str]:
 
 
 def _sets(scores: dict[str, Any]) -> dict[str, Any]:
-    return {
-        f"{name} ({part['clips']} clips)": part for name in ("held_out", "pivot") if (part := scores[name])
-    }
+    names = ("held_out",) if _all_pivots(scores) else ("held_out", "pivot")
+    return {f"{name} ({part['clips']} clips)": part for name in names if (part := scores[name])}
+
+
+def _all_pivots(scores: dict[str, Any]) -> bool:
+    return bool(scores["pivot"] and scores["pivot"]["clips"] == scores["held_out"]["clips"])
 
 
 def _baseline_rows(parts: Sequence[dict[str, Any]]) -> list[list[str]]:
@@ -71,6 +75,8 @@ def _label_notes(scores: dict[str, Any], plan: dict[str, Any]) -> list[str]:
     notes = [f"Held out by the {plan['held_out_by']}: {_names(plan['held_out_speakers'])}."]
     if not scores["pivot"]:
         notes.append("There is no pivot set: none of these clips shares its words with one of another label.")
+    elif _all_pivots(scores):
+        notes.append("The pivot set is all of these clips.")
     if HEAD not in plan["conditions"]:
         notes.append(f"There is no {HEAD}: it needs a release with `embed`, and two training speakers.")
     if not scores["order"]["balanced"]:
@@ -80,8 +86,23 @@ def _label_notes(scores: dict[str, Any], plan: dict[str, Any]) -> list[str]:
     return notes
 
 
-def _names(speakers: Sequence[str]) -> str:
-    return ", ".join(map(markup.markdown, speakers))
+def _few_speakers(own: dict[str, Any], shuffled: dict[str, Any]) -> list[str]:
+    """The interval cannot be grouped by so few, so show how they differ."""
+    if len(speakers := own["by_speaker"]) >= FEWEST_GROUPS:
+        return []
+    each = "; ".join(
+        f"{markup.markdown(name)} ({figures['clips']} clips) {_number(figures['accuracy'][OWN])} against "
+        f"{_number(shuffled['by_speaker'][name]['accuracy'][SHUFFLED])}"
+        for name, figures in speakers.items()
+    )
+    return [
+        f"With under {FEWEST_GROUPS} speakers, the interval says nothing of other voices. "
+        f"Own cues against shuffled ones: {each}."
+    ]
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(map(markup.markdown, names))
 
 
 def _label_tables(results: dict[str, Any]) -> list[str]:
@@ -98,7 +119,7 @@ def _label_tables(results: dict[str, Any]) -> list[str]:
     notes = _label_notes(results, results["plan"])
     if (first := results["order"]["first_listed"]) is not None:
         notes.append(f"{first:.0%} of the answers were the choice that was listed first.")
-    return [_table(rows), " ".join(notes)]
+    return [_table(rows), " ".join(notes), *_few_speakers(results, results)]
 
 
 def _training_tables(results: dict[str, Any]) -> list[str]:
@@ -111,6 +132,9 @@ def _training_tables(results: dict[str, Any]) -> list[str]:
             rows.append(
                 [name, *(_number(probes[each][part]["conditions"][name]["accuracy"]) for each in titles)]
             )
+        if part == "held_out":
+            first = (_number(probes[each]["order"]["first_listed"]) for each in titles)
+            rows.append(["share of answers listed first", *first])
         tables.append(_table(rows))
     rows = [["Baselines and differences", *sets], *_baseline_rows(list(sets.values()))]
     gaps = [results["adapter_minus"][title.split()[0]] for title in sets]
@@ -134,7 +158,10 @@ def _training_tables(results: dict[str, Any]) -> list[str]:
             if not probes[name]["check"]["informative"]
         ),
     ]
-    return [*tables, _table(rows), _table(phases), " ".join(notes)]
+    if untaught := plan["training"]["labels_not_taught"]:
+        notes.append(f"No clip that the adapters learnt from has the label {_names(untaught)}.")
+    few = _few_speakers(probes[OWN], probes[SHUFFLED])
+    return [*tables, _table(rows), _table(phases), " ".join(notes), *few]
 
 
 def _reply_tables(results: dict[str, Any]) -> list[str]:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from seamline import progress
+from seamline.canonical import to_readable_json
 from seamline.engine.runner import Engine
 from seamline.models.chat.adapter import Adapter, adapter_files, locate_adapter
 from seamline.models.chat.lessons import SETTINGS, WARM_START, Trained
@@ -34,6 +36,31 @@ _RIVALS = {
 }
 
 
+def _train_both(engine: Engine, curriculum: Curriculum, base: Located) -> dict[str, Trained]:
+    return {
+        name: engine.healing(
+            partial(train, engine.store, base, curriculum.lessons(name), label_reward, title)
+        )
+        for name, title in ((OWN, "Adapter"), (SHUFFLED, "Control"))
+    }
+
+
+def _write_adapters(
+    release: Release, curriculum: Curriculum, base: Located, both: dict[str, Trained], folder: export.Folder
+) -> dict[str, Adapter]:
+    adapters, chance = {}, 1 / len(curriculum.study.wording.choices)
+    for condition, trained in both.items():
+        kept = {condition: list(trained.weights)[-1]}
+        if condition == OWN and len(trained.weights) > 1:
+            kept[WARM] = WARM_START
+        for name, phase in kept.items():
+            files = _files(release, curriculum, base, trained, condition, phase)
+            folder.add((f"{export.ADAPTERS}/{name}/{file}", data) for file, data in files.items())
+            adapters[name] = locate_adapter(str((folder.path / export.ADAPTERS / name).absolute()), None)
+        folder.add([(f"training-{condition}.svg", plot(condition, trained.history, chance))])
+    return adapters
+
+
 def train_and_probe(
     engine: Engine,
     release: Release,
@@ -42,27 +69,17 @@ def train_and_probe(
     folder: export.Folder,
     tokens: int,
 ) -> dict[str, Any]:
-    study = curriculum.study
+    study, both = curriculum.study, _train_both(engine, curriculum, base)
+    # Only now, so that a model that cannot be trained costs no earlier adapter.
+    folder.replace([(export.PLAN, to_readable_json(curriculum.plan))])
     models: dict[str, Located | Adapter] = {UNTRAINED: base}
-    histories = {}
-    for condition in (OWN, SHUFFLED):
-        lessons = curriculum.lessons(condition)
-        trained = engine.healing(partial(train, engine.store, base, lessons, label_reward, condition))
-        histories[condition], last = trained.history, list(trained.weights)[-1]
-        kept = {condition: last} | (
-            {WARM: WARM_START} if condition == OWN and len(trained.weights) > 1 else {}
-        )
-        for name, phase in kept.items():
-            files = _files(release, curriculum, base, trained, condition, phase)
-            folder.add((f"{export.ADAPTERS}/{name}/{file}", data) for file, data in files.items())
-            models[name] = locate_adapter(str((folder.path / export.ADAPTERS / name).absolute()), None)
-        folder.add(
-            [(f"training-{condition}.svg", plot(condition, trained.history, 1 / len(study.wording.choices)))]
-        )
+    models |= _write_adapters(release, curriculum, base, both, folder)
+    histories = {condition: trained.history for condition, trained in both.items()}
 
     probes, scores = {}, {}
     for name, located in models.items():
         asked = replace(study, conditions=(OWN,)) if name == WARM else study
+        progress.log.info("Probing model %d of %d: %s", len(scores) + 1, len(models), name)
         subject = Subject.of(engine, located)
         replies = subject.replies(asked, tokens)
         folder.add([(f"trials/{name}.jsonl", export.trial_lines(asked, replies))])

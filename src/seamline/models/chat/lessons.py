@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 WARM_START, GRPO = "warm_start", "grpo"
+PHASE_NAMES = {None: "untrained", WARM_START: "warm start", GRPO: "GRPO"}
 SETTINGS: dict[str, Any] = {
     "rank": 8,
     "alpha": 32,

@@ -10,7 +10,7 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import InputError, require
 from seamline.models.chat import TEMPERATURE, Turn
-from seamline.models.chat.adapter import RECORD, Adapter, locate_adapter, merged
+from seamline.models.chat.adapter import CONFIG, RECORD, Adapter, locate_adapter, merged
 from seamline.models.chat.likelihood import likeliest
 from seamline.models.device import choose_device, choose_precision, on_cpu
 from seamline.models.loading import loading, pretrained
@@ -24,6 +24,11 @@ def locate_chat(model: str, revision: str | None) -> Located | Adapter:
     settings = locate(model, revision, ("*.json",), alternatives=alternatives)
     if (settings.folder / RECORD).is_file():
         return locate_adapter(model, settings.commit)
+    if (settings.folder / CONFIG).is_file() and not (settings.folder / "config.json").is_file():
+        raise InputError(
+            f"{model} is an adapter with no {RECORD} to pin its base. Merge it into that base with peft's "
+            "`merge_and_unload`, and probe the folder where you save the model and its tokenizer."
+        )
     return locate_transformers(model, settings.commit, alternatives=alternatives)
 
 

@@ -1,24 +1,24 @@
 """Train a LoRA adapter through its phases. A finished phase is cached, and a stopped one resumes."""
 
-import json
 import math
-import shutil
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock
 
 from seamline import progress
-from seamline.canonical import fingerprint, to_json
+from seamline.canonical import fingerprint
 from seamline.engine import held
-from seamline.engine.store import Store, write_atomically
+from seamline.engine.store import Store
 from seamline.errors import InputError, require
 from seamline.models.chat.adapter import lora_weights, set_weights
-from seamline.models.chat.lessons import GRPO, SETTINGS, Lessons, Trained
+from seamline.models.chat.checkpoint import Checkpoint, History
+from seamline.models.chat.lessons import GRPO, PHASE_NAMES, SETTINGS, Lessons, Trained
 from seamline.models.chat.likelihood import likeliest
 from seamline.models.chat.local import load_chat, precision
 from seamline.models.device import on_cpu
@@ -27,9 +27,6 @@ from seamline.models.location import Located
 LIBRARIES = ("torch", "transformers", "peft", "trl")
 _STEP, _VERSION = "lora", 1
 _STEPS_BETWEEN_CHECKPOINTS = 5
-_SAVED = "saved.json"  # written after a checkpoint, so it never names one that a kill cut short
-
-History = list[dict[str, Any]]
 
 
 def require_training() -> None:
@@ -46,17 +43,20 @@ def train(
     weights: dict[str, bytes] = {}
     for phase, batches in lessons.phases.items():
         key = fingerprint(key, phase, [[asdict(each) for each in batch] for batch in batches])
-        folder = store.root / "training" / key
-        folder.parent.mkdir(exist_ok=True)
-        with FileLock(f"{folder}.lock"):
+        # Named like a step's result, so that `seamline cache` counts and prunes one that was abandoned.
+        checkpoint = Checkpoint(store.steps / f"{_STEP}_checkpoint" / f"{key}.zip")
+        with FileLock(checkpoint.path.with_suffix(".lock")):
             if (found := store.recall(_STEP, key)) is None:
                 start = store.get(done["weights"]) if weights else None
-                with progress.bar(f"{title}: {phase.replace('_', ' ')}", len(batches)) as advance:
-                    run = _Phase(phase, lessons, folder, list(done["history"]), advance)
+                with (
+                    TemporaryDirectory() as scratch,
+                    progress.bar(f"{title}: {PHASE_NAMES[phase]}", len(batches)) as advance,
+                ):
+                    run = _Phase(phase, lessons, checkpoint, Path(scratch), list(done["history"]), advance)
                     lora, learnt = run.train(base, start, reward)
                 found = {"lora": lora, "weights": store.put(learnt), "history": run.history}
                 store.remember(_STEP, key, found)
-            shutil.rmtree(folder, ignore_errors=True)
+            checkpoint.path.unlink(missing_ok=True)
         done = found
         weights[phase] = store.get(done["weights"])
     return Trained(done["lora"], weights, done["history"])
@@ -68,27 +68,33 @@ def _lora(model: Any) -> dict[str, Any]:
 
     count = model.config.get_text_config().num_hidden_layers
     upper = {str(each) for each in range(count - math.ceil(count * SETTINGS["upper_layers"]), count)}
-    targets = [
-        name
+    targets = {
+        name: not isinstance(module, torch.nn.Linear)  # GPT-2's Conv1D holds its weights transposed
         for name, module in model.named_modules()
         if (isinstance(module, torch.nn.Linear) or type(module).__name__ == "Conv1D")
         and next((part for part in name.split(".") if part.isdigit()), None) in upper
-    ]
+    }
     return {
         "peft_type": "LORA",
         "task_type": "CAUSAL_LM",
         "r": SETTINGS["rank"],
         "lora_alpha": SETTINGS["alpha"],
-        "target_modules": targets,
-    }
+        "target_modules": list(targets),
+    } | ({"fan_in_fan_out": True} if all(targets.values()) else {})
 
 
 class _Phase:
     def __init__(
-        self, name: str, lessons: Lessons, folder: Path, history: History, advance: Callable[[int], None]
+        self,
+        name: str,
+        lessons: Lessons,
+        checkpoint: Checkpoint,
+        scratch: Path,
+        history: History,
+        advance: Callable[[int], None],
     ) -> None:
-        self.name, self.lessons, self.folder, self.advance = name, lessons, folder, advance
-        self.history, self.batches = history, lessons.phases[name]
+        self.name, self.lessons, self.batches = name, lessons, lessons.phases[name]
+        self.checkpoint, self.scratch, self.history, self.advance = checkpoint, scratch, history, advance
         checks = SETTINGS["checks"][name]
         self.checked = {math.ceil(len(self.batches) * (each + 1) / checks) for each in range(checks)}
 
@@ -113,16 +119,16 @@ class _Phase:
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(self._callback(trainer))
 
-        checkpoint = self._resume()
+        resumed = self._resume()
         if not self.history:
             self.history.append({"step": 0, "phase": None, "reward": None, "validation": self._validate()})
-        trainer.train(resume_from_checkpoint=checkpoint)
+        trainer.train(resume_from_checkpoint=resumed)
         weights = {name: each.cpu().contiguous() for name, each in lora_weights(self.model).items()}
         return lora, save(weights, {"format": "pt"})
 
     def _arguments(self) -> dict[str, Any]:
         return {
-            "output_dir": str(self.folder),
+            "output_dir": str(self.scratch),
             "max_steps": len(self.batches),
             "learning_rate": SETTINGS["learning_rate"][self.name],
             "warmup_steps": len(self.batches) // 10,
@@ -134,23 +140,19 @@ class _Phase:
             "remove_unused_columns": False,
             "dataloader_pin_memory": False,
             "save_strategy": "no",  # the callback decides
-            "save_total_limit": 2,
             "logging_strategy": "no",
             "disable_tqdm": True,
             "report_to": "none",
         }
 
     def _resume(self) -> str | None:
-        try:
-            saved = json.loads((self.folder / _SAVED).read_bytes())
-        except (FileNotFoundError, ValueError):
+        if (history := self.checkpoint.restore(folder := self.scratch / "resumed")) is None:
             return None
-        if not (checkpoint := self.folder / f"checkpoint-{saved['step']}").is_dir():
-            return None
-        progress.log.info("Resuming after step %d of %d.", saved["step"], len(self.batches))
-        self.history = saved["history"]
-        self.advance(saved["step"])
-        return str(checkpoint)
+        step = sum(each["phase"] == self.name for each in history)
+        progress.log.info("Resuming after step %d of %d.", step, len(self.batches))
+        self.history = history
+        self.advance(step)
+        return str(folder)
 
     def _validate(self) -> float:
         examples = self.lessons.validation
@@ -180,7 +182,6 @@ class _Phase:
                 control.should_save = phase._after_step(state.global_step, trainer.reward)
 
             def on_save(self, _: Any, state: Any, control: Any, **__: Any) -> None:
-                saved = {"step": state.global_step, "history": phase.history}
-                write_atomically(phase.folder / _SAVED, to_json(saved))
+                phase.checkpoint.save(phase.scratch / f"checkpoint-{state.global_step}", phase.history)
 
         return Watch()
