@@ -2,7 +2,7 @@
 
     python scripts/bench_verify.py [--gigabytes 1] [--release DIR]
 
-The target for the default check is at most 3 times the time of `sha256sum -c`, in under 500 MB.
+It fails where the default check takes over 3 times as long as `sha256sum -c`, or 500 MB.
 Without --release it builds a release of synthetic audio, which needs thrice its size in free space.
 """
 
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from timing import cpu_name, spread
 
 RATE = 16_000
 SEAMLINE = [sys.executable, "-m", "seamline"]
@@ -65,17 +66,18 @@ def compare(release: Path, repeats: int) -> bool:
     measure(commands["sha256sum -c"], release)  # so that all read from the page cache
     rounds = [{name: measure(each, release) for name, each in commands.items()} for _ in range(repeats)]
     size = sum(path.stat().st_size for path in release.rglob("*") if path.is_file())
-    print(f"{size / 1e9:.2f} GB, {os.cpu_count()} cores, median of {repeats}\n")
-    print("| Command | Seconds | CPU seconds | Beside sha256sum | Peak MB |\n|---|---|---|---|---|")
+    print(f"{size / 1e9:.2f} GB, {os.cpu_count()} cores of {cpu_name()}, median and range of {repeats}\n")
+    print("| Command | Seconds | CPU seconds | Times sha256sum | Peak MB |\n|---|---|---|---|---|")
     ratios, peaks = {}, {}
     for name in commands:
-        seconds, cpu = (statistics.median(each[name][index] for each in rounds) for index in (0, 1))
-        ratios[name] = seconds / statistics.median(each["sha256sum -c"][0] for each in rounds)
+        seconds, cpu = ([each[name][index] for each in rounds] for index in (0, 1))
+        ratios[name] = [each[name][0] / each["sha256sum -c"][0] for each in rounds]
         peaks[name] = max(each[name][2] for each in rounds)
         # A child's peak starts from this process's size, which would swamp that of sha256sum.
         peak = "" if name == "sha256sum -c" else f"{peaks[name]:.0f}"
-        print(f"| `{name}` | {seconds:.1f} | {cpu:.1f} | {ratios[name]:.2f}× | {peak} |")
-    return ratios["verify"] <= MAX_RATIO and peaks["verify"] < MAX_MB
+        times = f"{spread(seconds, '.1f')} | {spread(cpu, '.1f')} | {spread(ratios[name])}"
+        print(f"| `{name}` | {times} | {peak} |")
+    return statistics.median(ratios["verify"]) <= MAX_RATIO and peaks["verify"] < MAX_MB
 
 
 def main() -> None:
@@ -88,7 +90,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         release = options.release or build(Path(scratch), options.gigabytes, options.seconds)
         if not compare(release, options.repeats):
-            sys.exit(f"The default check missed its target of {MAX_RATIO}× and {MAX_MB} MB.")
+            sys.exit(f"The default check took more than {MAX_RATIO}× or {MAX_MB} MB.")
 
 
 if __name__ == "__main__":
