@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -113,6 +114,33 @@ def test_a_write_to_the_old_release_during_the_build_stops_it(project, monkeypat
     monkeypatch.setattr(writer, "_check", meddle)
     with pytest.raises(seamline.InputError, match="changed during the build"):
         project.build()
+
+
+@pytest.mark.parametrize("output", ["out", "second"], ids=["linked", "copied"])
+def test_a_write_to_an_old_shard_just_after_it_was_hashed_stops_the_build(project, monkeypatch, output):
+    def hash_then_meddle(store, paths, real=placing.file_hashes):
+        hashes = list(real(store, paths))
+        with project.large_files()[1].open("r+b") as file:
+            file.write(b"mine")
+        return hashes
+
+    write_recipe(project.folder, **KEYS, **({} if output == "out" else {"previous": "out"}))
+    project.label(4)
+    monkeypatch.setattr(placing, "file_hashes", hash_then_meddle)
+    with pytest.raises(seamline.InputError, match="changed during the build"):
+        project.build(output)
+
+
+def test_a_late_worker_of_a_build_with_other_settings_replaces_no_shard(project, monkeypatch):
+    def run_then_the_late_one(step, store, item, real=shards.WriteShard.run):
+        result = real(step, store, item)
+        real(replace(step, form=replace(step.form, audio_in_parquet=False)), store, item)
+        return result
+
+    project.label(4)
+    monkeypatch.setattr(shards.WriteShard, "run", run_then_the_late_one)
+    assert project.build() == 1
+    seamline.verify(project.out)
 
 
 @pytest.mark.parametrize(("same_disk", "saved"), [(True, 3), (False, 0)])

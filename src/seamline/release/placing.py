@@ -39,6 +39,13 @@ def _alike(first: Path, second: Path) -> bool:
     return traits(first) == traits(second)
 
 
+def _modified(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None
+
+
 class Placer:
     """Use it while the output is locked. `folder` is where the release is being put together."""
 
@@ -57,18 +64,21 @@ class Placer:
         self._listed = {
             hashed: home / name for home in homes for name, hashed in staging.listed(home).items()
         }
-        self._linked: dict[Path, int] = {}
+        self._hashed_at: dict[Path, int | None] = {}  # the times that files had before they were hashed
+        self._linked: dict[Path, Path] = {}
+        self._changed: list[Path] = []
 
     def place(self, shards: Sequence[Shard]) -> dict[str, str]:
         """Return the hashes of the files."""
         step, hashes = WriteShard(self.form, self.work), dict[str, str]()
         for name in ("data", "parquet"):
             (self.folder / name).mkdir()
-        wanted = {shard.content for shard in shards}
+        stems = [step.stem(shard.content) for shard in shards]
+        wanted = set(stems)
         for stale in (each for each in self.work.iterdir() if each.stem not in wanted):
             stale.unlink(missing_ok=True)
         known = self.engine.recalled(step, (Contents(shard.name, shard.content, None) for shard in shards))
-        found = list(self._find(shards, known))
+        found = list(self._find(stems, known))
         lacking = [shard for shard, paths in zip(shards, found, strict=True) if not paths]
         new = sum(self._room.shards(shard.samples) for shard in lacking)
         self._room.require(0 if self._movable else new, new)
@@ -78,26 +88,25 @@ class Placer:
                 hashes |= self._take(shard, result, {k: v for k, v in paths.items() if v.parent != self.work})
         written = iter(self.engine.map(step, Repeatable(lambda: map(Shard.contents, lacking)), afresh=True))
         # Only now do files leave the cache, so that a build that is stopped sooner loses none.
-        for shard, result, paths in zip(shards, known, found, strict=True):
+        for shard, stem, result, paths in zip(shards, stems, known, found, strict=True):
             if not (result and paths):
                 result = next(written)
-                paths = {kind: self.work / f"{shard.content}.{kind}" for kind in result["hashes"]}
+                paths = {kind: self.work / f"{stem}.{kind}" for kind in result["hashes"]}
             hashes |= self._take(shard, result, {k: v for k, v in paths.items() if v.parent == self.work})
         shutil.rmtree(self.work)
         return hashes
 
-    def _find(self, shards: Sequence[Shard], known: Sequence[Result | None]) -> Iterator[dict[str, Path]]:
+    def _find(self, stems: Sequence[str], known: Sequence[Result | None]) -> Iterator[dict[str, Path]]:
         """For each shard, an intact copy of every one of its files, or else nothing."""
         options = [
             {
-                kind: left
-                if (left := self.work / f"{shard.content}.{kind}").exists()
-                else self._listed.get(hashed)
+                kind: left if (left := self.work / f"{stem}.{kind}").exists() else self._listed.get(hashed)
                 for kind, hashed in (result["hashes"] if result else {}).items()
             }
-            for shard, result in zip(shards, known, strict=True)
+            for stem, result in zip(stems, known, strict=True)
         ]
         paths = [path for each in options if all(each.values()) for path in each.values()]
+        self._hashed_at = {path: _modified(path) for path in paths if path and path.parent != self.work}
         hashes = dict(zip(paths, file_hashes(self.engine.store, map(str, paths)), strict=True))
         for each, result in zip(options, known, strict=True):
             intact = result and {kind: hashes.get(path) for kind, path in each.items()} == result["hashes"]
@@ -113,6 +122,8 @@ class Placer:
             else:
                 self._bring(source, self.folder / name)
                 hashes[name] = result["hashes"][kind]
+            if source in self._hashed_at and _modified(source) != self._hashed_at[source]:
+                self._changed.append(source)
         return hashes
 
     def _bring(self, source: Path, target: Path) -> None:
@@ -126,14 +137,18 @@ class Placer:
         if source.parent.parent == self.output and state.st_nlink == 1 and not source.is_symlink():
             with suppress(OSError):  # a file system without links
                 target.hardlink_to(source)
-                self._linked[target] = state.st_mtime_ns
+                self._linked[target] = source
                 return
         shutil.copyfile(source, target)
 
     def check_untouched(self) -> None:
         """Until the swap, a write to the old release would reach the new one through a link."""
-        now = {path: path.stat() for path in self._linked}
-        if changed := [
-            p.name for p, each in now.items() if each.st_nlink > 1 and each.st_mtime_ns != self._linked[p]
-        ]:
-            raise InputError(f"These files in {self.output} changed during the build. Run it again:", changed)
+        self._changed += (
+            source
+            for target, source in self._linked.items()
+            if target.stat().st_nlink > 1 and _modified(target) != self._hashed_at[source]
+        )
+        if self._changed:
+            raise InputError(
+                "These files changed during the build. Run it again:", map(str, dict.fromkeys(self._changed))
+            )

@@ -167,7 +167,7 @@ def rename_scalars(source: Path, target: Path, home: str) -> None:
 
 @dataclass(frozen=True)
 class WriteShard(Step[Contents]):
-    """It leaves `<content>.tar`, `.parquet` and `.scalars` in `folder`, and gives their `hashes`.
+    """It leaves `<stem>.tar`, `.parquet` and `.scalars` in `folder`, and gives their `hashes`.
 
     The cache keeps no second copy of them, so a result says only what to look for.
     """
@@ -190,15 +190,20 @@ class WriteShard(Step[Contents]):
     def inputs(self, item: Contents) -> Any:
         return item.content
 
+    def stem(self, content: str) -> str:
+        """With the settings in it, since a killed build's workers may write on in the same folder."""
+        return fingerprint(self.pinned_libraries(), self.settings(), content)
+
     def run(self, store: Store, item: Contents) -> Result:
         # A worker that was given up for lost may still be writing the same shard.
         own, kinds = f"{os.urandom(16).hex()}.tmp", ["tar"] * self.form.tar + ["parquet", "scalars"]
-        paths = {kind: self.folder / f"{item.content}.{kind}.{own}" for kind in kinds}
+        stem = self.stem(item.content)
+        paths = {kind: self.folder / f"{stem}.{kind}.{own}" for kind in kinds}
         try:
             hashes = self._write(store, item, paths)
             for kind, path in paths.items():
                 hashes[kind] = hashes.get(kind) or file_sha256(path)
-                path.replace(self.folder / f"{item.content}.{kind}")
+                path.replace(self.folder / f"{stem}.{kind}")
         finally:
             for path in paths.values():
                 path.unlink(missing_ok=True)
