@@ -2,10 +2,12 @@
 
 import json
 import re
+import tomllib
 from functools import cache
 
 import pytest
 
+import seamline
 from guides import GUIDES, follow, steady
 from support import ROOT, cli
 
@@ -37,6 +39,12 @@ def test_the_first_screen_leads_to_the_four_guides_and_the_glossary():
 def test_the_readme_lists_every_page():
     listed = {ROOT / each.partition("#")[0] for each in _links(ROOT / "README.md")}
     assert [page.name for page in PAGES[1:] if page not in listed] == []
+
+
+def test_the_readme_names_every_extra_and_the_whole_public_api():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    named = set(re.findall(r"`(\w+)`", _prose(ROOT / "README.md").partition("## Extras")[2]))
+    assert {*extras, *seamline.__all__} - named == set()
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -322,6 +322,8 @@ def test_the_search_finds_whole_words_phrases_uids_and_columns(page, made):
     assert page.locator("mark").all_inner_texts() == ["Don't", "in the", "rain"]
     page.get_by_label("Search").fill("mood:sad")
     expect(page.locator("#count")).to_contain_text("There is no column mood.")
+    page.get_by_label("Search").fill("restr")
+    expect(page.locator("#count")).to_contain_text("For words that begin so, try restr*")
 
 
 def test_the_page_opens_with_the_prose_the_caveats_and_each_verdict(page, made):
@@ -330,7 +332,7 @@ def test_the_page_opens_with_the_prose_the_caveats_and_each_verdict(page, made):
     assert intro.get_by_role("link", name="the plans").get_attribute("href") == "../inputs/plans.md"
     expect(intro).to_contain_text("<img src=x>")
     expect(page.locator("#caveats code").first).to_have_text("designed")
-    assert {"Arm", "Bucket", "Trajectory"} <= set(intro.locator("dt").all_inner_texts())
+    assert {"Arm", "Bucket", "Trajectory", "Spearman's ρ"} <= set(intro.locator("dt").all_inner_texts())
     verdict = "Not shown to be predictable without listening"  # the planted scores owe the sensors nothing
     expect(page.locator(".tile strong")).to_have_text(verdict)
     expect(page.locator(".tile")).to_contain_text("the interval is not above chance (0)")

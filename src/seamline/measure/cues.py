@@ -154,8 +154,9 @@ class Cues(Stage[None]):
         out.facts = {"frozen": {"cues": found}} if previous else {}
         out.method.append(
             f"**Cues.** `cues` compares a clip with its speaker's clips in the same split, or with the whole "
-            f"split for a speaker with fewer than {FEWEST_CLIPS} there. Within half a standard deviation is "
-            "usual, and from 1.5 on it says very. It describes the sound and infers no emotion."
+            f"split for a speaker with fewer than {FEWEST_CLIPS} there. A value within half a standard "
+            'deviation is called "usual", and one 1.5 or more away gets "very". The line describes the '
+            "sound and infers no emotion."
         )
         if borrowed:
             out.caveats.append(

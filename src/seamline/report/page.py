@@ -8,7 +8,7 @@ from seamline.release.card import PROSE, caveats
 from seamline.report import funnel, rows, summaries, worst
 from seamline.report.plots import Plot
 from seamline.report.prose import to_html
-from seamline.results import findings, text
+from seamline.results import Results, findings, text
 
 # By the column that makes each worth explaining.
 _TERMS = {
@@ -29,9 +29,13 @@ _TERMS = {
         "One take should drift along the dashed diagonal, and an edit should jump.",
     ),
 }
+_METRICS = {
+    "auc": "How often a good join is ranked above a bad one: 0.5 is chance, and 1 is perfect.",
+    "spearman": "How well the predicted order follows the scores: 0 is chance, and 1 is perfect.",
+}
 
 
-def _terms(samples: Samples) -> dict[str, str]:
+def _terms(samples: Samples, results: Results | None) -> dict[str, str]:
     def is_used(name: str) -> bool:
         column = samples.arrow(name)
         if name in ("task", "arm", "bucket"):
@@ -39,7 +43,9 @@ def _terms(samples: Samples) -> dict[str, str]:
         return bool(column.null_count < len(samples))
 
     by = samples.record.facts.get("selection", {}).get("by") or "proxy"
-    return {term: meaning.format(by=by) for name, (term, meaning) in _TERMS.items() if is_used(name)}
+    terms = {term: meaning.format(by=by) for name, (term, meaning) in _TERMS.items() if is_used(name)}
+    metrics = [each["metric"] for each in (results["targets"] if results else ()) if each["status"] == "ok"]
+    return terms | {findings.METRICS[each]: _METRICS[each] for each in metrics}
 
 
 def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[str], **more: Any) -> str:
@@ -65,7 +71,7 @@ def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[
         prose=to_html(record.inputs.get(PROSE, b"").decode()),
         caveats="".join(to_html("\n".join(f"- {each}" for each in caveats(samples)))),
         method="".join(to_html("\n\n".join(record.method))),
-        terms=_terms(samples),
+        terms=_terms(samples, more["results"]),
         funnel=funnel.cells(record.facts["funnel"]) if "funnel" in record.facts else None,
         no_target=text.NO_TARGET,
         hypothesis=text.HYPOTHESIS,

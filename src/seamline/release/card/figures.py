@@ -23,7 +23,7 @@ _VOICE = {"f0_median_hz": "Pitch, Hz", "words_per_min": "Words a minute"}
 _QUALITY = {
     "snr_db": ("Signal to noise, dB", ".0f"),
     "bandwidth_hz": ("Bandwidth, Hz", ",.0f"),
-    "lufs": ("Loudness as recorded, LUFS", ".0f"),
+    "lufs": ("Loudness before any normalizing, LUFS", ".0f"),
     "dnsmos": ("DNSMOS, 1 to 5", ".2f"),
     "wer": ("Word error rate of Whisper against the text", ".2f"),
 }

@@ -28,15 +28,21 @@ function showView() {
   showPage();
 }
 
-function countNote(first) {
+function whyNone() {
   const unknown = terms.find((term) => term.unknown)?.unknown;
+  if (unknown) return `There is no column ${unknown}.`;
+  const isOneWord = /^\p{L}+$/u.test(view.q);
+  return isOneWord && `The search takes whole words. For words that begin so, try ${view.q}*`;
+}
+
+function countNote(first) {
   const among = matching.length < samples.length ? `, out of ${counted(samples.length)}` : "";
   const lost = release.listed - samples.length;
   const notes = [
     cards.length
       ? `Showing ${counted(first + 1)}–${counted(first + cards.length)} of ${counted(matching.length)}${among}.`
       : "No sample matches these filters.",
-    cards.length ? orderNote(view) : unknown && `There is no column ${unknown}.`,
+    cards.length ? orderNote(view) : whyNone(),
     release.listed < release.count && `Another ${counted(release.count - release.listed)} are not listed.`,
     view.sample && !samples.some(({ uid }) => uid === view.sample) && `The page lists no sample ${view.sample}.`,
     lost && `${counted(lost)} samples are missing: the folder report/samples is incomplete.`,
