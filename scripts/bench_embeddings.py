@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.stats import spearmanr
+from timing import cpu_name, spread
 
 from seamline.builders.recipe import Recipe
 from seamline.engine.audio import load_audio
@@ -24,6 +25,7 @@ from seamline.engine.runner import Engine
 from seamline.measure.assemble import Join
 from seamline.measure.derived import FIELDS, derived_features
 from seamline.measure.embed import Embed, EmbedSettings, windows
+from seamline.models.device import on_cpu
 from seamline.models.location import locate_transformers
 from seamline.pipeline.runner import apply
 from seamline.pipeline.samples import SELECTED, Sample, Samples
@@ -83,6 +85,8 @@ def main() -> None:
     parser.add_argument("--model", help="Another Whisper model to take the weights from.")
     parser.add_argument("--samples", type=int, default=12)
     parser.add_argument("--precision", choices=("auto", "float32", "bfloat16", "emulated"), default="auto")
+    parser.add_argument("--padding", choices=("full", "sparse"), default="full")
+    parser.add_argument("--runs", type=int, default=3, help="Each takes its share of the samples.")
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
     emulated = options.precision == "emulated"
@@ -96,28 +100,41 @@ def main() -> None:
             folder = tiny_models.voiceclap(Path(scratch, "padded"), whisper_weights=weights)
             keys |= {"kind": "voiceclap", "model": str(folder), "trust_remote_code": True}
         plain = EmbedSettings(**keys, precision="float32")
-        ours = EmbedSettings(**keys, precision="bfloat16" if emulated else options.precision)
+        ours = EmbedSettings(
+            **keys, precision="bfloat16" if emulated else options.precision, padding=options.padding
+        )
         for settings in (plain, ours):
             settings.encoder().embed([np.ones(16000)], 16000)
         samples = joins(options.recordings, options.samples, engine)
 
-        start = time.perf_counter()
-        expected = [derived_features(nine_passes(plain, sample, engine)) for sample in samples]
-        middle = time.perf_counter()
-        samples = apply(Embed(ours, Build(samples.record.layout, None)), samples, engine).within("selected")
-        end = time.perf_counter()
+        # A GPU's time is not the process's.
+        clock = time.process_time if on_cpu(options.device) else time.perf_counter
+        expected, rows, plain_s, our_s = [], [], [], []
+        for places in np.array_split(np.argsort(samples.audio("partA"), kind="stable"), options.runs):
+            some = samples.plus({SELECTED: np.isin(np.arange(len(samples)), places)})
+            start = clock()
+            expected += [
+                derived_features(nine_passes(plain, each, engine)) for each in some.within("selected")
+            ]
+            middle = clock()
+            done = apply(Embed(ours, Build(samples.record.layout, None)), some, engine).within("selected")
+            our_s.append((clock() - middle) / len(done))
+            plain_s.append((middle - start) / len(done))
+            rows += [sample.row for sample in done]
 
-        count = len(samples)
-        features = agreement(expected, [sample.row for sample in samples])
+        features = agreement(expected, rows)
         report = {
             "features": features,
             "least_spearman": min(each["spearman"] for each in features.values()),
-            "samples": count,
+            "samples": len(rows),
+            "window_s": spread([row["window_samples"] / samples.record.sample_rate for row in rows], ".1f"),
+            "cpu": cpu_name(),
             "threads": torch.get_num_threads(),
             "precision": ours.encoder().precision + (", emulated" if emulated else ""),
-            "clips_per_sample": round(7 + engine.computed["embed-parts"] / count, 2),
-            "nine_passes_s_per_sample": round((middle - start) / count, 3),
-            "speed_ratio": None if emulated else round((middle - start) / (end - middle), 2),
+            "clips_per_sample": round(7 + engine.computed["embed-parts"] / len(rows), 2),
+            "nine_passes_s_per_sample": spread(plain_s),
+            "build_s_per_sample": spread(our_s),
+            "speed_ratio": None if emulated else spread(np.divide(plain_s, our_s).tolist()),
         }
     print(json.dumps(report, indent=2))
 

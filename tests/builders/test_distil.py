@@ -105,6 +105,23 @@ def test_a_recipe_with_no_judge_is_refused(folder, server):
     assert run.code == 2 and "needs `builder: clips`, an `embed` section and a `judge`" in run.err
 
 
+def test_approximate_embeddings_are_named_and_train_no_head(folder, server, tmp_path):
+    embed = {"kind": "voiceclap", "model": "encoder", "trust_remote_code": True, "padding": "sparse"}
+    run = support.cli("heads", "distil", recipe(folder, server, embed=embed), "-o", tmp_path, "--workers", 1)
+    assert run.code == 2 and "`embed.padding`" in run.err and not server.calls
+
+    out = tmp_path / "out"
+    support.cli("build", recipe(folder, server, embed=embed, judge=None), "-o", out, "--workers", 1)
+    assert seamline.open_release(out).provenance["models"]["embed"]["padding"] == "sparse"
+    assert yaml.safe_load((out / "recipe.yaml").read_text("utf-8"))["embed"]["padding"] == "sparse"
+    assert "The embeddings are approximate" in (out / "README.md").read_text("utf-8")
+    assert support.cli("verify", out, "--deep").code == 0
+    run = support.cli(
+        "heads", "train", out, "--target", "rms_db", "--group", "speaker", "-o", tmp_path / "head"
+    )
+    assert run.code == 2 and "approximate embeddings" in run.err
+
+
 def test_the_ready_recipe_shares_its_budget_between_its_dimensions(tmp_path, server):
     ready = yaml.safe_load((support.ROOT / "builders/distil-delivery.yaml").read_text("utf-8"))
     ready["source"]["path"] = str(support.ROOT / "builders" / ready["source"]["path"])

@@ -8,9 +8,15 @@ import pytest
 import soxr
 
 from fakes import tiny_models
+from seamline.audio.pcm import to_int16
+from seamline.engine.audio import load_audio, store_audio
+from seamline.engine.runner import Engine
 from seamline.errors import InputError, ServiceError
+from seamline.heads.settings import HeadSettings
 from seamline.measure.embed import EmbedSettings
 from seamline.measure.speakers.ecapa import Ecapa
+from seamline.measure.vectors import embed_parts
+from seamline.models.location import locate_transformers
 from support import speech
 
 
@@ -52,12 +58,12 @@ def test_long_audio_is_its_chunks_weighed_by_length_and_repeats_run_once(whisper
     a, b, c = (ours.embed([clip], 16000)[0] for clip in (first, rest, blip))
     network, passes = ours.network(), []
     encode = network.encode
-    monkeypatch.setattr(network, "encode", lambda clips: passes.append(clips.shape) or encode(clips))
+    monkeypatch.setattr(network, "encode", lambda clips: passes.append(np.shape(clips)) or encode(clips))
 
     vectors = ours.embed([np.concatenate([first, rest]), rest, rest[::-1], blip, rest], 16000)
 
     np.testing.assert_allclose(vectors[[0, 1, 3, 4]], [unit(3 * a + b), b, c, b], atol=1e-6)
-    assert passes == [(1, 480000), (2, 160000), (1, 16)]
+    assert passes == [(1, 80, 3000), (2, 80, 1000), (1, 80, 2)]
 
 
 @pytest.mark.parametrize("fusion", [False, True])
@@ -178,3 +184,82 @@ def test_ecapas_yaml_cannot_call_other_code(tmp_path):
     with pytest.raises(ServiceError, match=r"os\.mkdir.*spectral"):
         Ecapa(model=str(folder)).encoder().embed([speech()], 16000)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("kind", ["whisper", "voiceclap", "clap"])
+def test_as_on_a_gpu_parts_of_any_length_share_a_pass_and_keep_their_vectors(
+    kind, request, tmp_path, monkeypatch
+):
+    ours = encoder(
+        kind, tiny_models.clap(tmp_path / "clap") if kind == "clap" else request.getfixturevalue(kind)
+    )
+    clips = [speech(seconds, voice=voice) for voice, seconds in enumerate((1.01, 0.3, 2, 0.62))]
+    network, passes = ours.network(), []
+    encode = network.encode
+    with Engine(tmp_path / "cache", 1) as engine:
+        refs = [store_audio(engine.store, to_int16(clip), 16000)["ref"] for clip in clips]
+        alone = [ours.embed([load_audio(engine.store, ref)[0]], 16000) for ref in refs]
+        monkeypatch.setattr(network, "encode", lambda clips: passes.append(len(clips)) or encode(clips))
+        monkeypatch.setattr("seamline.measure.vectors.on_cpu", lambda device: False)
+        found = embed_parts(engine, ours, refs)
+        np.testing.assert_allclose(
+            [engine.store.get_array(found[r]["vectors"]) for r in refs], alone, atol=1e-6
+        )
+    assert passes == [4]
+
+
+def test_as_on_a_gpu_the_workers_read_the_audio_for_the_one_process_with_the_model(
+    voiceclap, tmp_path, monkeypatch
+):
+    ours = encoder("voiceclap", voiceclap)
+    with Engine(tmp_path / "cache", 2) as engine:
+        refs = [store_audio(engine.store, to_int16(speech(0.5, n)), 16000)["ref"] for n in range(5)]
+        alone = [ours.embed([load_audio(engine.store, ref)[0]], 16000) for ref in refs]
+        network, passes = ours.network(), []
+        encode = network.encode
+        monkeypatch.setattr(network, "encode", lambda clips: passes.append(len(clips)) or encode(clips))
+        monkeypatch.setattr("seamline.measure.vectors.on_cpu", lambda device: False)
+        monkeypatch.setattr("seamline.measure.vectors._SHARING", 2)
+        monkeypatch.setattr("seamline.measure.vectors.load_audio", None)  # in this process only
+        found = embed_parts(engine, ours, refs)
+        vectors = [engine.store.get_array(found[ref]["vectors"]) for ref in refs]
+    np.testing.assert_allclose(vectors, alone, atol=1e-6)
+    assert sorted(passes) == [1, 2, 2]
+
+
+def test_sparse_padding_computes_few_frames_and_stays_near(tmp_path):
+    real = locate_transformers("openai/whisper-tiny", None).folder
+    folder = tiny_models.voiceclap(tmp_path, whisper_weights=real)
+    full, sparse = (encoder("voiceclap", folder, padding=each) for each in ("full", "sparse"))
+    clips, frames = [speech(2), speech(2, 1, voice=3)], []
+    layer = sparse.network().model.encoder.layers[1].fc1
+    layer.register_forward_hook(lambda _, given, out: frames.append(out.shape[1]))
+    exact, near = (each.embed(clips, 16000) for each in (full, sparse))
+    assert max(frames) < 250
+    assert 0 < np.linalg.norm(exact - near, axis=1).max() < 0.2
+    assert np.linalg.norm(near[0] - near[1]) == pytest.approx(np.linalg.norm(exact[0] - exact[1]), rel=0.3)
+    assert sparse.pin() == full.pin() | {"padding": "sparse"}
+
+
+def test_sparse_padding_is_exact_where_there_is_no_padding(voiceclap):
+    clip = np.tile(speech(3), 10)
+    full, sparse = (
+        encoder("voiceclap", voiceclap, padding=e).embed([clip], 16000) for e in ("full", "sparse")
+    )
+    assert (full == sparse).all()
+
+
+def test_sparse_padding_is_refused_where_it_cannot_hold(whisper, voiceclap, tmp_path):
+    with pytest.raises(ValueError, match="no `padding`"):
+        encoder("whisper", whisper, padding="sparse")
+    with pytest.raises(ValueError, match="padding"):
+        HeadSettings(
+            kind="blend", encoder={"model": str(voiceclap), "trust_remote_code": True, "padding": "sparse"}
+        )
+    copy = shutil.copytree(voiceclap, tmp_path / "copy")
+    code = copy / "modeling_voiceclap.py"
+    code.write_text(
+        code.read_text().replace("(**config.audio)", "(**config.audio, attn_implementation='eager')")
+    )
+    with pytest.raises(ServiceError, match="scaled_dot_product_attention"):
+        encoder("voiceclap", copy, padding="sparse").network()

@@ -38,6 +38,8 @@ def distil_heads(
     loaded = load_recipe(Path(recipe))
     if loaded.builder != "clips" or not loaded.embed or not loaded.judge:
         raise InputError(f"To distil, {recipe} needs `builder: clips`, an `embed` section and a `judge`.")
+    if loaded.embed.padding != "full":
+        raise InputError(f"A head reads exact embeddings. To distil, take `embed.padding` out of {recipe}.")
     rubric = load_rubric(loaded.judge.rubric, CLIPS)
     dimensions = [each for each in rubric.dimensions if each.kind != "text"]
     if not dimensions:
@@ -82,7 +84,12 @@ def _spread(recipe: Recipe, dimension: Dimension) -> Recipe:
     if not recipe.embed.family.reads_text or not levels or recipe.select.by:
         return recipe
     guess = HeadSettings.model_validate(
-        {"kind": "zero_shot", "name": dimension.name, "levels": levels, "encoder": recipe.embed.model_dump()}
+        {
+            "kind": "zero_shot",
+            "name": dimension.name,
+            "levels": levels,
+            "encoder": recipe.embed.model_dump(exclude={"padding"}),
+        }
     )
     select = SelectSettings(count=recipe.select.count, by=f"zero_shot_{dimension.name}", buckets="values")
     name = f"{recipe.name}-{dimension.name}"

@@ -112,6 +112,11 @@ def _check_hashes(release: Release) -> None:
     """The head's card names the release's digest, so what it learns from must be what that digest covers."""
     if not release.provenance.get("embedding"):
         raise InputError(f"{release.folder} has no embeddings. Add `embed: {{kind: whisper}}` to its recipe.")
+    if release.provenance["models"]["embed"].get("padding"):
+        raise InputError(
+            f"{release.folder} has approximate embeddings, and a head would later read exact ones. "
+            "Build it without `embed.padding`."
+        )
     listed = parse_sums((release.folder / names.SUMS).read_bytes())
     vectors = f"{release.provenance['embedding']['name']}.npz"
     for name in (names.PROVENANCE, names.SCHEMA, names.MANIFEST, vectors):

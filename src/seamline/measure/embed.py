@@ -15,9 +15,9 @@ from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.layout import CLIPS, Embedding, Layout
 from seamline.measure import derived
-from seamline.measure.vectors import EncoderStep, embed_parts
+from seamline.measure.vectors import VectorStep, embed_parts
 from seamline.models.device import Device, Precision, choose_precision
-from seamline.models.encoders import ENCODERS, Encoder, Network
+from seamline.models.encoders import ENCODERS, Encoder, Network, Padding
 from seamline.models.loading import check_remote_code, read_config
 from seamline.models.location import ModelName, Revision
 from seamline.pipeline.samples import EMBEDDINGS, Samples, tabulate
@@ -66,11 +66,14 @@ class EncoderKeys(Settings):
 
 class EmbedSettings(EncoderKeys):
     kind: Kind
+    padding: Padding = "full"  # no head's `encoder` has this key: heads read the vectors they were trained on
 
     @pydantic.model_validator(mode="after")
     def _fits_the_kind(self) -> Self:
         if self.layer is not None and self.family.default_layer is None:
             raise ValueError(f"`kind: {self.kind}` has no `layer` to choose")
+        if self.padding != "full" and not self.family.pads:
+            raise ValueError(f"`kind: {self.kind}` does not pad to 30 s, so it has no `padding` to choose")
         if self.family.remote_code:
             try:
                 check_remote_code(self.name, self.revision, self.trust_remote_code, "embed")
@@ -97,7 +100,8 @@ class EmbedSettings(EncoderKeys):
             if (layer := self.layer or min(layer, depth)) > depth:
                 raise InputError(f"`layer: {layer}` is past the {depth} encoder layers of {self.name}.")
         wanted = self.family.auto_precision if self.precision == "auto" else self.precision
-        return Encoder(self.kind, located, layer, choose_precision(wanted, self.device), self.device)
+        precision = choose_precision(wanted, self.device)
+        return Encoder(self.kind, located, layer, precision, self.device, self.padding)
 
     def needs(self) -> list[Need]:
         return self.family.needs(self.model)
@@ -121,15 +125,16 @@ class Seam(NamedTuple):
 
 
 @dataclass(frozen=True)
-class EmbedWindows(EncoderStep[Seam]):
+class EmbedWindows(VectorStep[Seam]):
     name, title, batch = "embed-windows", "Embedding windows", 2
 
-    def run(self, store: Store, item: Seam) -> Result:
+    def clips(self, store: Store, item: Seam) -> tuple[list[np.ndarray], int]:
         take, rate = load_audio(store, item.take)
-        cuts = [take[window] for window in windows(len(take), item.position, rate)]
-        vectors = self.encoder.embed(cuts, rate)
+        return [take[window] for window in windows(len(take), item.position, rate)], rate
+
+    def result(self, store: Store, item: Seam, lengths: list[int], vectors: np.ndarray) -> Result:
         nine = np.concatenate([vectors[:6], *map(store.get_array, item.part_vectors), vectors[6:]])
-        row = {"window_samples": len(cuts[0]), **derived.derived_features(nine)}
+        row = {"window_samples": lengths[0], **derived.derived_features(nine)}
         return {"vectors": store.put_array(nine), "row": row}
 
 
@@ -175,6 +180,11 @@ def resolved(encoder: Encoder) -> dict[str, Any]:
 
 def _describe(out: Output, encoder: Encoder, rate: int) -> None:
     chunks = "Audio longer than the encoder's input is the mean of consecutive chunks, weighed by length."
+    if encoder.padding == "sparse":
+        out.caveats.append(
+            "The embeddings are approximate, since most of the encoder's padding was not computed. Compare "
+            "them only with each other, and give them to no head that was trained on the exact encoder."
+        )
     if out.layout == CLIPS:
         out.method.append(
             f"**Embeddings.** One unit vector for each clip, from {encoder.described()}. {chunks}"

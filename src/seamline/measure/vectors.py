@@ -1,21 +1,24 @@
 """One vector for each stored part. Every reader of an encoder comes here, so a part is embedded once."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from seamline.engine.audio import load_audio
 from seamline.engine.runner import Engine
-from seamline.engine.step import Item, Result, Step
+from seamline.engine.step import FedStep, Item, Result, Step
 from seamline.engine.store import Ref, Store
 from seamline.models.device import on_cpu
-from seamline.models.encoders import Encoder
+from seamline.models.encoders import Chunk, Encoder
+
+_SHARING = 32  # items that share passes
 
 
 @dataclass(frozen=True)
 class EncoderStep(Step[Item]):
-    """Items never share a pass, so that no result depends on how the work was divided."""
-
     encoder: Encoder
 
     def libraries(self) -> Sequence[str]:
@@ -28,12 +31,46 @@ class EncoderStep(Step[Item]):
         return on_cpu(self.encoder.device)
 
 
-class EmbedParts(EncoderStep[Ref]):
+class VectorStep(EncoderStep[Item], FedStep[Item]):
+    """On a CPU, items never share a pass, so that no result depends on how the work was divided.
+
+    On a GPU they do, which changes only how sums are rounded.
+    """
+
+    @abstractmethod
+    def clips(self, store: Store, item: Item) -> tuple[list[np.ndarray], int]:
+        """The audio to embed, and its rate."""
+
+    @abstractmethod
+    def result(self, store: Store, item: Item, lengths: list[int], vectors: np.ndarray) -> Result: ...
+
+    def batch_size(self) -> int:
+        return self.batch if self.parallel() else _SHARING
+
+    def prepare(self, store: Store, items: Sequence[Item]) -> list[tuple[Item, list[int], list[list[Chunk]]]]:
+        found = ((item, *self.clips(store, item)) for item in items)
+        return [
+            (item, list(map(len, clips)), [self.encoder.prepare(clip, rate) for clip in clips])
+            for item, clips, rate in found
+        ]
+
+    def finish(self, store: Store, prepared: Any) -> Iterator[Result]:
+        shared = not self.parallel()
+        for group in [prepared] if shared else ([each] for each in prepared):
+            vectors = self.encoder.vectors([clip for _, _, clips in group for clip in clips], shared)
+            for item, lengths, _ in group:
+                own, vectors = np.split(vectors, [len(lengths)])
+                yield self.result(store, item, lengths, own)
+
+
+class EmbedParts(VectorStep[Ref]):
     name, title, batch = "embed-parts", "Embedding parts", 8
 
-    def run(self, store: Store, item: Ref) -> Result:
+    def clips(self, store: Store, item: Ref) -> tuple[list[np.ndarray], int]:
         samples, rate = load_audio(store, item)
-        vectors = self.encoder.embed([samples], rate)
+        return [samples], rate
+
+    def result(self, store: Store, item: Ref, lengths: list[int], vectors: np.ndarray) -> Result:
         return {"vectors": store.put_array(vectors), "width": vectors.shape[1]}
 
 

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from seamline.audio.pcm import resample
+from seamline.canonical import sha256
 from seamline.engine import held
 from seamline.errors import ServiceError, require
 from seamline.kinds import Kinds
@@ -17,6 +18,23 @@ from seamline.models.device import Precision, choose_device
 from seamline.models.loading import loading, read_config
 from seamline.models.location import Located, locate_transformers, public_name
 from seamline.settings import Need
+
+Padding = Literal["full", "sparse"]
+_SHARED_BATCH = 32  # chunks in one pass, where samples share passes
+
+
+class Front(NamedTuple):
+    """What turns audio into a network's input. It needs no weights, so workers can feed a GPU with it."""
+
+    rate: int
+    longest: int  # samples in one pass
+    features: Callable[[np.ndarray], Any] = np.asarray
+
+
+class Chunk(NamedTuple):
+    digest: str
+    samples: int
+    features: Any
 
 
 class Network(ABC):
@@ -32,17 +50,21 @@ class Network(ABC):
     reads_text: ClassVar[bool] = False  # whether it has `encode_texts`
     remote_code: ClassVar[bool] = False
     default_layer: ClassVar[int | None] = None  # None where no layer can be chosen
+    pads: ClassVar[bool] = False  # whether it has a `padding` to choose
 
-    rate: int
-    longest: int  # samples in one pass
     batch: int = 8  # clips in one pass
+    mixes_lengths: bool = False  # whether they may differ in length
+
+    @classmethod
+    @abstractmethod
+    def front(cls, located: Located) -> Front: ...
 
     @abstractmethod
     def __init__(self, encoder: "Encoder", device: str) -> None: ...
 
     @abstractmethod
-    def encode(self, clips: np.ndarray) -> np.ndarray:
-        """(clips, samples) at `rate`, to (clips, width)."""
+    def encode(self, clips: Sequence[Any]) -> np.ndarray:
+        """Each clip's `Front.features`, to (clips, width)."""
 
     @classmethod
     def locate(cls, model: str, revision: str | None) -> Located:
@@ -82,6 +104,7 @@ class Encoder:
     layer: int | None = None
     precision: Literal["float32", "bfloat16"] = "float32"
     device: str = "auto"
+    padding: Padding = "full"
 
     @property
     def family(self) -> type[Network]:
@@ -90,7 +113,8 @@ class Encoder:
     def pin(self) -> dict[str, Any]:
         """All that shapes its vectors."""
         layer = {} if self.layer is None else {"layer": self.layer}
-        return {"kind": self.kind, **self.located.pin(), **layer, "precision": self.precision}
+        padding = {} if self.padding == "full" else {"padding": self.padding}
+        return {"kind": self.kind, **self.located.pin(), **layer, "precision": self.precision, **padding}
 
     @property
     def title(self) -> str:
@@ -98,7 +122,8 @@ class Encoder:
 
     def described(self) -> str:
         """Markdown, for a card."""
-        return f"{self.title} ({self.located.described()}, {self.precision})"
+        padding = "" if self.padding == "full" else f", {self.padding} padding"
+        return f"{self.title} ({self.located.described()}, {self.precision}{padding})"
 
     def libraries(self) -> tuple[str, ...]:
         return ("numpy", "soxr", *self.family.libraries)
@@ -107,25 +132,36 @@ class Encoder:
         with held.lock:  # a Dask worker runs tasks in threads
             return _load(self)
 
-    def embed(self, clips: Sequence[np.ndarray], rate: int) -> np.ndarray:
-        """One float32 unit vector for each clip.
+    def front(self) -> Front:
+        return _front(self.kind, self.located)
 
-        A clip longer than the network's input is the mean of its consecutive chunks, weighed by length.
-        Equal chunks are computed once, and chunks of one length share a pass.
+    def embed(self, clips: Sequence[np.ndarray], rate: int) -> np.ndarray:
+        """One float32 unit vector for each clip."""
+        return self.vectors([self.prepare(clip, rate) for clip in clips])
+
+    def prepare(self, clip: np.ndarray, rate: int) -> list[Chunk]:
+        front = self.front()
+        pieces = chunks(resample(clip, rate, front.rate), front.longest)
+        return [Chunk(sha256(each.tobytes()), len(each), front.features(each)) for each in pieces]
+
+    def vectors(self, clips: Sequence[list[Chunk]], shared: bool = False) -> np.ndarray:
+        """A clip longer than the network's input is the mean of its consecutive chunks, weighed by length.
+
+        Equal chunks are computed once, and chunks of one length share a pass. With `shared`, as on a GPU,
+        passes are larger, and hold chunks of neighbouring lengths where the network can take them.
         """
         network: Network = self.network()
-        pieces = [chunks(resample(clip, rate, network.rate), network.longest) for clip in clips]
-        by_length: dict[int, dict[bytes, np.ndarray]] = defaultdict(dict)
-        for chunk in (chunk for each in pieces for chunk in each):
-            by_length[len(chunk)][chunk.tobytes()] = chunk
-        vectors: dict[bytes, np.ndarray] = {}
-        for distinct in by_length.values():
-            keys = list(distinct)
-            for start in range(0, len(keys), network.batch):
-                batch = keys[start : start + network.batch]
-                encoded = network.encode(np.stack([distinct[key] for key in batch]))
-                vectors.update(zip(batch, self._unit(encoded), strict=True))
-        sums = [sum(len(chunk) * vectors[chunk.tobytes()] for chunk in each) for each in pieces]
+        mixed = shared and network.mixes_lengths
+        size, groups = _SHARED_BATCH if mixed else network.batch, defaultdict(list)
+        for chunk in {chunk.digest: chunk for each in clips for chunk in each}.values():
+            groups[0 if mixed else chunk.samples].append(chunk)
+        found: dict[str, np.ndarray] = {}
+        for group in groups.values():
+            group.sort(key=lambda chunk: chunk.samples)
+            for batch in (group[start : start + size] for start in range(0, len(group), size)):
+                encoded = self._unit(network.encode([chunk.features for chunk in batch]))
+                found.update(zip((chunk.digest for chunk in batch), encoded, strict=True))
+        sums = [sum(chunk.samples * found[chunk.digest] for chunk in each) for each in clips]
         return self._unit(np.array(sums)).astype(np.float32)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
@@ -146,6 +182,12 @@ class Encoder:
 def chunks(samples: np.ndarray, longest: int) -> list[np.ndarray]:
     samples = samples.astype(np.float32, copy=False)
     return [samples[start : start + longest] for start in range(0, len(samples), longest)]
+
+
+@cache
+def _front(kind: str, located: Located) -> Front:
+    with loading(located, ENCODERS[kind].alternatives):
+        return ENCODERS[kind].front(located)
 
 
 @cache

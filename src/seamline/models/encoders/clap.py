@@ -1,13 +1,15 @@
 """CLAP, as transformers ships it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from seamline.models.encoders import ENCODERS, Encoder, Network
+from seamline.models.encoders import ENCODERS, Encoder, Front, Network
 from seamline.models.encoders.precision import place
 from seamline.models.loading import pretrained
+from seamline.models.location import Located
 
 
 @ENCODERS.register("clap")
@@ -16,25 +18,33 @@ class Clap(Network):
     default = "laion/larger_clap_music_and_speech", None
     alternatives = "The alternatives are `embed: {kind: whisper}`, or no `embed` section."
     auto_precision = "float32"  # how its features bear bfloat16 is unmeasured
+    mixes_lengths = True  # its extractor repeats each clip to 10 s
+
+    @classmethod
+    def front(cls, located: Located) -> Front:
+        from transformers import ClapFeatureExtractor
+
+        extractor = ClapFeatureExtractor.from_pretrained(located.folder)
+
+        def features(clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            # One at a time: in fusion mode it marks a random clip of a batch, and always a lone one.
+            found = extractor(clip, sampling_rate=extractor.sampling_rate, return_tensors="np")
+            return found.input_features.astype(np.float32), found.is_longer
+
+        longest = extractor.nb_max_samples  # past this, the extractor crops at random
+        return Front(extractor.sampling_rate, longest, features)
 
     def __init__(self, encoder: Encoder, device: str) -> None:
-        from transformers import ClapFeatureExtractor, ClapModel
+        from transformers import ClapModel
 
         self.folder, self.device = encoder.located.folder, device
         self.model = place(pretrained(ClapModel, encoder.located, dtype="float32"), encoder.precision, device)
-        self.extractor = ClapFeatureExtractor.from_pretrained(self.folder)
-        self.rate = self.extractor.sampling_rate
-        self.longest = self.extractor.nb_max_samples  # past this, the extractor crops at random
 
-    def encode(self, clips: np.ndarray) -> np.ndarray:
+    def encode(self, clips: Sequence[Any]) -> np.ndarray:
         import torch
 
-        # One at a time: in fusion mode the extractor marks a random clip of a batch, and always a lone one.
-        each = [self.extractor(clip, sampling_rate=self.rate, return_tensors="pt") for clip in clips]
-        output = self.model.get_audio_features(
-            input_features=torch.cat([one.input_features for one in each]).to(self.device, torch.float32),
-            is_longer=torch.cat([one.is_longer for one in each]).to(self.device),
-        )
+        mels, longer = (torch.from_numpy(np.concatenate(e)).to(self.device) for e in zip(*clips, strict=True))
+        output = self.model.get_audio_features(input_features=mels, is_longer=longer)
         return np.asarray(output.pooler_output.float().cpu().numpy())
 
     @cached_property

@@ -1,12 +1,13 @@
 """speechbrain's ECAPA-TDNN speaker encoder."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import yaml
 
-from seamline.models.encoders import ENCODERS, Encoder, Network
+from seamline.models.encoders import ENCODERS, Encoder, Front, Network
 from seamline.models.location import Located, locate
 
 _NETWORK = "!new:speechbrain.lobes.models.ECAPA_TDNN.ECAPA_TDNN"
@@ -24,8 +25,6 @@ _SHORTEST = 640  # the convolutions' padding needs this many samples
 
 @ENCODERS.register("ecapa")
 class Ecapa(Network):
-    rate = 16000
-    longest = 60 * 16000  # it has no limit of its own, but its memory grows with the clip
     batch = 1
 
     title, column, extra, libraries = "ECAPA", None, "ecapa", ("speechbrain", "torch")
@@ -36,6 +35,10 @@ class Ecapa(Network):
     def locate(cls, model: str, revision: str | None) -> Located:
         files = ("hyperparams.yaml", "embedding_model.ckpt", "*.txt", "*.ckpt")
         return locate(model, revision, files, alternatives=cls.alternatives)
+
+    @classmethod
+    def front(cls, located: Located) -> Front:
+        return Front(16000, 60 * 16000)  # it has no limit of its own, but its memory grows with the clip
 
     def __init__(self, encoder: Encoder, device: str) -> None:
         from speechbrain.inference.classifiers import EncoderClassifier
@@ -54,12 +57,12 @@ class Ecapa(Network):
             run_opts={"device": "cuda:0" if device == "cuda" else device},
         )
 
-    def encode(self, clips: np.ndarray) -> np.ndarray:
+    def encode(self, clips: Sequence[np.ndarray]) -> np.ndarray:
         import torch
 
-        clips = np.pad(clips, ((0, 0), (0, max(0, _SHORTEST - clips.shape[1]))), mode="wrap")
+        waves = np.pad(np.stack(clips), ((0, 0), (0, max(0, _SHORTEST - len(clips[0])))), mode="wrap")
         with torch.inference_mode():
-            return np.asarray(self.model.encode_batch(torch.from_numpy(clips))[:, 0].cpu().numpy())
+            return np.asarray(self.model.encode_batch(torch.from_numpy(waves))[:, 0].cpu().numpy())
 
 
 def forget_stubs() -> None:

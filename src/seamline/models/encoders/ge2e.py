@@ -1,8 +1,10 @@
 """Resemble AI's GE2E speaker encoder, as a kind."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from seamline.models.encoders import ENCODERS, Encoder, Network
+from seamline.models.encoders import ENCODERS, Encoder, Front, Network
 from seamline.models.location import Located, locate
 from seamline.models.packaged import packaged
 
@@ -11,8 +13,6 @@ _WEIGHTS = "pretrained.pt"
 
 @ENCODERS.register("ge2e")
 class Ge2e(Network):
-    rate = 16000
-    longest = 60 * 16000  # bounds the memory
     batch = 16
 
     title, column, extra, libraries = "GE2E", None, "ge2e", ("librosa", "torch")
@@ -25,10 +25,14 @@ class Ge2e(Network):
             return packaged("Resemblyzer", f"resemblyzer/{_WEIGHTS}", "ge2e")
         return locate(model, revision, (_WEIGHTS,), alternatives=cls.alternatives)
 
+    @classmethod
+    def front(cls, located: Located) -> Front:
+        return Front(16000, 60 * 16000)  # bounds the memory
+
     def __init__(self, encoder: Encoder, device: str) -> None:
         from seamline.models import ge2e
 
         self.model = ge2e.Network(encoder.located.folder / _WEIGHTS, device)
 
-    def encode(self, clips: np.ndarray) -> np.ndarray:
-        return np.asarray(self.model.encode(clips))
+    def encode(self, clips: Sequence[np.ndarray]) -> np.ndarray:
+        return np.asarray(self.model.encode(np.stack(clips)))

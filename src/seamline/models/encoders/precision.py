@@ -13,7 +13,7 @@ def place(model: Any, precision: str, device: str) -> Any:
 
     model = model.to(device).eval().requires_grad_(False)
     if precision == "bfloat16":
-        for block in _blocks(model):
+        for block in blocks(model):
             for layer in block.modules():
                 if isinstance(layer, torch.nn.Linear):
                     layer.to(torch.bfloat16)  # once, instead of on every pass
@@ -21,10 +21,10 @@ def place(model: Any, precision: str, device: str) -> Any:
     return model
 
 
-def _blocks(module: Any) -> list[Any]:
+def blocks(module: Any) -> list[Any]:
     """The members of each outermost ModuleList, which is how transformers of any make hold their layers."""
     from torch.nn import ModuleList
 
     if isinstance(module, ModuleList):
         return list(module)
-    return [block for child in module.children() for block in _blocks(child)]
+    return [block for child in module.children() for block in blocks(child)]

@@ -32,8 +32,8 @@ def ask_experts(
     encoder: Encoder, experts: Sequence[tuple[Located, str]], samples: np.ndarray, rate: int
 ) -> list[float]:
     """The encoder runs once for all of them. Past 30 s, chunks are averaged by their length."""
-    whisper = encoder.network()
-    pieces = chunks(resample(samples, rate, whisper.rate), whisper.longest)
+    whisper, front = encoder.network(), encoder.front()
+    pieces = chunks(resample(samples, rate, front.rate), front.longest)
     states = torch.stack([whisper.padded_states(piece).flatten() for piece in pieces])
     scores = []
     for located, file in experts:
