@@ -72,4 +72,5 @@ class App(typer.Typer):
 
     def command(self, name: str | None = None, *, job: str | None = None, **options: Any) -> Any:
         """`job` is the heading under which its group lists it."""
-        return super().command(name, rich_help_panel=job, **options | {"cls": _Command})
+        options["cls"] = _Command
+        return super().command(name, rich_help_panel=job, **options)

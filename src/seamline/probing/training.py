@@ -20,7 +20,7 @@ from seamline.probing.clips import pivots
 from seamline.probing.conditions import OWN, SHUFFLED
 from seamline.probing.curriculum import Curriculum
 from seamline.probing.curves import phases_of, plot
-from seamline.probing.paired import mean_of, paired
+from seamline.probing.paired import Scores, mean_of, paired
 from seamline.probing.reward import label_reward
 from seamline.probing.verdict import ACCURACY, main_test, verdict
 from seamline.release.reader import Release
@@ -76,7 +76,8 @@ def train_and_probe(
     models |= _write_adapters(release, curriculum, base, both, folder)
     histories = {condition: trained.history for condition, trained in both.items()}
 
-    probes, scores = {}, {}
+    probes = {}
+    scores: dict[str, dict[str, Scores]] = {}
     for name, located in models.items():
         asked = replace(study, conditions=(OWN,)) if name == WARM else study
         progress.log.info("Probing model %d of %d: %s", len(scores) + 1, len(models), name)

@@ -42,7 +42,9 @@ def moves(old: Opened, new: Opened) -> list[Move]:
 
 def _memberships(release: Opened, columns: Sequence[str]) -> pa.Table:
     """Each value of these columns, as text, with its sample's split."""
-    table, values, splits = release.manifest.table, [], []
+    table = release.manifest.table
+    values: list[pa.Array | list[str]] = []
+    splits: list[pa.Array] = []
     for name in sorted(set(columns) & set(table.column_names)):
         known = (column := table[name]).is_valid()
         column = column.filter(known)

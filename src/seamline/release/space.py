@@ -36,7 +36,7 @@ def audio_bytes(samples: Samples, members: Iterable[str]) -> int:
 
 def estimated_release(recipe: Any, layout: Layout, samples: int, each: float) -> float:
     """`each` is the size of a sample's parts, which a join holds once more."""
-    beside = len(layout.members) * (_IN_TABLES + _IN_TAR * (recipe.release.audio != "parquet"))
+    beside: int = len(layout.members) * (_IN_TABLES + _IN_TAR * (recipe.release.audio != "parquet"))
     return samples * (each * (2 if len(layout.parts) > 1 else 1) * _copies(recipe) + beside)
 
 

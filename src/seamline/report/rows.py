@@ -31,7 +31,7 @@ def _rounded(numbers: np.ndarray) -> list[float | None]:
     with np.errstate(divide="ignore"):
         decimals = np.nan_to_num(_DIGITS - 1 - np.floor(np.log10(np.abs(numbers))))
     scale = _POWERS[decimals.clip(0, len(_POWERS) - 1).astype(int)]
-    return list(np.where(np.isfinite(numbers), np.rint(numbers * scale) / scale, None))
+    return list(np.where(np.isfinite(numbers), np.rint(numbers * scale) / scale, np.array(None)))
 
 
 def _values(samples: Samples, field: Field) -> list[Any]:

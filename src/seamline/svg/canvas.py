@@ -39,7 +39,7 @@ class Canvas:
         self.bottom = 0.0  # of what has been drawn
         self._marks: list[str] = []
 
-    def add(self, tag: str, text: str = "", **attributes: object) -> None:
+    def add(self, tag: str, text: str = "", /, **attributes: object) -> None:
         given = "".join(f' {key.replace("_", "-")}="{_escaped(value)}"' for key, value in attributes.items())
         self._marks.append(f"<{tag}{given}>{_escaped(text)}</{tag}>" if text else f"<{tag}{given}/>")
 

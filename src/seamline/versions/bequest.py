@@ -79,7 +79,7 @@ def for_prosody(previous: Previous, version: int) -> Previous:
     """Without the statistics that another version of that step measured, which must not judge this one's."""
     if previous.refit or previous.frozen.get("prosody", 1) == version:
         return previous
-    frozen = previous.frozen | {"cues": {}}
+    frozen: dict[str, Any] = previous.frozen | {"cues": {}}
     measured = ["separation", *(each.name for each in prosody.FIELDS)]
     if (scale := frozen.get("buckets")) and scale["setting"][0] in measured:
         del frozen["buckets"]

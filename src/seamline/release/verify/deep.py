@@ -71,6 +71,7 @@ class Deep:
             manifest,
             recipe,
         )
+        self._found = found
         previous = inheritance.read_previous(inventory.read) if provenance.previous else None
         exclusions = inheritance.read_exclusions(inventory.read) if "exclude" in recipe.written else None
         self._evidence = Evidence(
@@ -94,12 +95,7 @@ class Deep:
         return check not in self.stages.outdated
 
     def check_tables(self) -> None:
-        inventory, provenance, recipe, found = (
-            self._inventory,
-            self._provenance,
-            self._recipe,
-            self._evidence.candidates,
-        )
+        inventory, provenance, recipe, found = self._inventory, self._provenance, self._recipe, self._found
         inventory.problems += self.stages.problems
         inventory.report(names.MANIFEST, *candidates.split_leaks(self._manifest, provenance))
         inventory.report(names.RECIPE, *candidates.other_split(provenance, recipe))

@@ -77,7 +77,8 @@ class Manifest:
         self.all_fields = [*fields, *names.manifest_fields(layout)]
         self._report = report  # and with it the inventory, which keeps the file
         self.table = open_table(path, self.all_fields, report)
-        needed, empty, problems = (*core_fields(layout), "shard"), set(), []
+        needed, empty = (*core_fields(layout), "shard"), set()
+        problems: list[str] = []
         for piece in self.table.pieces():
             empty |= {name for name in needed if piece[name].null_count}
             problems += value_problems(piece, self.all_fields)
@@ -141,7 +142,7 @@ class Manifest:
         self, positions: np.ndarray, columns: Iterable[tuple[str, pa.ChunkedArray, pa.ChunkedArray]]
     ) -> Iterator[str]:
         """`columns` has each name, with another file's values and ours for the samples at `positions`."""
-        phrases = defaultdict(list)
+        phrases: dict[int, list[str]] = defaultdict(list)
         for name, theirs, ours in columns:
             if len(rows := unequal(theirs, ours)):
                 values = (each.take(rows).to_pylist() for each in (theirs, ours))
