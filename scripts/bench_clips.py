@@ -37,7 +37,7 @@ def floor(paths: list[Path]) -> None:
 
 
 def main(options: argparse.Namespace, folder: Path) -> None:
-    write_corpus(options.speech, folder, 0, files=options.clips)
+    write_corpus(options.speech, folder, options.clips // 2)
     paths = sorted((folder / "audio").rglob("*.flac"))
     seconds, times = sum(soundfile.info(path).duration for path in paths), defaultdict(list)
     for _ in range(options.runs):
