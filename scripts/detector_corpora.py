@@ -28,7 +28,7 @@ LANGUAGES = ("en", "fr", "it", "ru")
 PIPER_REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 # The voices that the detector is tested on also speak other words than those that it is fitted on.
 READ_BOOKS, READ_PLANS = ("bryce", "john", "ljspeech"), ("kristin", "norman")
-PASSAGES = 30
+PASSAGES = 40
 
 
 def shuffled(paths: Iterable[Path]) -> list[Path]:
@@ -97,4 +97,4 @@ if __name__ == "__main__":
     plans = yaml.safe_load((ROOT / "builders/demo-plans.yaml").read_bytes())["plans"]
     for voice in READ_PLANS:
         scenes = [tuple(part["text"] for part in plan["parts"]) for plan in plans]
-        speak(voice, scenes, options.output / "piper" / voice)
+        speak(voice, scenes * 2, options.output / "piper" / voice)

@@ -1,26 +1,29 @@
-"""Fit the two shipped models: model.json for `score`, and scanner.json for `scan`.
+"""Fit the shipped models: model.json for `score`, untrimmed.json for `stitch`, scanner.json for `scan`.
 
     python scripts/fit_detector.py CORPORA [--data ../shared/data] [--output FOLDER]
 
 CORPORA is the folder that scripts/detector_corpora.py laid out. Everything is seeded and runs on one thread.
-With other weights, raise the version of the stage in detector/stage.py.
+With other weights, raise the version of the stage in detector/stage.py, and set the threshold in
+detector/scanner.py to the one that is printed.
 """
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from detector_fit import corpora, evaluation, finished, joins, pauses, scans, trials
+from detector_fit import corpora, evaluation, finished, joins, scans, trials
 from detector_fit.channel import transmit
 from detector_fit.corpora import Recording
 from detector_fit.joins import Joins
 from detector_fit.training import train
+from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
-from seamline.detector import model, scanner
+from seamline.detector import chain, model, scanner
 from seamline.detector.network import Network
 
 SPEECH = (
@@ -29,82 +32,93 @@ SPEECH = (
 )
 
 
-def between_parts(fitting: Sequence[Recording]) -> Joins:
-    return Joins.together(joins.scene(fitting, seed) for seed in range(250))
+Networks = dict[str, Network]
+Corpora = dict[str, list[Recording]]
 
 
-def in_pauses(fitting: Sequence[Recording]) -> Joins:
-    return Joins.together(pauses.scene(fitting, seed) for seed in range(450))
+def between_parts(fitting: Sequence[Recording]) -> list[Joins]:
+    """Trimmed, and untrimmed."""
+    scenes = [[Joins.together([each]) for each in joins.scene(fitting, seed)] for seed in range(400)]
+    return [Joins.together(each) for each in zip(*scenes, strict=True)]
+
+
+def fit_networks(trimmed: Joins, untrimmed: Joins) -> tuple[Networks, Networks]:
+    """One set for each reading. Both learn from all joins first."""
+    shared = train(Joins.together([trimmed, untrimmed]), epochs=5)
+    one, other = (train(each, epochs=2, start=shared, step=0.004) for each in (trimmed, untrimmed))
+    return one, other
+
+
+def detector(networks: Networks, tuning: Corpora, trim_db: float, about: dict[str, Any]) -> model.Detector:
+    sets = (tuning["librispeech"], tuning["piper"], tuning["cs"][::2])
+    results = [evaluation.scored(networks, trials.halved(each).joins(trim_db)) for each in sets]
+    return model.Detector(networks, evaluation.calibrate(results, (4, 1, 1)), about)
 
 
 def fit_screen(fitting: Sequence[Recording]) -> Network:
-    glances = [finished.glances(finished.scene(fitting, seed), seed) for seed in range(120)]
+    glances = [finished.glances(finished.scene(fitting, seed), seed) for seed in range(5000, 5120)]
     glances += [
-        finished.glances(take, seed) for seed in range(60) for take in finished.shuffles(fitting, seed)
+        finished.glances(take, seed) for seed in range(120) for take in finished.shuffles(fitting, seed)
     ]
-    return train(Joins.together(glances), epochs=10, odds=0.3, alone=0, widths=(16, 8, 16))["glance"]
+    return train(Joins.together(glances), epochs=10, odds=0.3, alone=0, widths=(24, 12, 24))["glance"]
 
 
-def fit_networks(parts: Joins, paused: Joins) -> tuple[dict[str, Network], dict[str, Network]]:
-    """For separate parts, and for finished audio. Both learn from all joins first."""
-    shared = train(Joins.together([parts, paused]), epochs=9)
-    return train(parts, epochs=3, start=shared, step=0.004), train(
-        paused, epochs=2, start=shared, step=0.004, odds=0.3
-    )
+def in_takes(fitting: Sequence[Recording], screen: Network, seeds: range) -> list[scans.Examined]:
+    return list(scans.examine((finished.scene(fitting, seed) for seed in seeds), screen))
 
 
-def tuning_joins(tuning: dict[str, list[Recording]]) -> list[Joins]:
-    return [
-        trials.halved(each).joins() for each in (tuning["librispeech"], tuning["piper"], tuning["cs"][::2])
-    ]
+def fit_cues(takes: Sequence[scans.Examined], screen: Network, untrimmed: Networks) -> Networks:
+    """The cues that only a finished take has are fitted first, so that all start level."""
+    dips = Joins.together(take.joins() for take in takes)
+    phases = replace(dips, cues={name: dips.cues[name] for name in ("tones", "clock")})
+    start = untrimmed | {"glance": screen} | train(phases, epochs=6, odds=0.3, widths=(16, 8, 32))
+    return train(dips, epochs=4, start=start, step=0.005, odds=0.3)
 
 
-def tuning_takes(tuning: dict[str, list[Recording]], screen: Network) -> list[scans.Examined]:
-    read = tuning["librispeech"]
-    takes = [*trials.edited(read), *trials.edited(read, "hard cut", seed=1)]
-    takes += [*list(trials.edited(read, "inserted silence", seed=2))[::4], *trials.untouched(read)]
-    return scans.examine(takes, screen) + other_takes(tuning, screen)
+def fit_placing(takes: Sequence[scans.Examined], networks: Networks) -> Network:
+    places = Joins.together(take.places(networks) for take in takes)
+    return train(places, epochs=8, odds=0.15, alone=0, step=0.01, widths=(16, 8, 24))["placing"]
 
 
-def other_takes(tuning: dict[str, list[Recording]], screen: Network) -> list[scans.Examined]:
-    """Audio that is less clean or less even than an audiobook, some of it behind a noise gate."""
-    chance = np.random.default_rng(0)
-    noisy = [
-        replace(each, samples=transmit(each.samples, n, chance))
-        for n, each in enumerate(tuning["librispeech"][::2])
-    ]
-    takes = [*trials.untouched([*noisy, *tuning["cs"][::3], *tuning["piper"][:10]])]
-    takes += trials.edited(tuning["librispeech"][::3], "linear fade", coded=True, seed=3)
-    return scans.examine([*takes, *trials.edited(tuning["cs"][::4])], screen)
+def tuning_takes(tuning: Corpora) -> Iterator[finished.Finished]:
+    """Mostly audiobooks, and some audio that is less clean or less even, or behind a noise gate."""
+    read, chance = tuning["librispeech"], np.random.default_rng(0)
+    noisy = [replace(each, samples=transmit(each.samples, n, chance)) for n, each in enumerate(read[::4])]
+    yield from trials.edited(read)
+    yield from trials.edited(read[::2], "hard cut", seed=1)
+    yield from trials.edited(tuning["cs"][::6])
+    yield from trials.untouched([*read, *noisy, *tuning["cs"][1::4], *tuning["piper"][:8]])
 
 
 def fit(recordings: Sequence[Recording], output: Path) -> None:
     fitting = [each for each in recordings if not each.among(corpora.HELD_OUT | corpora.TUNING)]
-    tuning: dict[str, list[Recording]] = {}
+    tuning: Corpora = {}
     for each in recordings:
         if each.among(corpora.TUNING):
             tuning.setdefault(each.corpus, []).append(each)
 
-    log(f"Cutting {len(fitting)} recordings")
-    parts, paused = between_parts(fitting), in_pauses(fitting)
-    log(f"Training on {len(parts.arms)} joins of parts and {len(paused.arms)} in pauses")
-    for_parts, for_pauses = fit_networks(parts, paused)
-    calibration = evaluation.calibrate([evaluation.scored(for_parts, each) for each in tuning_joins(tuning)])
-    about = {"speech": SPEECH, "joins": len(parts.arms) + len(paused.arms), "recordings": len(fitting)}
-    (output / model.SHIPPED.name).write_bytes(model.Detector(for_parts, calibration, about).to_bytes())
+    log(f"Fitting the detector to joins of {len(fitting)} recordings")
+    readings = between_parts(fitting)
+    about = {"speech": SPEECH, "joins": len(readings[0].arms), "recordings": len(fitting)}
+    both = fit_networks(*readings)
+    del readings
+    for networks, (path, trim_db, _) in zip(both, chain.READINGS, strict=True):
+        (output / path.name).write_bytes(detector(networks, tuning, trim_db, about).to_bytes())
 
     log("Fitting the scanner to finished takes")
     screen = fit_screen(fitting)
-    takes = tuning_takes(tuning, screen)
-    complete = scans.complete(screen, for_pauses, takes)
-    (output / scanner.SHIPPED.name).write_bytes(complete.to_bytes())
-    result = scans.scan(complete, takes)
-    for threshold in (0.1, 0.125, 0.15, 0.175, 0.2, 0.25):
-        log(
-            "At {}, of the tuning takes: {} same speaker, {} other, {} false alarms a minute".format(
-                threshold, *result.row(threshold)
-            )
-        )
+    takes = in_takes(fitting, screen, range(1500))
+    # Only synthetic speech has a plain frame clock.
+    takes += in_takes([each for each in fitting if each.corpus == "piper"], screen, range(1500, 1800))
+    # The placing is fitted to takes that the cues were not, or it would trust them too much.
+    networks = fit_cues([each for number, each in enumerate(takes) if number % 3], screen, both[1])
+    placing = fit_placing(takes[::3], networks)
+    fitted = scanner.Scanner(screen, networks, placing, model.Line(np.ones(1), 0))
+    result = scans.scan(fitted, tuning_takes(tuning))
+    fitted = replace(fitted, calibration=scans.calibration(result))
+    (output / scanner.SHIPPED.name).write_bytes(fitted.to_bytes())
+    alarms = expit(fitted.calibration(logit(np.sort(result.elsewhere))[::-1, None]))
+    log(f"Above {alarms[int(result.minutes)]:.3f}, the tuning speakers have under one false alarm a minute")
 
 
 def log(message: str) -> None:

@@ -44,7 +44,7 @@ def score(held: Corpora) -> Iterator[str]:
 
 
 def stitch(held: Corpora) -> Iterator[str]:
-    won = list(evaluation.true_chains(held["librispeech"], model.shipped()))
+    won = list(evaluation.true_chains(held["librispeech"]))
     yield f"LibriSpeech: the true chain won {sum(won)} times of {len(won)}"
 
 
@@ -52,11 +52,11 @@ def scan(held: Corpora) -> Iterator[str]:
     shipped, read, default = scanner.shipped(), held["librispeech"], scanner.THRESHOLD
 
     def scanned(*takes: Iterator[trials.Finished]) -> scans.Scanned:
-        return scans.scan(shipped, [each for some in takes for each in scans.examine(some, shipped.screen)])
+        return scans.scan(shipped, (each for some in takes for each in some))
 
     main = scanned(trials.edited(read), trials.untouched(read))
     yield f"LibriSpeech: {np.bincount(main.arms)[1:]} edits of each kind in {main.minutes:.0f} minutes"
-    curve = [[f"{each:g}", *main.row(each)] for each in sorted({0.05, 0.1, 0.15, default, 0.3, 0.5, 0.8})]
+    curve = [[f"{each:g}", *main.row(each)] for each in sorted({0.05, 0.1, 0.2, default, 0.35, 0.5, 0.8})]
     yield markup.table(["Threshold", *COLUMNS], curve)
     yield markup.table(["p_edit", "Finds", "Their mean", "Share that are edits"], main.reliability())
     others = {name: scanned(trials.edited(read[::2], name)) for name in ASSEMBLERS}
@@ -74,9 +74,7 @@ def scan(held: Corpora) -> Iterator[str]:
 def piper(held: Corpora) -> Iterator[str]:
     shipped, takes = scanner.shipped(), list(trials.sentences(held["piper"]))
     at_seams = {
-        arm: scans.scan(
-            shipped, scans.examine((take for name, take in takes if name == arm), shipped.screen)
-        ).at_seams
+        arm: scans.scan(shipped, (take for name, take in takes if name == arm)).at_seams
         for arm in ("second", "spoken", "rejoined")
     }
     for control in ("spoken", "rejoined"):

@@ -13,8 +13,8 @@ from detector_fit.corpora import Recording
 from detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins
 from detector_fit.trials import cut
 from seamline import markup
-from seamline.detector.chain import READINGS_DB, Choice
-from seamline.detector.model import Detector, Line
+from seamline.detector.chain import READINGS, Choice
+from seamline.detector.model import Line, shipped
 from seamline.detector.network import Network, log_odds_terms
 from seamline.detector.parts import Side, compare, side
 from seamline.detector.spectra import RATE
@@ -41,11 +41,10 @@ def scored(networks: dict[str, Network], joins: Joins) -> Scored:
     return Scored(log_odds_terms(networks, joins.cues), joins.arms, joins.speakers)
 
 
-def calibrate(results: Sequence[Scored]) -> Line:
-    """One slope and one offset for the summed terms, with each set of results counting alike."""
-    terms, arms, weights = (
-        np.concatenate([getattr(each, name) for each in results]) for name in ("terms", "arms", "weights")
-    )
+def calibrate(results: Sequence[Scored], shares: Sequence[float]) -> Line:
+    """One slope and one offset for the summed terms, with each set of results counting by its share."""
+    terms, arms = (np.concatenate([getattr(each, name) for each in results]) for name in ("terms", "arms"))
+    weights = np.concatenate([share * each.weights for each, share in zip(results, shares, strict=True)])
     model = LogisticRegression().fit(terms.sum(axis=1)[:, None], arms != CONTINUOUS, 1000 * weights)
     return Line(np.full(terms.shape[1], model.coef_[0, 0]), float(model.intercept_[0]))
 
@@ -81,7 +80,7 @@ def _interval(p: np.ndarray, each: Scored, edit: int) -> str:
     return f" ({low:.3f}–{high:.3f})"
 
 
-def true_chains(recordings: Sequence[Recording], detector: Detector, decoys: int = 2) -> Iterator[bool]:
+def true_chains(recordings: Sequence[Recording], decoys: int = 2) -> Iterator[bool]:
     """For each recording in three parts, whether it beats `decoys` a part by its speaker and by others.
 
     No two decoys are of one recording, or they would be a true chain too.
@@ -95,10 +94,10 @@ def true_chains(recordings: Sequence[Recording], detector: Detector, decoys: int
         chains.append(np.hstack([*drawn, np.full((3, 1), true)]))
     count = 2 * decoys + 1
     costs = np.zeros((len(chains), 2, count, count))
-    for seam, trim_db in product(range(2), READINGS_DB):
+    for seam, (path, trim_db, share) in product(range(2), READINGS):
         heads = Side.together([side(parts[seam][::-1], RATE, RATE, trim_db) for parts in thirds])
         tails = Side.together([side(parts[seam + 1], RATE, RATE, trim_db) for parts in thirds])
         for takes, cost in zip(chains, costs, strict=True):
             cues = compare(heads[takes[seam].repeat(count)], tails[np.tile(takes[seam + 1], count)])
-            cost[seam] += detector.log_odds(cues).reshape(count, count)
+            cost[seam] += share * shipped(path).log_odds(cues).reshape(count, count)
     return (Choice(list(np.zeros((3, count))), list(each)).best == [count - 1] * 3 for each in costs)

@@ -31,16 +31,13 @@ class Finished:
     arms: np.ndarray
     speaker: str = ""
 
-    def distances(self, found: dips.Dips) -> np.ndarray:
-        """In seconds, from each dip (rows) to each seam. A seam inside digital silence is anywhere in it."""
-        beyond = np.maximum(found.starts[:, None] - self.seams, self.seams - found.ends[:, None])
-        return beyond.clip(0) / RATE
-
 
 def assemble(
     parts: Sequence[np.ndarray], assembler: str, matched: bool, chance: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The take and its seams. With `matched`, each part is brought to the level of the first."""
+    if len(parts) == 1:
+        return parts[0], np.empty(0, int)
     if assembler == "our crossfade":
         joined = join(parts, RATE, max_gain_db=12 * matched)
         return to_float(to_int16(joined.samples)), np.array(joined.seam_samples)
@@ -56,21 +53,30 @@ def assemble(
 
 
 def scene(recordings: Sequence[Recording], seed: int) -> Finished:
-    """Some ten parts, mostly by one speaker, through one channel, one assembler and perhaps a codec."""
+    """Parts, mostly by one speaker, through one channel, one assembler and perhaps a codec.
+
+    Some scenes are one recording, so that a long stretch with no edit is no reason to find one.
+    """
     chance = np.random.default_rng([1, seed])
     voices = cast(recordings, chance)
     channel, speeds = chance.integers(2**32), [draw_speed(each[0], chance) for each in voices]
-    untouched, matched, coded, narrow, whole = chance.random(5) < (0.45, 0.75, 0.15, 0.06, 0.2)
+    untouched, matched, coded, narrow, whole = chance.random(5) < (0.62, 0.75, 0.07, 0.04, 0.15)
     assembler = _assembler(chance)
     takes = [int(chance.integers(len(each))) for each in voices]
     voice, parts, arms = 0, [], []
-    while len(parts) < 10:
-        changes = bool(parts) and len(voices) > 1 and chance.random() < 0.2
+    count = chance.choice([1, 2, 2, 2, 3, 3, 3, 5, 8])
+    while len(parts) < count:
+        changes = bool(parts) and len(voices) > 1 and chance.random() < 0.25
         voice = (voice + changes) % len(voices)
         takes[voice] += chance.choice([1, 1, 1, 2, 3])
         recording = voices[voice][takes[voice] % len(voices[voice])]
         samples = change_speed(recording.samples, speeds[voice])
         cuts = _cuts(samples, np.array(recording.gaps) / speeds[voice], whole, chance)
+        # The first part may start with its recording, and the last end with it.
+        if not parts and (count == 1 or cuts[1] < 8 * RATE):
+            cuts[0] = 0
+        if len(parts) + len(cuts) - 1 >= count and (count == 1 or len(samples) - cuts[-2] < 8 * RATE):
+            cuts[-1] = len(samples)
         # Only what is used goes through the channel, with time for a room to start ringing.
         lead = max(cuts[0] - RATE // 2, 0)
         samples, cuts = samples[lead : cuts[-1] + RATE // 10], cuts - lead
@@ -84,7 +90,7 @@ def scene(recordings: Sequence[Recording], seed: int) -> Finished:
             arms += [OTHER_SPEAKER if changes else SAME_SPEAKER, CONTINUOUS][: len(pieces)]
     samples, seams = assemble(parts, assembler, matched, chance)
     samples = resample(resample(samples, RATE, 8000), 8000, RATE) if narrow else samples
-    return Finished(codec(samples, chance) if coded else samples, seams, np.array(arms[1:]))
+    return Finished(codec(samples, chance) if coded else samples, seams, np.array(arms[1:], int))
 
 
 def shuffles(recordings: Sequence[Recording], seed: int) -> Iterator[Finished]:
@@ -132,11 +138,12 @@ def _cuts(samples: np.ndarray, gaps: np.ndarray, whole: bool, chance: np.random.
     if len(gaps) and chance.random() < 0.75:
         points = [0, *(sum(halves(sound, int(start), int(end))) // 2 for start, end in gaps), length]
         first = chance.integers(not whole, len(points) - 2)
-        return np.array(points[first : first + chance.choice([2, 3])])
-    if whole and length < 8 * RATE:
+        count = min(chance.choice([1, 2]), len(points) - first - 1)
+        return np.sort([points[first], *chance.choice(points[first + 1 :], count, replace=False)])
+    if whole and length < 12 * RATE:
         return np.array([0, length])
-    count = 3 if chance.random() < 0.15 else 2
-    lengths = RATE * np.exp(chance.uniform(np.log(1.3), np.log(6), count - 1))
+    count = 3 if chance.random() < 0.2 else 2
+    lengths = RATE * np.exp(chance.uniform(np.log(0.9), np.log(8), count - 1))
     marks = np.r_[0, np.cumsum(lengths)] * min(1, 0.75 * length / lengths.sum())
     marks += chance.uniform(0.1 * length, 0.9 * length - marks[-1])
     reach = min(np.diff(marks).min() * chance.uniform(0.3, 1), marks[0] * 4, (length - marks[-1]) * 4)
@@ -148,9 +155,9 @@ def glances(take: Finished, seed: int) -> Joins:
     """For the screen: the frame of each edit, against a sample of the other quiet frames."""
     track = Track(take.samples)
     points = dips.quiet_points(track)
-    apart = take.distances(dips.Dips(points, points, np.zeros(len(points)))) * RATE
-    on = apart.min(axis=1) <= HOP / 2
-    rows = on | ((apart.min(axis=1) > 2 * HOP) & (np.random.default_rng(seed).random(len(points)) < 0.15))
+    apart = np.abs(points[:, None] - take.seams).min(axis=1, initial=RATE)
+    on = apart <= HOP / 2
+    rows = on | ((apart > 2 * HOP) & (np.random.default_rng(seed).random(len(points)) < 0.15))
     # It only has to find the point. Whether another take follows is for the cues to say.
-    arms = np.where(on, np.maximum(take.arms[apart.argmin(axis=1)], SAME_SPEAKER), CONTINUOUS)
+    arms = np.where(on, SAME_SPEAKER, CONTINUOUS)
     return Joins({"glance": dips.glance(track, points[rows])}, arms[rows], np.full(rows.sum(), ""))

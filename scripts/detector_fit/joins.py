@@ -10,10 +10,10 @@ from detector_fit.channel import change_speed, transmit
 from detector_fit.corpora import Recording, cast
 from seamline.audio.cut import GAP_S, envelope, halves
 from seamline.audio.level import level
-from seamline.audio.pcm import resample
-from seamline.audio.silence import SILENCE_DB, audible
+from seamline.audio.pcm import resample, to_float, to_int16
+from seamline.audio.silence import audible
 from seamline.detector.network import Cue
-from seamline.detector.parts import Side, compare
+from seamline.detector.parts import TRIM_DB, Side, compare
 from seamline.detector.sides import context, edge
 from seamline.detector.spectra import CONTEXT_S, RATE
 from seamline.detector.track import Track
@@ -74,34 +74,51 @@ def pairs(
             yield from ((cut, other) for other in chance.permutation(np.flatnonzero(pool))[:count])
 
 
-def scene(recordings: Sequence[Recording], seed: int) -> Joins:
-    """Three takes each by two speakers of a corpus, in one channel, each cut in several places."""
+def scene(recordings: Sequence[Recording], seed: int) -> tuple[Joins, Joins]:
+    """Four takes by one speaker and one by another, in one channel, each cut in several places.
+
+    The joins are read twice: trimmed as `score` trims them, and with the silence at the cut.
+    """
     chance = np.random.default_rng([0, seed])
     channel = chance.integers(2**32)
-    untouched, moved, anywhere, matched = chance.random(4) < (0.35, 0.06, 0.1, 0.2)
-    rate = int(chance.choice([RATE, 8000, 11025], p=[0.9, 0.08, 0.02]))
-    gap = round(RATE * (GAP_S if chance.random() < 0.7 else chance.uniform(0, 3 * GAP_S)))
+    untouched, moved, anywhere, matched = chance.random(4) < (0.5, 0.04, 0.08, 0.3)
+    rate = int(chance.choice([RATE, 8000, 11025], p=[0.87, 0.09, 0.04]))
+    # Above a narrow file's band there is nothing at all, unless it was saved again at a higher rate.
+    saved_again = chance.random() < 0.3
+    gap = round(RATE * (GAP_S if chance.random() < 0.6 else chance.uniform(0, 4 * GAP_S)))
     heads, tails, speakers, takes = [], [], [], []
-    for own in cast(recordings, chance)[:2]:
+    for own, count in zip(cast(recordings, chance), (4, 1), strict=False):
         speed = draw_speed(own[0], chance)
         # Neighbouring files tend to be of one sitting, and are the hardest to tell apart.
-        for take in (chance.integers(len(own)) + np.arange(3) * chance.choice([1, 1, 2, 3])) % len(own):
+        row = chance.integers(len(own)) + np.arange(count) * chance.choice([1, 1, 1, 2, 3])
+        for take in np.unique(row % len(own)):
             samples = change_speed(own[take].samples, speed)
             if not untouched:
                 samples = transmit(samples, channel + take * moved, chance)
-            samples = resample(resample(samples, RATE, rate), rate, RATE)
-            points = cuts(samples, np.array(own[take].gaps) / speed, anywhere, chance)
-            heads.append(_sides(samples[::-1], len(samples) - points + gap // 2, matched, chance))
-            tails.append(_sides(samples, points + gap // 2, matched, chance))
+            samples = resample(to_float(to_int16(resample(samples, RATE, rate))), rate, RATE)
+            samples = to_float(to_int16(samples)) if saved_again else samples
+            points, track = cuts(samples, np.array(own[take].gaps) / speed, anywhere, chance), Track(samples)
+            heard, spoken = (
+                np.flatnonzero(audible(samples, RATE, each)) for each in (TRIM_DB + chance.uniform(-2, 3), 24)
+            )
+            points = points[(points > spoken[0] + RATE // 8) & (points < spoken[-1] - RATE // 8)]
+            for sides, way in ((heads, -1), (tails, 1)) if len(points) else ():
+                starts = points + way * (gap // 2)
+                sides.append(_sides(samples, track, starts, way, (heard, spoken), matched, chance))
             speakers += [own[take].speaker] * len(points)
             takes += [take] * len(points)
     names, numbers = np.array(speakers), np.array(takes)
-    chosen = [(a, b) for a, b in pairs(names, numbers, chance, (1, 1), 0.1) if names[a] == names[b] or a % 2]
-    return paired(Side.together(heads), Side.together(tails), names, chosen)
+    chosen = pairs(names, numbers, chance, (2, 1), 0.06)
+    kept = [(a, b) for a, b in chosen if names[a] == names[b] or a % 2]
+    trimmed, untrimmed = (
+        paired(Side.together(one), Side.together(other), names, kept)
+        for one, other in zip(zip(*heads, strict=True), zip(*tails, strict=True), strict=True)
+    )
+    return trimmed, untrimmed
 
 
 def draw_speed(recording: Recording, chance: np.random.Generator) -> float:
-    kept = chance.random() < (0.5 if recording.gaps else 0.2)
+    kept = chance.random() < (0.6 if recording.gaps else 0.25)
     return 1 if kept else round(float(np.exp(chance.uniform(-0.18, 0.18))), 2)
 
 
@@ -109,7 +126,7 @@ def cuts(samples: np.ndarray, gaps: np.ndarray, anywhere: bool, chance: np.rando
     """Between sentences, and at the quietest points of spans of many lengths."""
     sound = envelope([(samples, RATE)])
     points = [sum(halves(sound, int(start), int(end))) // 2 for start, end in gaps]
-    for _ in range(5 if len(gaps) else 14):
+    for _ in range(5 if len(gaps) else 16):
         span = min(len(samples), int(RATE * np.exp(chance.uniform(np.log(0.8), np.log(10)))))
         start = chance.integers(len(samples) - span + 1)
         middle = start + span // 2 if anywhere else sum(halves(sound, start, start + span)) // 2
@@ -118,26 +135,33 @@ def cuts(samples: np.ndarray, gaps: np.ndarray, anywhere: bool, chance: np.rando
     return np.array(points)
 
 
-def _sides(outward: np.ndarray, points: np.ndarray, matched: bool, chance: np.random.Generator) -> Side:
-    """The parts that start at the points, each trimmed as `score` trims it, and some of them more.
+def _sides(
+    samples: np.ndarray,
+    track: Track,
+    points: np.ndarray,
+    way: int,
+    sound: tuple[np.ndarray, np.ndarray],
+    matched: bool,
+    chance: np.random.Generator,
+) -> tuple[Side, Side]:
+    """The parts that start at the points: trimmed as `score` trims them or a little more, and as they are.
 
-    Each gets a length of its own, so that lengths say nothing. They share one track, which is far quicker.
+    `sound` has the samples that are heard, and those that are plainly speech. Each part gets a length of its
+    own, so that lengths say nothing. They share one track, which is far quicker.
     """
-    heard = np.flatnonzero(audible(outward, RATE, SILENCE_DB + chance.uniform(-3, 3)))
-    spoken = np.flatnonzero(audible(outward, RATE, 24))
-    starts, speech = (each[np.searchsorted(each, points).clip(0, len(each) - 1)] for each in (heard, spoken))
+    heard, speech = (each[np.searchsorted(each, points) - (way < 0)] for each in sound)
     further = (chance.random(len(points)) < 0.12) * chance.uniform(0, 0.2 * RATE, len(points)).astype(int)
-    starts = np.minimum(starts + further, np.maximum(speech, starts)).clip(0, heard[-1] - RATE // 20)
+    trimmed = heard + way * np.minimum(further, (way * (speech - heard)).clip(0))
     reach = draw_reach(len(points), chance)
-    track, places = Track(outward[starts.min() : heard[-1]]), starts - starts.min()
-    sides = Side(edge(track, places, 1), context(track, places, 1, reach))
+    left = np.abs(sound[0][-1 if way > 0 else 0] - trimmed)
+    readings = ((trimmed, np.minimum(reach, left)), (points, reach + np.abs(trimmed - points)))
+    one, other = (Side(edge(track, each, way), context(track, each, way, most)) for each, most in readings)
     if matched:
-        levels = [
-            level(outward[point : point + most + RATE // 10], RATE)
-            for point, most in zip(points, reach, strict=True)
-        ]
-        amplify(sides, -2 * np.log10(20 * np.array(levels, np.float32) + 1e-4))
-    return sides
+        parts = (samples[point::way][: most + RATE // 2] for point, most in zip(*readings[1], strict=True))
+        bels = -2 * np.log10(20 * np.array([level(part, RATE) for part in parts], np.float32) + 1e-4)
+        amplify(one, bels)
+        amplify(other, bels)
+    return one, other
 
 
 def draw_reach(count: int, chance: np.random.Generator) -> np.ndarray:

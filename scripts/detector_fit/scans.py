@@ -1,6 +1,6 @@
-"""The scanner's last two steps, and how many edits it then finds at how many false alarms."""
+"""Finished takes as the scanner sees them, and how many edits it then finds at how many false alarms."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +8,11 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from detector_fit.finished import TOLERANCE_S, Finished
-from detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER
-from seamline.detector import dips
+from detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins
+from seamline.detector import dips, placing
 from seamline.detector.model import Line
 from seamline.detector.network import Cue, Network, log_odds_terms
-from seamline.detector.parts import compare
-from seamline.detector.scanner import EDITS_PER_MINUTE, Scanner, figures
+from seamline.detector.scanner import EDITS_PER_MINUTE, Piece, Scanner
 from seamline.detector.spectra import RATE
 from seamline.detector.track import Track
 
@@ -24,16 +23,31 @@ class Examined:
 
     found: dips.Dips
     cues: dict[str, Cue]
-    depths: np.ndarray
+    settings: np.ndarray
     seams: np.ndarray
     arms: np.ndarray
-    minutes: float
 
-    def table(self, networks: dict[str, Network]) -> np.ndarray:
-        return figures(self.found, log_odds_terms(networks, self.cues), self.depths)
+    def among(self, networks: dict[str, Network]) -> Cue:
+        return placing.among(self.found, log_odds_terms(networks, self.cues), self.settings)
 
     def near(self, points: np.ndarray) -> np.ndarray:
         return np.abs(points[:, None] - self.seams) <= TOLERANCE_S * RATE
+
+    def truth(self) -> np.ndarray:
+        """For each dip, the arm of the seam that a find there would count for."""
+        return np.asarray((self.near(self.found.points) * self.arms).max(axis=1, initial=CONTINUOUS))
+
+    def joins(self) -> Joins:
+        """For the cues: the dip nearest to each edit, and every dip that is not near one."""
+        arms = self.truth()
+        rows = arms == CONTINUOUS
+        rows[np.abs(self.found.points[:, None] - self.seams).argmin(axis=0)] = True
+        return Joins(
+            {name: cue[rows] for name, cue in self.cues.items()}, arms[rows], np.full(rows.sum(), "")
+        )
+
+    def places(self, networks: dict[str, Network]) -> Joins:
+        return Joins({"placing": self.among(networks)}, self.truth(), np.full(len(self.settings), ""))
 
 
 @dataclass(frozen=True)
@@ -77,40 +91,30 @@ class Scanned:
         ]
 
 
-def examine(takes: Iterable[Finished], screen: Network) -> list[Examined]:
-    examined = []
+def examine(takes: Iterable[Finished], screen: Network) -> Iterator[Examined]:
     for take in takes:
         track = Track(take.samples)
-        found = dips.find(track, screen)
-        cues = compare(*dips.examine(track, found)) if len(found.starts) else {}
-        minutes = len(take.samples) / RATE / 60
-        examined.append(Examined(found, cues, dips.depths(track, found), take.seams, take.arms, minutes))
-    return examined
+        if count := len((found := dips.find(track, screen)).starts):
+            cues = Piece(take.samples, track, found).cues(np.arange(count))
+            cues = {name: replace(cue, bands=cue.bands.astype("f2", "C")) for name, cue in cues.items()}
+            yield Examined(found, cues, placing.setting(track, found), take.seams, take.arms)
 
 
-def scan(scanner: Scanner, takes: Sequence[Examined]) -> Scanned:
-    at_seams, elsewhere = [], []
+def scan(fitted: Scanner, takes: Iterable[Finished]) -> Scanned:
+    at_seams, arms, elsewhere, samples = [], [], [], 0
     for take in takes:
-        rows, p = scanner.decide(take.found, take.table(scanner.networks)) if take.cues else ([], np.empty(0))
-        near = take.near(take.found.points[rows])
+        finds = list(fitted.finds([(take.samples, RATE)]))
+        times, p = np.array([(each.time_s, each.p_edit) for each in finds]).reshape(-1, 2).T
+        near = np.abs(times[:, None] - take.seams / RATE) <= TOLERANCE_S
         at_seams += [p[column].max(initial=0) for column in near.T]
+        arms += list(take.arms)
         elsewhere += list(p[~near.any(axis=1)])
-    arms = np.concatenate([take.arms for take in takes])
-    return Scanned(np.array(at_seams), arms, np.array(elsewhere), sum(take.minutes for take in takes))
+        samples += len(take.samples)
+    return Scanned(np.array(at_seams), np.array(arms, int), np.array(elsewhere), samples / RATE / 60)
 
 
-def complete(screen: Network, networks: dict[str, Network], takes: Sequence[Examined]) -> Scanner:
-    """Fit the placing and the calibration, to takes by speakers whom the networks never met."""
-    usable = [take for take in takes if take.cues]
-    table = np.vstack([take.table(networks) for take in usable])
-    truth = np.concatenate(
-        [take.near(take.found.points)[:, take.arms != CONTINUOUS].any(axis=1) for take in usable]
-    )
-    scanner = Scanner(screen, networks, _line(table, truth), Line(np.ones(1), 0))
-    p, truth, weights = scan(scanner, takes).weighted()
-    return replace(scanner, calibration=_line(logit(p)[:, None], truth, weights))
-
-
-def _line(inputs: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> Line:
-    model = LogisticRegression(max_iter=1000).fit(inputs, truth, weights)
+def calibration(result: Scanned) -> Line:
+    """From what a scanner that has none made of takes by speakers whom its networks never met."""
+    p, truth, weights = result.weighted()
+    model = LogisticRegression().fit(logit(p)[:, None], truth, weights)
     return Line(model.coef_[0], float(model.intercept_[0]))

@@ -12,7 +12,7 @@ from detector_fit.corpora import Recording, by_speaker
 from detector_fit.finished import Finished, assemble
 from detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins, paired, pairs
 from seamline.audio.cut import envelope, halves
-from seamline.detector.parts import Side, side
+from seamline.detector.parts import TRIM_DB, Side, side
 from seamline.detector.spectra import RATE
 
 
@@ -25,11 +25,10 @@ class Trial:
     speakers: np.ndarray
     pairs: list[tuple[int, int]]
 
-    def joins(self) -> Joins:
-        heads = Side.together([side(head[::-1], RATE) for head in self.heads])
-        return paired(
-            heads, Side.together([side(tail, RATE) for tail in self.tails]), self.speakers, self.pairs
-        )
+    def joins(self, trim_db: float = TRIM_DB) -> Joins:
+        heads = Side.together([side(head[::-1], RATE, RATE, trim_db) for head in self.heads])
+        tails = Side.together([side(tail, RATE, RATE, trim_db) for tail in self.tails])
+        return paired(heads, tails, self.speakers, self.pairs)
 
 
 def cut(recording: Recording, count: int) -> list[np.ndarray]:
@@ -92,16 +91,19 @@ def rejoined(recordings: Sequence[Recording], assembler: str = "our crossfade") 
 
 
 def sentences(recordings: Sequence[Recording]) -> Iterator[tuple[str, Finished]]:
-    """Each pair of sentences as it was spoken, put together again, and with the second from another take."""
+    """Each pair of sentences as it was spoken, put together again, and with the second from another take.
+
+    A held-out voice speaks every scene twice, so that take has the same words.
+    """
     chance = np.random.default_rng(0)
     for name, own in by_speaker(recordings).items():
         takes = [cut(each, 2) for each in own]
         for number, parts in enumerate(takes):
             for index in range(1, len(parts)):
-                other = takes[(number + chance.integers(1, len(takes))) % len(takes)]
+                other = takes[(number + len(takes) // 2) % len(takes)]
                 for arm, tail in (
                     ("rejoined", parts[index]),
-                    ("second", other[chance.integers(1, len(other))]),
+                    ("second", other[min(index, len(other) - 1)]),
                 ):
                     samples, seams = assemble([parts[index - 1], tail], "our crossfade", True, chance)
                     take = Finished(samples, seams, np.array([CONTINUOUS]), name)

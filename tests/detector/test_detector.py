@@ -43,15 +43,25 @@ def figure(result, pattern):
     return float(re.search(pattern, " ".join(result["evidence"]))[1])
 
 
+def within_speakers(takes, rate):
+    """The scores of each head with its own tail, and with that of the reader's other take."""
+    takes = [[[soxr.resample(part, RATE, rate) for part in take] for take in own] for own in takes]
+    return ([p_edit(own[n][0], own[n - other][1], rate) for own in takes for n in (0, 1)] for other in (0, 1))
+
+
 def test_it_separates_the_arms(takes):
-    continuous = [p_edit(*first, RATE) for first, _ in takes]
-    retakes = [p_edit(first[0], second[1], RATE) for first, second in takes]
-    others = [p_edit(takes[n][0][0], takes[n - 1][0][1], RATE) for n in range(len(takes))]
-    truth = [0] * len(takes) + [1] * len(takes)
+    continuous, retakes = within_speakers(takes, RATE)
+    others = [p_edit(takes[n][k][0], takes[n - 1][k][1], RATE) for n in range(len(takes)) for k in (0, 1)]
+    truth = [0] * len(continuous) + [1] * len(continuous)
     assert roc_auc_score(truth, continuous + retakes) > 0.75
     assert roc_auc_score(truth, continuous + others) > 0.99
     # These retakes are of the same session, which is the hardest kind of edit.
     assert np.mean(continuous) < 0.3 < 0.35 < np.mean(retakes) < 0.95 < np.mean(others)
+
+
+def test_the_empty_band_of_telephone_audio_is_no_sign_of_one_take(takes):
+    continuous, retakes = within_speakers(takes, 8000)
+    assert np.mean(continuous) < 0.3 < np.mean(retakes)
 
 
 def test_a_take_split_with_nothing_dropped_is_continuous(takes):

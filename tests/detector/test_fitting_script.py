@@ -9,7 +9,7 @@ from seamline.detector.network import Cue, Network, log_odds_terms
 from support import ROOT, speech
 
 sys.path.append(str(ROOT / "scripts"))
-from detector_fit import channel, corpora, evaluation, finished, joins, pauses, training
+from detector_fit import channel, corpora, evaluation, finished, joins, training
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_the_gradients_match_finite_differences():
 
 def test_a_fit_learns_repeats_exactly_and_can_be_resumed(recordings):
     def fit():
-        made = joins.Joins.together(make(recordings, 0) for make in (joins.scene, pauses.scene))
+        made = joins.Joins.together(joins.scene(recordings, 0))
         made = joins.Joins.together([made] * 4)
         return made, training.train(made, epochs=12)
 

@@ -3,6 +3,8 @@ import json
 import pytest
 
 import seamline
+from seamline.detector import model
+from seamline.detector.stage import Detect
 from support import build, cli, write_pairs
 
 
@@ -27,3 +29,8 @@ def test_selection_cannot_be_told_to_use_it(tmp_path):
     write_pairs(tmp_path, 4)
     with pytest.raises(seamline.InputError, match="p_edit"):
         build(tmp_path, detector={}, select={"count": 2, "weights": {"p_edit": 1}})
+
+
+def test_other_weights_are_another_version_of_the_stage():
+    # Otherwise `verify --deep` would hold today's scores against an older release.
+    assert {2: "f2f3139b6833c16e"}[Detect.version] == model.version()

@@ -17,7 +17,7 @@ def scan(
     threshold: Annotated[
         float | None,
         typer.Option(
-            metavar="P", help="The least p_edit to list. Default: 0.2, for about one false alarm a minute."
+            metavar="P", help="The least p_edit to list. Default: 0.26, for about one false alarm a minute."
         ),
     ] = None,
     labels: Annotated[

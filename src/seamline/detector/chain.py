@@ -1,24 +1,36 @@
 """Choose one take of each part, so that the takes and the seams between them cost the least in all."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from seamline.detector.model import shipped
+from seamline.detector.model import SHIPPED, shipped
 from seamline.detector.parts import TRIM_DB, Part, Side, compare, side
 
-# A seam's cost is the mean of two readings: of the speech alone, as `score` reads it, and with the room tone
-# at the takes' ends, which is heard in the join. Padding is left out of both.
-READINGS_DB = (TRIM_DB, 70)
+
+class Reading(NamedTuple):
+    """A shipped detector, how far down the takes are trimmed for it, and its share in a seam's cost."""
+
+    model: Path
+    trim_db: float
+    share: float
 
 
-def seam_odds(before: Sequence[Part], after: Sequence[Part], trim_db: float = TRIM_DB) -> np.ndarray:
-    """The log-odds that `score` gives each take `before` (rows) with each take `after`."""
+# Of the speech alone, as `score` reads it, and with the room tone at the takes' ends, which is heard in the
+# join. Padding is left out of both.
+READINGS = (Reading(SHIPPED, TRIM_DB, 1 / 3), Reading(SHIPPED.with_name("untrimmed.json"), 70, 2 / 3))
+
+
+def seam_odds(before: Sequence[Part], after: Sequence[Part], reading: Reading = READINGS[0]) -> np.ndarray:
+    """The log-odds of an edit, for each take `before` (rows) with each take `after`."""
+    detector, trim_db = shipped(reading.model), reading.trim_db
     narrowest = min(rate for _, rate in (*before, *after))
     tails = Side.together([side(*each, narrowest, trim_db) for each in after])
     again = np.zeros(len(after), int)
     heads = (side(samples[::-1], rate, narrowest, trim_db)[again] for samples, rate in before)
-    return np.array([shipped().log_odds(compare(head, tails)) for head in heads])
+    return np.array([detector.log_odds(compare(head, tails)) for head in heads])
 
 
 class Choice:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seamline.detector import grain
 from seamline.detector.network import Cue
 from seamline.detector.sides import Context, Edge, distances
 from seamline.detector.spectra import BANDS, CEPSTRUM, gap, likeness
@@ -46,6 +47,15 @@ def beyond(a: Context, b: Context) -> dict[str, Cue]:
         "pace": cue([], [np.abs(b.pace - a.pace), b.pace - a.pace, *heard]),
         "level": _level(a, b, heard),
     }
+
+
+def with_grain(timbre: Cue, a: Context, b: Context) -> Cue:
+    """What format 3 added. It comes last, and the figures before it must not change."""
+    more = cue(*grain.compare(a.grain, b.grain))
+    # The bands' position is there already.
+    return Cue(
+        np.dstack([timbre.bands, more.bands[..., :-1]]), np.hstack([timbre.whole, more.whole]), more.blank
+    )
 
 
 def _noise_floor(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:

@@ -1,7 +1,7 @@
 """Where finished audio may have been joined: a glance at each quiet frame picks one point in every dip."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
@@ -12,7 +12,7 @@ from seamline.detector import cues
 from seamline.detector.network import Cue, Network
 from seamline.detector.parts import Side
 from seamline.detector.sides import context, edge, ripple
-from seamline.detector.spectra import RATE, bank, hann, likeness
+from seamline.detector.spectra import CONTEXT_S, RATE, bank, hann, likeness
 from seamline.detector.track import DEPTH, FRAME, HOP, Track
 
 # A side starts this many samples from the seam, whose place is known only to the frame. It also keeps a
@@ -20,7 +20,9 @@ from seamline.detector.track import DEPTH, FRAME, HOP, Track
 GUARD = 160
 # In frames: the least speech on each side of a seam, and the least distance between two that are examined.
 _LEAST_SPEECH, _APART = 8, 10
-BATCH = 192
+# In the screen's log-odds. A quarter of all dips lie under this, and one edit in a hundred.
+_HOPELESS = -3
+_BATCH = 96
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,33 @@ class Dips:
     ends: np.ndarray
     # What the screen made of the point itself, in log-odds.
     glances: np.ndarray
+    # For each, where the stretch of audio that it is judged by starts and ends.
+    bounds: np.ndarray
 
     @property
     def points(self) -> np.ndarray:
         return np.asarray((self.starts + self.ends) // 2)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Dips":
-        return Dips(self.starts[rows], self.ends[rows], self.glances[rows])
+        return Dips(self.starts[rows], self.ends[rows], self.glances[rows], self.bounds[rows])
 
-    def batches(self) -> Iterator["Dips"]:
-        return (self[start : start + BATCH] for start in range(0, len(self.starts), BATCH))
+    def parted(self, seams: np.ndarray) -> "Dips":
+        """With each stretch ending at the rows that are `seams`, as though the audio were cut there."""
+        bounds = self.bounds.copy()
+        for row in seams:
+            np.minimum(bounds[:row, 1], self.starts[row], out=bounds[:row, 1])
+            np.maximum(bounds[row + 1 :, 0], self.ends[row], out=bounds[row + 1 :, 0])
+        return replace(self, bounds=bounds)
+
+    @property
+    def reaches(self) -> np.ndarray:
+        """How many samples are read before and after each."""
+        room = np.column_stack([self.starts - self.bounds[:, 0], self.bounds[:, 1] - self.ends])
+        return np.asarray((room - 2 * GUARD).clip(0, CONTEXT_S * RATE))
+
+
+def batches(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
 
 
 def quiet_points(track: Track) -> np.ndarray:
@@ -55,16 +74,14 @@ def find(track: Track, screen: Network, within: slice = slice(0, None)) -> Dips:
     stop = within.stop or len(track.frames) * HOP
     points = quiet_points(track)
     points = points[(points >= within.start - RATE // 2) & (points < stop + RATE // 2)]
-    odds = [
-        screen.log_odds(glance(track, points[start : start + BATCH]))
-        for start in range(0, len(points), BATCH)
-    ]
+    odds = [screen.log_odds(glance(track, batch)) for batch in batches(points)]
     inside = _inside(track)
     runs = np.array([run for run in stretches(track.hollow) if inside[run[0]]], int).reshape(-1, 2)
     starts, ends = np.r_[points, runs[:, 0] * HOP], np.r_[points, (runs[:, 1] - 1) * HOP + FRAME]
-    found = Dips(starts, ends, np.concatenate([*odds, np.zeros(len(runs))]))
+    bounds = np.tile([0, len(track.frames) * HOP + FRAME], (len(starts), 1))
+    found = Dips(starts, ends, np.concatenate([*odds, np.zeros(len(runs))]), bounds)
     found = found[peaks(found, found.glances + (ends - starts), _APART * HOP)]
-    return found[(found.points >= within.start) & (found.points < stop)]
+    return found[(found.points >= within.start) & (found.points < stop) & (found.glances > _HOPELESS)]
 
 
 def peaks(found: Dips, heights: np.ndarray, apart: int) -> np.ndarray:
@@ -90,24 +107,18 @@ def glance(track: Track, points: np.ndarray) -> Cue:
     before = track.quiet.mean(at.clip(1, count), (at - spans).clip(0))
     after = track.quiet.mean((at + 1).clip(0, count - 1), (at + 1 + spans).clip(0, count))
     rows = [np.delete(frames, 4, axis=1) - middle, np.abs(frames[:, 5:7] - frames[:, 3:1:-1]), middle]
-    rows += [np.abs(after - before), middle - np.minimum(before, after)[:, 1:], *_tones(track, points)]
-    return cues.cue(rows, [track.dip[at], (frames - middle).mean(axis=2)])
+    rows += [np.abs(after - before), middle - np.minimum(before, after)[:, 1:], *_phases(track, points)]
+    return cues.cue(rows, [track.dip[at], (frames - middle).mean(axis=2), _clicks(track, points)])
 
 
 def examine(track: Track, found: Dips) -> tuple[Side, Side]:
     a, b = (
-        Side(edge(track, points, direction), context(track, points, direction))
-        for points, direction in ((found.starts - GUARD, -1), (found.ends + GUARD, 1))
+        Side(edge(track, points, direction), context(track, points, direction, reach))
+        for points, direction, reach in zip(
+            (found.starts - GUARD, found.ends + GUARD), (-1, 1), found.reaches.T, strict=True
+        )
     )
     return a, b
-
-
-def depths(track: Track, found: Dips) -> np.ndarray:
-    """Bels under the speech: at each point, and over 140 ms on its louder and on its quieter side."""
-    offsets, last = np.arange(1, 8), len(track.dip) - 1
-    before, after = found.starts[:, None] // HOP - offsets, found.ends[:, None] // HOP + offsets
-    sides = np.sort([track.dip[times.clip(0, last)].mean(axis=1) for times in (before, after)], axis=0)
-    return np.column_stack([track.dip[found.points // HOP], *sides]).clip(0, 5)
 
 
 def _inside(track: Track) -> np.ndarray:
@@ -115,7 +126,23 @@ def _inside(track: Track) -> np.ndarray:
     return np.asarray((spoken >= _LEAST_SPEECH) & (spoken[-1] - spoken >= _LEAST_SPEECH))
 
 
-def _tones(track: Track, points: np.ndarray) -> list[np.ndarray]:
+def _clicks(track: Track, points: np.ndarray) -> np.ndarray:
+    """In bels, within each frame: the sharpest click, the steepest step and the deepest notch."""
+    around = track.windows(points - 256, 514)
+    powers = (np.diff(around, 2) ** 2).reshape(len(points), 16, 32)
+    peaks, means = (np.log10(each + DEPTH) for each in (powers.max(axis=2), powers.mean(axis=2)))
+    beside = np.maximum(means[:, 1:-3], means[:, 3:-1])
+    steps = np.abs(means[:, 3:-1] + means[:, 4:] - means[:, 1:-3] - means[:, :-4])
+    return np.column_stack(
+        [
+            (peaks[:, 2:-2] - beside).max(axis=1),
+            steps.max(axis=1),
+            means[:, 2:-2].min(axis=1) - np.median(means, axis=1),
+        ]
+    )
+
+
+def _phases(track: Track, points: np.ndarray) -> list[np.ndarray]:
     """Whether hum, harmonics and a room's ringing keep their phase and their size through each point."""
     starts = points[:, None] + HOP * np.arange(-2, 3) - FRAME // 2
     distinct, places = np.unique(starts, return_inverse=True)

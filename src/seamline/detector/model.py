@@ -1,8 +1,9 @@
 """A detector, and the JSON file that holds all of it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ from seamline.errors import InputError
 
 FORMAT = "seamline-detector"
 # Weights only mean something with the cues that they were fitted on: a change to a cue is a new version.
-FORMAT_VERSION = 2
-_READERS = {1: v1.read, 2: parts.read}
+FORMAT_VERSION = 3
+_READERS: dict[int, Callable[..., Any]] = {1: v1.read, 2: partial(parts.read, grain=False), 3: parts.read}
 SHIPPED = Path(__file__).with_name("model.json")
 _TERMS = len(NAMES) + 1
 # Beyond these log-odds a probability would round to 1, and joins could no longer be ranked.
@@ -99,8 +100,8 @@ class Detector:
 
 
 @cache
-def shipped() -> Detector:
-    return _parse(SHIPPED.read_bytes())
+def shipped(path: Path = SHIPPED) -> Detector:
+    return _parse(path.read_bytes())
 
 
 @cache

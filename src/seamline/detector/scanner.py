@@ -5,32 +5,36 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import soxr
 from scipy.special import expit
 
 from seamline.canonical import to_json
-from seamline.detector import dips, evidence
+from seamline.detector import dips, evidence, placing
 from seamline.detector.cues import NAMES
 from seamline.detector.model import Line, parse_network, plain_line, plain_network
-from seamline.detector.network import Network, log_odds_terms
+from seamline.detector.network import Cue, Network, log_odds_terms
 from seamline.detector.parts import compare
 from seamline.detector.spectra import CONTEXT_S, RATE
+from seamline.detector.tones import Tones
 from seamline.detector.track import Track
 
 SHIPPED = Path(__file__).with_name("scanner.json")
 # Before any evidence, this many edits are expected in a minute.
 EDITS_PER_MINUTE = 2
-# It gives under one false alarm a minute on the speakers that were set aside for tuning.
-THRESHOLD = 0.2
+# The lowest that gives under one false alarm a minute on the speakers that were set aside for tuning.
+THRESHOLD = 0.26
 # Of two finds closer than this, the likelier is kept: an edit also raises the cues of the dips beside it.
 APART_S = 1.0
 # Whole numbers of long frames, so that every piece has the frames that the whole would have.
 _PIECE, _MARGIN = 120 * RATE, CONTEXT_S * RATE
 # Dips this far beyond a piece still compete with those in it.
-_RIVALS = 3 * RATE
+_RIVALS = placing.REACH_S * RATE
+# In the placing's log-odds: from here on, the audio is parted at a dip. Of two such dips nearer than _ECHO,
+# the lower may be the other's echo, and waits for the next turn.
+_PLAIN, _ECHO, _TURNS = 2.0, 3 * RATE, 3
+CUES = (*NAMES, "tones", "clock", "glance")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,29 @@ class Find:
         return evidence.sentences(self.changes, self.weights)
 
 
+class Piece:
+    """Some audio, its dips, and their cues."""
+
+    def __init__(self, samples: np.ndarray, track: Track, found: dips.Dips) -> None:
+        self.track, self.found = track, found
+        tones, every = Tones(samples), list(dips.batches(np.arange(len(found.starts))))
+        steady = [tones.across(found.starts[rows], found.ends[rows]) for rows in every]
+        self._words = {name: [words for each in steady for words in each[name][1]] for name in steady[0]}
+        self._at_point = {name: Cue.together([each[name][0] for each in steady]) for name in steady[0]}
+        self._at_point["glance"] = Cue.together([dips.glance(track, found.points[rows]) for rows in every])
+
+    def cues(self, rows: np.ndarray) -> dict[str, Cue]:
+        beyond = compare(*dips.examine(self.track, self.found[rows]))
+        return beyond | {name: cue[rows] for name, cue in self._at_point.items()}
+
+    def changes(self, rows: np.ndarray) -> Iterator[dict[str, evidence.Change]]:
+        for batch in dips.batches(rows):
+            sides = dips.examine(self.track, self.found[batch])
+            for place, row in enumerate(batch):
+                steady = {name: words[row] for name, words in self._words.items()}
+                yield evidence.changes(*(side.summary(place) for side in sides)) | steady
+
+
 @dataclass(frozen=True)
 class Scanner:
     """The `screen` picks a point in each dip, the `networks` weigh its cues, and `placing` weighs the dip
@@ -53,7 +80,7 @@ class Scanner:
 
     screen: Network
     networks: dict[str, Network]
-    placing: Line
+    placing: Network
     calibration: Line
 
     def finds(self, blocks: Iterable[tuple[np.ndarray, int]], threshold: float = 0) -> Iterator[Find]:
@@ -63,55 +90,50 @@ class Scanner:
             found = dips.find(track, self.screen, slice(within.start - _RIVALS, within.stop + _RIVALS))
             if not len(found.starts):
                 continue
-            sides = [dips.examine(track, batch) for batch in found.batches()]
-            terms = np.vstack([log_odds_terms(self.networks, compare(a, b)) for a, b in sides])
-            rows, chances = self.decide(found, figures(found, terms, dips.depths(track, found)))
-            for row, p_edit in zip(rows.tolist(), chances.tolist(), strict=True):
-                if p_edit >= threshold and within.start <= (point := int(found.points[row])) < within.stop:
-                    batch, place = divmod(row, dips.BATCH)
-                    changes = evidence.changes(*(side.summary(place) for side in sides[batch]))
-                    weights = dict(zip(NAMES, terms[row].tolist(), strict=False))
-                    yield Find((offset + point) / RATE, p_edit, changes, weights)
+            piece = Piece(samples, track, found)
+            terms, heights = self._weigh(piece)
+            chances, points = expit(self.calibration(heights[:, None]).clip(-30, 30)), found.points
+            rows = dips.peaks(found, heights, int(APART_S * RATE))
+            rows = rows[
+                (chances[rows] >= threshold) & (points[rows] >= within.start) & (points[rows] < within.stop)
+            ]
+            for row, changes in zip(rows, piece.changes(rows), strict=True):
+                weights = dict(zip(CUES, terms[row].tolist(), strict=False))
+                weights["seam"] += weights.pop("glance")
+                yield Find((offset + int(points[row])) / RATE, float(chances[row]), changes, weights)
 
-    def decide(self, found: dips.Dips, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of the dips that beat their neighbours, and the `p_edit` of each."""
-        heights = self.placing(table)
-        rows = dips.peaks(found, heights, int(APART_S * RATE))
-        return rows, expit(self.calibration(heights[rows, None]).clip(-30, 30))
+    def _weigh(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """Each dip's terms and its log-odds.
+
+        A plain edit raises the cues of every dip whose context crosses it. So the audio is parted there, and
+        those dips are weighed again.
+        """
+        count = len(piece.found.starts)
+        terms, heights = np.empty((count, len(CUES) + 1)), np.empty(count)
+        stale, unsettled = np.ones(count, bool), np.ones(count, bool)
+        for turn in range(_TURNS):
+            found = piece.found
+            for rows in dips.batches(np.flatnonzero(stale)):
+                terms[rows] = log_odds_terms(self.networks, piece.cues(rows))
+            neighbours = placing.among(found, terms, placing.setting(piece.track, found))
+            heights[unsettled] = self.placing.log_odds(neighbours)[unsettled]
+            plain = np.flatnonzero(unsettled & (heights >= _PLAIN))
+            if turn == _TURNS - 1 or not len(plain):
+                break
+            seams = plain[dips.peaks(found[plain], heights[plain], _ECHO)]
+            unsettled[seams] = False
+            piece.found = found.parted(seams)
+            stale = unsettled & (piece.found.reaches != found.reaches).any(axis=1)
+        return terms, heights
 
     def to_bytes(self) -> bytes:
-        content: dict[str, Any] = {"screen": plain_network(self.screen)}
-        content["networks"] = {name: plain_network(each) for name, each in self.networks.items()}
-        return (
-            to_json(
-                content | {"placing": plain_line(self.placing), "calibration": plain_line(self.calibration)}
-            )
-            + b"\n"
-        )
-
-
-def figures(found: dips.Dips, terms: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """For each dip: its cues, how quiet it is, and how it stands out in both among the dips around it.
-
-    The cues that read whole seconds rise at every dip near an edit, and often point at the wrong one.
-    """
-    beyond = terms[:, 1:].sum(axis=1).clip(-6, 12)
-    # A noise gate leaves digital silence too, so it counts as no deeper than the sound beside it.
-    depth = np.where(found.ends > found.starts, depths[:, 2], depths[:, 0])
-    columns = [
-        beyond,
-        terms[:, 0].clip(-6, 6),
-        terms[:, 1].clip(-6, 6),
-        found.glances.clip(-6, 6),
-        depth,
-        *depths.T[1:],
-    ]
-    apart = np.abs(found.points[:, None] - found.points)
-    for reach_s in (0.5, 1.2):
-        near = (apart <= reach_s * RATE) & (apart > 0)
-        columns.append((beyond - np.where(near, beyond, -6).max(axis=1)).clip(-4, 4))
-        columns.append((depth - np.where(near, depth, 0).max(axis=1)).clip(-1.5, 1.5))
-    return np.column_stack(columns)
+        content = {
+            "screen": plain_network(self.screen),
+            "networks": {name: plain_network(each) for name, each in self.networks.items()},
+            "placing": plain_network(self.placing),
+            "calibration": plain_line(self.calibration),
+        }
+        return to_json(content) + b"\n"
 
 
 @cache
@@ -121,11 +143,12 @@ def shipped() -> Scanner:
 
 def parse(data: bytes) -> Scanner:
     content = json.loads(data)
-    networks = {name: parse_network(content["networks"][name]) for name in NAMES}
-    lines = (
-        Line(np.array(content[name]["weights"]), content[name]["bias"]) for name in ("placing", "calibration")
+    return Scanner(
+        parse_network(content["screen"]),
+        {name: parse_network(content["networks"][name]) for name in CUES},
+        parse_network(content["placing"]),
+        Line(np.array(content["calibration"]["weights"]), content["calibration"]["bias"]),
     )
-    return Scanner(parse_network(content["screen"]), networks, *lines)
 
 
 def _pieces(blocks: Iterable[tuple[np.ndarray, int]]) -> Iterator[tuple[np.ndarray, int, slice]]:

@@ -5,7 +5,7 @@ A direction of 1 looks forwards from a point, and -1 backwards.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -19,7 +19,7 @@ _RESOLVED = ((512, (0, 384, 768, 1280)), (1024, (0, 512, 1280)), (2048, (0,)))
 # Spans in frames. Those of speech count no pauses, so a pause's length changes nothing.
 _SPEECH_SPANS = np.array([10, 35, 100, 300])
 _NOISE_SPANS = np.array([15, 50, 150, 400])
-_MATCHED = 96
+_MATCHED, _BLOCKS = 96, 16
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ class Context(_Rows):
     shapes: np.ndarray
     own_match: np.ndarray
     octaves: np.ndarray
+    # The speech in blocks of equal length, the nearest first.
+    grain: np.ndarray
 
 
 def edge(track: Track, points: np.ndarray, direction: int) -> Edge:
@@ -116,9 +118,12 @@ def context(track: Track, points: np.ndarray, direction: int, reach: np.ndarray 
         first = _nearest(total, points, direction, LONG, HOP * LONG_EVERY)[:, None]
         return first, (first + direction * np.maximum(np.abs(far - near) // LONG_EVERY - 1, 1)).clip(0, total)
 
-    wanted = spoken[near] + direction * _SPEECH_SPANS
-    ends = np.searchsorted(spoken, wanted) if direction > 0 else np.searchsorted(spoken, wanted, "right") - 1
-    far, noise = beyond(np.abs(ends - near)), beyond(_NOISE_SPANS)
+    def after_speech(frames: np.ndarray) -> np.ndarray:
+        side: Literal["left", "right"] = "left" if direction > 0 else "right"
+        ends = np.searchsorted(spoken, spoken[near] + direction * frames, side) - (direction < 0)
+        return beyond(np.abs(ends - near))
+
+    far, noise = after_speech(_SPEECH_SPANS), beyond(_NOISE_SPANS)
     speech, vowels = track.speech.mean(near, far), track.vowels.mean(near, far)
     mean, fine = speech[..., :BANDS], np.exp(track.speech_fine.mean(near, far[:, 1:]))
     pitch = track.melody.mean(near, far)
@@ -130,6 +135,8 @@ def context(track: Track, points: np.ndarray, direction: int, reach: np.ndarray 
     shapes = track.shapes[times] * np.arange(1, SHAPE + 1, dtype=np.float32) ** 0.5 / 6
     own, clock = distances(shapes, shapes), times.astype(np.int16)
     own += np.float32(4) * (np.abs(clock[:, :, None] - clock[:, None]) <= 6)
+    marks = np.arange(_BLOCKS + 1) * heard[:, -1:] // _BLOCKS
+    ends = after_speech(np.maximum(marks[:, 1:], marks[:, :-1] + 1))
     hollow = np.r_[0, np.cumsum(track.hollow)]
     return Context(
         np.log10(np.column_stack([heard[:, 2:], np.abs(noise - near)[:, -1]]) + 1),
@@ -152,6 +159,7 @@ def context(track: Track, points: np.ndarray, direction: int, reach: np.ndarray 
         shapes,
         own.min(axis=1),
         np.where(track.voiced[times], track.octaves[times], np.nan),
+        track.grain.mean(np.where(marks[:, :-1] > 0, after_speech(marks[:, :-1]), near), ends),
     )
 
 

@@ -65,9 +65,14 @@ def detail(spectra: np.ndarray, bins: int = 13) -> np.ndarray:
 
 def likeness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The correlation of two ripples around each band."""
-    weights = bank(2 * a.shape[-1] - 2, 2)
-    return np.asarray((a * b) @ weights / np.sqrt(((a * a) @ weights) * ((b * b) @ weights) + 1e-5))
+    return np.asarray(_banded(a * b) / np.sqrt(_banded(a * a) * _banded(b * b) + 1e-5))
 
 
 def gap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sqrt((a - b) ** 2 @ bank(2 * a.shape[-1] - 2, 2)))
+    return np.asarray(np.sqrt(_banded((a - b) ** 2)))
+
+
+def _banded(spectra: np.ndarray) -> np.ndarray:
+    # As one product of matrices: a stack of small ones takes several times as long.
+    bins = spectra.shape[-1]
+    return np.asarray(spectra.reshape(-1, bins) @ bank(2 * bins - 2, 2)).reshape(*spectra.shape[:-1], BANDS)

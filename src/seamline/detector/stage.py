@@ -59,7 +59,7 @@ class Detect(Stage[DetectorSettings]):
     """It sees only the selected samples, so nothing can select on it."""
 
     key, section, bare, on = "detector", DetectorSettings, True, "selected"
-    verified = Again(tolerance=1e-3)
+    version, verified = 2, Again(tolerance=1e-3)
 
     @classmethod
     def fields(cls, layout: Layout) -> list[Field]:

@@ -15,6 +15,8 @@ FRAME = 512
 # Long frames resolve hum and a room's modes. There is one for every few short ones.
 LONG, LONG_EVERY = 2048, 4
 SHAPE = 20
+# The grain of a spectrum is so many pairs of bins, up to 7.25 kHz.
+GRAIN = 116
 # Powers are not measured further down than this, relative to the speech.
 DEPTH = np.float32(1e-8)
 _MARGIN = 4096
@@ -62,6 +64,7 @@ class Track:
         self.voiced = self.speaking & (self.voicing >= 0.4)
         self.shapes = self.frames @ CEPSTRUM[:, :SHAPE]
 
+        self.grain = Sums(self.speaking, np.log(paired(fine) + DEPTH))
         fine = np.log(fine + DEPTH, out=fine)
         self.speech = Sums(self.speaking, np.column_stack([self.frames, self.frames**2, self._moves()]))
         self.speech_fine = Sums(self.speaking, fine)
@@ -93,6 +96,10 @@ class Track:
         moves = [np.abs(middle[np.maximum(times - lag, 0)] - middle).mean(axis=1) for lag in (1, 3)]
         glide = np.minimum(np.abs(np.diff(self.octaves, prepend=self.octaves[0])), 0.15)
         return np.column_stack([self.energy, *moves, glide])
+
+
+def paired(spectra: np.ndarray) -> np.ndarray:
+    return np.asarray(spectra[:, : 2 * GRAIN : 2] + spectra[:, 1 : 2 * GRAIN : 2])
 
 
 def power(frames: np.ndarray, window: np.ndarray) -> np.ndarray:

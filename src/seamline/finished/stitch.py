@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from seamline import progress
 from seamline.audio.assemble import Pauses, check_output, check_settings, join_parts, save
-from seamline.detector.chain import READINGS_DB, Choice, seam_odds
+from seamline.detector.chain import READINGS, Choice, seam_odds
 from seamline.detector.scoring import PathName
 from seamline.errors import InputError
 from seamline.finished.takes import Take, read_takes
@@ -23,6 +23,8 @@ WORD_ERROR = 2.0
 # A take whose word error rate is this far above the best of its part loses, however well it joins.
 GARBLED = 0.25
 _NEVER = 1e6
+# Costs this near are a tie. Two copies of a take differ by rounding, so a take's place costs more than that.
+_TIE, _PLACE = 0.005, 1e-4
 
 
 def stitch(
@@ -48,7 +50,8 @@ def stitch(
     parts = [[take for take in part if not take.fault] for part in offered]
     said = hear_takes([take for part in parts for take in part], asr, language, cache, notes)
     readings = _seams(parts)
-    contest = _Contest(parts, [each.mean(axis=0) for each in readings], said)
+    shares = [each.share for each in READINGS]
+    contest = _Contest(parts, [np.average(each, 0, shares) for each in readings], said)
 
     chain = [part[index] for part, index in zip(parts, contest.choice.best, strict=True)]
     paths = [take.path for take in chain]
@@ -85,7 +88,7 @@ def _seams(parts: Sequence[Sequence[Take]]) -> list[np.ndarray]:
     tables = []
     with progress.bar("Scoring seams", len(parts) - 1) as advance:
         for before, after in pairwise([take.audio() for take in part] for part in parts):
-            tables.append(np.array([seam_odds(before, after, trim_db) for trim_db in READINGS_DB]))
+            tables.append(np.array([seam_odds(before, after, each) for each in READINGS]))
             advance(1)
     return tables
 
@@ -100,6 +103,7 @@ class _Contest:
     def choice(self) -> Choice:
         costs = [
             np.array([WORD_ERROR * self._errors(take) + _NEVER * self._garbled(part, take) for take in part])
+            + _PLACE * np.arange(len(part))
             for part in self.parts
         ]
         return Choice(costs, self.seams)
@@ -119,7 +123,7 @@ class _Contest:
                 f"{self.said[take].complaint}, against {self._errors(winner)} in {winner.file_name}"
             )
         ours, theirs = self.odds(rival), self.odds(best)
-        if sum(ours) > sum(theirs):
+        if sum(ours) >= sum(theirs) + _TIE:
             worst = int(np.argmax(np.subtract(ours, theirs)))
             pair = " to ".join(self.parts[index][rival[index]].file_name for index in (worst, worst + 1))
             reasons.append(
@@ -131,7 +135,8 @@ class _Contest:
             for each, one, other in zip(self.parts, rival, best, strict=True)
         ):
             reasons.append("it joins as well only with takes that have more word errors")
-        return "; ".join(reasons) or f"it ties with {winner.file_name}, which comes first"
+        first = ", which comes first" if best[number] < rival[number] else ""
+        return "; ".join(reasons) or f"it ties with {winner.file_name}{first}"
 
     def _errors(self, take: Take) -> int:
         return self.said[take].count if take in self.said else 0
