@@ -44,13 +44,17 @@ class Peaks(SpeakerSensor):
 """
 ENCODER = """
 import numpy as np
-from seamline.models.encoders import ENCODERS, Network
+from seamline.models.encoders import ENCODERS, Front, Network
 from seamline.models.location import locate
 
 @ENCODERS.register("moments")
 class Moments(Network):
     title, column, default, alternatives = "Moments", "moment_vectors", ("none", None), ""
-    extra, libraries, rate, longest = None, (), 16000, 16000
+    extra, libraries = None, ()
+
+    @classmethod
+    def front(cls, located):
+        return Front(16000, 16000)
 
     def __init__(self, encoder, device):
         pass
@@ -60,7 +64,7 @@ class Moments(Network):
         return locate(model, revision, ["config.json"])
 
     def encode(self, clips):
-        return np.stack([clips.max(axis=1), np.full(len(clips), 0.3)], axis=1)
+        return np.array([[clip.max(), 0.3] for clip in clips])
 """
 
 

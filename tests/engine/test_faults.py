@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 import pytest
@@ -33,9 +34,10 @@ class Job:
 
     def start(self, workers=2):
         command = [sys.executable, "-m", "seamline", *self.arguments(workers)]
-        return subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0
-        )
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # A script's background job ignores Ctrl-C, and the build would inherit that.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        return subprocess.Popen(command, **pipes, process_group=0, preexec_fn=heed)
 
     def on_disk(self):
         seamline.verify(self.folder / "out")
