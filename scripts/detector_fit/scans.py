@@ -95,7 +95,7 @@ def examine(takes: Iterable[Finished], screen: Network) -> Iterator[Examined]:
     for take in takes:
         track = Track(take.samples)
         if count := len((found := dips.find(track, screen)).starts):
-            cues = Piece(take.samples, track, found).cues(np.arange(count))
+            cues = Piece(track, found).cues(np.arange(count))
             cues = {name: replace(cue, bands=cue.bands.astype("f2", "C")) for name, cue in cues.items()}
             yield Examined(found, cues, placing.setting(track, found), take.seams, take.arms)
 

@@ -52,9 +52,9 @@ class Find:
 class Piece:
     """Some audio, its dips, and their cues."""
 
-    def __init__(self, samples: np.ndarray, track: Track, found: dips.Dips) -> None:
+    def __init__(self, track: Track, found: dips.Dips) -> None:
         self.track, self.found = track, found
-        tones, every = Tones(samples), list(dips.batches(np.arange(len(found.starts))))
+        tones, every = Tones(track), list(dips.batches(np.arange(len(found.starts))))
         steady = [tones.across(found.starts[rows], found.ends[rows]) for rows in every]
         self._words = {name: [words for each in steady for words in each[name][1]] for name in steady[0]}
         self._at_point = {name: Cue.together([each[name][0] for each in steady]) for name in steady[0]}
@@ -90,7 +90,7 @@ class Scanner:
             found = dips.find(track, self.screen, slice(within.start - _RIVALS, within.stop + _RIVALS))
             if not len(found.starts):
                 continue
-            piece = Piece(samples, track, found)
+            piece = Piece(track, found)
             terms, heights = self._weigh(piece)
             chances, points = expit(self.calibration(heights[:, None]).clip(-30, 30)), found.points
             rows = dips.peaks(found, heights, int(APART_S * RATE))

@@ -9,13 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from seamline.audio.level import level
 from seamline.detector import cues
 from seamline.detector.clock import RATES_HZ, SLIPS_S, Clock, multiples
 from seamline.detector.evidence import Change
 from seamline.detector.network import Cue
-from seamline.detector.spectra import BANDS, RATE, at_least, hann
-from seamline.detector.track import DEPTH, FRAME, HOP, LONG
+from seamline.detector.spectra import BANDS, RATE, hann
+from seamline.detector.track import DEPTH, FRAME, HOP, Track
 
 # Tones are sought in blocks of so many frames, which overlap by half, on a grid of 0.2 Hz.
 _BLOCK = 128
@@ -28,13 +27,8 @@ _DETUNINGS_HZ = np.linspace(-0.21, 0.21, 15)
 
 
 class Tones:
-    """Of mono samples at `RATE`, in the frames of their `Track`."""
-
-    def __init__(self, samples: np.ndarray) -> None:
-        samples = at_least(samples - samples.mean(), 2 * LONG)
-        samples = (samples / max(level(samples, RATE), 1e-7)).astype(np.float32)
-        frames = sliding_window_view(samples, FRAME)[::HOP]
-        spectra = fft.rfft(frames * hann(FRAME, False))[:, : _BINS[-1] + 1]
+    def __init__(self, track: Track) -> None:
+        spectra = fft.rfft(track.framed * hann(FRAME, False))[:, : _BINS[-1] + 1]
         around = uniform_filter1d(uniform_filter1d(np.abs(spectra) ** 2, 3, axis=0), 5, axis=1).clip(0)
         # Each cell counts as much as it is quiet, but digital silence holds no tone and counts for nothing.
         solid = around[:, 4:].mean(axis=1) > 5 * DEPTH
@@ -42,7 +36,7 @@ class Tones:
         cells = np.ascontiguousarray((spectra * (1 / (around + floor + DEPTH))).T)
         cells *= 1 / (np.abs(cells).max(axis=1, keepdims=True) + np.float32(1e-20))
         self._cells = np.pad(cells, ((0, 0), (_SPANS[-1], _SPANS[-1])))
-        powers = _powers(self._cells[:, _SPANS[-1] - _BLOCK // 2 :], len(frames))
+        powers = _powers(self._cells[:, _SPANS[-1] - _BLOCK // 2 :], len(spectra))
         self._places, self._strengths = _strongest(powers)
         combs = [np.rint(multiples(each) / _STEP_HZ).astype(int) - _GRID[0] for each in RATES_HZ]
         self._clock = Clock(cells, [powers[:, each].mean(axis=0) for each in combs])

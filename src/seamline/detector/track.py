@@ -50,8 +50,9 @@ class Track:
         samples = (samples / loudness).astype(np.float32)
         self.level, self.offset = 2 * np.log10(loudness), offset / loudness
         self._padded = np.pad(samples, _MARGIN, "reflect")
+        self.framed = sliding_window_view(self._padded[_MARGIN:-_MARGIN], FRAME)[::HOP]
 
-        fine = power(sliding_window_view(samples, FRAME)[::HOP], hann(FRAME, False))
+        fine = power(self.framed, hann(FRAME, False))
         bands = fine @ bank(FRAME) + DEPTH
         self.frames = np.log10(bands)
         self.energy = np.log10(bands[:, 3:].mean(axis=1))
