@@ -11,6 +11,7 @@ demo: .venv/demo.stamp
 
 test: .venv/dev.stamp
 	scripts/install_test_programs.sh
+	$(BIN)/python -m compileall -q src  # or, where Python writes no bytecode, every process compiles it again
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/dev.stamp

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from timing import cpu_name, spread
+from timing import compile_seamline, cpu_name, spread
 
 RATE = 16_000
 SEAMLINE = [sys.executable, "-m", "seamline"]
@@ -87,6 +87,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4.0, help="the length of a part")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    compile_seamline()
     with tempfile.TemporaryDirectory() as scratch:
         release = options.release or build(Path(scratch), options.gigabytes, options.seconds)
         if not compare(release, options.repeats):

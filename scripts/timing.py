@@ -1,9 +1,11 @@
 """How every benchmark repeats a measurement and reports it."""
 
+import compileall
 import platform
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -17,6 +19,11 @@ def repeat(
         work()
         seconds.append(clock() - start)
     return seconds
+
+
+def compile_seamline() -> None:
+    """As pip does for the peers. In a checkout, a process might otherwise be timed compiling its imports."""
+    compileall.compile_dir(Path(find_spec("seamline").origin).parent, quiet=1)
 
 
 def spread(values: Sequence[float], form: str = ".2f") -> str:

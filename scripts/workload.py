@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import psutil
 import soundfile
+from timing import compile_seamline
 
 RECIPE = """\
 name: bench
@@ -56,6 +57,7 @@ def _name(number: int) -> str:
 
 
 def build_command(folder: Path, *more: str) -> list[str]:
+    compile_seamline()
     paths = [folder / "recipe.yaml", "-o", folder / "out", "--cache", folder / "cache"]
     return [sys.executable, "-m", "seamline", "build", *map(str, paths), "--json", *more]
 

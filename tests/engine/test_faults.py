@@ -16,11 +16,13 @@ import pytest
 
 import seamline
 from fakes.steps import Crash, LoadLate
+from seamline.canonical import file_sha256
+from seamline.engine import hashes
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
 from seamline.release import shards, staging
 from seamline.sources import parts
-from support import cli, speech, write_audio, write_pairs, write_recipe
+from support import cli, write_pairs, write_recipe
 
 
 @dataclass
@@ -135,12 +137,15 @@ def test_a_damaged_cache_heals(job):
     job.finishes()
 
 
-def test_a_source_that_changes_during_the_build_poisons_nothing(job, previous, monkeypatch):
+@pytest.mark.parametrize("tick_ns", [10**12, 0], ids=["young", "settled"])
+def test_a_source_that_changes_during_the_build_poisons_nothing(job, previous, monkeypatch, tick_ns):
     source, read = job.folder / "audio/003B.wav", parts.cut_out
-    original = source.read_bytes()
+    original, before = source.read_bytes(), source.stat()
+    monkeypatch.setattr(hashes, "_TICK_NS", tick_ns)
 
     def meddle(path, spans):
-        write_audio(source, speech(seed=77))
+        source.write_bytes(original[:-2] + bytes(255 - each for each in original[-2:]))
+        os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
         return read(path, spans)
 
     with monkeypatch.context() as patch:
@@ -150,6 +155,15 @@ def test_a_source_that_changes_during_the_build_poisons_nothing(job, previous, m
     assert job.on_disk() == previous
     source.write_bytes(original)
     job.finishes()
+
+
+@pytest.mark.parametrize(("tick_ns", "again"), [(10**12, True), (0, False)], ids=["young", "settled"])
+def test_only_a_young_source_is_hashed_again_as_it_is_decoded(job, monkeypatch, tick_ns, again):
+    reads = []
+    monkeypatch.setattr(hashes, "_TICK_NS", tick_ns)
+    monkeypatch.setattr(parts, "file_sha256", lambda path: reads.append(path) or file_sha256(path))
+    assert cli(*job.arguments()).code == 0
+    assert bool(reads) == again
 
 
 @pytest.mark.parametrize("exchange", [True, False])

@@ -71,13 +71,14 @@ def join(
     take[:end] = parts[0]
     seams = []
     for part, gain_db in zip(parts[1:], gains_db, strict=True):
-        matched = np.multiply(part, 10 ** (gain_db / 20), dtype=np.float64)
         start = end - overlap
-        take[start:end] = take[start:end] * np.cos(theta) + matched[:overlap] * np.sin(theta)
-        take[end : start + len(part)] = matched[overlap:]
+        fading = take[start:end] * np.cos(theta)
+        np.multiply(part, 10 ** (gain_db / 20), out=take[start : start + len(part)], dtype=np.float64)
+        take[start:end] = fading + take[start:end] * np.sin(theta)
         seams.append(start + overlap // 2)
         end = start + len(part)
 
     peak_gain = min(1.0, peak / peak_of(take))
-    take *= peak_gain
+    if peak_gain < 1:
+        take *= peak_gain
     return Joined(take, tuple(seams), tuple(levels_db), tuple(gains_db), peak_gain)

@@ -25,6 +25,16 @@ def _key(path: str, state: os.stat_result) -> bytes:
     return hashlib.sha256(os.fsencode(path + figures)).digest()
 
 
+def _stamp(key: bytes) -> int:
+    return int.from_bytes(key[:8], signed=True)
+
+
+def is_untouched(path: str, stamp: int) -> bool:
+    """True only where the file is surely the one that was hashed. Otherwise it has to be read."""
+    state = _state(path)
+    return not isinstance(state, OSError) and _stamp(_key(path, state)) == stamp
+
+
 def _state(path: str) -> os.stat_result | OSError:
     try:
         state = os.stat(path)
@@ -45,6 +55,11 @@ def _read(paths: Iterable[str]) -> list[Hashed]:
 
 def file_hashes(store: Store, paths: Iterable[str]) -> Iterator[Hashed]:
     """For each absolute path its SHA-256, or why it has none."""
+    return (found for found, _ in stamped_hashes(store, paths))
+
+
+def stamped_hashes(store: Store, paths: Iterable[str]) -> Iterator[tuple[Hashed, int]]:
+    """With each hash a stamp for `is_untouched`: 0, which fits no file, where it is too young for one."""
     known, rest = store.results(_STEP), iter(paths)
     with ThreadPoolExecutor(_THREADS) as pool:
         while some := list(islice(rest, _AT_ONCE)):
@@ -58,9 +73,11 @@ def file_hashes(store: Store, paths: Iterable[str]) -> Iterator[Hashed]:
             shares = [new[start::_THREADS] for start in range(min(_THREADS, len(new)))]
             for share, hashes in zip(shares, pool.map(_read, shares), strict=True):
                 found.update(zip(share, hashes, strict=True))
-            old = (p for p in new if max(files[p].st_mtime_ns, files[p].st_ctime_ns) < settled)
-            store.remember_all(_STEP, ((keys[p], found[p]) for p in old if isinstance(found[p], str)))
-            yield from map(found.__getitem__, some)
+            old = {p for p, each in files.items() if max(each.st_mtime_ns, each.st_ctime_ns) < settled}
+            store.remember_all(
+                _STEP, ((keys[p], found[p]) for p in new if p in old and isinstance(found[p], str))
+            )
+            yield from ((found[p], _stamp(keys[p]) if p in old else 0) for p in some)
 
 
 def note_hashes(store: Store, hashes: Mapping[str, str]) -> None:

@@ -2,14 +2,15 @@
 
 import os
 import posixpath
+from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from seamline import progress
 from seamline.canonical import to_json_lines
-from seamline.engine.hashes import file_hashes
+from seamline.engine.hashes import stamped_hashes
 from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.markup import terminal
@@ -43,14 +44,16 @@ def relative_names(notes: list[str], folder: Path, typed: Iterable[str]) -> tupl
 class Hashed(Mapping[str, SourceFile]):
     """The files that can be read, by name. Packed, since there may be millions."""
 
-    def __init__(self, root: Path, names: list[str], digests: bytes) -> None:
-        self._root, self._names, self._digests = str(root), names, digests  # the names are sorted
+    def __init__(self, root: Path, names: list[str], digests: bytes, stamps: Sequence[int]) -> None:
+        self._root, self._names = str(root), names  # the names are sorted
+        self._digests, self._stamps = digests, stamps
 
     def __getitem__(self, name: str) -> SourceFile:
         at = bisect_left(self._names, name)
         if self._names[at : at + 1] != [name]:
             raise KeyError(name)
-        return SourceFile(name, f"{self._root}/{name}", self._digests[32 * at : 32 * at + 32].hex())
+        digest = self._digests[32 * at : 32 * at + 32].hex()
+        return SourceFile(name, f"{self._root}/{name}", digest, self._stamps[at])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -77,19 +80,20 @@ class FileSource(Source):
             raise InputError(
                 "These file names are not plain Unicode text, or hold a backslash. Rename them:", odd
             )
-        root, readable, digests = folder.absolute(), [], bytearray()
+        root, readable, digests, stamps = folder.absolute(), [], bytearray(), array("q")
         with progress.bar("Hashing sources", len(ordered)) as advance:
-            for name, found in zip(
-                ordered, file_hashes(store, (f"{root}/{n}" for n in ordered)), strict=True
+            for name, (found, stamp) in zip(
+                ordered, stamped_hashes(store, (f"{root}/{n}" for n in ordered)), strict=True
             ):
                 if isinstance(found, str):
                     readable.append(name)
                     digests += bytes.fromhex(found)
+                    stamps.append(stamp)
                 else:
                     gone = isinstance(found, FileNotFoundError)
                     offer.bad[name] = MISSING if gone else f"unreadable: {found.strerror}"
                 advance(1)
-        files = Hashed(root, readable, bytes(digests))
+        files = Hashed(root, readable, bytes(digests), stamps)
         self._check_pins(ordered, files, folder)
         record.inputs[HASHES] = to_json_lines(
             {"file": name, "sha256": files.sha256(name)} for name in ordered

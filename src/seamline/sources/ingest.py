@@ -113,7 +113,7 @@ class Ingest(Stage[AudioSettings]):
         parts = packing_outlines(engine.store, parts) if self.layout == CLIPS else parts
         rows = (each if "bad" in each else each | {_STORED.name: Stored.of(each)} for each in parts)
         cuts = tabulate([_STORED, _FILE_RATE, _END, _GAIN], rows)
-        del spans[wanted.PATH]
+        del spans[wanted.PATH], spans[wanted.STAMP]
         out.recipe["audio"] = {"sample_rate": rate} | ({} if channel is None else {"channel": channel})
         if channel is not None:
             out.facts["channel"] = channel

@@ -15,6 +15,7 @@ from seamline.audio.spans import cut_out
 from seamline.canonical import file_sha256
 from seamline.engine.ahead import Ahead, Pair
 from seamline.engine.audio import EarlyStep, store_audio
+from seamline.engine.hashes import is_untouched
 from seamline.engine.step import Result, Step
 from seamline.engine.store import DamagedCache, Store
 from seamline.errors import BadAudio, InputError
@@ -26,7 +27,7 @@ MAX_SKEW_DB = 0.5
 def check_unchanged(store: Store, file: SourceFile) -> None:
     """A result is cached under the file's hash, so it must have come from those bytes."""
     try:
-        if file_sha256(file.path) == file.sha256:
+        if is_untouched(file.path, file.stamp) or file_sha256(file.path) == file.sha256:
             return
     except FileNotFoundError:
         pass

@@ -30,6 +30,7 @@ class SourceFile:
     name: str
     path: str
     sha256: str
+    stamp: int = field(default=0, compare=False)  # of the file's size, times and inode when it was hashed
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,14 +14,24 @@ from seamline.sources.parts import FileWork
 from seamline.sources.proposal import SourceFile, Span
 
 NAME, PATH, SHA256, TITLE = (Working(each, "string") for each in ("name", "path", "sha256", "title"))
-START, END, GAIN = Working("start", "integer"), Working("end", "integer"), Working("gain", "number")
-COLUMNS = (NAME, PATH, SHA256, START, END, GAIN, TITLE)
+STAMP, START, END = (Working(each, "integer") for each in ("stamp", "start", "end"))
+GAIN = Working("gain", "number")
+COLUMNS = (NAME, PATH, SHA256, STAMP, START, END, GAIN, TITLE)
 _NAMES = [each.name for each in COLUMNS]
 
 
 def row_of(span: Span) -> Row:
     file = span.file
-    values = (file.name, file.path, file.sha256 or None, span.start, span.end, span.gain, span.title)
+    values = (
+        file.name,
+        file.path,
+        file.sha256 or None,
+        file.stamp,
+        span.start,
+        span.end,
+        span.gain,
+        span.title,
+    )
     return dict(zip(_NAMES, values, strict=True))
 
 
@@ -68,9 +78,9 @@ class Wanted:
         first, pair = 0, next(pairs, None)
         for _, group in groupby(rows, key=lambda row: row[0]):
             own = list(group)
-            file, ready = SourceFile(*own[0][:3]), []
+            file, ready = SourceFile(*own[0][:4]), []
             while pair and max(pair) < first + len(own):
                 ready.append(pair)
                 pair = next(pairs, None)
-            yield FileWork([Span(file, *row[3:]) for row in own], first, ready)
+            yield FileWork([Span(file, *row[4:]) for row in own], first, ready)
             first += len(own)
