@@ -34,7 +34,9 @@ def one_round(folder: Path, pairs: int, rivals: list[str]) -> dict[str, Measured
         return measure(build_command(folder))
 
     (folder / "labels.csv").write_text("uid,score\np0,3\n")
-    runs = {"codec floor, one core": rival("floor", folder, pairs), "cold build": build()}
+    runs = {"codec floor, one core": rival("floor", folder, pairs)}
+    runs["codec floor, two cores"] = rival("shared_floor", folder, pairs)
+    runs["cold build"] = build()
     runs["unchanged rerun"] = build()
     (folder / "labels.csv").write_text("uid,score\np0,4\n")
     runs["one label changed"] = build()
@@ -82,7 +84,7 @@ def main(speech: Path, folder: Path, pairs: int, rounds: int, rivals: list[str])
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC clips, such as LibriSpeech's")
-    parser.add_argument("--pairs", type=int, default=2000, help="each takes 2 MB of disk")
+    parser.add_argument("--pairs", type=int, default=2000, help="each takes 3 MB of disk")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=list(RIVALS))
     arguments = parser.parse_args()

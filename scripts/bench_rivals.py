@@ -32,6 +32,12 @@ def floor(folder: Path, rows: Rows) -> None:
             hashlib.sha256(_flac(samples, rate)).digest()
 
 
+def shared_floor(folder: Path, rows: Rows) -> None:
+    """The floor on all workers, which shows what a second core is worth on this machine."""
+    with Pool(WORKERS) as pool:
+        pool.starmap(floor, [(folder, rows[n::WORKERS]) for n in range(WORKERS)])
+
+
 def _pydub_sample(row: dict[str, str]) -> dict[str, Any]:
     from pydub import AudioSegment
 
@@ -88,4 +94,5 @@ if __name__ == "__main__":
     with (corpus / "pairs.csv").open() as file:
         table = [r | {p: str(corpus / r[p]) for p in ("partA", "partB")} for r in csv.DictReader(file)]
     (corpus / name).mkdir()
-    {each.__name__: each for each in (floor, pydub, lhotse, datasets)}[name](corpus / name, table[:pairs])
+    works = {each.__name__: each for each in (floor, shared_floor, pydub, lhotse, datasets)}
+    works[name](corpus / name, table[:pairs])
