@@ -227,10 +227,11 @@ def test_as_on_a_gpu_the_workers_read_the_audio_for_the_one_process_with_the_mod
     assert sorted(passes) == [1, 2, 2]
 
 
-def test_sparse_padding_computes_few_frames_and_stays_near(tmp_path):
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_sparse_padding_computes_few_frames_and_stays_near(precision, tmp_path):
     real = locate_transformers("openai/whisper-tiny", None).folder
     folder = tiny_models.voiceclap(tmp_path, whisper_weights=real)
-    full, sparse = (encoder("voiceclap", folder, padding=each) for each in ("full", "sparse"))
+    full, sparse = (encoder("voiceclap", folder, padding=e, precision=precision) for e in ("full", "sparse"))
     clips, frames = [speech(2), speech(2, 1, voice=3)], []
     layer = sparse.network().model.encoder.layers[1].fc1
     layer.register_forward_hook(lambda _, given, out: frames.append(out.shape[1]))

@@ -58,7 +58,8 @@ class SparsePadding:
         def record(query: Any, key: Any, value: Any, scale: float) -> tuple[Any, Any]:
             self._fixed.append((key, value))
             some = query[..., ::10, :].float() * scale
-            attended.append((some @ key.float().mT).softmax(-1).mean(-2).flatten(0, -2).amax(0))
+            with torch.autocast(query.device.type, enabled=False):  # a bfloat16 block would round the ranks
+                attended.append((some @ key.float().mT).softmax(-1).mean(-2).flatten(0, -2).amax(0))
             return key, value
 
         with ExitStack() as stack, _Attention(record):
