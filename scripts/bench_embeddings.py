@@ -22,14 +22,14 @@ from timing import cpu_name, spread
 from seamline.builders.recipe import Recipe
 from seamline.engine.audio import load_audio
 from seamline.engine.runner import Engine
-from seamline.measure.assemble import Join
-from seamline.measure.derived import FIELDS, derived_features
-from seamline.measure.embed import Embed, EmbedSettings, windows
 from seamline.models.device import on_cpu
 from seamline.models.location import locate_transformers
 from seamline.pipeline.runner import apply
 from seamline.pipeline.samples import SELECTED, Sample, Samples
 from seamline.pipeline.stage import Build
+from seamline.stages.join import Join
+from seamline.stages.measure.derived import FIELDS, derived_features
+from seamline.stages.measure.embed import Embed, EmbedSettings, windows
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from fakes import tiny_models
@@ -117,7 +117,9 @@ def main() -> None:
                 derived_features(nine_passes(plain, each, engine)) for each in some.within("selected")
             ]
             middle = clock()
-            done = apply(Embed(ours, Build(samples.record.layout, None)), some, engine).within("selected")
+            done = apply(Embed(ours, Build(samples.record.sample_type, None)), some, engine).within(
+                "selected"
+            )
             our_s.append((clock() - middle) / len(done))
             plain_s.append((middle - start) / len(done))
             rows += [sample.row for sample in done]

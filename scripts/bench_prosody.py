@@ -12,8 +12,8 @@ from timing import cpu_name, repeat, spread
 
 from seamline.audio import pitch
 from seamline.audio.decode import decode
-from seamline.measure.prosody import prosody
 from seamline.sources.layouts.tree import Tree
+from seamline.stages.measure.prosody import prosody
 
 RATE = 16_000
 Clip = tuple[np.ndarray, int]

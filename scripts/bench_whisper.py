@@ -21,13 +21,13 @@ from timing import cpu_name, spread
 
 from seamline.audio.pcm import encode_flac
 from seamline.engine.runner import Engine
-from seamline.measure.inventions import objection
-from seamline.measure.words import tidy, word_errors, words
 from seamline.models import asr
 from seamline.models.location import Located
 from seamline.models.whisper import RATE
 from seamline.models.whisper.float32 import TranscribeFloat32
 from seamline.models.whisper.int8 import Convert, Converted, TranscribeInt8
+from seamline.stages.transcribe.hallucinations import rejection_reason
+from seamline.stages.transcribe.words import tidy, word_errors, words
 
 ENGINES = ("faster-whisper", "int8", "float32")
 Listener = Callable[[list[Path]], list[dict]]
@@ -41,12 +41,12 @@ def peer(located: Located, language: str, folder: Path) -> Listener:
     TransformersConverter(str(located.folder), copy_files=copied).convert(str(folder), quantization="int8")
     model = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=1)
 
-    def hear(path: Path) -> dict:
+    def transcribe(path: Path) -> dict:
         options = {"language": language, "beam_size": 1, "temperature": 0, "without_timestamps": True}
         segments, _ = model.transcribe(soundfile.read(path, dtype="float32")[0], **options)
         return {"text": "".join(each.text for each in segments)}
 
-    return lambda paths: list(map(hear, paths))
+    return lambda paths: list(map(transcribe, paths))
 
 
 def ours(name: str, located: Located, language: str, engine: Engine) -> Listener:
@@ -55,12 +55,12 @@ def ours(name: str, located: Located, language: str, engine: Engine) -> Listener
     else:
         step = TranscribeFloat32(located, language, "cpu")
 
-    def hear(paths: list[Path]) -> list[dict]:
+    def transcribe(paths: list[Path]) -> list[dict]:
         refs = [engine.store.put(path.read_bytes()) for path in paths]
         batches = (refs[start : start + step.batch] for start in range(0, len(refs), step.batch))
         return [each for batch in batches for each in step.run_batch(engine.store, batch)]
 
-    return hear
+    return transcribe
 
 
 def takes(folder: Path, shortest: float, longest: float) -> Iterator[tuple[np.ndarray, str]]:
@@ -120,7 +120,7 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
         errors = [word_errors(spoken(found[at][1]), spoken(each["text"])) for at, each in own.items()]
         wrong = sum(each.substitutions + each.deletions + each.insertions for each in errors)
         total = sum(each.words for each in errors)
-        refused = (objection(each, seconds[at]) for at, each in own.items())
+        refused = (rejection_reason(each, seconds[at]) for at, each in own.items())
         contexts = Counter(each["context"] for each in own.values() if "context" in each)
         cells = [
             name,

@@ -20,8 +20,8 @@ from timing import cpu_name, repeat, spread
 
 from seamline.engine.runner import Engine
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, UID
+from seamline.pages.report import Report
 from seamline.pipeline.stage import Build
-from seamline.report import Report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import planted
@@ -57,7 +57,7 @@ def time_report(draft: Draft, engine: Engine, copies: int) -> None:
     samples = draft.samples()
     samples = replace(samples, table=pa.concat_tables([samples.table] * copies))
     samples = samples.plus({UID: pa.array(np.arange(len(samples))).cast("string")})
-    stage, before = Report(None, Build(draft.layout, None)), peak_mb()
+    stage, before = Report(None, Build(draft.sample_type, None)), peak_mb()
     seconds = repeat(lambda: draft.files.update(stage.run(samples, engine).files), runs=3)
     size = sum(len(engine.store.get(ref)) for name, ref in draft.files.items() if "/samples/" in name)
     print(

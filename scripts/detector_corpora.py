@@ -16,10 +16,10 @@ import numpy as np
 import soundfile
 import yaml
 
-from seamline.canonical import derive_seed, sha256
+from seamline.io.canonical import derive_seed, sha256
+from seamline.io.tables.reader import read_table
 from seamline.models.tts.backend import Request
 from seamline.models.tts.piper import Piper
-from seamline.tables.reader import read_table
 
 ROOT = Path(__file__).resolve().parents[1]
 G722_BYTES_PER_S = 8000

@@ -23,8 +23,8 @@ from detector_fit.training import train
 from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
-from seamline.detector import chain, model, scanner
-from seamline.detector.network import Network
+from seamline.seams.detector import chain, model, scanner
+from seamline.seams.detector.network import Network
 
 SPEECH = (
     "18 readers of LibriSpeech, six actors of EmoDB, LJ Speech, and the Piper voices en_US-bryce and "

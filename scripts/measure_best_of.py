@@ -14,9 +14,9 @@ import numpy as np
 
 import seamline
 from seamline.engine.runner import Engine
-from seamline.measure.fidelity import hear
+from seamline.io.tables.yaml_file import read_yaml, to_yaml
 from seamline.models.asr import AsrSettings
-from seamline.tables.yaml_file import read_yaml, to_yaml
+from seamline.stages.gates.fidelity import compare_with_text
 
 DEMO = Path(__file__).resolve().parents[1] / "builders" / "demo.yaml"
 TINY = {
@@ -47,7 +47,9 @@ def measure(folder: Path, source: dict, cache: Path | None, workers: int | None)
     with Engine(cache, workers) as engine:
         refs = [engine.store.put(release.flac(row["uid"], "partB")) for row in rows]
         texts = [row["textB"] for row in rows]
-        wer = np.array([each.errors.wer for each in hear(engine, AsrSettings(**TINY), refs, texts)])
+        wer = np.array(
+            [each.errors.wer for each in compare_with_text(engine, AsrSettings(**TINY), refs, texts)]
+        )
     parts = [[release.audio(row["uid"], column) for column in ("partA", "partB")] for row in rows]
     seam = np.array([1 - seamline.score(a, b)["p_edit"] for a, b in parts])
     fidelity = np.maximum(0, 1 - wer)

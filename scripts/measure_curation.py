@@ -29,10 +29,10 @@ from seamline.audio.level import frame_powers
 from seamline.audio.pcm import encode_flac, resample, to_int16
 from seamline.builders.recipe import load_recipe
 from seamline.engine.runner import Engine
-from seamline.measure.transcribe import Transcribe, TranscribeSettings
-from seamline.measure.words import tidy, word_errors
 from seamline.models import asr
 from seamline.models.aligner import Align
+from seamline.stages.transcribe.stage import Transcribe, TranscribeSettings
+from seamline.stages.transcribe.words import tidy, word_errors
 
 RATE = 16_000
 WHISPER = {"model": "openai/whisper-base", "language": "en"}

@@ -17,11 +17,11 @@ from detector_fit.finished import ASSEMBLERS
 from detector_fit.joins import CONTINUOUS, SAME_SPEAKER
 from threadpoolctl import threadpool_limits
 
-from seamline import markup
 from seamline.audio.level import level
 from seamline.audio.pcm import resample
-from seamline.detector import model, scanner
-from seamline.detector.spectra import RATE
+from seamline.io import markup
+from seamline.seams.detector import model, scanner
+from seamline.seams.detector.spectra import RATE
 
 Corpora = dict[str, list[Recording]]
 COLUMNS = ["Same speaker found", "Other speaker found", "False alarms a minute"]

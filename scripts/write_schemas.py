@@ -7,20 +7,22 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from seamline.builders.recipe import BUILDERS, Recipe
-from seamline.canonical import to_readable_json
 from seamline.fields import json_schema
-from seamline.labels.ratings import RATING_FIELDS
-from seamline.layout import LAYOUTS, Layout
+from seamline.io.canonical import to_readable_json
+from seamline.sample_types import SAMPLE_TYPES, SampleType
+from seamline.stages.label.ratings import RATING_FIELDS
 
 
-def sample(layout: Layout) -> dict[str, Any]:
+def sample(sample_type: SampleType) -> dict[str, Any]:
     """A user's column may have the name of any field that is not reserved, so those are left out."""
-    stages = [stage for stage in BUILDERS[layout.builder] if stage.reserves]
+    stages = [stage for stage in BUILDERS[sample_type.builder] if stage.reserves]
     always = [stage for stage in stages if not stage.key or stage.default not in (None, ())]
-    fields = [each for stage in stages for each in stage.fields(layout)]
-    return json_schema(f"A sample of a Seamline {layout.builder} release", fields) | {
+    fields = [each for stage in stages for each in stage.fields(sample_type)]
+    return json_schema(f"A sample of a Seamline {sample_type.builder} release", fields) | {
         "description": "What all such releases share. A release's own schema.json is exact and closed.",
-        "required": [each.name for stage in always for each in stage.fields(layout) if each.role != "truth"],
+        "required": [
+            each.name for stage in always for each in stage.fields(sample_type) if each.role != "truth"
+        ],
         "additionalProperties": True,
     }
 
@@ -32,7 +34,7 @@ def recipe() -> dict[str, Any]:
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "schemas"
     folder.mkdir(exist_ok=True)
-    schemas = {name: sample(layout) for name, layout in LAYOUTS.items()}
+    schemas = {name: sample(sample_type) for name, sample_type in SAMPLE_TYPES.items()}
     schemas |= {"recipe": recipe(), "rating": json_schema("A row of labels.parquet", RATING_FIELDS)}
     for name, schema in schemas.items():
         (folder / f"{name}.json").write_bytes(to_readable_json(schema))

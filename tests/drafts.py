@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, fields
 from types import SimpleNamespace
 
 from seamline.fields import Field
-from seamline.measure.assemble import JoinSettings
 from seamline.pipeline.record import Record
 from seamline.pipeline.runner import apply
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, SELECTED, Samples, Working, tabulate
 from seamline.pipeline.stage import Build
+from seamline.stages.join import JoinSettings
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Draft(Record):
 
     def run(self, stage, settings=None, engine=None, **recipe):
         """Run a stage as a build does, and take over what it gave."""
-        build = Build(self.layout, SimpleNamespace(**{"join": JoinSettings()} | recipe), self.seed)
+        build = Build(self.sample_type, SimpleNamespace(**{"join": JoinSettings()} | recipe), self.seed)
         samples = apply(stage(settings, build), self.samples(), engine)
         vars(self).update(vars(samples.record), fields=samples.fields)
         for mine, theirs, why in zip(self.found, samples, samples[REJECTION], strict=True):

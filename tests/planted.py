@@ -9,12 +9,13 @@ from seamline.audio.level import level
 from seamline.audio.pcm import to_int16
 from seamline.engine.audio import Stored, packing_outlines, store_audio
 from seamline.fields import ARM, SPLIT, TASK, TEXT, UID, Field, in_role
-from seamline.labels.ratings import SCORE_FIELDS, SEAM_FIELDS
-from seamline.layout import CLIPS, TRANSITIONS, Embedding
-from seamline.measure import assemble, derived, sensors
-from seamline.measure.proxy import PROXY
-from seamline.report import Report
-from seamline.results import Analyse
+from seamline.pages.report import Report
+from seamline.sample_types import CLIPS, TRANSITIONS, Embedding
+from seamline.stages import join
+from seamline.stages.label.ratings import SCORE_FIELDS, SEAM_FIELDS
+from seamline.stages.measure import derived, sensors
+from seamline.stages.results import Analyse
+from seamline.stages.select.proxy import PROXY
 
 RATE = 8000
 ARMS = ("calm", "loud", "other")
@@ -34,7 +35,7 @@ def analyse(draft, engine):
 
 
 def report(draft, engine):
-    if draft.layout == TRANSITIONS:
+    if draft.sample_type == TRANSITIONS:
         analyse(draft, engine)
     draft.run(Report, engine=engine)
 
@@ -48,7 +49,7 @@ def joins(store, count=240, tasks=8, seconds=0.2, seed=0):
         *in_role("sensor", Field("spk_sim", "number", "Cosine."), PROXY),
     ]
     draft.declare([UID, SPLIT, TASK, ARM, TEXT.of("A"), TEXT.of("B"), Field("bucket", "integer", "Bucket.")])
-    draft.declare([*measured, *assemble.FIELDS, *SCORE_FIELDS, *SEAM_FIELDS])
+    draft.declare([*measured, *join.FIELDS, *SCORE_FIELDS, *SEAM_FIELDS])
     sounds = [random.normal(0, 0.1, int(RATE * seconds * (1 + index / 8))) for index in range(6)]
     parts = [part(store, sound) for sound in sounds]
     takes = {}

@@ -32,7 +32,7 @@ class Tones(Source):
 SENSOR = """
 import numpy as np
 from seamline.engine.audio import load_audio
-from seamline.measure.speakers import SPEAKERS, SpeakerSensor
+from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
 
 @SPEAKERS.register("peaks")
 class Peaks(SpeakerSensor):
@@ -71,7 +71,7 @@ class Moments(Network):
 def test_a_source_a_sensor_and_an_encoder_take_one_new_file_each(tmp_path):
     package = shutil.copytree(Path(seamline.__file__).parent, tmp_path / "src/seamline")
     (package / "sources/tones.py").write_text(SOURCE)
-    (package / "measure/speakers/named_otherwise.py").write_text(SENSOR)
+    (package / "stages/measure/speakers/named_otherwise.py").write_text(SENSOR)
     (package / "models/encoders/moments.py").write_text(ENCODER)
     (tmp_path / "model").mkdir()
     (tmp_path / "model/config.json").write_text('{"model_type": "moments"}')

@@ -10,7 +10,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from seamline.audio.level import level
 from seamline.audio.pcm import peak, to_float, to_int16
-from seamline.detector.spectra import RATE
+from seamline.seams.detector.spectra import RATE
 
 _USUAL_LEVEL = 0.08
 _CODECS = (("MP3", "MPEG_LAYER_III"), ("MP3", "MPEG_LAYER_III"), ("OGG", "VORBIS"), ("OGG", "OPUS"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from seamline.audio.decode import SUFFIXES, decode
 from seamline.audio.pcm import resample
-from seamline.detector.spectra import RATE
+from seamline.seams.detector.spectra import RATE
 
 # Never fitted on, and never tuned on. The readers are those whom the detector of format 1 never met either.
 HELD_OUT = {f"librispeech/{reader}" for reader in (61, 1580, 2094, 3575, 3729, 4507, 5639, 7729, 8230, 8455)}

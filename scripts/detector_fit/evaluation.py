@@ -12,12 +12,12 @@ from sklearn.metrics import roc_auc_score
 from detector_fit.corpora import Recording
 from detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins
 from detector_fit.trials import cut
-from seamline import markup
-from seamline.detector.chain import READINGS, Choice
-from seamline.detector.model import Line, shipped
-from seamline.detector.network import Network, log_odds_terms
-from seamline.detector.parts import Side, compare, side
-from seamline.detector.spectra import RATE
+from seamline.io import markup
+from seamline.seams.detector.chain import READINGS, Choice
+from seamline.seams.detector.model import Line, shipped
+from seamline.seams.detector.network import Network, log_odds_terms
+from seamline.seams.detector.parts import Side, compare, side
+from seamline.seams.detector.spectra import RATE
 
 _EDITS = (SAME_SPEAKER, OTHER_SPEAKER)
 

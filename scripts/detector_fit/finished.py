@@ -13,9 +13,9 @@ from seamline.audio.cut import envelope, halves
 from seamline.audio.join import join
 from seamline.audio.level import level, samples_in
 from seamline.audio.pcm import peak, resample, to_float, to_int16
-from seamline.detector import dips
-from seamline.detector.spectra import RATE
-from seamline.detector.track import HOP, Track
+from seamline.seams.detector import dips
+from seamline.seams.detector.spectra import RATE
+from seamline.seams.detector.track import HOP, Track
 
 # A find counts where it is this near to an edit.
 TOLERANCE_S = 0.25

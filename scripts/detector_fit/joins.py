@@ -12,11 +12,11 @@ from seamline.audio.cut import GAP_S, envelope, halves
 from seamline.audio.level import level
 from seamline.audio.pcm import resample, to_float, to_int16
 from seamline.audio.silence import audible
-from seamline.detector.network import Cue
-from seamline.detector.parts import TRIM_DB, Side, compare
-from seamline.detector.sides import context, edge
-from seamline.detector.spectra import CONTEXT_S, RATE
-from seamline.detector.track import Track
+from seamline.seams.detector.network import Cue
+from seamline.seams.detector.parts import TRIM_DB, Side, compare
+from seamline.seams.detector.sides import context, edge
+from seamline.seams.detector.spectra import CONTEXT_S, RATE
+from seamline.seams.detector.track import Track
 
 CONTINUOUS, SAME_SPEAKER, OTHER_SPEAKER = range(3)
 

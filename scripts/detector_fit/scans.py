@@ -9,12 +9,12 @@ from sklearn.linear_model import LogisticRegression
 
 from detector_fit.finished import TOLERANCE_S, Finished
 from detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins
-from seamline.detector import dips, placing
-from seamline.detector.model import Line
-from seamline.detector.network import Cue, Network, log_odds_terms
-from seamline.detector.scanner import EDITS_PER_MINUTE, Piece, Scanner
-from seamline.detector.spectra import RATE
-from seamline.detector.track import Track
+from seamline.seams.detector import dips, placing
+from seamline.seams.detector.model import Line
+from seamline.seams.detector.network import Cue, Network, log_odds_terms
+from seamline.seams.detector.scanner import EDITS_PER_MINUTE, Piece, Scanner
+from seamline.seams.detector.spectra import RATE
+from seamline.seams.detector.track import Track
 
 
 @dataclass(frozen=True)

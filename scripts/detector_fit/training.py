@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from detector_fit.joins import Joins
-from seamline.detector.network import PRIOR, ZONES, Cue, Network
+from seamline.seams.detector.network import PRIOR, ZONES, Cue, Network
 
 _BATCH = 128
 

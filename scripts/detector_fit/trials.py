@@ -12,8 +12,8 @@ from detector_fit.corpora import Recording, by_speaker
 from detector_fit.finished import Finished, assemble
 from detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins, paired, pairs
 from seamline.audio.cut import envelope, halves
-from seamline.detector.parts import TRIM_DB, Side, side
-from seamline.detector.spectra import RATE
+from seamline.seams.detector.parts import TRIM_DB, Side, side
+from seamline.seams.detector.spectra import RATE
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pytest
 from seamline.audio.decode import decode
 from seamline.audio.pace import pace
 from seamline.audio.spectrum import long_term_spectrum, mel_power
-from seamline.measure.sensors import filler_rate
+from seamline.stages.measure.sensors import filler_rate
 from support import RATE, speech
 
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import seamline
-from seamline.measure import assemble
 from seamline.release.writer import HashAudio
+from seamline.stages import join
 from support import (
     ROOT,
     build,
@@ -177,7 +177,7 @@ assert not heavy("torch", "sklearn", "matplotlib", "openai", "librosa"), "on a w
 
 @pytest.mark.parametrize("value", [7.0, float("nan")])
 def test_a_sample_that_breaks_the_schema_is_never_written(tmp_path, monkeypatch, value):
-    gain = next(each for each in assemble.FIELDS if each.name == "peak_gain")
+    gain = next(each for each in join.FIELDS if each.name == "peak_gain")
     monkeypatch.setattr(HashAudio, "open_ended", True)
     real = HashAudio.run
     monkeypatch.setattr(

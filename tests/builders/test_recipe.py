@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from seamline.builders.recipe import Recipe, load_recipe
 from seamline.errors import InputError
-from seamline.tables.yaml_file import read_yaml, to_yaml
+from seamline.io.tables.yaml_file import read_yaml, to_yaml
 from support import ROOT
 
 CLEAN = "name: demo\nlicense: cc-by-4.0\nsource:\n  kind: pairs\n  path: a/pairs.csv\n  license: mit\n"

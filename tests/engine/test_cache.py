@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import pytest
 
 from fakes.steps import Fed
-from seamline.canonical import file_sha256, fingerprint, sha256
 from seamline.engine import hashes, results, upkeep
 from seamline.engine.runner import Engine
 from seamline.engine.step import Repeatable, Step
 from seamline.engine.store import DamagedCache, Store
+from seamline.io.canonical import file_sha256, fingerprint, sha256
 
 
 @dataclass(frozen=True)

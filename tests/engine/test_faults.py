@@ -16,10 +16,10 @@ import pytest
 
 import seamline
 from fakes.steps import Crash, LoadLate
-from seamline.canonical import file_sha256
 from seamline.engine import hashes
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
+from seamline.io.canonical import file_sha256
 from seamline.release import shards, staging
 from seamline.sources import parts
 from support import cli, write_pairs, write_recipe

@@ -13,7 +13,7 @@ from seamline.engine.store import Store
 from seamline.errors import InputError, SeamlineError
 from seamline.models.chat import likelihood, local, training
 from seamline.models.chat.lessons import Example, Lessons
-from seamline.probing.reward import label_reward
+from seamline.studies.probe.reward import label_reward
 
 KEPT = Path(__file__).with_name("kept")
 CHOICES = ("no", "yes")

@@ -12,11 +12,11 @@ from seamline.audio.pcm import to_int16
 from seamline.engine.audio import load_audio, store_audio
 from seamline.engine.runner import Engine
 from seamline.errors import InputError, ServiceError
-from seamline.heads.settings import HeadSettings
-from seamline.measure.embed import EmbedSettings
-from seamline.measure.speakers.ecapa import Ecapa
-from seamline.measure.vectors import embed_parts
 from seamline.models.location import locate_transformers
+from seamline.stages.heads.settings import HeadSettings
+from seamline.stages.measure.embed import EmbedSettings
+from seamline.stages.measure.speakers.ecapa import Ecapa
+from seamline.stages.measure.vectors import embed_parts
 from support import speech
 
 
@@ -200,7 +200,7 @@ def test_as_on_a_gpu_parts_of_any_length_share_a_pass_and_keep_their_vectors(
         refs = [store_audio(engine.store, to_int16(clip), 16000)["ref"] for clip in clips]
         alone = [ours.embed([load_audio(engine.store, ref)[0]], 16000) for ref in refs]
         monkeypatch.setattr(network, "encode", lambda clips: passes.append(len(clips)) or encode(clips))
-        monkeypatch.setattr("seamline.measure.vectors.on_cpu", lambda device: False)
+        monkeypatch.setattr("seamline.stages.measure.vectors.on_cpu", lambda device: False)
         found = embed_parts(engine, ours, refs)
         np.testing.assert_allclose(
             [engine.store.get_array(found[r]["vectors"]) for r in refs], alone, atol=1e-6
@@ -218,9 +218,9 @@ def test_as_on_a_gpu_the_workers_read_the_audio_for_the_one_process_with_the_mod
         network, passes = ours.network(), []
         encode = network.encode
         monkeypatch.setattr(network, "encode", lambda clips: passes.append(len(clips)) or encode(clips))
-        monkeypatch.setattr("seamline.measure.vectors.on_cpu", lambda device: False)
-        monkeypatch.setattr("seamline.measure.vectors._SHARING", 2)
-        monkeypatch.setattr("seamline.measure.vectors.load_audio", None)  # in this process only
+        monkeypatch.setattr("seamline.stages.measure.vectors.on_cpu", lambda device: False)
+        monkeypatch.setattr("seamline.stages.measure.vectors._SHARING", 2)
+        monkeypatch.setattr("seamline.stages.measure.vectors.load_audio", None)  # in this process only
         found = embed_parts(engine, ours, refs)
         vectors = [engine.store.get_array(found[ref]["vectors"]) for ref in refs]
     np.testing.assert_allclose(vectors, alone, atol=1e-6)

@@ -6,9 +6,9 @@ import soundfile
 
 from seamline.audio.pcm import encode_flac, to_int16
 from seamline.engine.runner import Engine
-from seamline.measure.transcribe import Transcribe, TranscribeSettings
 from seamline.models import asr
 from seamline.models.whisper import float32, int8
+from seamline.stages.transcribe.stage import Transcribe, TranscribeSettings
 from support import RATE, speech
 from talk import clip
 
@@ -16,7 +16,7 @@ TINY = "openai/whisper-tiny"
 
 
 @pytest.fixture(scope="module")
-def hear(tmp_path_factory):
+def transcribe(tmp_path_factory):
     with Engine(tmp_path_factory.mktemp("cache"), 1) as engine:
 
         def heard(waves, **keys):
@@ -48,24 +48,26 @@ def german(data):
     return soundfile.read(data / "speech/emodb/03/03a01Nc.flac", dtype="float32")[0]
 
 
-def test_the_language_is_detected_in_a_short_context(hear, german, data):
-    english, heard = hear([clip(data, 121, 3, 2.4), german])
+def test_the_language_is_detected_in_a_short_context(transcribe, german, data):
+    english, heard = transcribe([clip(data, 121, 3, 2.4), german])
     assert "Someone else told" in english["text"] and english["language"] == "en"
     assert "liegt auf" in heard["text"] and (heard["language"], heard["context"]) == ("de", "short")
 
 
-def test_a_context_that_ruins_the_text_is_noticed(hear, german, monkeypatch):
+def test_a_context_that_ruins_the_text_is_noticed(transcribe, german, monkeypatch):
     monkeypatch.setattr(int8, "LEAST_CONTEXT_S", 0)
     monkeypatch.setattr(int8, "PADDING_S", 0)
-    (heard,) = hear([german], language="de")
+    (heard,) = transcribe([german], language="de")
     assert heard["context"] == "window" and heard["text"].count("liegt auf") == 1
 
 
-def test_as_on_a_gpu_takes_share_one_pass(hear, data, monkeypatch):
-    passes, real = [], float32.hear
+def test_as_on_a_gpu_takes_share_one_pass(transcribe, data, monkeypatch):
+    passes, real = [], float32.transcribe
     monkeypatch.setattr(float32, "on_cpu", lambda device: False)
-    monkeypatch.setattr(float32, "hear", lambda *given: passes.append(len(given[2])) or real(*given))
-    long, short = hear([clip(data, 121, 3, 2.4), clip(data, 121, 3, 0.8)], precision="float32", language="en")
+    monkeypatch.setattr(float32, "transcribe", lambda *given: passes.append(len(given[2])) or real(*given))
+    long, short = transcribe(
+        [clip(data, 121, 3, 2.4), clip(data, 121, 3, 0.8)], precision="float32", language="en"
+    )
     assert passes == [2] and "particularly" in long["text"] and "particularly" not in short["text"]
 
 
@@ -76,7 +78,7 @@ def test_int8_on_a_gpu_is_refused():
 
 def test_what_an_older_release_ran_in_is_used_again():
     assert TranscribeSettings.model_validate({}, context={"released": True}).precision == "float32"
-    stage = Transcribe(TranscribeSettings(), SimpleNamespace(recipe=None, layout=None))
+    stage = Transcribe(TranscribeSettings(), SimpleNamespace(recipe=None, sample_type=None))
     for facts, precision in (
         ({"written": 2}, "float32"),
         ({"written": 2, "contexts": {"short": 2}}, "int8"),

@@ -4,8 +4,8 @@ from drafts import Draft, Sample
 from seamline.builders.recipe import BUILDERS, load_recipe
 from seamline.errors import InputError
 from seamline.fields import Field
-from seamline.layout import CLIPS
 from seamline.pipeline.stage import Stage
+from seamline.sample_types import CLIPS
 from support import write_recipe
 
 DOUBLE = Field("double", "number", "Twice n.")
@@ -13,7 +13,7 @@ DOUBLE = Field("double", "number", "Twice n.")
 
 class Doubling(Stage):
     @classmethod
-    def fields(cls, layout):
+    def fields(cls, sample_type):
         return [DOUBLE]
 
     def reads(self):

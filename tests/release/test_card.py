@@ -13,11 +13,11 @@ import pytest
 from huggingface_hub import DatasetCard
 
 import seamline
-from seamline.layout import CLIPS
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
 from seamline.release.card import figures
 from seamline.release.card.citation import bibtex
+from seamline.sample_types import CLIPS
 from support import cli, speech, write_audio, write_csv, write_recipe
 from tampering import rehash, replace_text
 

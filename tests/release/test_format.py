@@ -5,10 +5,10 @@ import pytest
 
 import seamline
 import support
-from seamline.measure.assemble import JoinSettings
-from seamline.measure.select import SelectSettings
-from seamline.measure.split import SplitSettings
 from seamline.release import format
+from seamline.stages.join import JoinSettings
+from seamline.stages.select.split import SplitSettings
+from seamline.stages.select.stage import SelectSettings
 
 KEPT = Path(__file__).with_name("kept") / "format-1"
 

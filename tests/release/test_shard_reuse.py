@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import seamline
-from seamline.release import dividing, placing, shards, writer
+from seamline.release import placing, sharding, shards, writer
 from support import write_pairs, write_recipe
 
 
@@ -164,7 +164,7 @@ def test_a_stopped_build_goes_on_from_the_shards_that_it_had_written(project, mo
 
 def test_runs_are_bounded_and_an_insertion_changes_few():
     def cut(sizes, ranks):
-        runs = list(dividing.runs(sizes, ranks, 5_000, 0.5))
+        runs = list(sharding.runs(sizes, ranks, 5_000, 0.5))
         assert np.array_equal(np.concatenate([ranks[run] for run in runs]), ranks)
         assert all(2_500 <= sizes[run].sum() <= 5_000 for run in runs[:-1])
         return {tuple(ranks[run]) for run in runs}

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seamline.canonical import fingerprint
+from seamline.io.canonical import fingerprint
 from seamline.sources import pairing
 from seamline.sources.pairing import Take, pair
 from seamline.sources.proposal import SourceFile, Span

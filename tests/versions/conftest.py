@@ -42,5 +42,5 @@ class Dataset:
 
 @pytest.fixture
 def dataset(tmp_path, monkeypatch):
-    monkeypatch.setattr("seamline.results.columns.MIN_SAMPLES", 1000)  # skip the slow analysis
+    monkeypatch.setattr("seamline.stages.results.columns.MIN_SAMPLES", 1000)  # skip the slow analysis
     return Dataset(tmp_path)

@@ -4,7 +4,7 @@ import pytest
 
 import seamline
 from seamline.audio import pitch
-from seamline.measure.prosody import MeasureProsody
+from seamline.stages.measure.prosody import MeasureProsody
 
 KEYS = {"builder": "clips", "select": {"by": "f0_median_hz", "buckets": 2}}
 

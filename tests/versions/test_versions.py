@@ -7,8 +7,8 @@ import pytest
 
 import seamline
 import tampering
-from seamline.measure.strata import buckets_for, choose
-from seamline.pipeline.previous import Kept, Previous, hidden
+from seamline.stages.select.strata import buckets_for, choose
+from seamline.versions.previous import Previous, PreviousSample, hashed_id
 from support import build, write_csv, write_pairs
 
 KEPT = tampering.KEPT / "transitions"
@@ -146,7 +146,7 @@ def test_a_shard_keeps_its_bytes_though_the_writer_would_now_give_others(tmp_pat
 
 
 def inherited(buckets, **more):
-    kept = {hidden(uid): Kept("train", 0, bucket, "", 1.0) for uid, bucket in buckets.items()}
+    kept = {hashed_id(uid): PreviousSample("train", 0, bucket, "", 1.0) for uid, bucket in buckets.items()}
     return Previous("", 1, 16000, None, samples=kept, **more)
 
 

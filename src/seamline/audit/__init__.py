@@ -1,1 +1,1 @@
-"""Assessing a dataset that someone else built."""
+"""Checking a dataset: `verify` for a Seamline release, and `audit` for any other."""

@@ -4,8 +4,8 @@ import re
 
 from seamline.audit.findings import Finding, quoted
 from seamline.errors import CheckFailed
-from seamline.publishing.licensing import is_known, license_problems
 from seamline.release import sums
+from seamline.release.licensing import is_known, license_problems
 from seamline.release.verify import verify
 from seamline.sources.foreign.survey import Survey
 

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 
 from seamline.audit.findings import Finding, quoted, shorten
+from seamline.io.tables.delimited import folded
 from seamline.sources.foreign.reading import Contents
 from seamline.sources.foreign.survey import Survey
-from seamline.tables.delimited import folded
 
 _MODEL_COLUMN = r"(tts|synth(esis)?|generat(or|ion))(model|engine|system)?(id|name)?|vocoder"
 # What it takes to make a sample again: the names of a column that holds it, and how a card would state it.

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from seamline.audit import identity, origins, samples
+from seamline.audit.coverage import check_layout
 from seamline.audit.findings import Audit, Finding, verdict
-from seamline.audit.layout import check_layout
 from seamline.audit.sound import Inspect
 from seamline.audit.transcripts import check_transcripts
 from seamline.engine.runner import Engine

@@ -8,7 +8,7 @@ from seamline.audio import quality
 from seamline.audio.copies import find_copies
 from seamline.audit.findings import Finding, Level
 from seamline.engine.store import Store
-from seamline.layout import TRANSITIONS
+from seamline.sample_types import TRANSITIONS
 from seamline.sources.foreign.reading import Contents, Item
 from seamline.sources.foreign.survey import Survey
 from seamline.sources.layouts.names import SPEAKERS, usual

@@ -3,15 +3,15 @@
 from collections import defaultdict
 
 from seamline.audit.findings import Finding, Level, shorten
-from seamline.canonical import fingerprint
 from seamline.engine.runner import Engine
 from seamline.engine.store import Ref
-from seamline.measure.fidelity import Heard, hear
-from seamline.measure.words import WordErrors
+from seamline.io.canonical import fingerprint
 from seamline.models.asr import AsrSettings
 from seamline.sources.foreign.columns import assign
 from seamline.sources.foreign.reading import Contents, Item, records
 from seamline.sources.layouts.names import TEXTS, usual
+from seamline.stages.gates.fidelity import Heard, compare_with_text
+from seamline.stages.transcribe.words import WordErrors
 
 MAX_WER = 0.5  # Whisper's own mistakes rarely reach it, and another sentence rarely stays under it
 MAX_WRONG_SHARE = 0.2
@@ -40,7 +40,9 @@ def check_transcripts(contents: Contents, count: int, settings: AsrSettings, eng
 
     refs = _store([(item, audio) for item, audio, _ in drawn], engine)
     jobs = [(index, name) for index, (_, _, texts) in enumerate(drawn) for name in texts]
-    results = hear(engine, settings, [refs[i] for i, _ in jobs], [_text(drawn[i][0], n) for i, n in jobs])
+    results = compare_with_text(
+        engine, settings, [refs[i] for i, _ in jobs], [_text(drawn[i][0], n) for i, n in jobs]
+    )
     heard: dict[tuple[int, str], Heard] = dict(zip(jobs, results, strict=True))
     by_column = defaultdict(list)
     for (_, name), each in heard.items():

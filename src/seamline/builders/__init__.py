@@ -1,1 +1,1 @@
-"""The pipelines, and the work that runs them."""
+"""The recipe, the two builders, `init` and the dry run."""

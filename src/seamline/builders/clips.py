@@ -1,37 +1,37 @@
 """The clips builder: single utterances, and how they are spoken."""
 
-from seamline.cleaning.dedupe import Dedupe
-from seamline.cleaning.filter import Filter
-from seamline.cleaning.normalize import Normalize
-from seamline.cleaning.quality import Quality
-from seamline.heads.stage import Heads
-from seamline.labels.agreement import Agreement
-from seamline.labels.judge.stage import Judge
-from seamline.labels.ratings import LabelFields
-from seamline.labels.tables import ImportLabels
-from seamline.measure.cues import Cues
-from seamline.measure.deliveries import Deliveries
-from seamline.measure.diarize import Diarize
-from seamline.measure.embed import Embed
-from seamline.measure.fidelity import FidelityGate
-from seamline.measure.prosody import Prosody
-from seamline.measure.select import SelectByColumn
-from seamline.measure.sensors import Sensors
-from seamline.measure.separation import SeparationGate
-from seamline.measure.split import CheckSplits, Split
-from seamline.measure.transcribe import Transcribe
-from seamline.own_steps.stage import OwnStep
+from seamline.pages.report import Report
+from seamline.pages.report.funnel import Funnel
+from seamline.pages.report.review import Review
 from seamline.pipeline.runner import StageClass
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
-from seamline.release.space import CheckRoom, ForeseeRoom
+from seamline.release.space import CheckDiskSpace, EstimateDiskSpace
 from seamline.release.writer import HashAudio, Write
-from seamline.report import Report
-from seamline.report.funnel import Funnel
-from seamline.report.review import Review
-from seamline.segmenting.stage import LongClips, Segment
 from seamline.sources.ingest import Ingest
 from seamline.sources.proposal import Propose
+from seamline.sources.segment.stage import LongClips, Segment
+from seamline.stages.clean.dedupe import Dedupe
+from seamline.stages.clean.filter import Filter
+from seamline.stages.clean.normalize import Normalize
+from seamline.stages.clean.quality import Quality
+from seamline.stages.custom.stage import OwnStep
+from seamline.stages.diarize.stage import Diarize
+from seamline.stages.gates.fidelity import FidelityGate
+from seamline.stages.gates.separation import SeparationGate
+from seamline.stages.heads.stage import Heads
+from seamline.stages.label.agreement import Agreement
+from seamline.stages.label.judge.stage import Judge
+from seamline.stages.label.ratings import LabelFields
+from seamline.stages.label.tables import ImportLabels
+from seamline.stages.measure.cues import Cues
+from seamline.stages.measure.deliveries import Deliveries
+from seamline.stages.measure.embed import Embed
+from seamline.stages.measure.prosody import Prosody
+from seamline.stages.measure.sensors import Sensors
+from seamline.stages.select.split import CheckSplits, Split
+from seamline.stages.select.stage import SelectByColumn
+from seamline.stages.transcribe.stage import Transcribe
 from seamline.versions.changes import Changes
 from seamline.versions.exclude import Exclude, Withdraw
 from seamline.versions.inherit import Inherit
@@ -45,7 +45,7 @@ STAGES: list[StageClass] = [
     Segment,
     Ingest,
     # Every candidate.
-    ForeseeRoom,
+    EstimateDiskSpace,
     Quality,
     Normalize,
     LongClips,
@@ -65,7 +65,7 @@ STAGES: list[StageClass] = [
     SelectByColumn,
     # The selected only.
     CheckSplits,
-    CheckRoom,
+    CheckDiskSpace,
     Cues,
     Embed,
     ImportLabels,  # before the judge: a fault in a table should cost no money

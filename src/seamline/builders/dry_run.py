@@ -10,14 +10,14 @@ from packaging.requirements import Requirement
 
 from seamline.engine.runner import Engine
 from seamline.errors import install_hint
-from seamline.measure.derived import ROWS
+from seamline.pages.report import playable
 from seamline.pipeline.runner import Pipeline
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Build, Forecast
-from seamline.release.space import Room, audio_bytes, estimated_release, ways_to_shrink
-from seamline.report import playable
+from seamline.release.space import DiskSpace, audio_bytes, estimated_release, ways_to_shrink
 from seamline.sources.ingest import Ingest
 from seamline.sources.proposal import Estimate
+from seamline.stages.measure.derived import ROWS
 
 # Guesses, for audio that is not there yet and for a model that is not loaded.
 _USUAL_RATE, _FLAC_BYTES_A_SAMPLE, _USUAL_DIMENSIONS = 24_000, 1.1, 512
@@ -33,7 +33,7 @@ def _lacks(extra: str) -> bool:
 
 def _distinct_part_bytes(found: Samples) -> int:
     """A part that several samples share is cached once."""
-    members = found.record.layout.parts.values()
+    members = found.record.sample_type.parts.values()
     refs, sizes = (
         pa.chunked_array([chunk for each in members for chunk in found.detail(each, name).chunks])
         for name in ("ref", "size")
@@ -43,20 +43,20 @@ def _distinct_part_bytes(found: Samples) -> int:
 
 def _space(build: Build, engine: Engine, forecast: Forecast, found: Samples | None) -> dict[str, int]:
     """What the cache and the release will take in all. `found` are the candidates, if they are cached now."""
-    recipe, layout, count = build.recipe, build.layout, forecast.samples
+    recipe, sample_type, count = build.recipe, build.sample_type, forecast.samples
     if found is None:
         each = forecast.seconds_each * (recipe.audio.sample_rate or _USUAL_RATE) * _FLAC_BYTES_A_SAMPLE
         parts = each * forecast.candidates
     else:
-        each, parts = audio_bytes(found, layout.parts.values()) / len(found), _distinct_part_bytes(found)
-    joined = len(layout.parts) > 1
+        each, parts = audio_bytes(found, sample_type.parts.values()) / len(found), _distinct_part_bytes(found)
+    joined = len(sample_type.parts) > 1
     vectors = count * (len(ROWS) if joined else 1) * 4 * _USUAL_DIMENSIONS if recipe.embed else 0
     cache = parts * (2 if getattr(recipe, "normalize", None) else 1) + joined * count * each + vectors
-    cache += forecast.candidates * len(layout.members) * _IN_CACHE
-    release = estimated_release(recipe, layout, count, each) + 2 * vectors
+    cache += forecast.candidates * len(sample_type.members) * _IN_CACHE
+    release = estimated_release(recipe, sample_type, count, each) + 2 * vectors
     played = min(count, playable.MAX_SAMPLES) * each
     release += min(playable.MAX_BYTES, min(played, parts) + joined * played)  # the report's
-    if said := Room(engine.store, build).doubt(cache - (parts if found else 0), release):
+    if said := DiskSpace(engine.store, build).doubt(cache - (parts if found else 0), release):
         forecast.notes.append(said)
     return {"cache_bytes": round(cache), "release_bytes": round(release)}
 

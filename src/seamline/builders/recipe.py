@@ -8,14 +8,14 @@ import pydantic
 
 from seamline.builders import clips, transitions
 from seamline.errors import InputError
-from seamline.layout import LAYOUTS
+from seamline.io.tables.yaml_file import read_yaml
 from seamline.licenses import License
 from seamline.models.asr import Language
 from seamline.pipeline.record import Record
 from seamline.pipeline.runner import Pipeline, StageClass, section_of
 from seamline.pipeline.stage import Build
+from seamline.sample_types import SAMPLE_TYPES
 from seamline.settings import Settings, validated
-from seamline.tables.yaml_file import read_yaml
 
 VERSION = 1
 BUILDERS = {"transitions": transitions.STAGES, "clips": clips.STAGES}
@@ -33,7 +33,7 @@ def _folder_name(name: str) -> str:
 
 
 def _keys(stages: list[StageClass]) -> set[str]:
-    return {key for stage in stages for key in (stage.key, *stage.brings) if key}
+    return {key for stage in stages for key in (stage.key, *stage.owned_keys) if key}
 
 
 def _wanted(value: Any) -> Any:
@@ -76,7 +76,9 @@ class _Common(Settings):
         for other, stages in BUILDERS.items():
             if misplaced := sorted(filter(self._sets, _keys(stages) - _keys(BUILDERS[self.builder]))):
                 raise ValueError(f"{', '.join(misplaced)}: only for `builder: {other}`")
-        fields = [each for stage in BUILDERS[self.builder] for each in stage.fields(LAYOUTS[self.builder])]
+        fields = [
+            each for stage in BUILDERS[self.builder] for each in stage.fields(SAMPLE_TYPES[self.builder])
+        ]
         self.select.refuse_circle(fields)
         return self
 
@@ -85,19 +87,21 @@ class _Common(Settings):
 
     def pipeline(self, *, skip_bad: bool = False, **options: Any) -> Pipeline:
         """`options` are the rest of `Build`."""
-        layout, skip_bad = LAYOUTS[self.builder], skip_bad or self.skip_bad
+        sample_type, skip_bad = SAMPLE_TYPES[self.builder], skip_bad or self.skip_bad
         common = {key: getattr(self, key) for key in _Common.model_fields} | {"skip_bad": skip_bad}
         options.setdefault("output", Path("shards", self.name).resolve())
         common = {key: value for key, value in common.items() if value is not None}
-        build = Build(layout, self, self.seed, skip_bad, **options)
-        return Pipeline(BUILDERS[self.builder], build, Record(layout, self.seed, recipe=common))
+        build = Build(sample_type, self, self.seed, skip_bad, **options)
+        return Pipeline(BUILDERS[self.builder], build, Record(sample_type, self.seed, recipe=common))
 
 
 def _recipe_model() -> Any:
     groups: dict[str, dict[str, Any]] = defaultdict(dict)
     for key, stage in _KEYED.items():
         section = stage.section | None if stage.default is None else stage.section
-        section = Annotated[section, pydantic.BeforeValidator(_wanted)] if stage.bare else section
+        section = (
+            Annotated[section, pydantic.BeforeValidator(_wanted)] if stage.empty_means_default else section
+        )
         group, _, name = key.rpartition(".")
         default = pydantic.Field(stage.default, validate_default=stage.default is not None)
         groups[group][name] = (section, default)
@@ -119,7 +123,7 @@ def load_recipe(path: Path) -> Recipe:
     if not isinstance(data, dict):
         raise InputError(f"{path} is not a recipe. `seamline init` writes one for a folder or a table.")
     # A key with nothing after it is a section left out, unless its stage says otherwise.
-    known = Recipe.model_fields.keys() - {key for key, stage in _KEYED.items() if stage.bare}
+    known = Recipe.model_fields.keys() - {key for key, stage in _KEYED.items() if stage.empty_means_default}
     return validated(
         Recipe, {k: v for k, v in data.items() if v is not None or str(k).lower() not in known}, path
     )

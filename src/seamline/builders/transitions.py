@@ -1,35 +1,35 @@
 """The transitions builder: two parts and their join."""
 
-from seamline.cleaning.dedupe import Dedupe
-from seamline.cleaning.filter import Filter
-from seamline.cleaning.quality import Quality
-from seamline.detector.stage import Detect
-from seamline.heads.stage import Heads
-from seamline.labels.agreement import Agreement
-from seamline.labels.judge.stage import Judge
-from seamline.labels.ratings import LabelFields
-from seamline.labels.tables import ImportLabels
-from seamline.measure.assemble import Join
-from seamline.measure.embed import Embed
-from seamline.measure.fidelity import FidelityGate
-from seamline.measure.proxy import Proxy
-from seamline.measure.select import SelectByProxy
-from seamline.measure.sensors import Sensors
-from seamline.measure.speakers import CompareSpeakers
-from seamline.measure.split import CheckSplits, Split
-from seamline.measure.transcribe import Transcribe
-from seamline.own_steps.stage import OwnStep
+from seamline.pages.report import Report
+from seamline.pages.report.funnel import Funnel
+from seamline.pages.report.review import Review
 from seamline.pipeline.runner import StageClass
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
-from seamline.release.space import CheckRoom, ForeseeRoom
+from seamline.release.space import CheckDiskSpace, EstimateDiskSpace
 from seamline.release.writer import HashAudio, Write
-from seamline.report import Report
-from seamline.report.funnel import Funnel
-from seamline.report.review import Review
-from seamline.results import Analyse
+from seamline.seams.detector.stage import Detect
 from seamline.sources.ingest import Ingest
 from seamline.sources.proposal import Propose
+from seamline.stages.clean.dedupe import Dedupe
+from seamline.stages.clean.filter import Filter
+from seamline.stages.clean.quality import Quality
+from seamline.stages.custom.stage import OwnStep
+from seamline.stages.gates.fidelity import FidelityGate
+from seamline.stages.heads.stage import Heads
+from seamline.stages.join import Join
+from seamline.stages.label.agreement import Agreement
+from seamline.stages.label.judge.stage import Judge
+from seamline.stages.label.ratings import LabelFields
+from seamline.stages.label.tables import ImportLabels
+from seamline.stages.measure.embed import Embed
+from seamline.stages.measure.sensors import Sensors
+from seamline.stages.measure.speakers import CompareSpeakers
+from seamline.stages.results import Analyse
+from seamline.stages.select.proxy import Proxy
+from seamline.stages.select.split import CheckSplits, Split
+from seamline.stages.select.stage import SelectByProxy
+from seamline.stages.transcribe.stage import Transcribe
 from seamline.versions.changes import Changes
 from seamline.versions.exclude import Exclude, Withdraw
 from seamline.versions.inherit import Inherit
@@ -42,7 +42,7 @@ STAGES: list[StageClass] = [
     Propose,
     Ingest,
     # Every candidate.
-    ForeseeRoom,
+    EstimateDiskSpace,
     Quality,
     Transcribe,
     FidelityGate,
@@ -59,7 +59,7 @@ STAGES: list[StageClass] = [
     # The selected only.
     CheckSplits,
     Join,
-    CheckRoom,
+    CheckDiskSpace,
     Detect,
     Embed,
     ImportLabels,  # before the judge: a fault in a table should cost no money

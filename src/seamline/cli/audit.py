@@ -9,12 +9,12 @@ import typer
 
 from seamline.audit.findings import Audit
 from seamline.audit.run import audit_dataset
-from seamline.canonical import to_json_lines
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
 from seamline.errors import CheckFailed, InputError
+from seamline.io.canonical import to_json_lines
+from seamline.io.tables.yaml_file import to_yaml
 from seamline.services.hub.remote import is_address
-from seamline.tables.yaml_file import to_yaml
 
 app = App()
 

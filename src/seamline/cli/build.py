@@ -5,7 +5,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
-from seamline.markup import size
+from seamline.io.markup import size
 
 app = App()
 _WORTH_SHRINKING = 10**8  # bytes
@@ -30,7 +30,7 @@ def _summary(result: dict[str, Any]) -> None:
         f"Selected  {result['samples']} ({splits})",
     )
     if "funnel" in result:
-        from seamline.report.funnel import cells
+        from seamline.pages.report.funnel import cells
 
         rows = cells(result["funnel"])
         width = max(len(what) for what, _, _ in rows)
@@ -60,7 +60,7 @@ def _plan(result: dict[str, Any]) -> None:
     say(*(f"{need['kind'].capitalize():<9} {need['what']}" for need in result["needs"]))
     _remarks(result)
     if result["judge"]:
-        from seamline.labels.judge.stage import describe_estimate
+        from seamline.stages.label.judge.stage import describe_estimate
 
         say("", *describe_estimate(result["judge"]))
 

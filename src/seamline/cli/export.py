@@ -36,7 +36,7 @@ def main(
     as_json: Json = False,
 ) -> None:
     """Write a release in the layout that a trainer reads."""
-    from seamline.exporting.run import export
+    from seamline.release.export.run import export
 
     done = export(
         release,

@@ -13,7 +13,7 @@ Group = Annotated[
 
 
 def _summary(result: dict[str, Any]) -> None:
-    from seamline.heads.evaluation import remarks, rows_of
+    from seamline.studies.heads.evaluation import remarks, rows_of
 
     say(
         f"{result['target']}: {result['examples']} examples, out of fold over {result['groups']} groups of "
@@ -41,7 +41,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a head on a release's embeddings, and test it on groups that it never saw."""
-    from seamline.heads.train import train_heads
+    from seamline.studies.heads.train import train_heads
 
     ordered = None if levels is None else levels.split(",")
     result = train_heads(release, target=target, group=group, output=output, levels=ordered, seed=seed)
@@ -49,7 +49,7 @@ def train(
 
 
 def _distilled(result: dict[str, Any]) -> None:
-    from seamline.labels.judge.stage import describe_estimate
+    from seamline.stages.label.judge.stage import describe_estimate
 
     for name, each in result["dimensions"].items():
         if result["dry_run"]:
@@ -81,7 +81,7 @@ def distil(
     as_json: Json = False,
 ) -> None:
     """Have a judge label clips, one dimension of its rubric at a time, and train a head for each."""
-    from seamline.builders.distil import distil_heads
+    from seamline.studies.heads.distil import distil_heads
 
     result = distil_heads(recipe, group=group, output=output, cache=cache, workers=workers, dry_run=dry_run)
     (say_json if as_json else _distilled)(result)

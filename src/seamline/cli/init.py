@@ -48,9 +48,9 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Look at a folder or table, and write a short recipe that builds as it is."""
-    from seamline.builders import starter
+    from seamline.builders import init
 
-    result = starter.init(
+    result = init.init(
         source,
         license=license,
         output=output,

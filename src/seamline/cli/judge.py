@@ -64,8 +64,8 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Run the gates on clips made from the recipe's own audio. Exits 1 unless all binding gates pass."""
-    from seamline.builders.judge_check import check_judge
-    from seamline.labels.judge.stage import describe_estimate
+    from seamline.stages.label.judge.stage import describe_estimate
+    from seamline.studies.judge_check import check_judge
 
     result = check_judge(
         recipe,

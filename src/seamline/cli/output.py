@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from seamline.markup import terminal
+from seamline.io.markup import terminal
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Cache = Annotated[

@@ -8,9 +8,9 @@ import typer
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, say, say_json
 from seamline.models.sentences import DEFAULT_MODEL
-from seamline.probing import probe
-from seamline.probing.curriculum import STEPS
-from seamline.probing.summary import summary
+from seamline.studies.probe import probe
+from seamline.studies.probe.curriculum import STEPS
+from seamline.studies.probe.summary import summary
 
 app = App()
 

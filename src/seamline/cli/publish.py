@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
-from seamline.publishing.run import Publication, publish
+from seamline.versions.publish.run import Publication, publish
 
 app = App()
 

@@ -61,7 +61,7 @@ def rate(
     as_json: Json = False,
 ) -> None:
     """Rate a release blind, in a browser. The ratings file goes into the recipe's `labels`."""
-    from seamline import rating
+    from seamline.pages import rating
 
     def announce(url: str, ratings: Path) -> None:
         if as_json:

@@ -32,8 +32,8 @@ def scan(
 
     A real change of speaker is listed too. The exit code is 0 whatever is found.
     """
-    from seamline.detector.scanner import THRESHOLD
-    from seamline.finished.scan import scan as run
+    from seamline.seams.detector.scanner import THRESHOLD
+    from seamline.seams.scan import scan as run
 
     results = run(files, threshold=THRESHOLD if threshold is None else threshold, labels=labels, page=page)
     if as_json:

@@ -50,7 +50,7 @@ def score(
         raise InputError(
             "--fit starts from the shipped detector, so it takes no --model. Name its file with -o."
         )
-    from seamline.detector import scoring
+    from seamline.seams.detector import scoring
 
     result: Any
     if fit:

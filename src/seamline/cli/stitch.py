@@ -36,7 +36,7 @@ def stitch(
     as_json: Json = False,
 ) -> None:
     """Pick one take of each part, so that the chain says its text and joins best, and join it."""
-    from seamline.finished.stitch import stitch as run
+    from seamline.seams.stitch import stitch as run
 
     result = run(
         takes, output, pause_ms=pause_ms, crossfade_ms=crossfade_ms, asr=asr, language=language, cache=cache

@@ -44,7 +44,7 @@ def main(
     as_json: Json = False,
 ) -> None:
     """Check a release, and name every problem. Exits with 1 if there is one."""
-    from seamline.builders.verify import verify
+    from seamline.audit.verify import verify
 
     report = verify(
         release,

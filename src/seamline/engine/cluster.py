@@ -11,7 +11,7 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.engine.executors import Call
 from seamline.errors import ServiceError, require
 
@@ -176,6 +176,6 @@ class Cluster:
         if self._client.status == "running":
             for name in self._holding & self._all.keys():  # the workers outlive the build
                 where = {"workers": [name], "allow_other_workers": True}
-                fire_and_forget(self._client.submit(_Task(held.release), pure=False, **where))
+                fire_and_forget(self._client.submit(_Task(model_cache.release), pure=False, **where))
         self._client.close()
         logging.getLogger("distributed.client").removeFilter(_no_traceback)

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-from seamline.canonical import file_sha256
 from seamline.engine.store import Store
+from seamline.io.canonical import file_sha256
 
 _STEP = "hashes"
 # The coarsest clock of a file system. A file younger than this can change again and keep its times.

@@ -11,14 +11,14 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from seamline import progress
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.engine.cluster import Cluster
 from seamline.engine.executors import Executor, InProcess, Processes, available_cores
 from seamline.engine.results import KEY_BYTES, Results, prefixes
 from seamline.engine.step import FedStep, Item, Result, Step
 from seamline.engine.store import DamagedCache, Store, default_cache
 from seamline.errors import InputError
+from seamline.io import progress
 
 Outcome = TypeVar("Outcome")
 Batch = tuple[Sequence[bytes], Sequence[Any]]  # keys, and their items
@@ -27,7 +27,7 @@ Batch = tuple[Sequence[bytes], Sequence[Any]]  # keys, and their items
 def _compute(step: Step[Item], store: Store, keys: Sequence[bytes], items: Sequence[Item]) -> None:
     if not store.root.is_dir():
         raise InputError(f"A worker cannot see the cache {store.root}. Put --cache on a shared file system.")
-    with nullcontext() if step.parallel() else held.turn(step.name):
+    with nullcontext() if step.parallel() else model_cache.turn(step.name):
         store.remember_all(step.name, zip(keys, step.run_batch(store, items), strict=True))
 
 
@@ -73,7 +73,7 @@ class Engine:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.local.close()
-        held.release()
+        model_cache.release()
         if self._cluster:
             self._cluster.close()
         if isinstance(error, DamagedCache):
@@ -158,7 +158,7 @@ class Engine:
             return None
         self.computed[step.name] += count
         self.reused[step.name] = max(0, self.reused[step.name] - count)
-        held.begin(step.name)
+        model_cache.begin(step.name)
         own = step.executor(self)
         executor = own or self._cluster or (self.local if step.parallel() and count > 1 else InProcess())
         size = 1 if own else max(1, min(step.batch_size(), math.ceil(count / (2 * executor.workers))))
@@ -179,7 +179,7 @@ class Engine:
     def _feed(self, step: FedStep[Item], prepared: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
         """This process holds the model, while the workers get the next batches ready."""
         for index, (keys, batch) in prepared:
-            with held.turn(step.name):
+            with model_cache.turn(step.name):
                 self.store.remember_all(step.name, zip(keys, step.finish(self.store, batch), strict=True))
             yield index, None
 

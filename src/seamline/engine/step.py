@@ -8,8 +8,8 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from seamline.canonical import fingerprint, to_json
 from seamline.engine.store import Store
+from seamline.io.canonical import fingerprint, to_json
 
 if TYPE_CHECKING:
     from seamline.engine.executors import Executor

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from seamline.canonical import file_sha256, sha256, to_json
 from seamline.engine.results import Results, append
 from seamline.errors import ServiceError
+from seamline.io.canonical import file_sha256, sha256, to_json
 
 Ref = str  # "blob:" and the SHA-256 of the content
 _REFS = re.compile(rb'"(blob:[0-9a-f]{64})"')

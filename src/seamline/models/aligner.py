@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from seamline.audio.pcm import resample
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.engine.audio import load_audio
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store
@@ -25,8 +25,8 @@ def spell(word: str, vocabulary: Mapping[str, int]) -> list[int]:
     """A word's tokens. Punctuation has none."""
     tokens: list[int] = []
     for char in word.replace("’", "'"):
-        bare = unicodedata.normalize("NFKD", char)[0]
-        forms = (form for each in (char, bare) for form in (each, each.upper(), each.lower()))
+        empty_means_default = unicodedata.normalize("NFKD", char)[0]
+        forms = (form for each in (char, empty_means_default) for form in (each, each.upper(), each.lower()))
         known = next((vocabulary[form] for form in forms if form in vocabulary), None)
         if char.isalnum() or (char == "'" and known is not None and tokens):
             tokens.append(_ANY if known is None else known)
@@ -55,7 +55,7 @@ def force(scores: np.ndarray, tokens: Sequence[int], blank: int) -> np.ndarray |
     return np.column_stack([np.searchsorted(path, own), np.searchsorted(path, own, side="right")])
 
 
-@held.for_one_step
+@model_cache.for_one_step
 def _load(located: Located, device: str) -> tuple[Any, Any]:
     from transformers import AutoModelForCTC, AutoProcessor
 

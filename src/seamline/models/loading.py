@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.errors import InputError, SeamlineError, ServiceError
 from seamline.models.location import Located, is_commit, is_folder
 
@@ -15,7 +15,9 @@ from seamline.models.location import Located, is_commit, is_folder
 def loading(located: Located, alternatives: str = "") -> Iterator[None]:
     """Around a library's loading call, which can raise anything on damaged or foreign files."""
     try:
-        with held.lock:  # transformers changes torch's defaults while it loads, and draws from its generator
+        with (
+            model_cache.lock
+        ):  # transformers changes torch's defaults while it loads, and draws from its generator
             yield
     except SeamlineError:
         raise

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
-from seamline.canonical import file_sha256
 from seamline.errors import ServiceError
-from seamline.markup import code
+from seamline.io.canonical import file_sha256
+from seamline.io.markup import code
 from seamline.settings import recipe_folder
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
-from seamline.canonical import file_sha256
 from seamline.errors import InputError, ServiceError, install_hint
-from seamline.markup import code
+from seamline.io.canonical import file_sha256
+from seamline.io.markup import code
 from seamline.models.location import Located
 
 

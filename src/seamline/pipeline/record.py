@@ -6,9 +6,9 @@ from typing import Any
 
 from seamline.engine.store import Ref
 from seamline.fields import Row
-from seamline.layout import Embedding, Layout
-from seamline.pipeline.exclusions import Exclusions
-from seamline.pipeline.previous import Previous
+from seamline.sample_types import Embedding, SampleType
+from seamline.versions.exclusions import Exclusions
+from seamline.versions.previous import Previous
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Record:
     absolute path, a secret or a line number, or depend on the order of a user's rows.
     """
 
-    layout: Layout
+    sample_type: SampleType
     seed: int = 0
     sample_rate: int = 0
     channel: int | None = None  # `audio.channel`, in the record that a source is given

@@ -24,7 +24,7 @@ def section_of(recipe: Any, key: str | None) -> Any:
 
 
 def _with_sides(stage: Stage[Any], names: Iterable[str]) -> set[str]:
-    return {name + side for name in names for side in ("", *stage.layout.parts)}
+    return {name + side for name in names for side in ("", *stage.sample_type.parts)}
 
 
 def apply(stage: Stage[Any], samples: Samples, engine: Engine) -> Samples:
@@ -71,7 +71,7 @@ class Pipeline:
         ]
         for stage in takewhile(lambda stage: not stage.alters_audio, self.stages):
             build.early_steps.extend(stage.early_steps())
-        reserved = frozenset(name.lower() for each in classes for name in each.reserved(build.layout))
+        reserved = frozenset(name.lower() for each in classes for name in each.reserved(build.sample_type))
         self.samples, self._done = Samples(record, reserved=reserved), 0
         self._before: dict[StageClass, tuple[int, Samples]] = {}
 
@@ -97,7 +97,7 @@ class Pipeline:
         reasons = {
             name: f"which needs `{each.key}` in the recipe"
             for each in off
-            for name in each.reserved(self.build.layout)
+            for name in each.reserved(self.build.sample_type)
         }
         writers: dict[str, Stage[Any]] = {}
         problems = []
@@ -108,7 +108,8 @@ class Pipeline:
                 if first is not stage and name not in _with_sides(stage, stage.fills):
                     problems.append(f"{stage.title} and {first.title} both write {name}")
                 elif (
-                    not (stage.fields(stage.layout) or stage.fills) and name.lower() in self.samples.reserved
+                    not (stage.fields(stage.sample_type) or stage.fills)
+                    and name.lower() in self.samples.reserved
                 ):
                     problems.append(f"{stage.title} writes {name}, which is a name of Seamline's own")
         for stage in self.stages:

@@ -161,9 +161,11 @@ class Samples:
 
     def seconds(self) -> np.ndarray:
         """The length of each sample's take or, before that is made, of its parts together."""
-        layout = self.record.layout
+        sample_type = self.record.sample_type
         members = (
-            [layout.whole] if Working(layout.whole).name in self.table.column_names else layout.parts.values()
+            [sample_type.whole]
+            if Working(sample_type.whole).name in self.table.column_names
+            else sample_type.parts.values()
         )
         frames = sum(np.asarray(self.detail(member, "frames"), dtype=np.float64) for member in members)
         return np.asarray(frames / self.record.sample_rate)
@@ -172,7 +174,7 @@ class Samples:
         """Each sample's parts."""
         found = replace(self, rows=None)
         return rows_in(
-            *(found.detail(each, "ref") for each in self.record.layout.parts.values()), at=self.rows
+            *(found.detail(each, "ref") for each in self.record.sample_type.parts.values()), at=self.rows
         )
 
     def refs(self) -> list[tuple[Ref, ...]]:
@@ -180,7 +182,7 @@ class Samples:
 
     def __iter__(self) -> Iterator[Sample]:
         names = [name for name in self.fields if self.readable is None or name in self.readable]
-        members = self.record.layout.members
+        members = self.record.sample_type.members
         for start in range(0, len(self), _BATCH):
             some = self.take(range(start, min(start + _BATCH, len(self))))
             audio = [[each and Stored(**each) for each in some[Working(member)]] for member in members]

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from seamline.engine.audio import EarlyStep
 from seamline.engine.runner import Engine
 from seamline.fields import Field
-from seamline.layout import Layout
+from seamline.pipeline.checks import UNDECLARED, Verified
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Columns, Samples, Scope
-from seamline.pipeline.verified import UNDECLARED, Verified
+from seamline.sample_types import SampleType
 from seamline.settings import Need, sections_of
 
 Section = TypeVar("Section")
@@ -22,7 +22,7 @@ Section = TypeVar("Section")
 class Build:
     """What the recipe and the command line give to every stage."""
 
-    layout: Layout
+    sample_type: SampleType
     recipe: Any
     seed: int = 0
     skip_bad: bool = False
@@ -58,8 +58,8 @@ class Stage(ABC, Generic[Section]):
     section: ClassVar[Any] = None  # the type of that key's value
     default: ClassVar[Any] = None  # with None, it runs only where the recipe names it
     always: ClassVar[bool] = False  # it runs without its key too, and then has None for settings
-    bare: ClassVar[bool] = False  # whether the key with nothing after it asks for the defaults
-    brings: ClassVar[tuple[str, ...]] = ()  # keys in a shared section that have no use without it
+    empty_means_default: ClassVar[bool] = False  # whether the key with nothing after it asks for the defaults
+    owned_keys: ClassVar[tuple[str, ...]] = ()  # keys in a shared section that have no use without it
 
     on: ClassVar[Scope] = "candidates"  # the samples that it is given
     open_ended: ClassVar[bool] = False  # whether the data or a model decides on further fields
@@ -73,7 +73,7 @@ class Stage(ABC, Generic[Section]):
     alters_audio: ClassVar[bool] = False  # so that what was measured before it cannot be measured again
 
     def __init__(self, settings: Section, build: Build) -> None:
-        self.settings, self.build, self.layout = settings, build, build.layout
+        self.settings, self.build, self.sample_type = settings, build, build.sample_type
 
     @classmethod
     def instances(cls, settings: Any, build: Build) -> Sequence[Self]:
@@ -88,16 +88,16 @@ class Stage(ABC, Generic[Section]):
         return self.called()
 
     @classmethod
-    def fields(cls, layout: Layout) -> list[Field]:
+    def fields(cls, sample_type: SampleType) -> list[Field]:
         """What it can write, as far as that is known without a recipe."""
         return []
 
     @classmethod
-    def reserved(cls, layout: Layout) -> Iterable[str]:
-        return [each.name for each in cls.fields(layout)] if cls.reserves else []
+    def reserved(cls, sample_type: SampleType) -> Iterable[str]:
+        return [each.name for each in cls.fields(sample_type)] if cls.reserves else []
 
     def writes(self) -> list[Field]:
-        return self.fields(self.layout)
+        return self.fields(self.sample_type)
 
     def reads(self) -> Iterable[str] | None:
         """The fields that it may read beside `uid` and the audio, each with its sides. None means all."""
@@ -123,7 +123,7 @@ class Stage(ABC, Generic[Section]):
 
     def output(self, columns: Columns | None = None, resolved: Any = None) -> Output:
         """`resolved` is its section of the release's recipe, which must give the same result again."""
-        out = Output(self.layout, self.build.seed, columns=columns or {})
+        out = Output(self.sample_type, self.build.seed, columns=columns or {})
         if resolved is not None and self.key:
             group, _, key = self.key.partition(".")
             out.recipe[group] = {key: resolved} if key else resolved

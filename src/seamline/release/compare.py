@@ -13,16 +13,16 @@ import pyarrow.compute as pc
 
 from seamline.errors import CheckFailed
 from seamline.fields import Row
+from seamline.io.progress import log
 from seamline.pipeline.findings import same
-from seamline.progress import log
 from seamline.release import names
-from seamline.release.moves import Move, moves
 from seamline.release.parsing.documents import yaml_document
 from seamline.release.parsing.table import as_rows
 from seamline.release.verify.embeddings import Hashes, check_embeddings
 from seamline.release.verify.manifest import places, unequal
 from seamline.release.verify.opening import open_small
 from seamline.release.verify.sources import read_pins
+from seamline.versions.moves import Move, moves
 
 # name -> {"old": value, "new": value}
 Changes = dict[str, dict[str, Any]]
@@ -85,7 +85,7 @@ class _Side:
             log.warning("warning: %s does not verify: %s", release, problem)
 
     def about(self, positions: np.ndarray) -> dict[str, Row]:
-        sides = self.opened.provenance.layout.parts
+        sides = self.opened.provenance.sample_type.parts
         wanted = [name + side for name in ("file", "speaker", "text") for side in dict.fromkeys(("", *sides))]
         if not len(positions):
             return {}

@@ -11,8 +11,8 @@ import pydantic
 from seamline.audio.decode import MAX_PART_S
 from seamline.errors import InputError
 from seamline.fields import Field, FieldType
-from seamline.layout import LAYOUTS, Layout
 from seamline.release import names
+from seamline.sample_types import SAMPLE_TYPES, SampleType
 
 MAX_TEXT_BYTES = 64 << 20  # of a file that is parsed whole
 MAX_AUDIO_S = 2 * MAX_PART_S + 1
@@ -98,8 +98,8 @@ class Provenance(Document, extra="allow"):
     frozen: dict[str, Any] = {}  # the statistics in use, which the next version inherits
 
     @property
-    def layout(self) -> Layout:
-        return LAYOUTS[self.builder]
+    def sample_type(self) -> SampleType:
+        return SAMPLE_TYPES[self.builder]
 
     @property
     def sample_files(self) -> list[str]:

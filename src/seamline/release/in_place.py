@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from seamline.progress import log
+from seamline.io.progress import log
 from seamline.release import names
 from seamline.release.sums import parse_sums
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seamline.fields import SHA256_PATTERN, Field
-from seamline.layout import Layout
+from seamline.sample_types import SampleType
 
 FORMAT_VERSION = 1
 
@@ -77,21 +77,21 @@ class ShardName:
         return f"parquet/{self.split}-{self.index:04d}.parquet"
 
 
-def pcm_fields(layout: Layout) -> list[Field]:
+def pcm_fields(sample_type: SampleType) -> list[Field]:
     meaning = "SHA-256 of the 16-bit little-endian samples of {}."
     return [
         Field(
             f"{column}_pcm_sha256", "string", meaning.format(column), pattern=SHA256_PATTERN, nullable=False
         )
-        for column in layout.members
+        for column in sample_type.members
     ]
 
 
-def manifest_fields(layout: Layout) -> list[Field]:
+def manifest_fields(sample_type: SampleType) -> list[Field]:
     """What the manifest holds beyond a sample's own fields."""
     hashes = [
         Field(f"{member}_sha256", "string", f"SHA-256 of the {member} file.", pattern=SHA256_PATTERN)
-        for member in (*layout.members, "json")
+        for member in (*sample_type.members, "json")
     ]
     return [
         *hashes,

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from seamline.canonical import file_sha256
 from seamline.errors import InputError
+from seamline.io.canonical import file_sha256
 from seamline.release import names
 from seamline.services.hub.calls import client_bars, hub_call
 from seamline.services.hub.remote import HubRepo, Listed, is_address, parse_address

@@ -10,15 +10,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from seamline.canonical import file_sha256, fingerprint
 from seamline.engine.hashes import file_hashes
 from seamline.engine.runner import Engine
 from seamline.engine.step import Repeatable, Result
 from seamline.errors import InputError, ServiceError
+from seamline.io.canonical import file_sha256, fingerprint
 from seamline.release import staging
-from seamline.release.dividing import Shard
+from seamline.release.sharding import Shard
 from seamline.release.shards import Contents, Format, WriteShard, rename_scalars
-from seamline.release.space import Room
+from seamline.release.space import DiskSpace
 
 
 def _alike(first: Path, second: Path) -> bool:
@@ -49,7 +49,9 @@ def _modified(path: Path) -> int | None:
 class Placer:
     """Use it while the output is locked. `folder` is where the release is being put together."""
 
-    def __init__(self, engine: Engine, form: Format, folder: Path, room: Room, previous: Path | None) -> None:
+    def __init__(
+        self, engine: Engine, form: Format, folder: Path, room: DiskSpace, previous: Path | None
+    ) -> None:
         self._room, output = room, room.build.output
         self.engine, self.form, self.folder, self.output = engine, form, folder, output
         # In the cache a cluster's workers can reach them, and they outlast a build that is stopped.

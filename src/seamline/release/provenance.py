@@ -41,7 +41,7 @@ def provenance(
         **record.facts,
         "format_version": FORMAT_VERSION,
         "seamline": library_version("seamline"),
-        "builder": record.layout.builder,
+        "builder": record.sample_type.builder,
         "name": record.recipe["name"],
         "license": record.recipe["license"],
         "sample_rate": record.sample_rate,

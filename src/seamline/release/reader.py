@@ -14,17 +14,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seamline.audio.pcm import to_float
-from seamline.canonical import file_sha256, sha256
 from seamline.errors import CheckFailed, InputError, SeamlineError
 from seamline.fields import Field, Row
-from seamline.layout import LAYOUTS
+from seamline.io.canonical import file_sha256, sha256
+from seamline.io.tables.yaml_file import read_yaml
 from seamline.release import names
 from seamline.release.format import Provenance, SampleSchema, refuse_newer
 from seamline.release.parsing.arrays import decode_pcm
 from seamline.release.parsing.parquet import Parquet
 from seamline.release.parsing.table import LazyTable, as_rows
 from seamline.release.vectors import Vectors
-from seamline.tables.yaml_file import read_yaml
+from seamline.sample_types import SAMPLE_TYPES
 
 _KEPT_BYTES = 1_200 << 20  # of the rows that were looked up: a million pairs' worth
 
@@ -40,7 +40,7 @@ class Release:
         with self._reading(names.PROVENANCE):
             self.provenance: dict[str, Any] = json.loads((folder / names.PROVENANCE).read_bytes())
             refuse_newer(self.provenance, folder)
-            self._layout = LAYOUTS[self.provenance["builder"]]
+            self._layout = SAMPLE_TYPES[self.provenance["builder"]]
 
     def __len__(self) -> int:
         return len(self._table)

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from seamline.canonical import file_sha256, fingerprint, sha256
 from seamline.engine.store import Store, ref_sha256
-from seamline.pipeline.previous import Previous
+from seamline.io.canonical import file_sha256, fingerprint, sha256
 from seamline.pipeline.record import Record
-from seamline.release import inheritance, names, staging
+from seamline.release import names, staging
 from seamline.release.parsing.documents import yaml_document
+from seamline.versions import storage
+from seamline.versions.previous import Previous
 
-_LINEAGE = {f"{names.INPUTS}/{name}" for name in inheritance.FILES}
+_LINEAGE = {f"{names.INPUTS}/{name}" for name in storage.FILES}
 
 
 def is_still_current(store: Store, record: Record, keys: Iterable[str], output: Path) -> bool:

@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from seamline.canonical import file_sha256, fingerprint, sha256, to_json
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store, ref_sha256
 from seamline.fields import Field, Row, arrow_schema, json_schema
-from seamline.layout import Embedding, Layout
+from seamline.io.canonical import file_sha256, fingerprint, sha256, to_json
 from seamline.pipeline.samples import EMBEDDINGS, Working
 from seamline.release.names import ShardName, manifest_fields
+from seamline.sample_types import Embedding, SampleType
 
 SIZE = Working("size").name
 
@@ -59,7 +59,7 @@ class Contents(NamedTuple):
 class Format:
     """What all shards of a release share."""
 
-    layout: Layout
+    sample_type: SampleType
     fields: tuple[Field, ...]
     embedding: Embedding | None
     tar: bool
@@ -67,7 +67,7 @@ class Format:
     row_group_bytes: int
 
     def schema(self) -> dict[str, Any]:
-        return json_schema(f"A sample of a Seamline {self.layout.builder} release", self.fields)
+        return json_schema(f"A sample of a Seamline {self.sample_type.builder} release", self.fields)
 
     def home(self, name: ShardName) -> str:
         """What the manifest's `shard` says."""
@@ -129,13 +129,13 @@ def _group(form: Format, store: Store, rows: Any, audio: dict[str, list[bytes]])
             form.embedding.name, pa.FixedSizeListArray.from_arrays(vectors, form.embedding.shape[0])
         )
     if form.audio_in_parquet:
-        for column, suffix in form.layout.members.items():
+        for column, suffix in form.sample_type.members.items():
             data = pa.array(audio[column], pa.binary())
             paths = pa.array([f"{uid}.{suffix}" for uid in rows["uid"].to_pylist()], pa.string())
             table = table.append_column(column, pa.StructArray.from_arrays([data, paths], ["bytes", "path"]))
-        features = {column: {"_type": "Audio"} for column in form.layout.members}
+        features = {column: {"_type": "Audio"} for column in form.sample_type.members}
         table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
-    return table.select(form.layout.viewer_order(table.column_names))
+    return table.select(form.sample_type.viewer_order(table.column_names))
 
 
 def _default_config_writer(path: Path, form: Format, schema: Any) -> Any:
@@ -183,7 +183,9 @@ class WriteShard(Step[Contents]):
     def settings(self) -> Any:
         form = self.form
         columns = [[each.name, each.type] for each in form.fields]
-        order = form.layout.viewer_order([*(each.name for each in form.fields), *form.layout.members])
+        order = form.sample_type.viewer_order(
+            [*(each.name for each in form.fields), *form.sample_type.members]
+        )
         vectors = form.embedding and [form.embedding.name, form.embedding.shape]
         return [writer_code(), columns, order, vectors, form.tar, form.audio_in_parquet, form.row_group_bytes]
 
@@ -211,7 +213,7 @@ class WriteShard(Step[Contents]):
 
     def _write(self, store: Store, item: Contents, paths: dict[str, Path]) -> dict[str, str]:
         """Only one row group's audio is in memory at a time."""
-        form, members = self.form, self.form.layout.members
+        form, members = self.form, self.form.sample_type.members
         names, located = [each.name for each in form.fields], list[Row]()
         with ExitStack() as files:
             tar = _Tar(files.enter_context(paths["tar"].open("wb"))) if form.tar else None
@@ -238,7 +240,7 @@ class WriteShard(Step[Contents]):
                     )
                 parquet.write_table(table)
             hashes = {"tar": tar.finish()} if tar else {}
-        places = table_of(located, manifest_fields(form.layout))
+        places = table_of(located, manifest_fields(form.sample_type))
         columns = [*item.rows.select(names).columns, *places.columns]
         _write_scalars(paths["scalars"], pa.table(columns, [*names, *places.column_names]))
         return hashes

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from seamline.canonical import sha256
 from seamline.errors import CheckFailed, InputError
+from seamline.io.canonical import sha256
 from seamline.release import names
 from seamline.release.sshsig import sign_bytes
 from seamline.release.verify import verify

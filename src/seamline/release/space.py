@@ -15,12 +15,12 @@ from typing import Any
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
 from seamline.errors import ServiceError
-from seamline.layout import Layout
-from seamline.markup import size
+from seamline.io.markup import size
+from seamline.io.progress import log
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Build, Output, Stage
-from seamline.progress import log
 from seamline.release import staging
+from seamline.sample_types import SampleType
 
 # What a sample takes beside its audio, for each of its audio files: measured on model-free builds.
 _IN_TAR, _IN_TABLES = 1_450, 450
@@ -34,10 +34,10 @@ def audio_bytes(samples: Samples, members: Iterable[str]) -> int:
     return sum(int(samples.detail(member, "size").to_numpy().sum()) for member in members)
 
 
-def estimated_release(recipe: Any, layout: Layout, samples: int, each: float) -> float:
+def estimated_release(recipe: Any, sample_type: SampleType, samples: int, each: float) -> float:
     """`each` is the size of a sample's parts, which a join holds once more."""
-    beside: int = len(layout.members) * (_IN_TABLES + _IN_TAR * (recipe.release.audio != "parquet"))
-    return samples * (each * (2 if len(layout.parts) > 1 else 1) * _copies(recipe) + beside)
+    beside: int = len(sample_type.members) * (_IN_TABLES + _IN_TAR * (recipe.release.audio != "parquet"))
+    return samples * (each * (2 if len(sample_type.parts) > 1 else 1) * _copies(recipe) + beside)
 
 
 def ways_to_shrink(recipe: Any) -> list[str]:
@@ -59,7 +59,7 @@ def _free(path: Path) -> float:
 
 
 @dataclass(frozen=True)
-class Room:
+class DiskSpace:
     """The disks of a build's cache and output, which may be one."""
 
     store: Store
@@ -80,7 +80,7 @@ class Room:
 
     def shards(self, samples: Samples) -> int:
         """The least that the shards of these samples take: their audio, which is stored as it is."""
-        return audio_bytes(samples, self.build.layout.members) * _copies(self.build.recipe)
+        return audio_bytes(samples, self.build.sample_type.members) * _copies(self.build.recipe)
 
     def less_written(self, release: float) -> float:
         """What lies in the output folder, or was left by a stopped build, may serve again or be removed."""
@@ -104,28 +104,28 @@ class Room:
             )
 
 
-class ForeseeRoom(Stage[None]):
+class EstimateDiskSpace(Stage[None]):
     """Once the parts are stored, and before any model runs. Later stages may yet reject most of them."""
 
     verified = ()
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        recipe, each = self.build.recipe, audio_bytes(samples, self.layout.parts.values()) / len(samples)
+        recipe, each = self.build.recipe, audio_bytes(samples, self.sample_type.parts.values()) / len(samples)
         count = min(len(samples), recipe.select.count or len(samples))
-        if said := Room(engine.store, self.build).doubt(
-            0, estimated_release(recipe, self.layout, count, each)
+        if said := DiskSpace(engine.store, self.build).doubt(
+            0, estimated_release(recipe, self.sample_type, count, each)
         ):
             log.warning("%s", "\n  ".join([said, *ways_to_shrink(recipe)]))
         return self.output()
 
 
-class CheckRoom(Stage[None]):
+class CheckDiskSpace(Stage[None]):
     """Once the release's audio is known, and before the embeddings and the judge."""
 
     on, verified = "selected", ()
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        room = Room(engine.store, self.build)
+        room = DiskSpace(engine.store, self.build)
         if room.shortfalls(0, release := room.shards(samples)):
             room.require(0, room.less_written(release))
         return self.output()

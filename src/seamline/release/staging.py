@@ -13,11 +13,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from seamline.canonical import file_sha256, sha256
 from seamline.engine.hashes import file_hashes
 from seamline.engine.store import Store, default_cache
 from seamline.errors import InputError
-from seamline.progress import log
+from seamline.io.canonical import file_sha256, sha256
+from seamline.io.progress import log
 from seamline.release import in_place, names
 from seamline.release.places import check_unicode
 from seamline.release.sums import parse_sums

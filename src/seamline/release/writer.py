@@ -12,28 +12,28 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pydantic
 
-from seamline.canonical import fingerprint, sha256, to_json_lines, to_readable_json
 from seamline.engine.executors import InProcess, Processes
 from seamline.engine.hashes import note_hashes
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store, ref_sha256
 from seamline.fields import Field, arrow_schema, in_role
-from seamline.labels.ratings import RATING_FIELDS
-from seamline.layout import Layout
+from seamline.io.canonical import fingerprint, sha256, to_json_lines, to_readable_json
+from seamline.io.tables.yaml_file import to_yaml
+from seamline.pipeline.checks import ByVerifier
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, Samples, Working
 from seamline.pipeline.stage import Build, Output, Stage
-from seamline.pipeline.verified import ByVerifier
 from seamline.release import names, staging
 from seamline.release.card import card
-from seamline.release.dividing import Shard, divide
 from seamline.release.placing import Placer
 from seamline.release.provenance import counts, provenance, rejections
 from seamline.release.reuse import is_still_current, restore_bytes
+from seamline.release.sharding import Shard, divide
 from seamline.release.shards import Format, content_hash, parquet_writer, table_of, writer_code
-from seamline.release.space import Room
+from seamline.release.space import DiskSpace
 from seamline.release.vectors import write_vectors
+from seamline.sample_types import SampleType
 from seamline.settings import Settings
-from seamline.tables.yaml_file import to_yaml
+from seamline.stages.label.ratings import RATING_FIELDS
 
 _MB = 10**6
 _ROWS_PER_GROUP = 2_000
@@ -63,7 +63,7 @@ def _write_table(path: Path, table: pa.Table) -> None:
 
 
 def _write_manifest(folder: Path, form: Format, shards: Sequence[Shard]) -> None:
-    schema = arrow_schema([*form.fields, *names.manifest_fields(form.layout)])
+    schema = arrow_schema([*form.fields, *names.manifest_fields(form.sample_type)])
     with parquet_writer(folder / names.MANIFEST, schema) as writer:
         waiting: list[pa.Table] = []  # a row group for each small shard would be slow to write and to read
         for shard in shards:
@@ -113,11 +113,13 @@ class HashAudio(Stage[None]):
     verified = ByVerifier("hashes")
 
     @classmethod
-    def fields(cls, layout: Layout) -> list[Field]:
-        return in_role("provenance", *names.pcm_fields(layout))
+    def fields(cls, sample_type: SampleType) -> list[Field]:
+        return in_role("provenance", *names.pcm_fields(sample_type))
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        hashes = (pc.struct_field(samples.arrow(Working(each)), "pcm_sha256") for each in self.layout.members)
+        hashes = (
+            pc.struct_field(samples.arrow(Working(each)), "pcm_sha256") for each in self.sample_type.members
+        )
         return self.output(dict(zip(self.writes(), hashes, strict=True)))
 
 
@@ -126,10 +128,10 @@ class Write(Stage[ReleaseSettings]):
     version, verified = 2, ByVerifier("card", earlier=(1,))  # the version is that of the card's wording
 
     @classmethod
-    def reserved(cls, layout: Layout) -> Iterable[str]:
+    def reserved(cls, sample_type: SampleType) -> Iterable[str]:
         """The other columns of a release's tables, and the keys that WebDataset adds."""
-        located = [*names.manifest_fields(layout), *names.OUTCOME]
-        return (*(each.name for each in located), *layout.members, "__key__", "__url__")
+        located = [*names.manifest_fields(sample_type), *names.OUTCOME]
+        return (*(each.name for each in located), *sample_type.members, "__key__", "__url__")
 
     def reads(self) -> None:
         return None
@@ -161,7 +163,7 @@ def _release(
     """Return the digest, and whether anything had to be written."""
     record, output = samples.record, build.output
     form = Format(
-        record.layout,
+        record.sample_type,
         tuple(samples.fields.values()),
         record.embedding,
         tar=settings.audio != "parquet",
@@ -198,7 +200,7 @@ def _release(
             return known["digest"], False
         folder = staging.new_folder(output)
         earlier = previous.release.inventory.place.folder if previous and previous.release else None
-        placer = Placer(engine, form, folder, Room(store, build), earlier)
+        placer = Placer(engine, form, folder, DiskSpace(store, build), earlier)
         try:
             hashes = _write(placer, samples, shards)
         except BaseException:

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, StringConstraints
 
 from seamline.engine.executors import Call
 from seamline.errors import InputError
-from seamline.progress import log
+from seamline.io.progress import log
 from seamline.services.budget import Budget
 from seamline.services.redaction import redact
 from seamline.services.retry import LONGEST_WAIT_S, RETRIES, CallFailed, retried

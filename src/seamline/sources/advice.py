@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seamline.io.tables import workbook
+from seamline.io.tables.delimited import has_all
+from seamline.io.tables.reader import SUFFIXES, find_header, read_table
 from seamline.sources.layouts import recognise
 from seamline.sources.layouts.audiofolder import is_table
 from seamline.sources.layouts.corpus import READERS
@@ -13,9 +16,6 @@ from seamline.sources.layouts.speakers import UNKNOWN
 from seamline.sources.layouts.splits import split_name
 from seamline.sources.layouts.tree import Tree, is_audio
 from seamline.sources.listing import HOW_TO_NAME_SPEAKERS, Listing, list_folder
-from seamline.tables import workbook
-from seamline.tables.delimited import has_all
-from seamline.tables.reader import SUFFIXES, find_header, read_table
 
 _USUAL = {"file_name": FILES, "text": TEXTS, "speaker": SPEAKERS}
 _TIMES = (("start", "end"), ("start_time", "end_time"), ("begin", "end"), ("onset", "offset"))

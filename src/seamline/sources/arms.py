@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from seamline.engine.runner import Engine
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
-from seamline.layout import CLIPS
 from seamline.pipeline.record import Record
+from seamline.sample_types import CLIPS
 from seamline.sources.cutting import FindCuts
 from seamline.sources.pairing import Take, pair, speaker_groups
-from seamline.sources.proposal import Offer, Proposal, Span
+from seamline.sources.proposal import SampleSpec, SourceListing, Span
 
 _ARMS = {
     "continuous": "its own tail",
@@ -51,7 +51,9 @@ def _tasks(recordings: Sequence[Recording], record: Record) -> list[str]:
     ]
 
 
-def _takes(record: Record, engine: Engine, offer: Offer, recordings: Sequence[Recording]) -> list[Take]:
+def _takes(
+    record: Record, engine: Engine, offer: SourceListing, recordings: Sequence[Recording]
+) -> list[Take]:
     tasks, takes, silent = _tasks(recordings, record), [], 0
     by_file = defaultdict(list)
     for index, each in enumerate(recordings):
@@ -82,7 +84,11 @@ def _takes(record: Record, engine: Engine, offer: Offer, recordings: Sequence[Re
 
 
 def cut_and_pair(
-    record: Record, engine: Engine, offer: Offer, fields: Sequence[Field], recordings: Sequence[Recording]
+    record: Record,
+    engine: Engine,
+    offer: SourceListing,
+    fields: Sequence[Field],
+    recordings: Sequence[Recording],
 ) -> None:
     takes = _takes(record, engine, offer, recordings)
     columns = [each for each in fields if each.name not in ("file_name", "task")]
@@ -107,7 +113,7 @@ def cut_and_pair(
             }
             sides = {"A": recordings[first.recording].row, "B": recordings[second.recording].row}
             extra = {each.name + side: sides[side][each.name] for each in columns for side in sides}
-            offer.proposals.append(Proposal((first.head, second.tail), row, extra))
+            offer.proposals.append(SampleSpec((first.head, second.tail), row, extra))
     record.facts["recordings"]["without_partner"] = dict(lacking)
     record.notes += [f"{count} heads have no {arm} partner in their task." for arm, count in lacking.items()]
 
@@ -127,7 +133,7 @@ def cut_and_pair(
 
 def state_assumption(record: Record, recordings: Sequence[Recording], from_paths: bool = False) -> None:
     """No table vouches for a speaker that comes from a path, or for a cut that has none."""
-    joins = record.layout != CLIPS
+    joins = record.sample_type != CLIPS
     doubted = [each for each in recordings if from_paths or (joins and not each.row.get("speaker"))]
     if not doubted:
         return

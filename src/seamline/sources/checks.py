@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from seamline.audio.decode import MAX_PART_S
 from seamline.fields import Row
+from seamline.pipeline.checks import CannotCheck, Evidence
 from seamline.pipeline.findings import disagreements
-from seamline.pipeline.verified import CannotCheck, Evidence
 from seamline.release import names
 
 _TRUTHS = ("true_continuous", "true_same_speaker")
@@ -65,14 +65,14 @@ def truths(release: Evidence) -> Iterator[str]:
 
 def table(release: Evidence) -> Iterator[str]:
     """Each part has the values of a row that names its file, and of several the segment that holds it."""
-    source, layout = release.recipe["source"], release.layout
+    source, sample_type = release.recipe["source"], release.sample_type
     own: tuple[str, ...]
     if source["kind"] == "pairs":
         path, own = source["path"], ("uid", "task", "arm", "textA", "textB")
         ways = [("", {"partA": "fileA", "partB": "fileB"})]
     elif source["kind"] == "recordings":
-        path, own = source["metadata"], ("uid", "task", "arm", "text") if "" in layout.parts else ()
-        ways = [(side, {"file_name": f"file{side}"}) for side in layout.parts]
+        path, own = source["metadata"], ("uid", "task", "arm", "text") if "" in sample_type.parts else ()
+        ways = [(side, {"file_name": f"file{side}"}) for side in sample_type.parts]
     else:
         raise CannotCheck(
             f"the release keeps no table of its {source['kind']} source to hold the samples' values to"

@@ -5,14 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from seamline import markup
-from seamline.canonical import to_json_lines
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
-from seamline.layout import CLIPS
+from seamline.io import markup
+from seamline.io.canonical import to_json_lines
+from seamline.io.tables.reader import read_table
 from seamline.models.location import Revision
 from seamline.pipeline.record import Record
 from seamline.release.places import Place
+from seamline.sample_types import CLIPS
 from seamline.services.hub.remote import is_address, parse_address
 from seamline.settings import Need, OneOrSeveral, RecipePath, beside_recipe
 from seamline.sources.files import HASHES
@@ -23,8 +24,7 @@ from seamline.sources.foreign.proposals import Unpack, propose
 from seamline.sources.foreign.reading import read
 from seamline.sources.foreign.survey import Survey, kind_of, survey
 from seamline.sources.layouts import LayoutName
-from seamline.sources.proposal import SOURCES, Estimate, Offer, Source
-from seamline.tables.reader import read_table
+from seamline.sources.proposal import SOURCES, Estimate, Source, SourceListing
 
 # For a dry run, which downloads no audio: 16 kHz speech as FLAC, in clips of a usual length.
 _BYTES_PER_S, _USUAL_CLIP_S = 20_000, 10
@@ -71,13 +71,13 @@ class Dataset(Source):
         counted = sum(found.card.counts(found.config).values()) if found.whole else 0
         count = counted or max(len(found.shards), round(seconds / _USUAL_CLIP_S))
         record.notes.append(f"The size of {found.place.name} is a rough guess from its card and its bytes.")
-        if record.layout == CLIPS:
+        if record.sample_type == CLIPS:
             return Estimate(count, seconds / count)
         if "partA" in found.card.prose:  # pairs, whose joins hold the audio a second time
             return Estimate(count, seconds / count / 2)
         return Estimate(3 * count, seconds / count)  # three arms for each recording
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> Offer:
+    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
         found = survey(self._open(engine, audio_folder), self.config, self.files, self.layout)
         hashes = found.pins()
         self._check_pins(found.place, hashes)

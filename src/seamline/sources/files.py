@@ -8,17 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seamline import progress
-from seamline.canonical import to_json_lines
 from seamline.engine.hashes import stamped_hashes
 from seamline.engine.store import Store
 from seamline.errors import InputError
-from seamline.markup import terminal
+from seamline.io import progress
+from seamline.io.canonical import to_json_lines
+from seamline.io.markup import terminal
+from seamline.io.tables.paths import Finder
+from seamline.io.tables.reader import read_table
 from seamline.pipeline.record import Record
 from seamline.settings import RecipePath
-from seamline.sources.proposal import Offer, Source, SourceFile
-from seamline.tables.paths import Finder
-from seamline.tables.reader import read_table
+from seamline.sources.proposal import Source, SourceFile, SourceListing
 
 HASHES = "sources.jsonl"
 MISSING = "missing: no such file"
@@ -72,7 +72,7 @@ class FileSource(Source):
     hashes: RecipePath | None = None
 
     def hashed(
-        self, record: Record, store: Store, offer: Offer, folder: Path, names: Iterable[str]
+        self, record: Record, store: Store, offer: SourceListing, folder: Path, names: Iterable[str]
     ) -> Hashed:
         """Those that cannot be read go into `offer.bad`."""
         ordered = sorted(set(names))

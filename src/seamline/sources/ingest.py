@@ -30,7 +30,7 @@ from seamline.fields import (
     Field,
     in_role,
 )
-from seamline.layout import CLIPS, Layout
+from seamline.pipeline.checks import ByVerifier
 from seamline.pipeline.samples import (
     REJECTION,
     SELECTED,
@@ -44,13 +44,13 @@ from seamline.pipeline.samples import (
     tabulate,
 )
 from seamline.pipeline.stage import Output, Stage
-from seamline.pipeline.verified import ByVerifier
-from seamline.release.space import Room
+from seamline.release.space import DiskSpace
+from seamline.sample_types import CLIPS, SampleType
 from seamline.settings import Settings
-from seamline.sources import wanted
+from seamline.sources import span_index
+from seamline.sources.disk_space import require_for_parts
 from seamline.sources.parts import MAX_SKEW_DB, ReadRate, StoreParts
-from seamline.sources.proposal import Offer, derived_uid
-from seamline.sources.room import require_for_parts
+from seamline.sources.proposal import SourceListing, derived_uid
 
 DEFAULT_TASK = "all"
 _UID = "^[A-Za-z0-9_-]{1,200}$"
@@ -74,10 +74,10 @@ class AudioSettings(Settings):
     channel: Annotated[int, pydantic.Field(ge=0)] | None = None  # by default, their average
 
 
-def _fields(layout: Layout, offered: Sequence[Field] = ()) -> list[Field]:
-    origin = in_role("provenance", _SAMPLE_RATE, *layout.sided(*_ORIGIN), _LICENSE)
+def _fields(sample_type: SampleType, offered: Sequence[Field] = ()) -> list[Field]:
+    origin = in_role("provenance", _SAMPLE_RATE, *sample_type.sided(*_ORIGIN), _LICENSE)
     own = [replace(each, role="provenance") if each.role == "measure" else each for each in offered]
-    return [UID, SPLIT, TASK, ARM, *layout.sided(TEXT), *own, *origin]
+    return [UID, SPLIT, TASK, ARM, *sample_type.sided(TEXT), *own, *origin]
 
 
 class Ingest(Stage[AudioSettings]):
@@ -86,34 +86,34 @@ class Ingest(Stage[AudioSettings]):
     verified = ByVerifier("cuts")
 
     @classmethod
-    def fields(cls, layout: Layout) -> list[Field]:
-        return _fields(layout, [] if layout == CLIPS else [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER])
+    def fields(cls, sample_type: SampleType) -> list[Field]:
+        return _fields(sample_type, [] if sample_type == CLIPS else [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER])
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        offer: Offer = samples.record.offer
-        out, sides = self.output(), len(self.layout.parts)
-        ours = _fields(self.layout, offer.fields)
+        offer: SourceListing = samples.record.offer
+        out, sides = self.output(), len(self.sample_type.parts)
+        ours = _fields(self.sample_type, offer.fields)
         theirs = _pass_through(out, samples, ours, offer.extra_fields)
         columns, spans = self._read(offer, ours, theirs)
         _note_near_twins(out, {each.name: values for each, values in columns.items()})
-        files = wanted.Wanted(spans, sides, list(offer.bad))
+        files = span_index.SpanIndex(spans, sides, list(offer.bad))
         earlier = samples.record.previous
         rate = (
             self.settings.sample_rate or (earlier and earlier.sample_rate) or _commonest_rate(engine, files)
         )
         join = self.build.recipe.join
-        overlap = 0 if self.layout == CLIPS else samples_in(join.crossfade_ms / 1000, rate)
+        overlap = 0 if self.sample_type == CLIPS else samples_in(join.crossfade_ms / 1000, rate)
         channel = self.settings.channel
         offsets: dict[str, float] = {}
         step = StoreParts(rate, join.loudest, overlap, channel, self.build.early_steps, offer.as_stored)
-        check_room = partial(require_for_parts, Room(engine.store, self.build), step)
+        check_room = partial(require_for_parts, DiskSpace(engine.store, self.build), step)
         results = engine.stream(step, files, before=check_room)
         reasons: dict[int, str] = {}
         parts = _parts(offer, files, results, offsets, reasons)
-        parts = packing_outlines(engine.store, parts) if self.layout == CLIPS else parts
+        parts = packing_outlines(engine.store, parts) if self.sample_type == CLIPS else parts
         rows = (each if "bad" in each else each | {_STORED.name: Stored.of(each)} for each in parts)
         cuts = tabulate([_STORED, _FILE_RATE, _END, _GAIN], rows)
-        del spans[wanted.PATH], spans[wanted.STAMP]
+        del spans[span_index.PATH], spans[span_index.STAMP]
         out.recipe["audio"] = {"sample_rate": rate} | ({} if channel is None else {"channel": channel})
         if channel is not None:
             out.facts["channel"] = channel
@@ -123,7 +123,7 @@ class Ingest(Stage[AudioSettings]):
         _note_offsets(out, offsets)
         out.sample_rate = rate
         _find_places(offer, spans, columns[_PLACE], sides)
-        _refuse_bad_input(out, offer, _bad_uids(columns, spans[wanted.NAME], sides), self.build.skip_bad)
+        _refuse_bad_input(out, offer, _bad_uids(columns, spans[span_index.NAME], sides), self.build.skip_bad)
 
         columns[_SAMPLE_RATE] = pa.repeat(rate, len(columns[UID]))
         order = np.asarray(pc.sort_indices(columns[UID])).astype(np.int64)
@@ -133,12 +133,12 @@ class Ingest(Stage[AudioSettings]):
             if column == REJECTION:
                 found[REJECTION.name] = pc.coalesce(found[REJECTION.name], *values)
                 continue
-            for (side, member), own in zip(self.layout.parts.items(), values, strict=True):
+            for (side, member), own in zip(self.sample_type.parts.items(), values, strict=True):
                 found[Working(member).name if column == _STORED else column.name + side] = own
         every: list[Column] = [
             *ours,
             *theirs.values(),
-            *map(Working, self.layout.parts.values()),
+            *map(Working, self.sample_type.parts.values()),
             REJECTION,
             SELECTED,
         ]
@@ -147,13 +147,15 @@ class Ingest(Stage[AudioSettings]):
             raise InputError("No usable sample is left, so there is nothing to build.", _bad_files(offer))
         return out
 
-    def _read(self, offer: Offer, ours: list[Field], theirs: dict[str, Field]) -> tuple[Columns, Columns]:
+    def _read(
+        self, offer: SourceListing, ours: list[Field], theirs: dict[str, Field]
+    ) -> tuple[Columns, Columns]:
         """What the source says of each sample, and of each of their spans."""
-        later = {each.name for each in (_SAMPLE_RATE, *self.layout.sided(*_ORIGIN))}
+        later = {each.name for each in (_SAMPLE_RATE, *self.sample_type.sided(*_ORIGIN))}
         given = [each for each in ours if each.name not in later]
         rows, spans = (
             Tabulator([*given, *theirs.values(), REJECTION, SELECTED, _PLACE]),
-            Tabulator(wanted.COLUMNS),
+            Tabulator(span_index.COLUMNS),
         )
         defaults = {"split": "train", "license": self.build.recipe.source.license}
         proposals, offer.proposals, offer.streamed = chain(offer.proposals, offer.streamed), [], ()
@@ -168,18 +170,22 @@ class Ingest(Stage[AudioSettings]):
                     for each in batch
                 ]
             )
-            spans.add([wanted.row_of(span) for each in batch for span in each.spans])
+            spans.add([span_index.row_of(span) for each in batch for span in each.spans])
         return rows.finish(), spans.finish()
 
 
 def _sides(
-    offer: Offer, files: wanted.Wanted, cuts: Columns, reasons: dict[int, str], at: list[np.ndarray]
+    offer: SourceListing,
+    files: span_index.SpanIndex,
+    cuts: Columns,
+    reasons: dict[int, str],
+    at: list[np.ndarray],
 ) -> Iterator[tuple[Column, list[Any]]]:
     """Each column of the parts, for each side's rows of the spans. It uses up the cuts and the spans."""
     spans, numbers = files.columns, files.numbers
     failed = (numbers < 0) | np.isin(numbers, list(reasons))
     why, bad = np.full(len(numbers), None), np.flatnonzero(failed)
-    named = rows_in(spans[wanted.NAME], spans.pop(wanted.TITLE), at=bad)
+    named = rows_in(spans[span_index.NAME], spans.pop(span_index.TITLE), at=bad)
     for row, (file, title) in zip(bad, named, strict=True):
         name = title if title in offer.bad else file
         why[row] = f"{offer.bad.get(name) or reasons[numbers[row]]} ({name})"
@@ -188,9 +194,9 @@ def _sides(
     def taken(values: Any, places: Iterable[Any]) -> list[Any]:
         return [values.take(each) for each in places]
 
-    yield _FILE, taken(spans.pop(wanted.NAME), at)
-    yield _SHA256, taken(spans.pop(wanted.SHA256), at)
-    yield _START, taken(spans.pop(wanted.START), (pa.array(rows, mask=failed[rows]) for rows in at))
+    yield _FILE, taken(spans.pop(span_index.NAME), at)
+    yield _SHA256, taken(spans.pop(span_index.SHA256), at)
+    yield _START, taken(spans.pop(span_index.START), (pa.array(rows, mask=failed[rows]) for rows in at))
     for column in list(cuts):
         yield column, taken(cuts.pop(column), (pa.array(numbers[rows], mask=failed[rows]) for rows in at))
 
@@ -219,7 +225,7 @@ def _note_offsets(out: Output, offsets: dict[str, float]) -> None:
         )
 
 
-def _commonest_rate(engine: Engine, files: wanted.Wanted) -> int:
+def _commonest_rate(engine: Engine, files: span_index.SpanIndex) -> int:
     """The highest wins a tie. With no readable file any rate will do, since the build is about to fail."""
 
     def count(start: int, end: int | None) -> None:
@@ -235,8 +241,8 @@ def _commonest_rate(engine: Engine, files: wanted.Wanted) -> int:
 
 
 def _parts(
-    offer: Offer,
-    files: wanted.Wanted,
+    offer: SourceListing,
+    files: span_index.SpanIndex,
     results: Iterable[Result],
     offsets: dict[str, float],
     reasons: dict[int, str],
@@ -254,16 +260,16 @@ def _parts(
             yield part
 
 
-def _find_places(offer: Offer, spans: Columns, places: Any, sides: int) -> None:
+def _find_places(offer: SourceListing, spans: Columns, places: Any, sides: int) -> None:
     """A bad file is named with the first row that lists it."""
     names = list(offer.bad.keys() - offer.places.keys())
-    rows = pc.index_in(pa.array(names, pa.string()), spans[wanted.NAME]).to_pylist() if names else []
+    rows = pc.index_in(pa.array(names, pa.string()), spans[span_index.NAME]).to_pylist() if names else []
     for name, row in zip(names, rows, strict=True):
         if row is not None and (place := places[row // sides].as_py()) and not name.startswith(place):
             offer.places[name] = place
 
 
-def _bad_files(offer: Offer) -> list[str]:
+def _bad_files(offer: SourceListing) -> list[str]:
     places = {name: f" ({place})" for name, place in offer.places.items() if name in offer.bad}
     return [f"{name}{places.get(name, '')}: {reason}" for name, reason in sorted(offer.bad.items())]
 
@@ -288,7 +294,7 @@ def _bad_uids(columns: Columns, names: Any, sides: int) -> list[str]:
     ]
 
 
-def _refuse_bad_input(out: Output, offer: Offer, uids: list[str], skip_bad: bool) -> None:
+def _refuse_bad_input(out: Output, offer: SourceListing, uids: list[str], skip_bad: bool) -> None:
     files = [] if skip_bad else _bad_files(offer)
     if uids or files:
         unlisted = [f"{name}: unlisted: it is in the folder, and not in the table" for name in offer.unlisted]

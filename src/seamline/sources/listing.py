@@ -10,14 +10,14 @@ from unicodedata import normalize
 from seamline.audio.decode import SUFFIXES
 from seamline.errors import InputError
 from seamline.fields import Field
+from seamline.io.tables.columns import from_values, is_identifier
+from seamline.io.tables.reader import Renames
 from seamline.sources.files import relative_names
 from seamline.sources.layouts import read_corpus
 from seamline.sources.layouts.corpus import TEXT_COLUMNS, Corpus, Entry, some
 from seamline.sources.layouts.speakers import ONE, PLACEHOLDER, UNKNOWN, folder_pattern, speakers_of
 from seamline.sources.layouts.splits import UNASSIGNED, folder_splits
 from seamline.sources.layouts.tree import Tree, is_release
-from seamline.tables.columns import from_values, is_identifier
-from seamline.tables.reader import Renames
 
 HOW_TO_NAME_SPEAKERS = (
     f'To name them, set `source.speakers` to a pattern of the paths, such as "{PLACEHOLDER}/" or '

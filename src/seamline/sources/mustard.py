@@ -6,18 +6,18 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Literal
 
-from seamline.canonical import to_readable_json
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field, Row
-from seamline.layout import CLIPS
+from seamline.io.canonical import to_readable_json
+from seamline.io.tables.columns import from_values
+from seamline.io.tables.text import read_text
 from seamline.pipeline.record import Record
+from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath
 from seamline.sources.files import FileSource
 from seamline.sources.layouts.tree import Tree
-from seamline.sources.proposal import SOURCES, Offer, Proposal, Span
-from seamline.tables.columns import from_values
-from seamline.tables.text import read_text
+from seamline.sources.proposal import SOURCES, SampleSpec, SourceListing, Span
 
 _ANNOTATIONS = "annotations.json"
 _CLIP_FOLDER = "utterances_final"
@@ -28,8 +28,8 @@ class Mustard(FileSource):
     kind: Literal["mustard"] = "mustard"
     audio: RecipePath | None = None  # the clips are in it or below it; by default, the annotations' folder
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> Offer:
-        if record.layout != CLIPS:
+    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
+        if record.sample_type != CLIPS:
             raise InputError("The source kind `mustard` holds single utterances. Set `builder: clips`.")
         path = find_annotations(self.path) if self.path.is_dir() else self.path
         if path is None:
@@ -43,7 +43,7 @@ class Mustard(FileSource):
             rows = (entry | {"uid": key, "file_name": names[key]} for key, entry in entries.items())
             entries = dict(record.exclusions.keep(list(entries.items()), rows))
             names = {key: names[key] for key in entries}
-        offer = Offer([], places={name: f"{path.name}, entry {key}" for key, name in names.items()})
+        offer = SourceListing([], places={name: f"{path.name}, entry {key}" for key, name in names.items()})
         files = self.hashed(record, engine.store, offer, folder, names.values())
 
         columns = {
@@ -57,7 +57,7 @@ class Mustard(FileSource):
             span = Span(files.get(names[key]) or offer.absent(names[key]))
             extra = {name: values[index] for name, (_, values) in columns.items()}
             row = {"uid": key, "text": entry["utterance"].strip() or None}
-            offer.proposals.append(Proposal((span,), row, extra, offer.places[names[key]]))
+            offer.proposals.append(SampleSpec((span,), row, extra, offer.places[names[key]]))
 
         record.inputs[_ANNOTATIONS] = to_readable_json(entries)
         self.describe(record, "mustard", path=f"inputs/{_ANNOTATIONS}")

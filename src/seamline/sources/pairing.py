@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from seamline.canonical import fingerprint
-from seamline.pipeline.previous import Previous, hidden
+from seamline.io.canonical import fingerprint
 from seamline.sources.proposal import Span
+from seamline.versions.previous import Previous, hashed_id
 
 MAX_TASKS = 9
 _NEAREST = 3
@@ -164,7 +164,7 @@ def pair(
     variety = {
         key[0]: len({take.speaker for take in each} - {None}) for key, each in groups.items() if len(key) == 1
     }
-    tails = {hidden(take.tail.file.name, take.tail.start): take for take in takes} if previous else {}
+    tails = {hashed_id(take.tail.file.name, take.tail.start): take for take in takes} if previous else {}
 
     def partner(take: Take, arm: str, pool: _ByLength | None) -> tuple[str, Take, Take | None]:
         """An earlier partner stays while the arm is still true of it."""

@@ -7,15 +7,15 @@ from typing import Literal
 
 import pydantic
 
-from seamline.canonical import to_json_lines
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Row
-from seamline.layout import TRANSITIONS
+from seamline.io.canonical import to_json_lines
+from seamline.io.tables.reader import Renames, Table, read_table
 from seamline.pipeline.record import Record
+from seamline.sample_types import TRANSITIONS
 from seamline.sources.files import FileSource, relative_names
-from seamline.sources.proposal import SOURCES, Offer, Proposal, SourceFile, Span, derived_uid
-from seamline.tables.reader import Renames, Table, read_table
+from seamline.sources.proposal import SOURCES, SampleSpec, SourceFile, SourceListing, Span, derived_uid
 
 PARTS = ("partA", "partB")
 OWN = ("uid", "task", "arm", "textA", "textB")
@@ -36,15 +36,15 @@ def read_pairs(path: Path, renames: Renames | None = None) -> Table:
 
 
 def _as_sample(row: Row) -> Row:
-    uid = row.get("uid") or derived_uid(tuple(Span(Offer.absent(row[part])) for part in PARTS))
+    uid = row.get("uid") or derived_uid(tuple(Span(SourceListing.absent(row[part])) for part in PARTS))
     return row | {"uid": uid, "fileA": row["partA"], "fileB": row["partB"]}
 
 
-def _proposals(table: Table, files: Mapping[str, SourceFile], extra: list[str]) -> Iterator[Proposal]:
+def _proposals(table: Table, files: Mapping[str, SourceFile], extra: list[str]) -> Iterator[SampleSpec]:
     for index, row in enumerate(table.rows):
-        spans = tuple(Span(files.get(row[part]) or Offer.absent(row[part])) for part in PARTS)
+        spans = tuple(Span(files.get(row[part]) or SourceListing.absent(row[part])) for part in PARTS)
         own = {name: row[name] for name in OWN if name in row}
-        yield Proposal(spans, own, {name: row[name] for name in extra}, table.place(index))
+        yield SampleSpec(spans, own, {name: row[name] for name in extra}, table.place(index))
 
 
 @SOURCES.register("pairs")
@@ -52,8 +52,8 @@ class Pairs(FileSource):
     kind: Literal["pairs"] = "pairs"
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> Offer:
-        if record.layout != TRANSITIONS:
+    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
+        if record.sample_type != TRANSITIONS:
             raise InputError(
                 "A table of pairs makes transitions. For clips, use the source kind `recordings`."
             )
@@ -61,7 +61,9 @@ class Pairs(FileSource):
         record.notes += table.notes
         typed = (row[part] for row in table.rows for part in PARTS)
         folder, names = relative_names(record.notes, audio_folder or self.path.parent, typed)
-        offer = Offer([], extra_fields=[each for each in table.fields if each.name not in (*PARTS, *OWN)])
+        offer = SourceListing(
+            [], extra_fields=[each for each in table.fields if each.name not in (*PARTS, *OWN)]
+        )
         for row in table.rows:
             row.update((part, names[row[part]]) for part in PARTS)
         del names

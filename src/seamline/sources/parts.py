@@ -12,13 +12,13 @@ from seamline.audio import decode, pcm
 from seamline.audio.join import refusal
 from seamline.audio.level import FLAT, is_flat, level, offset_skew_db
 from seamline.audio.spans import cut_out
-from seamline.canonical import file_sha256
-from seamline.engine.ahead import Ahead, Pair
 from seamline.engine.audio import EarlyStep, store_audio
+from seamline.engine.fused_steps import FusedSteps, Pair
 from seamline.engine.hashes import is_untouched
 from seamline.engine.step import Result, Step
 from seamline.engine.store import DamagedCache, Store
 from seamline.errors import BadAudio, InputError
+from seamline.io.canonical import file_sha256
 from seamline.sources.proposal import SourceFile, Span
 
 MAX_SKEW_DB = 0.5
@@ -101,11 +101,11 @@ class StoreParts(Step[FileWork]):
         return [*self.run_batch(store, [item])][-1]
 
     def run_batch(self, store: Store, items: Sequence[FileWork]) -> Iterator[Result]:
-        ahead = Ahead(store, self.early, (pair for item in items for pair in item.pairs))
+        ahead = FusedSteps(store, self.early, (pair for item in items for pair in item.pairs))
         yield from (self._file(store, item.spans, item.first, ahead) for item in items)
         ahead.keep()
 
-    def _file(self, store: Store, item: Sequence[Span], first: int, ahead: Ahead) -> Result:
+    def _file(self, store: Store, item: Sequence[Span], first: int, ahead: FusedSteps) -> Result:
         file, parts = item[0].file, {}
         try:
             frames = [(span.start, span.end) for span in item]

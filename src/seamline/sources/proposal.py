@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from seamline.canonical import fingerprint
 from seamline.engine.runner import Engine
 from seamline.fields import Field, Row
+from seamline.io.canonical import fingerprint
 from seamline.kinds import Kinds
 from seamline.licenses import License
+from seamline.pipeline.checks import CustomCheck
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
-from seamline.pipeline.verified import Own
 from seamline.release.names import INPUTS
 from seamline.settings import Settings
 from seamline.sources import checks
@@ -47,7 +47,7 @@ class Span:
 
 
 @dataclass(slots=True)
-class Proposal:
+class SampleSpec:
     """One would-be sample, with a span for each side of the layout ("A" and "B", or "" for a clip)."""
 
     spans: tuple[Span, ...]
@@ -57,16 +57,16 @@ class Proposal:
 
 
 @dataclass
-class Offer:
+class SourceListing:
     """All that a source found."""
 
-    proposals: list[Proposal]
+    proposals: list[SampleSpec]
     fields: list[Field] = field(default_factory=list)  # those in the rows, beyond uid, task, arm and text
     extra_fields: list[Field] = field(default_factory=list)
     bad: dict[str, str] = field(default_factory=dict)  # file name -> why it cannot be used
     places: dict[str, str] = field(default_factory=dict)  # file name -> where the user listed it
     unlisted: list[str] = field(default_factory=list)  # audio in the folder that the table does not name
-    streamed: Iterable[Proposal] = ()  # further proposals, made only as ingest reads them
+    streamed: Iterable[SampleSpec] = ()  # further proposals, made only as ingest reads them
     as_stored: bool = False  # its files lie in the store, encoded as parts are
 
     @staticmethod
@@ -88,7 +88,7 @@ class Source(Settings):
     credit: str | None = None
 
     @abstractmethod
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> Offer:
+    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
         """Find or make the audio for the record's layout. `audio_folder` is `--sources`.
 
         Also adds to the record its entry in `sources`, its `recipe["source"]`, its inputs and its method.
@@ -107,9 +107,11 @@ class Propose(Stage[Source]):
 
     key, section, default, on = "source", Annotated[Source, SOURCES.section()], ..., "found"
     verified = (
-        Own(checks.licenses, "Each sample has its source's licence."),
-        Own(checks.truths, "Any truth column follows from the arm, the cuts and the speakers."),
-        Own(checks.table, "Words, speakers and the source's own columns are those of its table in inputs/."),
+        CustomCheck(checks.licenses, "Each sample has its source's licence."),
+        CustomCheck(checks.truths, "Any truth column follows from the arm, the cuts and the speakers."),
+        CustomCheck(
+            checks.table, "Words, speakers and the source's own columns are those of its table in inputs/."
+        ),
     )
 
     def run(self, samples: Samples, engine: Engine) -> Output:

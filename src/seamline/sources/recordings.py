@@ -10,12 +10,12 @@ import pydantic
 
 from seamline.audio import decode
 from seamline.audio.spans import frames_of
-from seamline.canonical import to_json_lines
 from seamline.engine.runner import Engine
 from seamline.errors import BadAudio, InputError
 from seamline.fields import Field, Row
-from seamline.layout import CLIPS
+from seamline.io.canonical import to_json_lines
 from seamline.pipeline.record import Record
+from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
 from seamline.sources.files import FileSource
@@ -25,7 +25,7 @@ from seamline.sources.layouts.speakers import checked
 from seamline.sources.layouts.splits import split_name
 from seamline.sources.layouts.tree import is_release
 from seamline.sources.listing import Listing, list_folder
-from seamline.sources.proposal import SOURCES, Offer, Proposal, SourceFile, Span, derived_uid
+from seamline.sources.proposal import SOURCES, SampleSpec, SourceFile, SourceListing, Span, derived_uid
 from seamline.sources.segments import spans_of
 
 Column = Literal[
@@ -42,7 +42,7 @@ class Recordings(FileSource):
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> Offer:
+    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
         renames = {str(ours): theirs for ours, theirs in self.columns.items()}
         keep = partial(_without_excluded, record) if record.exclusions else None
         folder = audio_folder or self.path
@@ -50,7 +50,7 @@ class Recordings(FileSource):
         # A release's own table stands for all the files that its first build read.
         if not (self.metadata and is_release(self.metadata.parent.parent)):
             record.notes += listing.notes
-        offer, entries = Offer([], unlisted=listing.unlisted), listing.entries
+        offer, entries = SourceListing([], unlisted=listing.unlisted), listing.entries
         files = self.hashed(
             record, engine.store, offer, listing.folder, (entry.row["file_name"] for entry in entries)
         )
@@ -68,7 +68,7 @@ class Recordings(FileSource):
         cut = any(each.span.title for each in recordings)
         used = ("file_name", *(["split"] if listing.has_splits else []), *(TIMES if cut else ()))
         fields = [each for each in listing.fields if each.name not in used]
-        if record.layout == CLIPS:
+        if record.sample_type == CLIPS:
             _clips(offer, listing, fields, recordings)
             what = "Each row of the source is one clip: a segment of a recording, or all of it."
             record.method.append(f"**Clips.** {what if cut else 'Each source recording is one clip, whole.'}")
@@ -88,14 +88,14 @@ def _without_excluded(record: Record, folder: Path, entries: list[Entry]) -> lis
     rate_of = cache(lambda name: decode.sample_rate(folder / name))
 
     def row(entry: Entry) -> Row:
-        if record.layout != CLIPS:  # a recording's own uid is no pair's
+        if record.sample_type != CLIPS:  # a recording's own uid is no pair's
             return entry.row | {"uid": None, "uidA": entry.row.get("uid")}
         if record.segmented and not entry.row.get("text"):  # it has no uid until it is cut
             return entry.row
         (name, start, end), uid = entry.span, entry.row.get("uid")
         with suppress(BadAudio, OSError):  # a withdrawn file may be gone
             frames = frames_of(start, end, rate_of(name)) if entry.is_segment and not uid else ()
-            uid = uid or derived_uid((Span(Offer.absent(name), *frames),))
+            uid = uid or derived_uid((Span(SourceListing.absent(name), *frames),))
         return entry.row | {"uid": uid}
 
     assert record.exclusions
@@ -116,13 +116,13 @@ def _remark(record: Record, listing: Listing, files: Mapping[str, SourceFile]) -
         record.notes.append(f"{len(copies)} recordings have the same bytes as another, such as {copies[0]}.")
 
 
-def _clips(offer: Offer, listing: Listing, fields: list[Field], recordings: list[Recording]) -> None:
+def _clips(offer: SourceListing, listing: Listing, fields: list[Field], recordings: list[Recording]) -> None:
     own = [each.name for each in fields if each.name in ("uid", "task", "arm", "text")]
     offer.extra_fields = [each for each in fields if each.name not in own]
     for each, entry in zip(recordings, listing.entries, strict=True):
         row = {name: each.row[name] for name in own} | {"split": each.split}
         extra = {field.name: each.row[field.name] for field in offer.extra_fields}
-        offer.proposals.append(Proposal((each.span,), row, extra, entry.place))
+        offer.proposals.append(SampleSpec((each.span,), row, extra, entry.place))
 
 
 def _check_tasks(listing: Listing) -> None:

@@ -14,7 +14,7 @@ from seamline.engine.store import Store
 from seamline.pipeline.record import Record
 from seamline.sources.layouts.corpus import Entry
 from seamline.sources.parts import ReadRate, check_unchanged
-from seamline.sources.proposal import Offer, SourceFile, Span
+from seamline.sources.proposal import SourceFile, SourceListing, Span
 
 Timed = tuple[SourceFile, float | None, float | None]
 
@@ -37,7 +37,11 @@ class CompareLength(Step[Timed]):
 
 
 def spans_of(
-    record: Record, engine: Engine, offer: Offer, entries: Sequence[Entry], files: Mapping[str, SourceFile]
+    record: Record,
+    engine: Engine,
+    offer: SourceListing,
+    entries: Sequence[Entry],
+    files: Mapping[str, SourceFile],
 ) -> list[Span]:
     counts = Counter(entry.span[0] for entry in entries)
     timed = [entry.span for entry in entries if entry.is_segment and entry.span[0] in files]

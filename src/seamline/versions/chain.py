@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from seamline.fields import Row
-from seamline.labels.ratings import SCORE_FIELDS, SEAM_FIELDS
-from seamline.pipeline.exclusions import Exclusions, rows_of
 from seamline.pipeline.findings import TOLERANCE, disagreements, listing, same
-from seamline.release import inheritance, names
-from seamline.release.moves import moves
+from seamline.release import names
 from seamline.release.parsing.documents import yaml_document
 from seamline.release.parsing.table import PIECE_ROWS
 from seamline.release.verify.manifest import places, unequal
 from seamline.release.verify.opening import Opened
-from seamline.versions.bequest import bequest, for_prosody, prosody_version
-from seamline.versions.changes import counted, fates, totals
+from seamline.stages.label.ratings import SCORE_FIELDS, SEAM_FIELDS
+from seamline.versions import storage
+from seamline.versions.changes import counted, sample_changes, totals
+from seamline.versions.exclusions import Exclusions, rows_of
+from seamline.versions.inherited_state import for_prosody, inherited_state, prosody_version
+from seamline.versions.moves import moves
 
 # What a maintainer gives a sample, beside its audio and the source's own columns.
 _GIVEN = ("task", "arm", "text", "speaker", "license", "file", "file_sha256", "start", "end")
@@ -35,8 +36,8 @@ def follows(old: Opened, new: Opened) -> list[str]:
     inventory.report(names.MANIFEST, *(f"changed split: {each}" for each in moves(old, new)))
     if named != old.digest:
         return []
-    due, inherited = bequest(old), inheritance.read_previous(inventory.read)
-    inventory.report(f"{names.INPUTS}/{inheritance.EXCLUDED}", *_lost_exclusions(old, new))
+    due, inherited = inherited_state(old), storage.read_previous(inventory.read)
+    inventory.report(f"{names.INPUTS}/{storage.EXCLUDED}", *_lost_exclusions(old, new))
     recipes = [each.inventory.read(names.RECIPE, yaml_document) for each in (old, new)]
     inventory.report(old.inventory.title, *old.inventory.problems)
     if not (due and inherited and all(isinstance(each, dict) for each in recipes)):
@@ -50,12 +51,12 @@ def follows(old: Opened, new: Opened) -> list[str]:
         *(() if inherited.refit else ("choices", "frozen")),
     )
     if wrong := [name for name in compared if not _alike(getattr(due, name), getattr(inherited, name))]:
-        inventory.report(
-            f"{names.INPUTS}/{inheritance.PREVIOUS}", f"did not inherit its {listing(wrong)} truly"
-        )
+        inventory.report(f"{names.INPUTS}/{storage.PREVIOUS}", f"did not inherit its {listing(wrong)} truly")
 
     now = zip(new.manifest.uids, *map(new.manifest.column, ("split", "json_sha256")), strict=True)
-    counts = totals(counted(fates(((uid, split, row or "", 0) for uid, split, row in now), due, None)))
+    counts = totals(
+        counted(sample_changes(((uid, split, row or "", 0) for uid, split, row in now), due, None))
+    )
     del counts["withdrawn"]  # none, with no exclusions given: they count as removed
     inventory.report(names.PROVENANCE, *_miscounted(new, counts))
     later = places(old.manifest.keys, new.manifest.keys)  # each old sample's place in the new manifest
@@ -124,9 +125,9 @@ def _other_methods(old: Opened, new: Opened, *recipes: Any) -> list[str]:
 
 def _drifted(old: Opened, new: Opened, before: np.ndarray, after: np.ndarray) -> Iterator[str]:
     """Of the samples at these positions, those whose measured values differ although their inputs do not."""
-    layout, columns = new.provenance.layout, [each.name for each in new.manifest.fields]
-    given = {name + side for name in _GIVEN for side in layout.parts} | {"task", "arm", "license"}
-    given |= {*new.provenance.passed_through, *(f"{each}_pcm_sha256" for each in layout.parts.values())}
+    sample_type, columns = new.provenance.sample_type, [each.name for each in new.manifest.fields]
+    given = {name + side for name in _GIVEN for side in sample_type.parts} | {"task", "arm", "license"}
+    given |= {*new.provenance.passed_through, *(f"{each}_pcm_sha256" for each in sample_type.parts.values())}
     measured = [name for name in columns if name not in given and not name.startswith(_RATED)]
 
     def rows(release: Opened, positions: np.ndarray) -> Iterator[Row]:

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from seamline import markup
-from seamline.canonical import sha256, to_json
 from seamline.engine.runner import Engine
-from seamline.pipeline.exclusions import Exclusions
-from seamline.pipeline.previous import Previous, hidden
+from seamline.io import markup
+from seamline.io.canonical import sha256, to_json
+from seamline.pipeline.checks import CustomCheck, Evidence
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
-from seamline.pipeline.verified import Evidence, Own
 from seamline.release import names
+from seamline.versions.exclusions import Exclusions
+from seamline.versions.previous import Previous, hashed_id
 
 KINDS = ("unchanged", "changed", "added", "removed", "withdrawn")
 
@@ -19,13 +19,13 @@ KINDS = ("unchanged", "changed", "added", "removed", "withdrawn")
 Fate = tuple[str, str, float]  # a sample's split, what became of it, and its length
 
 
-def fates(
+def sample_changes(
     now: Iterable[tuple[str, str, str, float]], previous: Previous, exclusions: Exclusions | None
 ) -> Iterator[Fate]:
     """For each sample of either version. `now` has each one's uid, split, JSON hash and length."""
     gone, excluded = dict(previous.samples), exclusions.uids() if exclusions else set()
     for uid, split, row, seconds in now:
-        kept = gone.pop(hidden(uid), None)
+        kept = gone.pop(hashed_id(uid), None)
         yield split, "added" if not kept else "unchanged" if row.startswith(kept.row) else "changed", seconds
     for key in sorted(gone):
         yield gone[key].split, "withdrawn" if key in excluded else "removed", gone[key].seconds
@@ -42,7 +42,7 @@ def totals(counts: dict[str, dict[str, int]]) -> dict[str, int]:
 
 def _check(evidence: Evidence) -> Iterator[str]:
     now = ((row["uid"], row["split"], row["json_sha256"], 0) for row in evidence.rows("split", "json_sha256"))
-    true = evidence.previous and counted(fates(now, evidence.previous, evidence.exclusions))
+    true = evidence.previous and counted(sample_changes(now, evidence.previous, evidence.exclusions))
     if evidence.provenance.get("changes") != true:
         yield f"{names.PROVENANCE}: its `changes` are not those since the previous version"
 
@@ -53,7 +53,7 @@ def _cell(count: int, seconds: float) -> str:
 
 class Changes(Stage[None]):
     on = "selected"
-    verified = Own(_check, "Any count of changes in provenance.json is true.")
+    verified = CustomCheck(_check, "Any count of changes in provenance.json is true.")
 
     def reads(self) -> None:
         return None
@@ -66,7 +66,7 @@ class Changes(Stage[None]):
             (each.uid, each.row["split"], sha256(to_json(each.row)), seconds)
             for each, seconds in zip(samples, samples.seconds().tolist(), strict=True)
         )
-        found = list(fates(now, previous, samples.record.exclusions))
+        found = list(sample_changes(now, previous, samples.record.exclusions))
         lengths: dict[tuple[str, str], float] = defaultdict(float)
         for split, kind, seconds in found:
             lengths[split, kind] += seconds

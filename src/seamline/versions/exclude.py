@@ -7,21 +7,22 @@ from typing import Annotated, Self
 
 import pydantic
 
-from seamline.canonical import to_readable_json
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError
-from seamline.pipeline.exclusions import Exclusions, Rule, column_name, rows_of, rule_hash
+from seamline.io.canonical import to_readable_json
+from seamline.io.tables import workbook
+from seamline.io.tables.reader import NoRows, find_header, read_table
+from seamline.pipeline.checks import CustomCheck, Evidence
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
-from seamline.pipeline.verified import Evidence, Own
-from seamline.release import inheritance, names
+from seamline.release import names
 from seamline.settings import RecipePath, Settings, suggestion
 from seamline.sources.proposal import Propose
-from seamline.tables import workbook
-from seamline.tables.reader import NoRows, find_header, read_table
+from seamline.versions import storage
+from seamline.versions.exclusions import Exclusions, Rule, column_name, rows_of, rule_hash
 from seamline.versions.inherit import read_beside, shorthand
 
-_STORED = f"{names.INPUTS}/{inheritance.EXCLUDED}"
+_STORED = f"{names.INPUTS}/{storage.EXCLUDED}"
 _NAMING = ("uid", "file", "speaker")
 
 
@@ -79,11 +80,11 @@ class Exclude(Stage[ExcludeSettings]):
         out, exclusions = self.output(), Exclusions()
         path, lift = (self.settings.path, self.settings.lift) if self.settings else (None, None)
         opened = samples.record.previous and samples.record.previous.release
-        if path and path.name == inheritance.EXCLUDED:
-            exclusions, path = inheritance.read_exclusions(read_beside(path)) or exclusions, None
+        if path and path.name == storage.EXCLUDED:
+            exclusions, path = storage.read_exclusions(read_beside(path)) or exclusions, None
         elif opened and opened.inventory.has(_STORED):
             if (
-                inherited := inheritance.read_exclusions(opened.inventory.read)
+                inherited := storage.read_exclusions(opened.inventory.read)
             ) is None or opened.inventory.problems:
                 raise CheckFailed("The previous release is damaged:", opened.inventory.problems)
             exclusions = inherited
@@ -119,7 +120,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 
 class Withdraw(Stage[None]):
     on = "found"
-    verified = Own(_check, "No sample is one that inputs/ excludes.")
+    verified = CustomCheck(_check, "No sample is one that inputs/ excludes.")
 
     def reads(self) -> None:
         return None
@@ -137,7 +138,7 @@ class Withdraw(Stage[None]):
 
         count, out.removed = len(exclusions.uids()), [at for at in range(len(samples)) if at not in kept]
         out.recipe["exclude"] = _STORED
-        out.inputs[inheritance.EXCLUDED] = to_readable_json(exclusions.model_dump(mode="json"))
+        out.inputs[storage.EXCLUDED] = to_readable_json(exclusions.model_dump(mode="json"))
         out.facts["excluded"] = out.summary["excluded"] = count
         if exclusions.rules:
             files = len(exclusions.files())

@@ -9,18 +9,19 @@ import pydantic
 
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError
-from seamline.layout import CLIPS
-from seamline.measure.prosody import MeasureProsody
-from seamline.pipeline.previous import Previous
+from seamline.pipeline.checks import CustomCheck, Evidence
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
-from seamline.pipeline.verified import Evidence, Own
-from seamline.release import inheritance, names
+from seamline.release import names
 from seamline.release.parsing import Damage
 from seamline.release.verify.opening import open_small
+from seamline.sample_types import CLIPS
 from seamline.services.hub.remote import is_address
 from seamline.settings import Need, Settings, beside_recipe
-from seamline.versions.bequest import bequest, for_prosody
+from seamline.stages.measure.prosody import MeasureProsody
+from seamline.versions import storage
+from seamline.versions.inherited_state import for_prosody, inherited_state
+from seamline.versions.previous import Previous
 
 _OTHER_TRACKER = (
     "The previous version's prosody came from another pitch tracker. Every clip is measured again, and the "
@@ -45,7 +46,7 @@ def shorthand(key: str) -> pydantic.BeforeValidator:
     return pydantic.BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
 
 
-def read_beside(file: Path) -> inheritance.Read:
+def read_beside(file: Path) -> storage.Read:
     """For a release's own recipe, which names a file of its inputs/."""
 
     def read(name: str, parse: Callable[[Path], Any]) -> Any:
@@ -69,7 +70,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 
 class Inherit(Stage[PreviousSettings]):
     key, section, on = "previous", Annotated[PreviousSettings, shorthand("release")], "found"
-    verified = Own(_check, "Every sample has the split that inputs/ says it had before.")
+    verified = CustomCheck(_check, "Every sample has the split that inputs/ says it had before.")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, where = self.output(), self.settings.release
@@ -77,25 +78,28 @@ class Inherit(Stage[PreviousSettings]):
         if self.build.dry_run and is_address(where):
             out.notes.append(f"{where} was not read, so what it excludes is still counted here.")
             return out
-        if path.name == inheritance.PREVIOUS and path.is_file():
-            previous = inheritance.read_previous(read_beside(path))
+        if path.name == storage.PREVIOUS and path.is_file():
+            previous = storage.read_previous(read_beside(path))
             assert previous
             if self.settings.refit != previous.refit:
                 raise InputError(f"To change `refit`, name the previous release itself, and not {path.name}.")
-            out.inputs = {name: path.with_name(name).read_bytes() for name in inheritance.FILES}
+            out.inputs = {name: path.with_name(name).read_bytes() for name in storage.FILES}
         elif path.resolve() == self.build.output and not (path / names.SUMS).exists():
             out.notes.append(f"{path} holds no release yet, so this is the first version.")
             return out
         else:
             previous = self._from_release(where)
-            out.inputs = inheritance.to_files(previous)
-        if self.layout == CLIPS and (fit := for_prosody(previous, MeasureProsody.version)) is not previous:
-            previous, out.inputs = fit, inheritance.to_files(fit)
+            out.inputs = storage.to_files(previous)
+        if (
+            self.sample_type == CLIPS
+            and (fit := for_prosody(previous, MeasureProsody.version)) is not previous
+        ):
+            previous, out.inputs = fit, storage.to_files(fit)
             out.notes.append(_OTHER_TRACKER)
             out.caveats.append(_OTHER_TRACKER)
         out.previous = previous
         out.recipe["previous"] = {
-            "release": f"{names.INPUTS}/{inheritance.PREVIOUS}",
+            "release": f"{names.INPUTS}/{storage.PREVIOUS}",
             "refit": previous.refit,
         }
         out.facts = {"previous": previous.digest, "version": previous.version + 1}
@@ -104,11 +108,11 @@ class Inherit(Stage[PreviousSettings]):
 
     def _from_release(self, where: str) -> Previous:
         opened = open_small(where)
-        if opened.provenance.layout != self.layout:
+        if opened.provenance.sample_type != self.sample_type:
             raise InputError(
-                f"previous: {where} holds {opened.provenance.builder}, not {self.layout.builder}."
+                f"previous: {where} holds {opened.provenance.builder}, not {self.sample_type.builder}."
             )
-        previous = None if opened.inventory.problems else bequest(opened)
+        previous = None if opened.inventory.problems else inherited_state(opened)
         if previous is None or opened.inventory.problems:
             raise CheckFailed(f"The previous release, {where}, is damaged:", opened.inventory.problems)
         if not self.settings.refit:

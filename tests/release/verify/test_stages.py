@@ -8,8 +8,8 @@ import pytest
 import seamline
 import support
 from seamline.builders.recipe import BUILDERS
-from seamline.measure.prosody import MeasureProsody, Prosody
-from seamline.pipeline.verified import UNDECLARED
+from seamline.pipeline.checks import UNDECLARED
+from seamline.stages.measure.prosody import MeasureProsody, Prosody
 from tampering import NPZ, assert_named, edit_json, forge, kept_copy, problems, rehash, replace_text, uids
 
 
@@ -115,7 +115,7 @@ def test_an_agreement(kept):
 def test_what_an_older_version_made_passes_and_is_named(clips, monkeypatch, changed):
     monkeypatch.setattr(MeasureProsody, "version", 1)  # as in the kept release
     monkeypatch.setattr(changed, "version", 2)
-    monkeypatch.setattr("seamline.measure.prosody.prosody", lambda *_: {"speech_s": 1.0})
+    monkeypatch.setattr("seamline.stages.measure.prosody.prosody", lambda *_: {"speech_s": 1.0})
     run = support.cli("verify", clips, "--deep")
     assert run.code == 0 and "Not repeated:\n" in run.out and "- prosody: version 1 of" in run.out
     assert "rms_db" not in run.out

@@ -5,8 +5,8 @@ import pytest
 
 from fakes import tiny_moss
 from seamline.engine.runner import Engine
-from seamline.layout import TRANSITIONS
 from seamline.pipeline.record import Record
+from seamline.sample_types import TRANSITIONS
 from seamline.settings import validated
 from seamline.sources.generate import Generate
 
@@ -29,8 +29,8 @@ def speak(tmp_path, source):
     """Run the source. Its samples come back in the order of their plans, each with its parts' PCM."""
     import soundfile
 
-    def run(plans, *, layout=TRANSITIONS, seed=0, cache="cache", **section):
-        draft = Record(layout, seed)
+    def run(plans, *, sample_type=TRANSITIONS, seed=0, cache="cache", **section):
+        draft = Record(sample_type, seed)
         with Engine(tmp_path / cache, workers=1) as engine:
             offer = source(plans, **section).offer(draft, engine, None)
         audio = [

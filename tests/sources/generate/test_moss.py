@@ -8,9 +8,9 @@ import pytest
 
 from fakes import tiny_models
 from seamline.errors import InputError, ServiceError
-from seamline.heads.settings import HeadSettings
-from seamline.heads.stage import read_heads
-from seamline.layout import CLIPS
+from seamline.sample_types import CLIPS
+from seamline.stages.heads.settings import HeadSettings
+from seamline.stages.heads.stage import read_heads
 
 PLAN = {
     "id": "row",
@@ -160,7 +160,9 @@ def test_later_parts_continue_the_take_that_was_kept(speak, moss):
 
 def test_deliveries_share_a_speaker_through_the_plain_take(speak, moss):
     angry = {"caption": "furious", "adapters": {"Anger": 0.7}, "expect": {"f0_median_hz": "higher"}}
-    made = speak(lines("Sit down."), layout=CLIPS, tts=moss.tts, deliveries={"angry": angry, "plain": {}})
+    made = speak(
+        lines("Sit down."), sample_type=CLIPS, tts=moss.tts, deliveries={"angry": angry, "plain": {}}
+    )
     plain, furious = moss.calls()
     assert (plain["adapters"], plain["reference"]) == ({}, [])
     assert (furious["adapters"], furious["reference"]) == ({"Anger": 0.7}, plain["output"])
@@ -177,7 +179,7 @@ def test_an_adapter_for_another_model_is_refused(speak, moss, tmp_path):
     save_file({name.replace("proj", "other"): x.clone() for name, x in load_file(path).items()}, path)
     plans = [{"parts": [{"text": "Go.", "adapters": {"Anger": 1}}]}]
     with pytest.raises(ServiceError, match="do not fit the model"):
-        speak(plans, layout=CLIPS, tts=moss.tts | {"adapters": {"emotion": {"model": "loras"}}})
+        speak(plans, sample_type=CLIPS, tts=moss.tts | {"adapters": {"emotion": {"model": "loras"}}})
     assert moss.calls() == []
 
 

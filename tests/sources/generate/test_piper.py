@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from seamline.errors import ServiceError
-from seamline.layout import CLIPS
-from seamline.measure.fidelity import hear
 from seamline.models.asr import AsrSettings
 from seamline.models.location import locate
+from seamline.sample_types import CLIPS
+from seamline.stages.gates.fidelity import compare_with_text
 
 LINES = ["The bus was late. We walked home.", "Nobody opened the door!", "It was a long night."]
 WHISPER = {
@@ -39,7 +39,7 @@ def test_a_seed_fixes_the_take_whatever_was_spoken_before(speak, piper):
 def test_with_no_noise_the_take_is_the_one_that_piper_itself_gives(speak, piper):
     from piper import PiperVoice, SynthesisConfig
 
-    made = speak([plan(LINES[2:])], layout=CLIPS, tts=piper | {"noise_scale": 0, "noise_w_scale": 0})
+    made = speak([plan(LINES[2:])], sample_type=CLIPS, tts=piper | {"noise_scale": 0, "noise_w_scale": 0})
     name = "en/en_US/john/medium/en_US-john-medium.onnx"
     voice = PiperVoice.load(locate("rhasspy/piper-voices", piper["revision"], [name]).folder / name)
     config = SynthesisConfig(noise_scale=0, noise_w_scale=0, normalize_audio=False)
@@ -58,7 +58,9 @@ def test_one_take_is_cut_between_its_texts_with_10_ms_dropped(speak, piper):
         assert json.loads(row["settingsB"])["start"] - json.loads(row["settingsA"])["end"] == 221
         assert (row["true_continuous"], row["true_same_speaker"]) == (True, True)
     spans = [*made.offer.proposals[0].spans, made.offer.proposals[1].spans[1]]
-    heard = hear(made.engine, AsrSettings(**WHISPER), [f"blob:{span.file.sha256}" for span in spans], LINES)
+    heard = compare_with_text(
+        made.engine, AsrSettings(**WHISPER), [f"blob:{span.file.sha256}" for span in spans], LINES
+    )
     assert [each.errors.wer for each in heard] == [0, 0, 0], heard
 
 
@@ -92,7 +94,7 @@ def test_each_edit_does_what_its_name_says(speak, piper):
 def test_deliveries_differ_by_what_the_recipe_changes(speak, piper, tmp_path):
     (tmp_path / "lines.csv").write_text(f"Text;topic_id\n{LINES[2]};007\n")
     deliveries = {"plain": {}, "slow": {"pace": 0.7, "columns": {"mood": "tired"}}, "loud": {"gain_db": 6}}
-    made = speak("lines.csv", layout=CLIPS, tts=piper, deliveries=deliveries)
+    made = speak("lines.csv", sample_type=CLIPS, tts=piper, deliveries=deliveries)
     clips = {
         (row["speaker"], row["delivery"]): (row, audio[0], proposal.extra)
         for row, audio, proposal in zip(made.rows, made.audio, made.offer.proposals, strict=True)
@@ -117,7 +119,7 @@ def test_deliveries_differ_by_what_the_recipe_changes(speak, piper, tmp_path):
 
 def test_a_caption_that_piper_cannot_read_is_reported(speak, piper):
     parts = [{"text": "Go.", "caption": "furious", "adapters": {"Anger": 0.5}}]
-    made = speak([plan(parts=parts)], layout=CLIPS, tts=piper)
+    made = speak([plan(parts=parts)], sample_type=CLIPS, tts=piper)
     assert (made.rows[0]["adapters"], json.loads(made.rows[0]["prompt"])) == ("{}", {"text": "Go."})
     assert "cannot follow a caption or apply adapters" in made.draft.notes[0]
 
@@ -129,7 +131,7 @@ def test_voices_in_a_folder_are_pinned_by_hash(speak, piper, tmp_path):
     for suffix in ("", ".json"):
         (tmp_path / f"voices/mine.onnx{suffix}").symlink_to(folder / f"{name}{suffix}")
     made = speak(
-        [{"parts": [{"text": "Go."}]}], layout=CLIPS, tts={"model": "voices", "voices": ["mine.onnx"]}
+        [{"parts": [{"text": "Go."}]}], sample_type=CLIPS, tts={"model": "voices", "voices": ["mine.onnx"]}
     )
     assert sorted(made.draft.models["tts"]["files"]) == ["mine.onnx", "mine.onnx.json"]
     assert "the voice's own model card" in made.draft.sources[0]["credit"]
@@ -142,7 +144,7 @@ def test_a_voice_that_will_not_load_is_named(speak, tmp_path, voice, message):
     (tmp_path / "voices/junk.onnx").write_text("not a model")
     (tmp_path / "voices/junk.onnx.json").write_text("{}")
     with pytest.raises(ServiceError, match=message):
-        speak([{"parts": [{"text": "Go."}]}], layout=CLIPS, tts={"model": "voices", "voices": [voice]})
+        speak([{"parts": [{"text": "Go."}]}], sample_type=CLIPS, tts={"model": "voices", "voices": [voice]})
 
 
 def test_best_of_keeps_the_highest_reward_and_records_every_take(speak, piper):

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from seamline.errors import InputError
-from seamline.layout import CLIPS, TRANSITIONS
 from seamline.models.tts.piper import Piper
 from seamline.pipeline.record import Record
+from seamline.sample_types import CLIPS, TRANSITIONS
 from seamline.sources.generate.performances import assign
 from seamline.sources.generate.plans import Plan, read_plans
 
@@ -20,9 +20,9 @@ def plan(*texts, **keys):
     return {"parts": [{"text": text} for text in texts]} | keys
 
 
-def refusal(source, plans, layout=TRANSITIONS, **section):
+def refusal(source, plans, sample_type=TRANSITIONS, **section):
     with pytest.raises(InputError) as error:
-        source(plans, **section).estimate(Record(layout))
+        source(plans, **section).estimate(Record(sample_type))
     return str(error.value)
 
 
@@ -48,7 +48,7 @@ def test_a_back_end_has_the_arms_that_it_can_honour_and_refuses_the_rest(source,
 
 
 @pytest.mark.parametrize(
-    ("section", "layout", "expected"),
+    ("section", "sample_type", "expected"),
     [
         ({"arms": ["second_tak"]}, TRANSITIONS, "did you mean second_take?"),
         ({"tts": {"kind": "pipr"}}, TRANSITIONS, "did you mean piper?"),
@@ -68,8 +68,8 @@ def test_a_back_end_has_the_arms_that_it_can_honour_and_refuses_the_rest(source,
         ({"tts": ADAPTED, "arms": "cont_hot"}, TRANSITIONS, "cont_hot needs an emotion in parts[1].adapters"),
     ],
 )
-def test_a_recipe_that_cannot_be_honoured_is_refused(source, section, layout, expected):
-    assert expected in refusal(source, [plan("One.", "Two.")], layout, **section)
+def test_a_recipe_that_cannot_be_honoured_is_refused(source, section, sample_type, expected):
+    assert expected in refusal(source, [plan("One.", "Two.")], sample_type, **section)
 
 
 def test_every_bad_plan_is_named_at_once(source):

@@ -16,7 +16,7 @@ from fakes.speech_server import SpeechServer
 from seamline.engine import upkeep
 from seamline.engine.store import Store
 from seamline.errors import InputError, ServiceError
-from seamline.layout import CLIPS
+from seamline.sample_types import CLIPS
 from seamline.services import budget
 
 PLAN = {"character": "A clerk.", "parts": [{"text": "One.", "caption": "bored"}, {"text": "Two."}]}
@@ -151,9 +151,9 @@ def test_speech_stops_at_its_cap_and_the_next_run_pays_for_the_rest(speak, monke
     with SpeechServer() as server:
         section = tts(server, voices=["a"], concurrency=4, **keys)
         with pytest.raises(ServiceError, match=cause):
-            speak(plans, layout=CLIPS, tts=section)
+            speak(plans, sample_type=CLIPS, tts=section)
         assert len(server.billed) == 3
-        made = speak(plans, layout=CLIPS, tts=section)
+        made = speak(plans, sample_type=CLIPS, tts=section)
     assert len(server.billed) == len(made.rows) == 5
     assert set(made.draft.recipe["source"]["tts"]) == {"kind", "model", "server", "voices"}
 
@@ -168,7 +168,7 @@ def test_a_change_of_gain_pays_for_no_take_again(speak):
     with SpeechServer() as server:
         deliveries = {"plain": {}, "quiet": {"gain_db": -6}}
         made = speak(
-            [PLAN], layout=CLIPS, tts=tts(server, voices=["a"], concurrency=4), deliveries=deliveries
+            [PLAN], sample_type=CLIPS, tts=tts(server, voices=["a"], concurrency=4), deliveries=deliveries
         )
     assert (len(made.rows), len(server.billed)) == (4, 2)
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from seamline.canonical import file_sha256, sha256, to_readable_json
 from seamline.errors import InputError, require
+from seamline.io.canonical import file_sha256, sha256, to_readable_json
 from seamline.models.loading import loading, read_config
 from seamline.models.location import Located, is_folder, locate, locate_transformers
 from seamline.settings import Settings, validated

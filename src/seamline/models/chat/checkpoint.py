@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seamline import progress
-from seamline.canonical import to_json
 from seamline.engine.store import write_atomically
+from seamline.io import progress
+from seamline.io.canonical import to_json
 
 History = list[dict[str, Any]]
 _HISTORY = "history.json"

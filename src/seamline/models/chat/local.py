@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import InputError, require
@@ -53,7 +53,7 @@ def load_chat(located: Located) -> tuple[Any, Any]:
     return tokenizer, model.to(choose_device())
 
 
-@held.for_one_step
+@model_cache.for_one_step
 def _load(located: Located | Adapter) -> tuple[Any, Any]:
     if isinstance(located, Located):
         return load_chat(located)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from seamline import progress
-from seamline.canonical import fingerprint
 from seamline.engine.store import Store
 from seamline.errors import InputError, ServiceError, require
+from seamline.io import progress
+from seamline.io.canonical import fingerprint
 from seamline.models.chat import TEMPERATURE, Turn
 from seamline.services import budget, openai_api
 from seamline.services.caller import Caller, checked_address, read_key
-from seamline.services.kept import Kept
 from seamline.services.prices import Prices, Usage, cost, token_prices
 from seamline.services.redaction import NO_KEY, without_key
+from seamline.services.response_cache import ResponseCache
 from seamline.services.retry import CallFailed
 
 _AT_ONCE = 4
@@ -52,7 +52,7 @@ class ChatServer:
 
     def ask(self, store: Store, turns: Sequence[Turn]) -> list[str]:
         """One call of this is one run, with a budget of its own."""
-        kept = Kept(store, "chat", "text")
+        kept = ResponseCache(store, "chat", "text")
         replies = {turn: kept.load(self._key(turn)) for turn in turns}
         if missing := [turn for turn, reply in replies.items() if reply is None]:
             caps = budget.caps(self.budget_usd, self.max_calls, priced=bool(self._prices()))

@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from seamline import progress
-from seamline.canonical import fingerprint
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.engine.store import Store
 from seamline.errors import InputError, require
+from seamline.io import progress
+from seamline.io.canonical import fingerprint
 from seamline.models.chat.adapter import lora_weights, set_weights
 from seamline.models.chat.checkpoint import Checkpoint, History
 from seamline.models.chat.lessons import GRPO, PHASE_NAMES, SETTINGS, Lessons, Trained
@@ -107,7 +107,7 @@ class _Phase:
 
         from seamline.models.chat.trainers import Grpo, WarmStart
 
-        held.release()
+        model_cache.release()
         self.tokenizer, plain = load_chat(base)
         lora = _lora(plain)
         set_seed(SETTINGS["seed"])

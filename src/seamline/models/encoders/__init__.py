@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from seamline.audio.pcm import resample
-from seamline.canonical import sha256
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.errors import ServiceError, require
+from seamline.io.canonical import sha256
 from seamline.kinds import Kinds
 from seamline.models.device import Precision, choose_device
 from seamline.models.loading import loading, read_config
@@ -129,7 +129,7 @@ class Encoder:
         return ("numpy", "soxr", *self.family.libraries)
 
     def network(self) -> Any:
-        with held.lock:  # a Dask worker runs tasks in threads
+        with model_cache.lock:  # a Dask worker runs tasks in threads
             return _load(self)
 
     def front(self) -> Front:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.errors import ServiceError
 from seamline.models.loading import check_code_is_pinned, code_lock, loading, own_class, pretrained
 from seamline.models.location import Located
@@ -59,7 +59,7 @@ class Loaded:
             if strays := [*keys.unexpected_keys, *keys.missing_keys]:
                 raise ValueError(f"{len(strays)} weights do not fit the model, such as {strays[0]}")
         except Exception as error:
-            held.release()  # the model may hold half of the adapter
+            model_cache.release()  # the model may hold half of the adapter
             raise ServiceError(f"Cannot load the adapter {folder}: {error}") from error
         self._peft.eval()
         self._names[adapter] = name
@@ -121,7 +121,7 @@ class Loaded:
         return Speech(samples, rate, settings | {"reached_max_frames": cut_off})
 
 
-@held.for_one_step
+@model_cache.for_one_step
 def load(model: Located, codec: Located, precision: str, device: str) -> Loaded:
     import torch
     from transformers import AutoConfig, AutoModel

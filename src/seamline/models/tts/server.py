@@ -17,16 +17,16 @@ from pydantic import Field, model_validator
 
 from seamline.audio.decode import decode
 from seamline.audio.pcm import to_int16
-from seamline.canonical import fingerprint
 from seamline.engine.runner import Engine
 from seamline.errors import BadAudio, InputError, ServiceError, require
+from seamline.io.canonical import fingerprint
 from seamline.models.tts.backend import BACKENDS, Audio, Backend, Capability, Request, Speech, Synthesizer
 from seamline.models.tts.moss import moss_caption
 from seamline.services import budget, openai_api
 from seamline.services.caller import Address, Caller, read_key
-from seamline.services.kept import Kept
 from seamline.services.prices import character_price
 from seamline.services.redaction import NO_KEY
+from seamline.services.response_cache import ResponseCache
 from seamline.services.retry import RETRIES, CallFailed
 from seamline.settings import Need
 
@@ -133,7 +133,7 @@ class _Client(Synthesizer):
     def executor(self, engine: Engine) -> Caller:
         settings = self.settings
         caps = budget.Budget(*settings.caps(), ("source.tts.budget_usd", "source.tts.max_calls"))
-        self.kept = Kept(engine.store, "speech")
+        self.kept = ResponseCache(engine.store, "speech")
         self.caller = Caller(
             engine.budgets.setdefault("speech", caps),
             read_key(openai_api.KEY_VARIABLE) or NO_KEY,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.engine.step import FedStep, Result
 from seamline.engine.store import Ref, Store
 from seamline.models.device import choose_device, on_cpu
@@ -41,7 +41,7 @@ def load(located: Located, device: str) -> Any:
         return model.to(choose_device(device))
 
 
-_held = held.for_one_step(load)
+_held = model_cache.for_one_step(load)
 
 
 def prepared(located: Located, take: np.ndarray) -> Take:
@@ -50,7 +50,7 @@ def prepared(located: Located, take: np.ndarray) -> Take:
     return Take(features.input_features[0], len(take), steady(take))
 
 
-def hear(located: Located, model: Any, takes: Sequence[Take], language: str | None) -> list[Result]:
+def transcribe(located: Located, model: Any, takes: Sequence[Take], language: str | None) -> list[Result]:
     """Several takes of up to 30 s, or one that is longer."""
     import torch
 
@@ -121,7 +121,11 @@ class TranscribeFloat32(FedStep[Ref]):
 
     def finish(self, store: Store, prepared: list[Take]) -> Iterator[Result]:
         def heard(takes: list[Take]) -> list[Result]:
-            return hear(self.located, _held(self.located, self.device), takes, self.language) if takes else []
+            return (
+                transcribe(self.located, _held(self.located, self.device), takes, self.language)
+                if takes
+                else []
+            )
 
         short = iter(heard([take for take in prepared if take.samples <= WINDOW]))
         for take in prepared:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seamline.engine import held
+from seamline.engine import model_cache
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store
 from seamline.models.loading import loading, pretrained
@@ -104,10 +104,12 @@ class _Listener:
     def _long_form(self) -> Any:
         return float32.load(self._located, "cpu")
 
-    def hear(self, take: np.ndarray, language: str | None) -> Result:
+    def transcribe(self, take: np.ndarray, language: str | None) -> Result:
         if len(take) > WINDOW:
             whole = [float32.prepared(self._located, take)]
-            return float32.hear(self._located, self._long_form, whole, language)[0] | {"context": "long"}
+            return float32.transcribe(self._located, self._long_form, whole, language)[0] | {
+                "context": "long"
+            }
         length = max(len(take) + -len(take) % (2 * _HOP) + PADDING_S * RATE, LEAST_CONTEXT_S * RATE)
         if length < WINDOW:
             result, sure = self._pass(take, length, language)
@@ -148,7 +150,7 @@ class _Listener:
         return result, likely and odds >= _LEAST_LANGUAGE and len(tokens) < limit and not repeats(tokens)
 
 
-_listener = held.for_one_step(_Listener)
+_listener = model_cache.for_one_step(_Listener)
 
 
 @dataclass(frozen=True)
@@ -169,4 +171,4 @@ class TranscribeInt8(Step[Ref]):
 
     def run(self, store: Store, item: Ref) -> Result:
         listener = _listener(self.located, self.converted, store.root)
-        return listener.hear(read_take(store, item), self.language)
+        return listener.transcribe(read_take(store, item), self.language)

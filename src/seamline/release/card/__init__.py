@@ -8,10 +8,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from seamline import markup
 from seamline.engine.runner import Engine
 from seamline.fields import Field
-from seamline.markup import code, markdown
+from seamline.io import markup
+from seamline.io.markup import code, markdown
+from seamline.io.tables.text import read_text
+from seamline.io.tables.yaml_file import to_yaml
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
@@ -20,8 +22,6 @@ from seamline.release.card import figures
 from seamline.release.card.citation import bibtex
 from seamline.release.card.header import header
 from seamline.settings import RecipePath
-from seamline.tables.text import read_text
-from seamline.tables.yaml_file import to_yaml
 
 PROSE = "card.md"
 _AUDIO = {
@@ -63,13 +63,13 @@ def _meaning(text: str) -> str:
 
 def _fields(samples: Samples, facts: dict[str, Any]) -> tuple[str, str]:
     """The table of those that have a value, and the names of the others."""
-    layout = samples.record.layout
-    rows = {name: ["audio", _AUDIO[name]] for name in layout.members if facts["audio"] != "tar"}
+    sample_type = samples.record.sample_type
+    rows = {name: ["audio", _AUDIO[name]] for name in sample_type.members if facts["audio"] != "tar"}
     empty = [name for name in samples.fields if samples.arrow(name).null_count == len(samples)]
     rows |= {name: [_type(f), _meaning(f.meaning)] for name, f in samples.fields.items() if name not in empty}
     if each := samples.record.embedding:
         rows[each.name] = [f"float32, {each.shape[0]} × {each.shape[1]}", _meaning(each.meaning)]
-    lines = [[code(name), *rows[name]] for name in layout.viewer_order(rows)]
+    lines = [[code(name), *rows[name]] for name in sample_type.viewer_order(rows)]
     return markup.table(["Field", "Type", "Meaning"], lines), ", ".join(map(code, empty))
 
 
@@ -122,9 +122,9 @@ def card(samples: Samples, facts: dict[str, Any]) -> str:
         figures.statements(samples, frames, facts, record.recipe),
         header=to_yaml(header(samples, facts)).decode().strip(),
         facts=facts,
-        layout=record.layout,
+        sample_type=record.sample_type,
         first=facts["shards"][0],
-        spoken="text" if figures.with_text(samples) and len(record.layout.parts) == 1 else "uid",
+        spoken="text" if figures.with_text(samples) and len(record.sample_type.parts) == 1 else "uid",
         prose=record.inputs.get(PROSE, b"").decode().strip(),
         rejections=", ".join(f"{markdown(kind)} ({count:,})" for kind, count in facts["rejections"].items()),
         method=record.method,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pydantic
 
 from seamline.engine.runner import Engine
-from seamline.markup import terminal
+from seamline.io.markup import terminal
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.settings import Settings

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from seamline import markup
-from seamline.layout import CLIPS
-from seamline.markup import code, markdown
-from seamline.measure.split import SPLITS
+from seamline.io import markup
+from seamline.io.markup import code, markdown
 from seamline.pipeline.samples import Samples
 from seamline.release.card.groups import Groups
+from seamline.sample_types import CLIPS
+from seamline.stages.select.split import SPLITS
 
 MAX_ROWS = 40
 MAX_SPEAKERS = 20
@@ -86,7 +86,7 @@ def languages(samples: Samples, recipe: Mapping[str, Any]) -> tuple[list[str], s
 
 def with_text(samples: Samples) -> int:
     """How many samples have the words of every part."""
-    texts = [samples.arrow("text" + side) for side in samples.record.layout.parts]
+    texts = [samples.arrow("text" + side) for side in samples.record.sample_type.parts]
     return int(len(samples) - max(each.null_count for each in texts))
 
 
@@ -194,17 +194,21 @@ def statements(
     samples: Samples, frames: np.ndarray, facts: Mapping[str, Any], recipe: Mapping[str, Any]
 ) -> dict[str, str | None]:
     """Markdown, or None where there is nothing to say. `frames` is the length of each sample's take."""
-    layout, rate, buckets = samples.record.layout, facts["sample_rate"], facts["selection"]["buckets"]
-    splits, speakers = Groups(samples, "split"), Groups(samples, "speaker" if layout == CLIPS else "")
+    sample_type, rate, buckets = (
+        samples.record.sample_type,
+        facts["sample_rate"],
+        facts["selection"]["buckets"],
+    )
+    splits, speakers = Groups(samples, "split"), Groups(samples, "speaker" if sample_type == CLIPS else "")
     codes, authority = languages(samples, recipe)
     least, middle, most = (figure(frames) / rate for figure in (np.min, np.median, np.max))
     summary = [
         (
-            layout.builder.capitalize(),
+            sample_type.builder.capitalize(),
             f"{len(samples):,}, of {least:.1f} to {most:.1f} s (median {middle:.1f} s)",
         ),
         ("Audio", f"{length(frames.sum() / rate)}, as mono 16-bit FLAC at {rate} Hz"),
-        *(_of_clips(samples, speakers) if layout == CLIPS else []),
+        *(_of_clips(samples, speakers) if sample_type == CLIPS else []),
         ("Language", ", ".join(map(markdown, codes)) + authority or "Not stated"),
         ("Licence", markdown(facts["license"])),
     ]
@@ -213,8 +217,8 @@ def statements(
         "summary": markup.table(["At a glance", ""], summary),
         "splits": _splits(splits, speakers, frames, rate),
         "speakers": _speakers(samples, splits, speakers, frames, rate) if speakers else None,
-        "categories": _categories(samples, frames, rate) if layout == CLIPS else None,
-        "quality": _quality(samples) if layout == CLIPS else None,
+        "categories": _categories(samples, frames, rate) if sample_type == CLIPS else None,
+        "quality": _quality(samples) if sample_type == CLIPS else None,
         "arms": tally(samples, "arm"),
         "deliveries": tally(samples, "delivery"),
         "tasks": strata(samples, buckets) if buckets > 1 else tally(samples, "task") if several else None,

@@ -3,11 +3,11 @@
 from typing import Any
 
 from seamline.fields import card_features
-from seamline.layout import CLIPS
 from seamline.licenses import PUBLIC_DOMAIN
 from seamline.pipeline.samples import Samples
 from seamline.release import names
 from seamline.release.card import figures
+from seamline.sample_types import CLIPS
 
 _SIZES = [
     (10**3, "n<1K"),
@@ -19,7 +19,7 @@ _SIZES = [
 
 
 def _tasks(samples: Samples) -> list[str]:
-    if samples.record.layout != CLIPS or not figures.with_text(samples):
+    if samples.record.sample_type != CLIPS or not figures.with_text(samples):
         return ["audio-classification"]
     labelled = any(samples.arrow(name).null_count < len(samples) for name in ("delivery", "score"))
     return ["text-to-speech", "automatic-speech-recognition", *["audio-classification"] * labelled]
@@ -31,17 +31,17 @@ def _default_features(samples: Samples, facts: dict[str, Any]) -> list[dict[str,
     if embedding := record.embedding:
         dtypes[embedding.name] = {"array2_d": {"shape": list(embedding.shape), "dtype": "float32"}}
     if facts["audio"] != "tar":
-        dtypes |= dict.fromkeys(record.layout.members, "audio")
-    return [{"name": name, "dtype": dtypes[name]} for name in record.layout.viewer_order(dtypes)]
+        dtypes |= dict.fromkeys(record.sample_type.members, "audio")
+    return [{"name": name, "dtype": dtypes[name]} for name in record.sample_type.viewer_order(dtypes)]
 
 
 def header(samples: Samples, facts: dict[str, Any]) -> dict[str, Any]:
     """Only Parquet is a config: `datasets` reads every config with the first one's reader."""
-    layout, counts = samples.record.layout, facts["counts"]
+    sample_type, counts = samples.record.sample_type, facts["counts"]
     order = list(dict.fromkeys(shard["split"] for shard in facts["shards"]))
 
     def scalars(split: str) -> str:
-        first = names.ShardName(layout.builder, split, 0).scalars
+        first = names.ShardName(sample_type.builder, split, 0).scalars
         return names.MANIFEST if len(order) == 1 else first.replace("-0000.", "-[0-9][0-9][0-9][0-9].")
 
     counted = [{"name": split, "num_examples": counts["splits"][split], "num_bytes": 0} for split in order]
@@ -54,7 +54,7 @@ def header(samples: Samples, facts: dict[str, Any]) -> dict[str, Any]:
         **license,
         **({"language": languages} if languages else {}),
         "task_categories": _tasks(samples),
-        "tags": ["audio", "speech", "seamline", layout.builder],
+        "tags": ["audio", "speech", "seamline", sample_type.builder],
         "size_categories": [next((n for limit, n in _SIZES if counts["selected"] < limit), "10M<n<100M")],
         "configs": [
             {
@@ -68,7 +68,7 @@ def header(samples: Samples, facts: dict[str, Any]) -> dict[str, Any]:
             {"config_name": "default", "features": _default_features(samples, facts), "splits": counted},
             {
                 "config_name": "manifest",
-                "features": card_features([*samples.fields.values(), *names.manifest_fields(layout)]),
+                "features": card_features([*samples.fields.values(), *names.manifest_fields(sample_type)]),
                 "splits": counted,
             },
         ],

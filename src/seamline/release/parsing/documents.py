@@ -10,9 +10,9 @@ import pydantic
 
 from seamline.errors import InputError
 from seamline.fields import Row
+from seamline.io.tables.yaml_file import read_yaml
 from seamline.release.format import MAX_TEXT_BYTES
 from seamline.release.parsing import Damage
-from seamline.tables.yaml_file import read_yaml
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 

@@ -9,12 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seamline.layout import CLIPS
-from seamline.measure.dealing import afresh, extended
-from seamline.measure.proxy import proxies
-from seamline.measure.strata import buckets_for, choose
 from seamline.pipeline.findings import TOLERANCE, disagreements, listing, same, show
-from seamline.pipeline.previous import Previous
 from seamline.release import names
 from seamline.release.format import Provenance, Recipe
 from seamline.release.parsing import Damage
@@ -29,6 +24,11 @@ from seamline.release.verify.manifest import (
     places,
     unequal,
 )
+from seamline.sample_types import CLIPS
+from seamline.stages.select.group_split import afresh, extended
+from seamline.stages.select.proxy import proxies
+from seamline.stages.select.strata import buckets_for, choose
+from seamline.versions.previous import Previous
 
 _AFTER_DEALING = ("links two splits", "would change split", "no value to select by")
 _NEEDED = ("uid", "task", "bucket")
@@ -100,7 +100,7 @@ def recompute_selection(
 ) -> Iterator[str]:
     """Each stage starts from the stored result of the one before, so no rounding can tip a rank."""
     settings = recipe.select
-    by = settings.by if provenance.layout == CLIPS else "proxy"
+    by = settings.by if provenance.sample_type == CLIPS else "proxy"
     if absent := [name for name in (*settings.weights, by) if name and not _is_numeric(table, name)]:
         yield f"lacks the numeric columns {listing(absent)}, by which {names.RECIPE} selects"
         return
@@ -109,7 +109,7 @@ def recompute_selection(
     ranked = ranked.filter(pc.or_(ranked["rejection"].is_null(), ranked["bucket"].is_valid()))
     uids, buckets = ranked["uid"].to_pylist(), ranked["bucket"].to_pylist()
     values = ranked[by].to_pylist() if by else []
-    if provenance.layout != CLIPS:
+    if provenance.sample_type != CLIPS:
         if not settings.weights:
             yield f"its proxy cannot be recomputed: {names.RECIPE} gives no weights"
             return
@@ -146,7 +146,7 @@ def split_leaks(manifest: Manifest, provenance: Provenance) -> Iterator[str]:
 
 def other_split(provenance: Provenance, recipe: Recipe) -> Iterator[str]:
     columns, by = provenance.split.columns if provenance.split else [], recipe.split and recipe.split.by
-    meant = {f"{by}{side}" for side in ("", *provenance.layout.parts)}
+    meant = {f"{by}{side}" for side in ("", *provenance.sample_type.parts)}
     if bool(by) != bool(columns) or not meant.issuperset(columns):
         yield f"split.by is {show(by)}, but the release was split by {listing(columns) or 'no column'}"
 

@@ -135,7 +135,7 @@ def _info_problems(info: _Info, manifest: Manifest, provenance: Provenance) -> I
     if default and (embedding := provenance.embedding):
         expected[embedding.name] = {"array2_d": {"shape": list(embedding.shape), "dtype": "float32"}}
     if default and provenance.audio != "tar":
-        expected |= dict.fromkeys(provenance.layout.members, "audio")
+        expected |= dict.fromkeys(provenance.sample_type.members, "audio")
     found = {each.name: each.dtype for each in info.features}
     if wrong := [name for name in {**expected, **found} if found.get(name) != expected.get(name)]:
         yield f"the features of the config {info.config_name} differ from the schema in {listing(wrong)}"

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from seamline import markup
+from seamline.io import markup
+from seamline.pipeline.checks import Evidence
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.verified import Evidence
 from seamline.release.card import figures
 from seamline.release.card.groups import Groups
 
@@ -23,7 +23,7 @@ def _first_form(samples: Samples, frames: np.ndarray, facts: Mapping[str, Any]) 
     seconds = frames.sum() / rate
     length = f"{seconds / 3600:.1f} hours" if seconds >= 7200 else f"{seconds / 60:.1f} minutes"
     return {
-        "number of samples": f"\n{len(samples)} {samples.record.layout.builder} ",
+        "number of samples": f"\n{len(samples)} {samples.record.sample_type.builder} ",
         "length": f" {rate} Hz, {length} in all.",
         "licence": f" Licence: {markup.markdown(facts['license'])}.",
         "splits": "\n".join(f"| {name} | {splits[name]} |" for name in sorted(splits, reverse=True)),

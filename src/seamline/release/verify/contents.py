@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from seamline.release import inheritance, names
+from seamline.release import names
 from seamline.release.format import Provenance
+from seamline.versions import storage
 
 _DOCUMENTS = {
     *(
@@ -35,7 +36,7 @@ def unaccounted(listed: Iterable[str], provenance: Provenance, recipe: dict[str,
     # A user's step is named as file:function.
     named = {each.partition(":")[0] for each in _texts(recipe) if each.startswith(f"{names.INPUTS}/")}
     known = {*_DOCUMENTS, *provenance.sample_files, *named}
-    known |= {f"{names.INPUTS}/{name}" for name in inheritance.FILES if provenance.previous}
+    known |= {f"{names.INPUTS}/{name}" for name in storage.FILES if provenance.previous}
     folders = tuple(f"{each.rstrip('/')}/" for each in named if each.rstrip("/") != names.INPUTS)
     return [
         name for name in listed if not (name in known or name.startswith(folders) or _REPORT.fullmatch(name))

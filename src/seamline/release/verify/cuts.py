@@ -9,19 +9,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from seamline import progress
 from seamline.audio import decode, normalize, pcm, quality
 from seamline.audio.spans import cut_out
-from seamline.cleaning.quality import MeasureQuality
 from seamline.errors import BadAudio
 from seamline.fields import Row
+from seamline.io import progress
+from seamline.io.tables.paths import Finder
 from seamline.pipeline.findings import disagreements
 from seamline.release.format import Provenance
 from seamline.release.parsing.table import as_rows
 from seamline.release.reader import Release
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.sources import Pins
-from seamline.tables.paths import Finder
+from seamline.stages.clean.quality import MeasureQuality
 
 _CUT = ("start", "end", "file_rate", "file_gain")
 _NORMALIZED = ("trimmed_start", "trimmed_end", "normalize_db")
@@ -40,7 +40,7 @@ class Replay:
 
     def problems(self, folder: Path, pins: Pins) -> Iterator[str]:
         uses, pinned = defaultdict(list), {name for name, _ in pins.items()}
-        for side in self.provenance.layout.parts:
+        for side in self.provenance.sample_type.parts:
             for uid, name in zip(self.manifest.uids, self.manifest.column(f"file{side}"), strict=True):
                 uses[name].append((uid, side))
         if inside := sum(len(parts) for name, parts in uses.items() if name not in pinned):
@@ -61,7 +61,7 @@ class Replay:
     @cached_property
     def _table(self) -> pa.Table:
         """Held whole, since the files' order is not the manifest's."""
-        hashes = [f"{member}_pcm_sha256" for member in self.provenance.layout.parts.values()]
+        hashes = [f"{member}_pcm_sha256" for member in self.provenance.sample_type.parts.values()]
         numbers = [each.name for each in self.manifest.fields if each.type != "string"]
         return self.manifest.table.select([*hashes, *numbers])
 
@@ -98,7 +98,7 @@ class Replay:
         row, rate, member = (
             self._row(uid),
             self.provenance.sample_rate,
-            self.provenance.layout.parts[side],
+            self.provenance.sample_type.parts[side],
         )
         # As in the build, a float file is scaled before the resampler, and its overshoot after.
         gain = np.float32(edit["file_gain"])

@@ -13,14 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seamline.canonical import fingerprint
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Row
-from seamline.layout import TRANSITIONS
+from seamline.io.canonical import fingerprint
+from seamline.pipeline.checks import Evidence
 from seamline.pipeline.findings import listing
-from seamline.pipeline.verified import Evidence
-from seamline.release import inheritance, names
+from seamline.release import names
 from seamline.release.format import Provenance, Recipe
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_lines, small_file
@@ -35,6 +34,8 @@ from seamline.release.verify.replay import listen
 from seamline.release.verify.rerun import Batches, Runner
 from seamline.release.verify.shards import Listener
 from seamline.release.verify.stages import Builders, StageChecks
+from seamline.sample_types import TRANSITIONS
+from seamline.versions import storage
 
 _WORTH_WORKERS = 200  # samples
 
@@ -72,10 +73,10 @@ class Deep:
             recipe,
         )
         self._found = found
-        previous = inheritance.read_previous(inventory.read) if provenance.previous else None
-        exclusions = inheritance.read_exclusions(inventory.read) if "exclude" in recipe.written else None
+        previous = storage.read_previous(inventory.read) if provenance.previous else None
+        exclusions = storage.read_exclusions(inventory.read) if "exclude" in recipe.written else None
         self._evidence = Evidence(
-            provenance.layout,
+            provenance.sample_type,
             provenance.as_json(),
             recipe.written,
             manifest.table,
@@ -126,8 +127,8 @@ class Deep:
 
             def listener(row: Row, flacs: dict[str, bytes]) -> Iterator[str]:
                 frames = yield from listen(provenance, join, self.can("cuts"), row, flacs)
-                if frames.keys() == provenance.layout.members.keys():
-                    self._frames[self._manifest.index[row["uid"]]] = frames[provenance.layout.whole]
+                if frames.keys() == provenance.sample_type.members.keys():
+                    self._frames[self._manifest.index[row["uid"]]] = frames[provenance.sample_type.whole]
                     batches.add(row, flacs, frames)
 
             yield listener
@@ -167,7 +168,7 @@ class Deep:
         )
 
     def shown(self) -> list[str]:
-        joined = self._provenance.layout == TRANSITIONS
+        joined = self._provenance.sample_type == TRANSITIONS
         replayed = ", and each join replays from its parts" if joined and self.can("join") else ""
         shown = [f"All audio decodes to its PCM hash{replayed}.", *self.stages.shown]
         if self.can("selection"):

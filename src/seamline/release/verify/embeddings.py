@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from seamline.fields import Row
-from seamline.measure.derived import ROWS, derived_features
 from seamline.pipeline.findings import TOLERANCE, disagreements, show
 from seamline.release.parsing import Damage
 from seamline.release.vectors import Vectors
 from seamline.release.verify.manifest import Manifest, Report
+from seamline.stages.measure.derived import ROWS, derived_features
 
 _UNIT_TOLERANCE = 1e-3
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from seamline.canonical import file_sha256, sha256
 from seamline.errors import InputError
+from seamline.io.canonical import file_sha256, sha256
 from seamline.pipeline.findings import show
 from seamline.release import names
 from seamline.release.parsing import Damage

@@ -11,14 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seamline.fields import arrow_schema
-from seamline.labels.ratings import (
-    RATING_FIELDS,
-    SCORE_FIELDS,
-    SEAM_FIELDS,
-    STANDARD_DIMENSIONS,
-    rating,
-    sample_labels,
-)
 from seamline.pipeline.findings import disagreements, listing, same, show
 from seamline.release import names
 from seamline.release.format import LabelTable, Provenance, Recipe
@@ -28,6 +20,14 @@ from seamline.release.parsing.table import PIECE_ROWS
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest, Report, open_table, places
 from seamline.release.verify.schema import value_problems
+from seamline.stages.label.ratings import (
+    RATING_FIELDS,
+    SCORE_FIELDS,
+    SEAM_FIELDS,
+    STANDARD_DIMENSIONS,
+    rating,
+    sample_labels,
+)
 
 _ROUNDING = 1e-9  # a mean's last bits
 _OF_A_RATING = [each.name for each in RATING_FIELDS if each.name != "uid"]

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seamline.fields import Field, Row, arrow_schema
-from seamline.layout import Layout
 from seamline.pipeline.findings import disagreements, listing
 from seamline.release import names
 from seamline.release.format import Provenance
@@ -19,6 +18,7 @@ from seamline.release.parsing import Damage
 from seamline.release.parsing.parquet import Parquet
 from seamline.release.parsing.table import LazyTable, as_rows
 from seamline.release.verify.schema import column_problems, value_problems
+from seamline.sample_types import SampleType
 
 Report = Callable[[str], None]
 
@@ -26,11 +26,11 @@ IN_MANIFEST = f"in {names.MANIFEST}"
 _BLOCK = 512
 
 
-def core_fields(layout: Layout) -> dict[str, str]:
+def core_fields(sample_type: SampleType) -> dict[str, str]:
     """The fields that the checks read, with their types. None of them is ever null."""
-    cuts = {name + side: "integer" for name in ("file_rate", "start", "end") for side in layout.parts}
-    files = {name + side: "string" for name in ("file", "file_sha256") for side in layout.parts}
-    hashes = {each.name: "string" for each in names.pcm_fields(layout)}
+    cuts = {name + side: "integer" for name in ("file_rate", "start", "end") for side in sample_type.parts}
+    files = {name + side: "string" for name in ("file", "file_sha256") for side in sample_type.parts}
+    hashes = {each.name: "string" for each in names.pcm_fields(sample_type)}
     own = dict.fromkeys(("uid", "split", "task"), "string") | {"sample_rate": "integer", "bucket": "integer"}
     return own | cuts | files | hashes
 
@@ -72,12 +72,12 @@ def unequal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> np.ndarray:
 class Manifest:
     """Only the uids and each shard's positions are held. `uids` and `index` cost 140 bytes a sample more."""
 
-    def __init__(self, path: Path, fields: Sequence[Field], layout: Layout, report: Report) -> None:
+    def __init__(self, path: Path, fields: Sequence[Field], sample_type: SampleType, report: Report) -> None:
         self.fields = list(fields)
-        self.all_fields = [*fields, *names.manifest_fields(layout)]
+        self.all_fields = [*fields, *names.manifest_fields(sample_type)]
         self._report = report  # and with it the inventory, which keeps the file
         self.table = open_table(path, self.all_fields, report)
-        needed, empty = (*core_fields(layout), "shard"), set()
+        needed, empty = (*core_fields(sample_type), "shard"), set()
         problems: list[str] = []
         for piece in self.table.pieces():
             empty |= {name for name in needed if piece[name].null_count}

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from seamline.errors import CheckFailed
 from seamline.fields import Field
-from seamline.layout import Layout
-from seamline.pipeline.exclusions import Exclusions
 from seamline.pipeline.findings import listing
-from seamline.release import inheritance, names
+from seamline.release import names
 from seamline.release.format import Provenance, SampleSchema, refuse_newer
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_object, json_record, record, small_file
 from seamline.release.places import locate
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest, core_fields
+from seamline.sample_types import SampleType
+from seamline.versions import storage
+from seamline.versions.exclusions import Exclusions
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,15 @@ class Opened:
     manifest: Manifest
 
     def exclusions(self) -> Exclusions:
-        stored = self.inventory.has(f"{names.INPUTS}/{inheritance.EXCLUDED}")
-        return (stored and inheritance.read_exclusions(self.inventory.read)) or Exclusions()
+        stored = self.inventory.has(f"{names.INPUTS}/{storage.EXCLUDED}")
+        return (stored and storage.read_exclusions(self.inventory.read)) or Exclusions()
 
 
 def open_small(release: str | os.PathLike[str]) -> Opened:
     """Read no shard. Faults that leave these files readable are in `inventory.problems`."""
     inventory = Inventory(locate(release), str(release))
     provenance = open_provenance(inventory)
-    manifest = open_manifest(inventory, provenance.layout) if provenance else None
+    manifest = open_manifest(inventory, provenance.sample_type) if provenance else None
     if not (provenance and manifest and inventory.digest):
         raise CheckFailed(f"{release} is too damaged to compare.", inventory.problems)
     return Opened(inventory, inventory.digest, provenance, manifest)
@@ -53,19 +54,22 @@ def open_provenance(inventory: Inventory) -> Provenance | None:
     return None
 
 
-def open_manifest(inventory: Inventory, layout: Layout) -> Manifest | None:
-    if not (fields := inventory.read(names.SCHEMA, partial(_fields, layout=layout))):
+def open_manifest(inventory: Inventory, sample_type: SampleType) -> Manifest | None:
+    if not (fields := inventory.read(names.SCHEMA, partial(_fields, sample_type=sample_type))):
         return None
     report = partial(inventory.report, names.MANIFEST)
-    return inventory.read(names.MANIFEST, lambda path: Manifest(path, fields, layout, report), keep=True)
+    return inventory.read(names.MANIFEST, lambda path: Manifest(path, fields, sample_type, report), keep=True)
 
 
-def _fields(path: Path, layout: Layout) -> list[Field]:
+def _fields(path: Path, sample_type: SampleType) -> list[Field]:
     fields = json_record(SampleSchema, path).fields()
     types = {each.name: each.type for each in fields}
-    if wrong := [name for name, kind in core_fields(layout).items() if types.get(name) != kind]:
+    if wrong := [name for name, kind in core_fields(sample_type).items() if types.get(name) != kind]:
         raise Damage(f"lacks fields that every sample has, or gives them another type: {listing(wrong)}")
-    reserved = [*layout.members, *(each.name for each in (*names.manifest_fields(layout), *names.OUTCOME))]
+    reserved = [
+        *sample_type.members,
+        *(each.name for each in (*names.manifest_fields(sample_type), *names.OUTCOME)),
+    ]
     if taken := [name for name in reserved if name in types]:
         raise Damage(f"gives samples fields whose names the format keeps for itself: {listing(taken)}")
     return fields

@@ -8,12 +8,12 @@ from seamline.audio.join import join
 from seamline.audio.pcm import pcm_sha256, to_float, to_int16
 from seamline.errors import BadAudio
 from seamline.fields import Row
-from seamline.layout import CLIPS
 from seamline.pipeline.findings import TOLERANCE, disagreements
 from seamline.release.format import Join, Provenance
 from seamline.release.parsing import Damage
 from seamline.release.parsing.arrays import decode_pcm
 from seamline.release.verify.manifest import IN_MANIFEST
+from seamline.sample_types import CLIPS
 
 _ROUNDING_S = 1e-4
 
@@ -31,12 +31,12 @@ def listen(
             continue
         if pcm_sha256(audio[column]) != row[f"{column}_pcm_sha256"]:
             yield f"its {column} decodes to other samples than the {column}_pcm_sha256 {IN_MANIFEST}"
-    for side, column in provenance.layout.parts.items():
+    for side, column in provenance.sample_type.parts.items():
         cut, file_rate = row[f"end{side}"] - row[f"start{side}"], row[f"file_rate{side}"]
         # A resampler may round a length either way.
         if cuts and column in audio and abs(len(audio[column]) * file_rate - cut * rate) > 2 * file_rate:
             yield f"the length of its {column} does not fit the cut from start{side} to end{side}"
-    if provenance.layout == CLIPS and (clip := audio.get(CLIPS.whole)) is not None:
+    if provenance.sample_type == CLIPS and (clip := audio.get(CLIPS.whole)) is not None:
         yield from disagreements(row, {"duration_s": len(clip) / rate}, "by its audio", _ROUNDING_S)
     if settings and audio.keys() == {"partA", "partB", "concat"}:
         yield from _replay(row, audio, rate, settings)

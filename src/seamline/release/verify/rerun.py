@@ -14,11 +14,11 @@ from seamline.engine.audio import Stored
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError, ServiceError
 from seamline.fields import SHA256_PATTERN, Field, Row
+from seamline.pipeline.checks import CannotCheck, Evidence, Recompute
 from seamline.pipeline.findings import listing, same, show
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, SELECTED, Samples, Working
 from seamline.pipeline.stage import Output, Stage
-from seamline.pipeline.verified import Again, CannotCheck, Evidence
 from seamline.release.format import Provenance
 from seamline.release.verify.manifest import Manifest
 
@@ -40,7 +40,7 @@ def changed_steps(provenance: Provenance, versions: dict[str, int]) -> str | Non
 @dataclass
 class Rerun:
     stage: Stage[Any]
-    how: Again
+    how: Recompute
     uses_model: bool
     problems: list[str] = field(default_factory=list)
     compared: dict[str, None] = field(default_factory=dict)  # the columns
@@ -77,7 +77,9 @@ class Runner:
             if each.name in present
         ]
         record = Record(
-            self.provenance.layout, sample_rate=self.provenance.sample_rate, previous=self.evidence.previous
+            self.provenance.sample_type,
+            sample_rate=self.provenance.sample_rate,
+            previous=self.evidence.previous,
         )
         samples = Samples(record, table, {each.name: each for each in fields})
         return samples.plus({REJECTION: [None] * len(table), SELECTED: [True] * len(table)})
@@ -88,7 +90,7 @@ class Runner:
         stage, found = rerun.stage, []
         self.engine.steps.clear()
         try:
-            filled = {name + side for name in stage.fills for side in ("", *stage.layout.parts)}
+            filled = {name + side for name in stage.fills for side in ("", *stage.sample_type.parts)}
             own = {each.name for each in stage.writes()} - filled
             fields = {name: each for name, each in stored.fields.items() if name not in own}
             given = replace(
@@ -181,7 +183,7 @@ class Batches:
         runner, audio = self._runner, self._audio
         for rerun in self._reruns:
             if uids := sorted(audio.keys() & self._drawn if rerun.uses_model else audio):
-                members = runner.provenance.layout.members
+                members = runner.provenance.sample_type.members
                 columns = {Working(name): [audio[uid][name] for uid in uids] for name in members}
                 runner.run(rerun, runner.samples(uids).plus(dict(columns.items())))
         self._audio, self._bytes = {}, 0

@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seamline import progress
 from seamline.errors import CheckFailed, InputError
-from seamline.layout import TRANSITIONS
+from seamline.io import progress
 from seamline.pipeline.findings import disagreements
 from seamline.release import names, sshsig
 from seamline.release.format import Provenance, Recipe
@@ -25,6 +24,7 @@ from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.opening import open_manifest, open_provenance
 from seamline.release.verify.shards import Shards
 from seamline.release.verify.sources import read_pins, source_problems, unpinned
+from seamline.sample_types import TRANSITIONS
 
 if TYPE_CHECKING:
     from seamline.release.verify.deep import Deep, Depth
@@ -90,7 +90,7 @@ def _verify(
         pins = read_pins(inventory, provenance) if provenance else None
         if sources is not None and pins is not None and not pins and not inventory.problems:
             raise InputError(f"{release} was made from no source files, so leave out --sources.")
-        manifest = open_manifest(inventory, provenance.layout) if provenance else None
+        manifest = open_manifest(inventory, provenance.sample_type) if provenance else None
         if provenance and manifest:
             if pins is not None:
                 inventory.report(names.MANIFEST, *unpinned(pins, manifest, provenance))
@@ -157,7 +157,7 @@ def check_written(folder: Path) -> None:
     """Hold a build to all that `verify` checks outside the shards, which were hashed as they were written."""
     inventory = Inventory(locate(folder), str(folder))
     provenance = open_provenance(inventory)
-    if provenance and (manifest := open_manifest(inventory, provenance.layout)):
+    if provenance and (manifest := open_manifest(inventory, provenance.sample_type)):
         if (pins := read_pins(inventory, provenance)) is not None:
             inventory.report(names.MANIFEST, *unpinned(pins, manifest, provenance))
         del pins
@@ -218,7 +218,7 @@ def _recipe(inventory: Inventory, provenance: Provenance) -> Recipe | None:
     if recipe := inventory.read(names.RECIPE, read):
         facts = provenance.model_dump(include={"name", "license", "builder"})
         inventory.report(names.RECIPE, *disagreements(dict(recipe), facts, f"in {names.PROVENANCE}"))
-        if provenance.layout == TRANSITIONS and not recipe.join:
+        if provenance.sample_type == TRANSITIONS and not recipe.join:
             inventory.report(names.RECIPE, "has no `join` section, so no join can be replayed")
     return recipe
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from seamline.canonical import sha256
 from seamline.fields import Field, Row
+from seamline.io.canonical import sha256
 from seamline.pipeline.findings import disagreements, listing, show
 from seamline.release.format import MAX_TEXT_BYTES, Provenance, Shard
 from seamline.release.parsing import Damage
@@ -51,7 +51,7 @@ class Shards:
                 self.inventory.read(name, partial(check, expected=expected, report=report))
 
     def _tar(self, path: Path, expected: list[str], report: Report) -> None:
-        columns = {suffix: column for column, suffix in self.provenance.layout.members.items()} | {
+        columns = {suffix: column for column, suffix in self.provenance.sample_type.members.items()} | {
             "json": "json"
         }
         seen: dict[str, set[str]] = defaultdict(set)
@@ -128,7 +128,9 @@ class Shards:
         """Each value has a copy or a hash elsewhere, which names the sample, unlike a page checksum."""
         file, embedding = Parquet(path, checksums=False), self.provenance.embedding
         types = (
-            {} if self.provenance.audio == "tar" else dict.fromkeys(self.provenance.layout.members, _AUDIO)
+            {}
+            if self.provenance.audio == "tar"
+            else dict.fromkeys(self.provenance.sample_type.members, _AUDIO)
         )
         if embedding:
             types[embedding.name] = pa.list_(pa.list_(pa.float32(), embedding.shape[1]), embedding.shape[0])
@@ -166,7 +168,7 @@ class Shards:
             audio[column] = value.get("bytes") or b""
             if sha256(audio[column]) != row[f"{column}_sha256"]:
                 yield f"its {column} audio has changed: its SHA-256 is not the {column}_sha256 {IN_MANIFEST}"
-            if value and value["path"] != f"{row['uid']}.{self.provenance.layout.members[column]}":
+            if value and value["path"] != f"{row['uid']}.{self.provenance.sample_type.members[column]}":
                 yield f"its {column} audio has the wrong path, {show(value['path'])}"
         if listen:
             yield from listen(row, audio)

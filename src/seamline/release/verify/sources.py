@@ -14,16 +14,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seamline import progress
 from seamline.audio.decode import SUFFIXES
-from seamline.canonical import file_sha256
+from seamline.io import progress
+from seamline.io.canonical import file_sha256
+from seamline.io.tables.paths import Finder
 from seamline.pipeline.findings import listing
 from seamline.release import names
 from seamline.release.format import Document, Provenance
 from seamline.release.parsing.documents import json_object, record, utf8
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest, places, unequal
-from seamline.tables.paths import Finder
 
 # Another kind's samples come from inside its files, or from no file.
 _WHOLE_FILES = ("pairs", "recordings")
@@ -88,7 +88,7 @@ def read_pins(inventory: Inventory, provenance: Provenance) -> Pins | None:
 def unpinned(pins: Pins, manifest: Manifest, provenance: Provenance) -> Iterator[str]:
     if any(each.kind not in _WHOLE_FILES for each in provenance.sources):
         return
-    for side in provenance.layout.parts:
+    for side in provenance.sample_type.parts:
         files = manifest.table[f"file{side}"]
         wrong = unequal(pins.of(files), manifest.table[f"file_sha256{side}"].cast(pa.binary()))
         for uid, name in zip(manifest.uids_at(wrong), files.take(wrong).to_pylist(), strict=True):
@@ -109,7 +109,7 @@ def source_problems(
         yield f"{folder}: holds none of the {len(pins)} source files, such as {min(faults)}"
         return
     users: dict[str, dict[str, None]] = defaultdict(dict)
-    for side in provenance.layout.parts if manifest and faults else ():
+    for side in provenance.sample_type.parts if manifest and faults else ():
         assert manifest
         for uid, name in zip(manifest.uids, manifest.column(f"file{side}"), strict=True):
             if name in faults:

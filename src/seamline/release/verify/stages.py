@@ -6,10 +6,18 @@ from typing import Any
 
 import pydantic
 
+from seamline.pipeline.checks import (
+    ByVerifier,
+    CannotCheck,
+    CustomCheck,
+    Evidence,
+    NotRepeated,
+    Recompute,
+    Verified,
+)
 from seamline.pipeline.findings import listing
 from seamline.pipeline.runner import StageClass
 from seamline.pipeline.stage import Build
-from seamline.pipeline.verified import Again, ByVerifier, CannotCheck, Evidence, NotRepeated, Own, Verified
 from seamline.release import names
 from seamline.release.format import Provenance
 from seamline.release.parsing import Damage
@@ -56,7 +64,7 @@ class StageChecks:
     ) -> None:
         self._provenance, self._evidence, self._remeasure = provenance, evidence, remeasure
         self._sections = _Sections(evidence.recipe, builders)
-        self._build = Build(provenance.layout, self._sections, int(evidence.recipe["seed"]))
+        self._build = Build(provenance.sample_type, self._sections, int(evidence.recipe["seed"]))
         self.reruns: list[Rerun] = []
         self.outdated: set[str] = set()
         self.problems: list[str] = []
@@ -78,12 +86,12 @@ class StageChecks:
 
     def _unexplained(self, off: Sequence[StageClass], on: Sequence[StageClass]) -> Iterator[str]:
         """Taking a stage out of the recipe must not put its columns beyond checking."""
-        layout = self._provenance.layout
+        sample_type = self._provenance.sample_type
         ours = set(self._evidence.manifest.column_names) - set(self._provenance.passed_through)
-        ours -= {each.name for stage in on for each in stage.fields(layout)}
+        ours -= {each.name for stage in on for each in stage.fields(sample_type)}
         for stage in off:
-            filled = {name + side for name in stage.fills for side in ("", *layout.parts)}
-            left = [each.name for each in stage.fields(layout) if each.name in ours - filled]
+            filled = {name + side for name in stage.fills for side in ("", *sample_type.parts)}
+            left = [each.name for each in stage.fields(sample_type) if each.name in ours - filled]
             # An unreserved name may be a user's step's or a head's.
             if left and (
                 stage.reserves or not (self._sections.written("steps") or self._sections.written("heads"))
@@ -99,7 +107,7 @@ class StageChecks:
             return f"version {made} of this stage made it, and this is {stage.version}"
         if isinstance(how, ByVerifier):
             return changed_steps(self._provenance, {each.name: each.version for each in how.steps})
-        if isinstance(how, Own):
+        if isinstance(how, CustomCheck):
             self._own(stage, how)
             return None
         if how.audio and altering:
@@ -109,7 +117,7 @@ class StageChecks:
         except pydantic.ValidationError as error:
             return f"this Seamline does not take its settings ({error.errors()[0]['msg']})"
 
-    def _own(self, stage: StageClass, how: Own) -> None:
+    def _own(self, stage: StageClass, how: CustomCheck) -> None:
         try:
             self.problems += how.check(self._evidence)
         except CannotCheck as reason:
@@ -121,7 +129,7 @@ class StageChecks:
         else:
             self.shown.append(how.shows)
 
-    def _again(self, stage: StageClass, how: Again) -> str | None:
+    def _again(self, stage: StageClass, how: Recompute) -> str | None:
         settings = getattr(self._sections, stage.key) if stage.key else None
         taken = []
         for models in (False, True):

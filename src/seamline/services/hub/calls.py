@@ -11,7 +11,7 @@ from json import JSONDecodeError
 from typing import Any, TypeVar
 
 from seamline.errors import InputError, SeamlineError, ServiceError
-from seamline.progress import log
+from seamline.io.progress import log
 from seamline.services.redaction import redact
 from seamline.services.retry import RETRIES, CallFailed, retried, retry_after
 

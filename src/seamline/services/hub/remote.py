@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from seamline.canonical import file_sha256
 from seamline.errors import CheckFailed, InputError
+from seamline.io.canonical import file_sha256
 from seamline.services.hub.calls import client_bars, hub_call
 
 _WORTH_A_BAR = 20_000_000

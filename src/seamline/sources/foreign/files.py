@@ -5,9 +5,9 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 
-from seamline.canonical import fingerprint
 from seamline.engine.store import Store
 from seamline.errors import InputError
+from seamline.io.canonical import fingerprint
 from seamline.release.places import File, HubFile, LocalFile, Place
 from seamline.services.hub.remote import HubRepo, Listed, is_address, parse_address
 from seamline.sources.layouts.tree import walk

@@ -6,7 +6,12 @@ from typing import Any
 
 from seamline.errors import InputError
 from seamline.fields import Row
-from seamline.labels.ratings import (
+from seamline.pipeline.record import Record
+from seamline.settings import Settings
+from seamline.sources.foreign.reading import Item
+from seamline.sources.foreign.records import DamagedShard
+from seamline.sources.foreign.survey import LABELS, Survey
+from seamline.stages.label.ratings import (
     DISCONTINUITIES,
     JUDGE,
     OUTCOMES,
@@ -18,11 +23,6 @@ from seamline.labels.ratings import (
     rating,
     sample_labels,
 )
-from seamline.pipeline.record import Record
-from seamline.settings import Settings
-from seamline.sources.foreign.reading import Item
-from seamline.sources.foreign.records import DamagedShard
-from seamline.sources.foreign.survey import LABELS, Survey
 
 ORIGIN = "source"  # never JUDGE: a judge of this build is not averaged with the source's
 _RAW = ("judge_raw", "gemini_raw")

@@ -10,13 +10,13 @@ from pathlib import Path
 from seamline.audio import decode
 from seamline.audio.spans import cut_out, frames_of, is_cut_already
 from seamline.errors import BadAudio, InputError
+from seamline.io.tables.paths import loose_name
 from seamline.release.places import Place
 from seamline.sources.foreign.records import Audio, DamagedShard, Record
 from seamline.sources.layouts import read_corpus, recognise
 from seamline.sources.layouts.audiofolder import is_table
 from seamline.sources.layouts.corpus import Corpus, Entry, some
 from seamline.sources.layouts.tree import Tree
-from seamline.tables.paths import loose_name
 
 Times = tuple[float | None, float | None]
 WHOLE: Times = (None, None)

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from seamline.canonical import fingerprint
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store, ref_sha256
 from seamline.errors import InputError
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
-from seamline.layout import CLIPS
+from seamline.io.canonical import fingerprint
+from seamline.io.tables.columns import from_values, is_identifier
 from seamline.pipeline.record import Record
+from seamline.sample_types import CLIPS
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
 from seamline.sources.foreign import labels
 from seamline.sources.foreign.columns import AUDIO_ROLES, Role, assign
@@ -22,8 +23,7 @@ from seamline.sources.foreign.records import Audio
 from seamline.sources.foreign.survey import Survey
 from seamline.sources.foreign.tars import KEY
 from seamline.sources.layouts.splits import split_name
-from seamline.sources.proposal import Offer, Proposal, SourceFile, Span
-from seamline.tables.columns import from_values, is_identifier
+from seamline.sources.proposal import SampleSpec, SourceFile, SourceListing, Span
 
 _UID = re.compile(r"[A-Za-z0-9_-]{1,200}")
 
@@ -44,17 +44,19 @@ def propose(
     contents: Contents,
     chosen: Mapping[Role, str],
     given_labels: ImportedLabels | None,
-) -> tuple[Offer, dict[str, Any]]:
+) -> tuple[SourceListing, dict[str, Any]]:
     """The offer, and the settings that were resolved on the way."""
-    offer = Offer([], bad=contents.damaged | dict.fromkeys(contents.absent, "missing: it is in no shard"))
+    offer = SourceListing(
+        [], bad=contents.damaged | dict.fromkeys(contents.absent, "missing: it is in no shard")
+    )
     offer.unlisted = found.loose.unlisted if found.loose else []
     record.notes += unused(found, contents)
     if not contents.items:
         raise InputError(f"No shard of {found.place.name} can be read:", map(": ".join, offer.bad.items()))
     roles = assign(contents, chosen, found.place.name)
-    pairs = record.layout != CLIPS and {"partA", "partB"} <= roles.keys() and "audio" not in chosen
+    pairs = record.sample_type != CLIPS and {"partA", "partB"} <= roles.keys() and "audio" not in chosen
     if not pairs and "audio" not in roles:
-        wanted = "{audio: NAME}" + ("" if record.layout == CLIPS else " or {partA: NAME, partB: NAME}")
+        wanted = "{audio: NAME}" + ("" if record.sample_type == CLIPS else " or {partA: NAME, partB: NAME}")
         dots = " In a tar, all after a name's first dot is the column." if KEY in contents.columns else ""
         raise InputError(
             f"Say which audio to use, with `columns: {wanted}`.{dots} There is:", contents.audio_columns[:20]
@@ -70,14 +72,14 @@ def propose(
     _note_unused(record, contents, audio if not pairs else [*audio, "concat"])
 
     imported = None
-    if pairs or record.layout == CLIPS:
+    if pairs or record.sample_type == CLIPS:
         fields, rows = _typed(contents, renamed)
         ours = [each for each in (TRUE_CONTINUOUS, TRUE_SAME_SPEAKER) if pairs and found.release]
         offer.fields = [each for each in ours if (each.name, each.type) in {(f.name, f.type) for f in fields}]
         for item, row, its_spans in zip(contents.items, rows, spans, strict=True):
             taken = {name: row.pop(name) for name in (*own, *(each.name for each in offer.fields))}
             offer.proposals.append(
-                Proposal(its_spans, taken | {"split": split_name(item.split)}, row, item.name)
+                SampleSpec(its_spans, taken | {"split": split_name(item.split)}, row, item.name)
             )
         _derive_uids(offer.proposals)
         replaced: set[str] = set()
@@ -98,7 +100,7 @@ def propose(
     return offer, {"columns": columns, "labels": imported and imported.model_dump(exclude_none=True)}
 
 
-def _file(store: Store, offer: Offer, item: Item, column: str) -> SourceFile:
+def _file(store: Store, offer: SourceListing, item: Item, column: str) -> SourceFile:
     if column not in item.audio:
         offer.bad[f"{item.name}.{column}"] = f"missing: the sample has no {column}"
         return offer.absent(f"{item.name}.{column}")
@@ -111,7 +113,7 @@ def _are_uids(items: Sequence[Item], column: str) -> bool:
     return len(set(uids)) == len(uids) and all(map(_UID.fullmatch, uids))
 
 
-def _derive_uids(proposals: Sequence[Proposal]) -> None:
+def _derive_uids(proposals: Sequence[SampleSpec]) -> None:
     """From the audio's bytes: a row's place in a shard may mean other audio in the next revision."""
     seen: Counter[str] = Counter()
     for proposal in (each for each in proposals if not each.row.get("uid")):
@@ -147,7 +149,7 @@ def _note_unused(record: Record, contents: Contents, used: list[str]) -> None:
 
 def _import_labels(
     record: Record,
-    offer: Offer,
+    offer: SourceListing,
     found: Survey,
     contents: Contents,
     roles: dict[str, str],
@@ -166,7 +168,11 @@ def _import_labels(
         if given:
             raise InputError("The source has no labels. Name their column with `columns: {score: NAME}`.")
         return None, replaced
-    heard = "its audio" if record.layout == CLIPS else "its own joins, and this release joins the parts again"
+    heard = (
+        "its audio"
+        if record.sample_type == CLIPS
+        else "its own joins, and this release joins the parts again"
+    )
     record.caveats.append(
         f"Ratings whose origin is `{labels.ORIGIN}` came with the source dataset. Its raters heard {heard}."
     )
@@ -176,7 +182,7 @@ def _import_labels(
 def _cut_and_pair(
     record: Record,
     engine: Engine,
-    offer: Offer,
+    offer: SourceListing,
     contents: Contents,
     renamed: dict[str, str],
     files: list[SourceFile],

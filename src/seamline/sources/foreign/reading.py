@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seamline.canonical import to_json
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import InputError, ServiceError
 from seamline.fields import Row
+from seamline.io.canonical import to_json
 from seamline.sources.foreign.loose import Loose, key_of, loose_records, times_of
 from seamline.sources.foreign.records import Audio, DamagedShard, Record
 from seamline.sources.foreign.survey import Shard, Survey, kind_of

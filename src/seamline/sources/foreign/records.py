@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from seamline.fields import Row
-from seamline.tables.reader import MAX_CELL
+from seamline.io.tables.reader import MAX_CELL
 
 MAX_NUMBERS = 64  # a longer array of numbers is an embedding or a waveform, not a field
 _MAGIC = (b"fLaC", b"OggS", b"ID3", b"\x1a\x45\xdf\xa3", b"caff", b"RF64", b"RIFX", b"FORM")

@@ -5,17 +5,17 @@ from dataclasses import asdict, dataclass, replace
 
 import pydantic
 
-from seamline.canonical import derive_seed, fingerprint, to_json
 from seamline.fields import Field, Row
-from seamline.measure.intent import DELIVERY, INTENT, TEXT_GROUP, Intent, intent_text
-from seamline.measure.words import text_group
+from seamline.io.canonical import derive_seed, fingerprint, to_json
 from seamline.models.tts.backend import Backend, Capability, Request
 from seamline.settings import Settings
 from seamline.sources.generate.performances import ADAPTERS, CAPTION, RUN, SCENE
 from seamline.sources.generate.plans import Adapters, Columns, Part, Plan, Words
 from seamline.sources.generate.recorder import Recorder
 from seamline.sources.generate.takes import Order, Spoken
-from seamline.sources.proposal import Proposal
+from seamline.sources.proposal import SampleSpec
+from seamline.stages.gates.intent import DELIVERY, INTENT, TEXT_GROUP, Intent, intent_text
+from seamline.stages.transcribe.words import text_group
 
 FIELDS = [
     replace(TEXT_GROUP, meaning="Shared by all deliveries of one text by one voice."),
@@ -81,7 +81,7 @@ def lines(plans: Sequence[Plan], backend: Backend) -> list[Line]:
 
 def deliver(
     texts: Sequence[Line], deliveries: dict[str, Delivery], backend: Backend, recorder: Recorder, seed: int
-) -> list[Proposal]:
+) -> list[SampleSpec]:
     # Gains are differences. Raising a take would meet full scale, so the others are lowered instead.
     loudest = max(0.0, *(each.gain_db for each in deliveries.values()))
     can = backend.capabilities()
@@ -113,10 +113,10 @@ def deliver(
                     "delivery_fingerprint": _fingerprint(asked, recorder)
                 }
                 extra = line.plan.columns | deliveries[name].columns
-                proposals.append(Proposal((spoken.span(recorder.engine.store),), row, extra))
+                proposals.append(SampleSpec((spoken.span(recorder.engine.store),), row, extra))
         return takes
 
-    proposals: list[Proposal] = []
+    proposals: list[SampleSpec] = []
     baseline, *others = by_plainness(deliveries)
     if backend.cast():
         record([(line, name, ()) for line in texts for name in (baseline, *others)])

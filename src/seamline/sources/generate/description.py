@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from seamline import markup
+from seamline.io import markup
 from seamline.models.tts.backend import CAPABILITIES, Backend, Capability
 from seamline.pipeline.record import Record
 from seamline.sources.generate.arms import ARMS
@@ -13,7 +13,7 @@ from seamline.sources.generate.deliveries import Delivery, by_plainness
 from seamline.sources.generate.performances import LEAD_WORDS, Performance
 from seamline.sources.generate.plans import Plan
 from seamline.sources.generate.reward import BestOf
-from seamline.sources.proposal import Proposal
+from seamline.sources.proposal import SampleSpec
 
 _TERMS = {"fidelity": "1 − Whisper's word error rate", "seam": "1 − the seam detector's `p_edit`"}
 
@@ -76,7 +76,9 @@ def of_deliveries(record: Record, backend: Backend, deliveries: dict[str, Delive
     )
 
 
-def of_takes(record: Record, backend: Backend, plans: Sequence[Plan], proposals: Sequence[Proposal]) -> None:
+def of_takes(
+    record: Record, backend: Backend, plans: Sequence[Plan], proposals: Sequence[SampleSpec]
+) -> None:
     record.caveats.insert(0, "All audio is synthetic, including any apparent room, microphone or emotion.")
     parts = [part for plan in plans for part in plan.parts]
     planned: dict[Capability, bool] = {
@@ -93,7 +95,7 @@ def of_takes(record: Record, backend: Backend, plans: Sequence[Plan], proposals:
     cut_off = {
         span.file.name
         for proposal in proposals
-        for span, side in zip(proposal.spans, record.layout.parts, strict=True)
+        for span, side in zip(proposal.spans, record.sample_type.parts, strict=True)
         if '"reached_max_frames":true' in proposal.row[f"settings{side}"]
     }
     if cut_off:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from seamline.canonical import derive_seed, fingerprint, to_json
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
+from seamline.io.canonical import derive_seed, fingerprint, to_json
 from seamline.models.tts.backend import Backend, Request
 from seamline.sources.generate.arms import ARMS, CONTINUITY, PACE_RATIO, SNAP, appended, heated
 from seamline.sources.generate.plans import Plan
 from seamline.sources.generate.recorder import Recorder
 from seamline.sources.generate.takes import Order, Spoken
-from seamline.sources.proposal import Proposal
+from seamline.sources.proposal import SampleSpec
 
 LEAD_WORDS = 3
 
@@ -154,7 +154,7 @@ def assign(
     return performances
 
 
-def perform(performances: Sequence[Performance], recorder: Recorder) -> list[Proposal]:
+def perform(performances: Sequence[Performance], recorder: Recorder) -> list[SampleSpec]:
     """Every performance's next part at once, since a part may depend on the take that was kept before it."""
     going = list(performances)
     while going:
@@ -168,7 +168,7 @@ def perform(performances: Sequence[Performance], recorder: Recorder) -> list[Pro
         ]
     store = recorder.engine.store
     return [
-        Proposal((a.span(store), b.span(store)), row, dict(each.plan.columns))
+        SampleSpec((a.span(store), b.span(store)), row, dict(each.plan.columns))
         for each in performances
         for a, b, row in each.rows()
     ]

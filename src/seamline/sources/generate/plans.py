@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
-from seamline.canonical import fingerprint, to_json_lines
 from seamline.errors import InputError
+from seamline.io.canonical import fingerprint, to_json_lines
+from seamline.io.tables.reader import read_table
+from seamline.io.tables.yaml_file import read_yaml, to_yaml
 from seamline.settings import Settings, validated
-from seamline.tables.reader import read_table
-from seamline.tables.yaml_file import read_yaml, to_yaml
 
 MAX_PARTS = 4
 # A model's memory grows with the square of a text's length, and no take should near the limit on a part.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seamline.canonical import derive_seed
 from seamline.engine.runner import Engine
+from seamline.io.canonical import derive_seed
 from seamline.sources.generate.reward import BestOf
 from seamline.sources.generate.takes import EMPTY, Order, Speak, Spoken
 

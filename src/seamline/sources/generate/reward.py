@@ -6,18 +6,18 @@ from typing import Any, Self
 
 import pydantic
 
-from seamline.detector.stage import ScoreSeam
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field
-from seamline.heads.settings import HeadSettings
-from seamline.heads.stage import read_heads
-from seamline.layout import TRANSITIONS
-from seamline.measure.fidelity import hear
 from seamline.models.asr import AsrSettings
 from seamline.pipeline.record import Record
+from seamline.sample_types import TRANSITIONS
+from seamline.seams.detector.stage import ScoreSeam
 from seamline.settings import Settings, suggestion
 from seamline.sources.generate.takes import Order, Spoken
+from seamline.stages.gates.fidelity import compare_with_text
+from seamline.stages.heads.settings import HeadSettings
+from seamline.stages.heads.stage import read_heads
 
 REWARD = Field("reward", "number", "The reward of the take that was kept. It was selected on.")
 Scores = dict[str, float]
@@ -90,7 +90,9 @@ class BestOf(Settings):
         owners = [index for index, (_, parts) in enumerate(takes) for _ in parts]
         refs = [part.ref for _, parts in takes for part in parts]
         if self.asr:
-            heard = hear(engine, self.asr, refs, [text for order, _ in takes for text in order.texts])
+            heard = compare_with_text(
+                engine, self.asr, refs, [text for order, _ in takes for text in order.texts]
+            )
             add("fidelity", owners, [max(0.0, 1 - each.errors.wer) for each in heard])
         if self.heads:
             rows = read_heads(engine, self.heads, refs)
@@ -121,9 +123,9 @@ class BestOf(Settings):
                 f"reward.{role}": pin for head in self.heads for role, pin in head.pins().items()
             }
             columns.update(self._head_terms)
-            if record.layout == TRANSITIONS:
+            if record.sample_type == TRANSITIONS:
                 record.selected_on |= {f"d_{name}" for name in self._head_terms}
         if "seam" in self.reward:
             record.selected_on.add("p_edit")
-        record.selected_on |= {name + side for name in columns for side in record.layout.parts}
+        record.selected_on |= {name + side for name in columns for side in record.sample_type.parts}
         return section

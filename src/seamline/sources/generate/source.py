@@ -9,10 +9,11 @@ import pydantic
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field
-from seamline.layout import CLIPS
+from seamline.io.tables.columns import from_values
 from seamline.models.tts.backend import BACKENDS, CAPABILITIES, Backend, adapter_set
 from seamline.models.tts.piper import Piper
 from seamline.pipeline.record import Record
+from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath, suggestion
 from seamline.sources.generate import arms, deliveries, description, performances
 from seamline.sources.generate.deliveries import Delivery
@@ -20,8 +21,7 @@ from seamline.sources.generate.plans import Names, Plans, Words, read_plans
 from seamline.sources.generate.recorder import Recorder
 from seamline.sources.generate.reward import REWARD, BestOf
 from seamline.sources.generate.takes import MODEL_FIELDS, TAKE_FIELDS, Speak
-from seamline.sources.proposal import SOURCES, Estimate, Offer, Proposal, Source
-from seamline.tables.columns import from_values
+from seamline.sources.proposal import SOURCES, Estimate, SampleSpec, Source, SourceListing
 
 WORDS_PER_S = 2.7  # for a dry run's estimate
 
@@ -67,7 +67,7 @@ class Generate(Source):
 
     def estimate(self, record: Record) -> Estimate:
         plans = self._checked(record).plans
-        if record.layout == CLIPS:
+        if record.sample_type == CLIPS:
             texts = [line.part.text for line in deliveries.lines(plans, self.tts)]
             count = len(texts) * len(self.named_deliveries())
         else:
@@ -79,11 +79,11 @@ class Generate(Source):
             count = len(texts) * self.rounds
         return Estimate(count, fmean(len(text.split()) for text in texts) / WORDS_PER_S)
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> Offer:
+    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
         plans = self._checked(record)
         synthesizer = self.tts.open(self._adapters(plans))
         recorder = Recorder(engine, Speak(synthesizer), self.best_of)
-        if record.layout == CLIPS:
+        if record.sample_type == CLIPS:
             lines = deliveries.lines(plans.plans, self.tts)
             proposals = deliveries.deliver(lines, self.named_deliveries(), self.tts, recorder, record.seed)
             fields, section = deliveries.FIELDS, self._dumped_deliveries()
@@ -118,9 +118,11 @@ class Generate(Source):
         fields = [
             *fields,
             *MODEL_FIELDS,
-            *(each.of(side) for each in of_take for side in record.layout.parts),
+            *(each.of(side) for each in of_take for side in record.sample_type.parts),
         ]
-        return Offer(proposals, fields, _typed_columns(proposals), dict(recorder.failed), as_stored=True)
+        return SourceListing(
+            proposals, fields, _typed_columns(proposals), dict(recorder.failed), as_stored=True
+        )
 
     def _dumped_deliveries(self) -> dict[str, Any]:
         dumped = {
@@ -137,7 +139,7 @@ class Generate(Source):
 
     def _checked(self, record: Record) -> Plans:
         """All that can be known before a model is fetched."""
-        clips = record.layout == CLIPS
+        clips = record.sample_type == CLIPS
         if clips:
             seam = self.best_of and "seam" in self.best_of.reward
             misplaced = {"arms": self.arms, "rounds": self.rounds > 1, "best_of.reward.seam": seam}
@@ -146,7 +148,8 @@ class Generate(Source):
             misplaced_keys = ["deliveries"] if self.deliveries else []
         if misplaced_keys:
             raise InputError(
-                f"The {record.layout.builder} builder cannot use these. Remove them, or change `builder`:",
+                f"The {record.sample_type.builder} builder cannot use these. "
+                "Remove them, or change `builder`:",
                 [f"source.{key}" for key in misplaced_keys],
             )
 
@@ -173,7 +176,7 @@ class Generate(Source):
         return plans
 
 
-def _typed_columns(proposals: list[Proposal]) -> list[Field]:
+def _typed_columns(proposals: list[SampleSpec]) -> list[Field]:
     """Give each of the user's own columns one type, and every proposal a value in it."""
     fields = []
     for name in sorted({name for proposal in proposals for name in proposal.extra}):

@@ -8,13 +8,13 @@ import numpy as np
 from seamline.audio.cut import envelope, halves
 from seamline.audio.level import SILENCE, level, samples_in
 from seamline.audio.pcm import encode_flac, headroom_gain, peak, to_int16
-from seamline.canonical import derive_seed, fingerprint, to_json
 from seamline.engine.audio import load_audio
 from seamline.engine.executors import Executor
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store, ref_sha256
 from seamline.fields import Field, Row
+from seamline.io.canonical import derive_seed, fingerprint, to_json
 from seamline.models.tts.backend import Audio, Request, Speech, Synthesizer
 from seamline.sources.generate.arms import TAIL_S
 from seamline.sources.proposal import SourceFile, Span

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import pydantic
 
+from seamline.io.tables.delimited import folded
+from seamline.io.tables.reader import Renames
 from seamline.sources.layouts.audiofolder import is_table, names_files
 from seamline.sources.layouts.corpus import READERS, Corpus
 from seamline.sources.layouts.tree import Tree
-from seamline.tables.delimited import folded
-from seamline.tables.reader import Renames
 
 # The order in which they are tried, the most particular first.
 _ORDER = ("piper", "ljspeech", "commonvoice", "lhotse", "kaldi", "nemo", "librispeech", "audiofolder")

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from seamline.errors import InputError
+from seamline.io.tables import workbook
+from seamline.io.tables.delimited import has_all
+from seamline.io.tables.reader import Renames, find_header
+from seamline.io.tables.text import read_head
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, some
 from seamline.sources.layouts.tree import Tree, is_audio
-from seamline.tables import workbook
-from seamline.tables.delimited import has_all
-from seamline.tables.reader import Renames, find_header
-from seamline.tables.text import read_head
 
 _PLAIN = [f"metadata.{suffix}" for suffix in ("csv", "tsv", "jsonl", "parquet")]
 _WORKBOOKS = [f"metadata{suffix}" for suffix in workbook.SUFFIXES]

@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Iterator
 
+from seamline.io.tables.delimited import has_all
+from seamline.io.tables.reader import find_header
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split
-from seamline.tables.delimited import has_all
-from seamline.tables.reader import find_header
 
 # Listeners rejected the clips of invalidated.tsv, and have not yet judged those of other.tsv.
 _TABLES = ("train.tsv", "dev.tsv", "test.tsv", "validated.tsv")

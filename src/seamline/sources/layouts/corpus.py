@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 from seamline.errors import InputError
 from seamline.fields import Row
+from seamline.io.tables.reader import NoRows, Renames, Table, cell_fault, read_table, renamed
 from seamline.kinds import Kinds
 from seamline.sources.layouts.splits import split_in
 from seamline.sources.layouts.tree import Tree
-from seamline.tables.reader import NoRows, Renames, Table, cell_fault, read_table, renamed
 
 TEXT_COLUMNS = ("file_name", "speaker", "text", "task", "arm", "uid", "split")
 TIMES = ("start_s", "end_s")

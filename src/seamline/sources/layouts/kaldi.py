@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Iterator
 
+from seamline.io.tables.text import read_text
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, some, with_ids
-from seamline.tables.text import read_text
 
 _SCP = "wav.scp"
 _OF_UTTERANCES = {"text": "text", "utt2spk": "speaker", "utt2lang": "language"}

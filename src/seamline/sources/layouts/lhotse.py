@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Iterator
 
 from seamline.fields import Row
+from seamline.io.tables.reader import find_header, json_objects
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, some, with_ids
 from seamline.sources.layouts.nemo import json_manifests
-from seamline.tables.reader import find_header, json_objects
 
 _ABOUT = ("text", "speaker", "language", "gender")
 _OURS = ("file_name", "uid", "start_s", "end_s", *_ABOUT)

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from seamline.io.tables.text import read_text
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, some
-from seamline.tables.text import read_text
 
 _SUFFIX = ".trans.txt"
 _ID = re.compile(r"([^-]+)-([^-]+)-[^-]+")
@@ -30,10 +30,14 @@ class LibriSpeech(Reader):
                     row = _row(audio.get(stem, f"{stem}.flac")) | {"text": "".join(words[1:]).strip() or None}
                     yield Entry(row, name, f"{name} line {number}")
         chapters = set(map(posixpath.dirname, names))
-        bare = [n for stem, n in audio.items() if posixpath.dirname(n) not in chapters and _row(n)["speaker"]]
-        if bare and not self.tree.chosen:
-            self.notes.append(f"These recordings have no {_SUFFIX}, and so no text: {some(bare, 5)}.")
-            yield from (Entry(_row(name)) for name in bare)
+        empty_means_default = [
+            n for stem, n in audio.items() if posixpath.dirname(n) not in chapters and _row(n)["speaker"]
+        ]
+        if empty_means_default and not self.tree.chosen:
+            self.notes.append(
+                f"These recordings have no {_SUFFIX}, and so no text: {some(empty_means_default, 5)}."
+            )
+            yield from (Entry(_row(name)) for name in empty_means_default)
 
 
 def _is_flac(name: str) -> bool:

@@ -1,6 +1,6 @@
 """What other people call the columns that we know."""
 
-from seamline.tables.delimited import folded
+from seamline.io.tables.delimited import folded
 
 FILES = (
     *("file_name", "file", "path", "file_path", "audio", "audio_file", "audio_path", "audio_filepath"),

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import soundfile
 
+from seamline.io.tables.reader import JSON_SUFFIXES, find_header
+from seamline.io.tables.text import read_text
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, some
 from seamline.sources.layouts.tree import Tree
-from seamline.tables.reader import JSON_SUFFIXES, find_header
-from seamline.tables.text import read_text
 
 _FILE = ("audio_filepath", "audio_filename")
 

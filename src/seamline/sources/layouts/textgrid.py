@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from seamline.errors import InputError
-from seamline.sources.layouts.cues import Cue
+from seamline.sources.layouts.subtitles import Cue
 
 WHOLE_S = 30  # aligned words that end by then are one utterance
 PAUSE_S = 0.5

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from seamline.errors import InputError
-from seamline.sources.layouts import cues
+from seamline.io.tables.text import read_text
+from seamline.sources.layouts import subtitles
 from seamline.sources.layouts.corpus import READERS, Entry, some
-from seamline.sources.layouts.cues import Cue
 from seamline.sources.layouts.folders import Folders
+from seamline.sources.layouts.subtitles import Cue
 from seamline.sources.layouts.textgrid import textgrid
-from seamline.tables.text import read_text
 
 _SUFFIXES = (".textgrid", ".vtt", ".srt", ".sbv", ".lab", ".txt")  # of several, the first is read
 # What may stand between the name and the suffix: LibriTTS's two spellings, the audio's suffix, a language.
@@ -107,9 +107,9 @@ class Transcripts(Folders):
             for other in others:
                 self._left["These tiers of the TextGrids were not read"].append(other)
         elif suffix in (".vtt", ".srt", ".sbv"):
-            found = cues.subtitles(path, text)
-        elif cues.are_labels(text):
-            found = cues.labels(path, text)
+            found = subtitles.subtitles(path, text)
+        elif subtitles.are_labels(text):
+            found = subtitles.labels(path, text)
         elif _HTK.match(text):  # phones, in units that the file does not state
             return []
         else:

@@ -1,0 +1,173 @@
+"""`init`: look at a folder or a table, and write a short recipe that builds as it is."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from seamline.audio.decode import SUFFIXES
+from seamline.builders import curation
+from seamline.errors import InputError, is_installed
+from seamline.io.markup import terminal
+from seamline.licenses import license_id
+from seamline.models.asr import Language
+from seamline.sample_types import SAMPLE_TYPES
+from seamline.services.hub.remote import is_address, parse_address
+from seamline.sources.advice import Advice, advise, lists_recordings
+from seamline.sources.foreign.survey import kind_of
+from seamline.sources.layouts.audiofolder import is_table
+from seamline.sources.layouts.tree import Tree, is_release
+from seamline.sources.mustard import find_annotations
+from seamline.sources.pairs import read_pairs
+
+_STARTING_COUNT = 200
+_SHARDS = ("tar", "parquet", "arrow")
+# For each choice: the speaker sensor, the encoder, and the library of each extra.
+_MODELS = {
+    "standard": ("ecapa", "clap", {"models": "transformers", "ecapa": "speechbrain"}),
+    "whisper": ("spectral", "whisper", {"models": "transformers"}),
+    "none": ("spectral", None, {}),
+}
+
+
+def _text(value: str) -> str:
+    plain = re.fullmatch(r"[A-Za-z./][\w./-]*", value) and value.lower() not in ("true", "false", "null")
+    return value if plain else json.dumps(value, ensure_ascii=False)
+
+
+def _value(value: Path | str | dict[str, str], home: Path) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_text(each)}" for key, each in value.items()) + "}"
+    text = value if isinstance(value, str) else Path(os.path.relpath(value, home)).as_posix()
+    if terminal(text) != text:
+        raise InputError(
+            f"The name {terminal(text)} is not plain Unicode text, so no recipe can hold it. Rename it."
+        )
+    return _text(text)
+
+
+def _holds_shards(source: Path) -> bool:
+    if source.is_file():
+        return kind_of(source.name) in ("tar", "arrow")
+    tree = Tree.of(source)
+    return is_release(source) or (not tree.audio and any(kind_of(name) in _SHARDS for name in tree.others))
+
+
+def _look(source: Path, builder: str | None) -> tuple[str, str, Advice]:
+    """The builder, the source's kind, and its keys with what was found."""
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Give a folder of audio, or a table of pairs.")
+    if builder != "transitions" and (annotations := find_annotations(source)):
+        return "clips", "mustard", Advice({"path": annotations}, "annotations in MUStARD's layout")
+    builder = builder or "transitions"
+    if _holds_shards(source):
+        return builder, "dataset", Advice({"path": source}, "a dataset in shards")
+    if source.is_file() and source.suffix.lower() in SUFFIXES:
+        raise InputError(f"{source} is one audio file. Give the folder that holds your recordings.")
+    if builder != "clips" and (source / "pairs.csv").is_file() and not any(map(is_table, os.listdir(source))):  # noqa: PTH208
+        source = source / "pairs.csv"
+    if source.is_dir():
+        return builder, "recordings", advise(source)
+    if builder != "clips" and source.stem.lower() != "metadata" and not lists_recordings(source):
+        return builder, "pairs", Advice({"path": source}, f"{len(read_pairs(source).rows)} pairs")
+    return builder, "recordings", advise(source.parent, source)
+
+
+def init(
+    source: str | os.PathLike[str],
+    *,
+    license: str,
+    output: str | os.PathLike[str] | None = None,
+    builder: str | None = None,
+    models: str = "standard",
+    curate: bool = False,
+    language: str | None = None,
+) -> dict[str, Any]:
+    """Write a recipe to `output` (by default `<name>.yaml`), and return what `init --json` prints."""
+    if models not in _MODELS or builder not in (None, *SAMPLE_TYPES):
+        raise InputError(
+            f"--models is one of {', '.join(_MODELS)}, and --builder one of {', '.join(SAMPLE_TYPES)}."
+        )
+    try:
+        license = license_id(license)
+    except ValueError as error:
+        raise InputError(f"--license: {error}.") from None
+    if curate and (builder := builder or "clips") != "clips":
+        raise InputError("--curate makes clips. Leave out --builder, or say --builder clips.")
+    try:
+        language = language and TypeAdapter(Language).validate_python(language)
+    except ValueError:
+        raise InputError(f"--language is a code such as en or de, not {language!r}.") from None
+    origin = Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps the name that the user gave it)
+    if is_address(str(source)):
+        stem = parse_address(str(source))[0].split("/")[-1]
+        builder, kind, advice = (
+            builder or "transitions",
+            "dataset",
+            Advice({"path": str(source)}, "a Hub address"),
+        )
+    else:
+        builder, kind, advice = _look(origin, builder)
+        stem = origin.stem if kind == "pairs" else origin.name if origin.is_dir() else origin.parent.name
+    name = "-".join(filter(None, [re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:80], builder]))
+    recipe = Path(output or f"{name}.yaml")
+    speaker, encoder, extras = _MODELS[models]
+    extras = {
+        extra: module for extra, module in extras.items() if builder == "transitions" or extra != "ecapa"
+    }
+    if curate and encoder:
+        extras = curation.EXTRAS
+    home = recipe.resolve().parent
+
+    lines = [
+        f"# For {terminal(advice.found)}. Paths are relative to this file.",
+        *([f"# It needs the extras: {', '.join(extras)}."] if extras else []),
+        f"name: {_text(name)}",
+        f"builder: {builder}",
+        f"license: {license}",
+        *([f"language: {json.dumps(language)}"] if language else []),
+        *(
+            []
+            if language
+            else [f"# language: en  # {'without it, Whisper guesses' if curate else 'for the card'}"]
+        ),
+        "seed: 0",
+        "source:",
+        f"  kind: {kind}",
+        *(f"  {key}: {_value(value, home)}" for key, value in advice.keys.items()),
+        f"  license: {license}",
+        "  # credit: who made the audio, for the card",
+    ]
+    if builder == "transitions":
+        # Three arms per recording soon add up, and an encoder takes its time over each.
+        limited = encoder and kind == "recordings"
+        lines.append(f"speaker: {{kind: {speaker}}}")
+        lines.append(
+            f"{'' if limited else '# '}select: {{count: {_STARTING_COUNT}}}  # without it, all are kept"
+        )
+    if curate:
+        lines += curation.lines(with_models=bool(encoder))
+    elif encoder:
+        lines.append(f"embed: {{kind: {encoder}}}")
+    lines.append(f"# split: {{by: {'task' if kind == 'pairs' else 'speaker'}, test: 0.2}}")
+    lines.append("# labels: [{path: ratings.csv, by: human}]")
+    lines.append("# citation: {authors: [Your Name], year: 2026}  # for the card")
+    content = "\n".join([*lines, ""]).encode()
+
+    if recipe.exists() and (recipe.is_dir() or recipe.read_bytes() != content):
+        raise InputError(f"{recipe} exists already. Remove it, or choose another name with -o.")
+    home.mkdir(parents=True, exist_ok=True)
+    recipe.write_bytes(content)
+    missing = [extra for extra, module in extras.items() if not is_installed(module)]
+    return {
+        "recipe": str(recipe),
+        "name": name,
+        "found": advice.found,
+        "notes": advice.notes,
+        "unread": advice.unread,
+        "extras": list(extras),
+        "missing_extras": missing,
+    }

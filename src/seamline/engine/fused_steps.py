@@ -1,0 +1,52 @@
+"""Later steps' work, done while their audio is in memory anyway, so that it is not decoded again."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from seamline.engine.audio import AudioStep, EarlyStep, PairStep
+from seamline.engine.results import KEY_BYTES
+from seamline.engine.step import Result
+from seamline.engine.store import Ref, Store
+
+_MOST_HELD = 2**24  # samples. A pair whose part was let go is left to its own step
+
+Pair = tuple[int, int]  # the numbers of two parts
+
+
+class FusedSteps:
+    def __init__(self, store: Store, steps: Sequence[EarlyStep], pairs: Iterable[Pair]) -> None:
+        self._store = store
+        self._done: list[tuple[EarlyStep, list[tuple[Any, Result]]]] = [(step, []) for step in steps]
+        self._pairs: dict[int, list[Pair]] = defaultdict(list)
+        for pair in pairs:
+            for number in set(pair):
+                self._pairs[number].append(pair)
+        self._held: dict[int, tuple[Ref, np.ndarray]] = {}
+
+    def take(self, number: int, ref: Ref, samples: np.ndarray, rate: int) -> None:
+        """A part that has just been stored."""
+        held = self._held
+        held[number] = ref, samples
+        whole = [pair for pair in self._pairs[number] if held.keys() >= set(pair)]
+        for step, done in self._done:
+            if isinstance(step, AudioStep):
+                done.append((ref, step.measure(samples, rate)))
+            if isinstance(step, PairStep):
+                for (first, a), (second, b) in (map(held.__getitem__, pair) for pair in whole):
+                    done.append(((first, second), step.combine(self._store, a, b, rate)))
+        for pair in whole:
+            for each in set(pair):
+                self._pairs[each].remove(pair)
+        self._held = held = {each: part for each, part in held.items() if self._pairs[each]}
+        while sum(len(part) for _, part in held.values()) > _MOST_HELD:
+            del held[next(iter(held))]
+
+    def keep(self) -> None:
+        """Put the results where their steps will look for them."""
+        for step, done in self._done:
+            keys = step.keys(item for item, _ in done)
+            each = (keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES))
+            self._store.remember_all(step.name, zip(each, (result for _, result in done), strict=True))

@@ -1,1 +1,0 @@
-"""Finished audio: `scan` finds the edits in it, and `stitch` makes it from many takes."""

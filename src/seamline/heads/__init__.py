@@ -1,1 +1,0 @@
-"""Voice heads: small networks on a frozen encoder. Reading them as sensors, and training new ones."""

@@ -1,0 +1,1 @@
+"""Files, users' tables, canonical JSON and terminal output."""

@@ -1,1 +1,0 @@
-"""Steps that compute fields: sensors, proxy, selection, splits, joins and embeddings."""

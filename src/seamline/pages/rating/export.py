@@ -1,0 +1,75 @@
+"""A folder to send to raters, with the answer key kept apart."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+from seamline.engine.store import write_atomically
+from seamline.errors import InputError
+from seamline.io import progress
+from seamline.io.canonical import fingerprint
+from seamline.pages.rating.items import Study, refuse_inside
+from seamline.pages.rating.key import key_file, read_key
+from seamline.pages.rating.page import render
+from seamline.pages.rating.sheet import to_csv
+
+
+def _is_key_of(study: Study, path: Path) -> bool:
+    try:
+        key = read_key(study, path)
+    except InputError:
+        return False
+    return key.items == study.items and key.rubric in (None, study.rubric)
+
+
+def export_blinded(study: Study, folder: Path, key: Path) -> None:
+    refuse_inside(key, folder, "which goes to the raters")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and may hold someone's ratings. Choose a new folder.")
+    items, rubric = study.order(""), study.rubric
+    if key.exists() and not _is_key_of(study, key):
+        raise InputError(f"{key} exists and is not this export's key. Choose another with --key.")
+
+    codes = [item.code for item in items]
+    setup = {"codes": codes, "count": len(codes), "study": fingerprint(codes, rubric.model_dump())[:16]}
+    columns = ["item", "rater", *(each.name for each in rubric.dimensions)]
+    # A folder that exists is filled, not replaced: it may be a mount point, and it keeps its mode.
+    existed = folder.exists()
+    staging = (folder if existed else folder.parent) / f".{folder.name}.{uuid.uuid4().hex}.tmp"
+    try:
+        (staging / "audio").mkdir(parents=True)
+        (staging / "index.html").write_bytes(render(study.form() | setup))
+        (staging / "sheet.csv").write_bytes(to_csv(columns, ({"item": code} for code in codes)))
+        (staging / "README.txt").write_text(_instructions(study), encoding="utf-8")
+        with progress.bar("Exporting", len(items)) as advance:
+            for item in items:
+                for track in study.tracks:
+                    (staging / "audio" / f"{item.code}.{track}.wav").write_bytes(study.wav(item, track))
+                advance(1)
+        if not key.exists():
+            write_atomically(key, key_file(study), durable=True)
+        if existed:
+            for entry in sorted(staging.iterdir()):
+                entry.rename(folder / entry.name)
+        else:
+            staging.rename(folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _instructions(study: Study) -> str:
+    files = ", ".join(f"<item>.{track}.wav" for track in study.tracks)
+    lines = [
+        "Open index.html in a browser, rate, press Download, and send that file back.",
+        f"Or listen to audio/{files}, fill in sheet.csv from the top, and send it back.",
+        "",
+        study.rubric.instructions,
+        "",
+        "rater: your name.",
+    ]
+    for each in study.rubric.dimensions:
+        lines.append(f"{each.name} ({each.expected()}): {each.question}")
+        lines += [
+            f"    {level}: {means}" for level, means in sorted((each.scale or {}).items(), reverse=True)
+        ]
+    return "\n".join(lines) + "\n"

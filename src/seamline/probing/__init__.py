@@ -1,5 +1,0 @@
-"""Does a language model use delivery cues? A test with controls that can say no."""
-
-from seamline.probing.run import probe
-
-__all__ = ["probe"]

@@ -1,0 +1,128 @@
+"""Divide the selected samples among shards, at boundaries that a small change leaves where they were."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seamline.errors import CheckFailed, InputError
+from seamline.io.canonical import sha256, to_json
+from seamline.pipeline.samples import EMBEDDINGS, Samples, rows_in
+from seamline.release.names import ShardName
+from seamline.release.shards import SIZE, Contents, content_hash, ref_column
+from seamline.stages.select.split import SPLITS
+from seamline.versions.storage import shard_key
+
+_MAX_SHARDS = 5_000  # two files each in data/
+_TAR_END = 11_264  # the most that closing a tar adds
+_PER_MEMBER = 2_560  # the most that a member's headers and padding add
+_LONGEST_NUMBER = 24
+
+
+@dataclass(frozen=True)
+class Shard:
+    name: ShardName
+    samples: Samples
+    table: pa.Table  # of all the samples found: the fields, and the references to their audio
+    sizes: np.ndarray
+
+    def _rows(self) -> pa.Table:
+        return self.table.take(self.samples.rows).append_column(SIZE, pa.array(self.sizes))
+
+    @cached_property
+    def content(self) -> str:
+        return content_hash([self._rows()])
+
+    def contents(self) -> Contents:
+        return Contents(self.name, self.content, self._rows())
+
+    @cached_property
+    def key(self) -> str:
+        """What versions know it by. It costs far more than `content`."""
+        rows = [sha256(to_json(each.row)) for each in self.samples]
+        columns = [[each.name, each.type] for each in self.samples.fields.values()]
+        return shard_key(rows, columns, self.samples.record.recipe)
+
+
+def _sizes(samples: Samples) -> np.ndarray:
+    """The most bytes that each sample can take. A changed number leaves it as it was."""
+    record = samples.record
+    members, shape = record.sample_type.members, record.embedding.shape if record.embedding else (0, 0)
+    sizes = np.full(len(samples), (len(members) + 1) * _PER_MEMBER + 4 * math.prod(shape))
+    for member in members:
+        sizes += np.asarray(samples.detail(member, "size"))
+    for each in samples.fields.values():
+        sizes += len(to_json(each.name)) + 2 + (4 if each.type == "string" else _LONGEST_NUMBER)
+        values = samples.arrow(each.name)
+        if each.type == "string" and values.null_count < len(values):
+            sizes += np.asarray(pc.binary_length(values).fill_null(0))
+            if not each.pattern:  # JSON spells some characters with up to six
+                sizes += 5 * np.asarray(pc.count_substring_regex(values, r'[\x00-\x1f"\\]').fill_null(0))
+        elif each.type == "number" and (at := pc.index(pc.is_finite(values), False).as_py()) >= 0:
+            uid = samples.arrow("uid")[at]
+            raise CheckFailed(f"The sample {uid} has a value that is not a finite number.")
+    return sizes
+
+
+def runs(sizes: np.ndarray, ranks: np.ndarray, limit: float, least: float) -> Iterator[slice]:
+    """Consecutive runs of at most `limit` bytes. Only a single oversized item exceeds it.
+
+    Of the items that could start the next run once `least` of the limit is filled, the lowest rank does. So
+    after an insertion the boundaries fall where they did, or soon return there.
+    """
+    totals, start = np.concatenate([[0], np.cumsum(sizes)]), 0
+    while start < len(sizes):
+        end = max(start + 1, int(np.searchsorted(totals, totals[start] + limit, "right")) - 1)
+        if end < len(sizes):
+            first = min(end, max(start + 1, int(np.searchsorted(totals, totals[start] + least * limit))))
+            end = first + int(np.argmin(ranks[first : end + 1]))
+        yield slice(start, end)
+        start = end
+
+
+def _groups(samples: Samples) -> Iterator[tuple[str, int | None, np.ndarray]]:
+    """A split, an earlier shard of it or None, and the positions. A sample stays in its shard."""
+    previous, numbers = samples.record.previous, np.full(len(samples), np.inf)  # new ones come after all
+    if previous:
+        numbers[:] = [kept.shard if kept else np.inf for kept in previous.places(samples["uid"])]
+    splits = samples.arrow("split")
+    # Another dataset's splits keep their names.
+    for split in sorted(splits.unique().to_pylist(), key=lambda s: ((*SPLITS, s).index(s), s)):
+        places = np.flatnonzero(pc.equal(splits, split))
+        places = places[np.argsort(numbers[places], kind="stable")]
+        distinct, starts = np.unique(numbers[places], return_index=True)
+        for number, own in zip(distinct, np.split(places, starts[1:]), strict=True):
+            yield split, None if np.isinf(number) else int(number), own
+
+
+def divide(samples: Samples, shard_bytes: float, group_bytes: float, notes: list[str]) -> list[Shard]:
+    record, found = samples.record, samples.within("found")
+    columns = {name: found.arrow(name) for name in found.fields}
+    columns |= {ref_column(member): found.detail(member, "ref") for member in record.sample_type.members}
+    if record.embedding:
+        columns[EMBEDDINGS.name] = found.arrow(EMBEDDINGS)
+    table, sizes, groups = pa.table(columns), _sizes(samples), list(_groups(samples))
+    # By a hash that shares nothing with the order of the uids.
+    uids = (hashlib.sha256(uid.encode()).digest()[:4] for (uid,) in rows_in(samples.arrow("uid")))
+    ranks = np.fromiter(map(int.from_bytes, uids), np.uint32)
+    if oversized := int((sizes > min(shard_bytes, group_bytes)).sum()):
+        notes.append(f"{oversized} samples are larger than a row group or a shard, so each has its own.")
+    for least in (0.5, 1):  # full shards, where there would be too many otherwise
+        shards = []
+        for split, number, places in groups:
+            limit = shard_bytes - _TAR_END if number is None else math.inf
+            following = record.previous.next_shard.get(split, 0) if record.previous else 0
+            cut = runs(sizes[places], ranks[places], limit, least)
+            for index, run in enumerate(cut, following if number is None else number):
+                name = ShardName(record.sample_type.builder, split, index)
+                shards.append(Shard(name, samples.take(places[run]), table, sizes[places[run]]))
+        if len(shards) <= _MAX_SHARDS:
+            return shards
+    raise InputError(
+        f"{len(shards)} shards are more than a folder on the Hub can hold. Raise release.shard_mb."
+    )

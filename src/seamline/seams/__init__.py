@@ -1,0 +1,1 @@
+"""Seams: the detector, `scan`, which finds edits, and `stitch`, which joins takes."""

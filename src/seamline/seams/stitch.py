@@ -1,0 +1,147 @@
+"""Pick the chain of takes that says its text and joins best, join it, and say why each other take lost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from seamline.audio.assemble import Pauses, check_output, check_settings, join_parts, save
+from seamline.errors import InputError
+from seamline.io import progress
+from seamline.seams.detector.chain import READINGS, Choice, seam_odds
+from seamline.seams.detector.scoring import PathName
+from seamline.seams.takes import Take, read_takes
+from seamline.seams.words import Said, hear_takes
+
+# In log-odds of an edit, as the seams are. Whisper mishears now and then, so one word does not decide.
+WORD_ERROR = 2.0
+# A take whose word error rate is this far above the best of its part loses, however well it joins.
+GARBLED = 0.25
+_NEVER = 1e6
+# Costs this near are a tie. Two copies of a take differ by rounding, so a take's place costs more than that.
+_TIE, _PLACE = 0.005, 1e-4
+
+
+def stitch(
+    takes: PathName,
+    output: PathName,
+    *,
+    pause_ms: Pauses = None,
+    crossfade_ms: float = 25,
+    asr: str | None = None,
+    language: str | None = None,
+    cache: PathName | None = None,
+) -> dict[str, Any]:
+    """Join the best chain from a table of `part`, `file_name` and optionally `text`, into `output`.
+
+    `asr` names a Whisper model, which checks each take against its text. `pause_ms` is the whole gap between
+    speech. The result is what `seamline stitch --json` prints: `takes`, `seams`, `rejected` and `notes`.
+    """
+    if language and not asr:
+        raise InputError("A language is for the model that --asr names, and none is named.")
+    offered, notes = read_takes(Path(takes))
+    check_output(Path(output), [take.path for part in offered for take in part])
+    check_settings(len(offered) - 1, pause_ms, crossfade_ms=crossfade_ms)
+    parts = [[take for take in part if not take.fault] for part in offered]
+    said = hear_takes([take for part in parts for take in part], asr, language, cache, notes)
+    readings = _seams(parts)
+    shares = [each.share for each in READINGS]
+    contest = _Contest(parts, [np.average(each, 0, shares) for each in readings], said)
+
+    chain = [part[index] for part, index in zip(parts, contest.choice.best, strict=True)]
+    paths = [take.path for take in chain]
+    joined, rate = join_parts(paths, None, pause_ms, crossfade_ms=crossfade_ms)
+    save(joined.samples, rate, Path(output), paths)
+    notes += [
+        f"{take.file_name} is the best take of part {take.part}, but {said[take].complaint}."
+        for take in chain
+        if take in said and said[take].errors.wer > GARBLED
+    ]
+    return {
+        "takes": [take.file_name for take in chain],
+        "seams": [
+            {"time_s": seam / rate, "p_edit": float(expit(odds[0][pair]))}
+            for seam, odds, pair in zip(
+                joined.seam_samples, readings, pairwise(contest.choice.best), strict=True
+            )
+        ],
+        "rejected": [
+            {
+                "part": take.part,
+                "file_name": take.file_name,
+                "reason": take.fault or contest.reason(number, take),
+            }
+            for number, part in enumerate(offered)
+            for take in part
+            if take is not chain[number]
+        ],
+        "notes": notes,
+    }
+
+
+def _seams(parts: Sequence[Sequence[Take]]) -> list[np.ndarray]:
+    tables = []
+    with progress.bar("Scoring seams", len(parts) - 1) as advance:
+        for before, after in pairwise([take.audio() for take in part] for part in parts):
+            tables.append(np.array([seam_odds(before, after, each) for each in READINGS]))
+            advance(1)
+    return tables
+
+
+@dataclass(frozen=True)
+class _Contest:
+    parts: Sequence[Sequence[Take]]
+    seams: Sequence[np.ndarray]
+    said: dict[Take, Said]
+
+    @cached_property
+    def choice(self) -> Choice:
+        costs = [
+            np.array([WORD_ERROR * self._errors(take) + _NEVER * self._garbled(part, take) for take in part])
+            + _PLACE * np.arange(len(part))
+            for part in self.parts
+        ]
+        return Choice(costs, self.seams)
+
+    def odds(self, chain: Sequence[int]) -> list[float]:
+        return [float(table[pair]) for table, pair in zip(self.seams, pairwise(chain), strict=True)]
+
+    def reason(self, number: int, take: Take) -> str:
+        """What the best chain through this take does worse than the one that won."""
+        part, best = self.parts[number], self.choice.best
+        winner, rival = part[best[number]], self.choice.through(number, part.index(take))
+        if self._garbled(part, take):
+            return self.said[take].complaint
+        reasons = []
+        if self._errors(take) > self._errors(winner):
+            reasons.append(
+                f"{self.said[take].complaint}, against {self._errors(winner)} in {winner.file_name}"
+            )
+        ours, theirs = self.odds(rival), self.odds(best)
+        if sum(ours) >= sum(theirs) + _TIE:
+            worst = int(np.argmax(np.subtract(ours, theirs)))
+            pair = " to ".join(self.parts[index][rival[index]].file_name for index in (worst, worst + 1))
+            reasons.append(
+                f"its best chain joins worse, by {sum(ours) - sum(theirs):.2f} in the log-odds of an edit, "
+                f"most of all from {pair}"
+            )
+        if not reasons and any(
+            self._errors(each[one]) > self._errors(each[other])
+            for each, one, other in zip(self.parts, rival, best, strict=True)
+        ):
+            reasons.append("it joins as well only with takes that have more word errors")
+        first = ", which comes first" if best[number] < rival[number] else ""
+        return "; ".join(reasons) or f"it ties with {winner.file_name}{first}"
+
+    def _errors(self, take: Take) -> int:
+        return self.said[take].count if take in self.said else 0
+
+    def _garbled(self, part: Sequence[Take], take: Take) -> bool:
+        if take not in self.said:
+            return False
+        return self.said[take].errors.wer > min(self.said[each].errors.wer for each in part) + GARBLED

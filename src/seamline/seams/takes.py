@@ -1,0 +1,81 @@
+"""The table of takes that `stitch` chooses from."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from seamline.audio.decode import decode
+from seamline.audio.join import refusal
+from seamline.audio.level import is_flat, level
+from seamline.errors import BadAudio, InputError
+from seamline.io.tables.paths import Finder
+from seamline.io.tables.reader import read_table
+from seamline.seams.detector.parts import Part
+
+COLUMNS = ("part", "file_name", "text")
+Number = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """`fault` says why it cannot be joined, if it cannot."""
+
+    part: str
+    file_name: str
+    path: Path
+    text: str | None
+    fault: str | None
+
+    def audio(self) -> Part:
+        return decode(self.path)
+
+
+def read_takes(path: Path) -> tuple[list[list[Take]], list[str]]:
+    """The takes of each part, and notes for the user. No audio is kept, since a book has hours of takes."""
+    table = read_table(path, required=COLUMNS[:2], text=COLUMNS)
+    finder, problems = Finder(path.parent), []
+    parts: dict[Number | str, list[Take]] = {}
+    for index, row in enumerate(table.rows):
+        label, name = (row["part"] or "").strip(), row["file_name"]
+        if not (label and name):
+            problems.append(f"{table.place(index)}: it has no {'file_name' if label else 'part'}")
+            continue
+        try:
+            samples, rate = decode(finder.path(name))
+        except BadAudio as error:
+            problems.append(f"{table.place(index)}: {name}: {error.message}")
+            continue
+        fault = refusal(len(samples), level(samples, rate), rate, flat=is_flat(samples))
+        take = Take(label, name, finder.path(name), (row.get("text") or "").strip() or None, fault)
+        parts.setdefault(_key(label), []).append(take)
+    if problems:
+        raise InputError(f"{path} names takes that cannot be read:", problems)
+    if len(parts) < 2:
+        raise InputError(f"{path} has takes of one part only, so there is nothing to join.")
+    if lost := [each for takes in parts.values() if all(take.fault for take in takes) for each in takes]:
+        raise InputError(
+            "Some parts have no take that can be joined:",
+            [f"part {each.part}: {each.file_name}: {each.fault}" for each in lost],
+        )
+    notes = list(table.notes)
+    if unread := [each.name for each in table.fields if each.name not in COLUMNS]:
+        notes.append(f"These columns were not used: {', '.join(unread)}.")
+    numbered = all(isinstance(key, tuple) for key in parts)
+    return [_with_texts(parts[key]) for key in (sorted(parts) if numbered else parts)], notes
+
+
+def _key(label: str) -> Number | str:
+    """Numbers are as in a script, where 1.10 follows 1.9. A spreadsheet's 2.0 is 2."""
+    if re.fullmatch(r"\d+([.,]\d+)*", label):
+        return tuple(map(int, re.split("[.,]", re.sub(r"[.,]0+$", "", label))))
+    return label.casefold()
+
+
+def _with_texts(takes: list[Take]) -> list[Take]:
+    """A text that is written once for a part is that of all its takes."""
+    texts = {each.text for each in takes if each.text}
+    if len(texts) > 1 and (bare := [each.file_name for each in takes if not each.text]):
+        raise InputError(
+            f"Part {takes[0].part} has several texts, so each take needs its own. These have none:", bare
+        )
+    return [replace(each, text=each.text or min(texts, default=None)) for each in takes]

@@ -1,0 +1,60 @@
+"""Whether each take says its text, by the transcription that builds use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from seamline.audio.pcm import encode_flac, headroom_gain, peak, to_int16
+from seamline.errors import InputError
+from seamline.seams.detector.scoring import PathName
+from seamline.seams.takes import Take
+from seamline.stages.transcribe.words import WordErrors
+
+
+@dataclass(frozen=True)
+class Said:
+    transcript: str
+    errors: WordErrors
+
+    @property
+    def count(self) -> int:
+        return self.errors.substitutions + self.errors.deletions + self.errors.insertions
+
+    @property
+    def complaint(self) -> str:
+        errors = f"{self.count} word error{'s' * (self.count != 1)} in {self.errors.words} words"
+        return f'it was heard as "{self.transcript}", with {errors}'
+
+
+def hear_takes(
+    takes: Sequence[Take], model: str | None, language: str | None, cache: PathName | None, notes: list[str]
+) -> dict[Take, Said]:
+    """For the takes that have a text. What could not be checked is added to `notes`."""
+    written = [take for take in takes if take.text]
+    if model is None:
+        if written:
+            notes.append(
+                "The texts were not checked, so a garbled take can win. Name a Whisper model with --asr."
+            )
+        return {}
+    if not written:
+        raise InputError("--asr checks each take against its text, and the table has no text.")
+    if bare := dict.fromkeys(take.part for take in takes if not take.text):
+        notes.append(f"These parts have no text, so their words were not checked: {', '.join(bare)}.")
+
+    from seamline.engine.runner import Engine
+    from seamline.models.asr import AsrSettings
+    from seamline.settings import validated
+    from seamline.stages.gates.fidelity import compare_with_text
+
+    settings = validated(AsrSettings, {"model": model, "language": language}, Path("--asr"))
+    settings.prepare()
+    with Engine(None if cache is None else Path(cache), workers=1) as engine:
+        refs = [engine.store.put(_flac(take)) for take in written]
+        heard = compare_with_text(engine, settings, refs, [str(take.text) for take in written])
+    return {take: Said(each.transcript, each.errors) for take, each in zip(written, heard, strict=True)}
+
+
+def _flac(take: Take) -> bytes:
+    samples, rate = take.audio()
+    return encode_flac(to_int16(samples * headroom_gain(peak(samples))), rate)

@@ -1,0 +1,42 @@
+"""The keys of `segment`. Each module here is a kind: a way to tell speech from all else."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import pydantic
+
+from seamline.audio.decode import MAX_PART_S
+from seamline.kinds import Kinds
+from seamline.settings import Settings
+from seamline.sources.segment.divide import Detect
+
+
+class Segmenter(Settings):
+    other: ClassVar[str]  # what it calls a sound that is not speech
+    libraries: ClassVar[Sequence[str]] = ()
+
+    kind: str
+    min_s: Annotated[float, pydantic.Field(ge=0)] = 2
+    max_s: Annotated[float, pydantic.Field(ge=2, le=MAX_PART_S)] = 20
+    with_text: Literal["keep", "cut"] = "keep"
+    keep_music: bool = False
+
+    @pydantic.model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_s >= self.max_s:
+            raise ValueError(f"min_s ({self.min_s:g}) must be below max_s ({self.max_s:g})")
+        return self
+
+    def detector(self) -> Detect | None:
+        """None where the level and the spectrum decide alone."""
+        return None
+
+    def pin(self) -> dict[str, Any] | None:
+        return None
+
+    def described(self) -> str:
+        """Markdown: what finds the speech."""
+        return "its level and spectrum"
+
+
+SEGMENTERS = Kinds[Segmenter](__name__)

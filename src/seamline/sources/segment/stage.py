@@ -1,0 +1,178 @@
+"""`segment`: replace each recording that the source offers with its clips."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Annotated
+
+from seamline.engine.runner import Engine
+from seamline.engine.step import Result
+from seamline.errors import InputError
+from seamline.pipeline.checks import CustomCheck, Evidence, NotRepeated
+from seamline.pipeline.samples import REJECTION, Samples
+from seamline.pipeline.stage import Output, Stage
+from seamline.sources.parts import ReadRate
+from seamline.sources.proposal import SampleSpec, SourceListing
+from seamline.sources.segment.kinds import SEGMENTERS, Segmenter
+from seamline.sources.segment.step import FindSegments
+
+TRAINABLE_S = 30  # Whisper's window, and more than most speech synthesis is trained on
+
+
+def _has_text(proposal: SampleSpec) -> bool:
+    return bool((proposal.row.get("text") or "").strip())
+
+
+def _length(seconds: float) -> str:
+    return f"{seconds / 3600:.2f} h" if seconds >= 3600 else f"{seconds:.0f} s"
+
+
+def _too_long(release: Evidence) -> Iterator[str]:
+    keys = release.recipe["segment"]
+    for row in release.rows("start", "end", "file_rate", "text", "text_source"):
+        spared = keys["with_text"] == "keep" and row["text"] and row.get("text_source") != "model"
+        if not spared and row["end"] - row["start"] > keys["max_s"] * row["file_rate"]:
+            yield f"{row['uid']}: is longer than the recipe's segment.max_s of {keys['max_s']:g} s"
+
+
+class Segment(Stage[Segmenter]):
+    key, section = "segment", Annotated[Segmenter, SEGMENTERS.section("energy")]
+    bare, on = True, "found"
+    verified = (
+        CustomCheck(_too_long, "No clip that could be cut is longer than segment.max_s."),
+        NotRepeated("where to cut was decided on the whole recordings"),
+    )
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        offer: SourceListing = samples.record.offer
+        settings, diarize = self.settings, self.build.recipe.diarize
+        # A dry run downloads no model, so its count of clips can be a little low.
+        encoder = diarize.sensor().encoder() if diarize and not self.build.dry_run else None
+        step = FindSegments(settings, encoder, self.build.recipe.audio.channel)
+        whole, wanted = self._sorted(offer, engine)
+        out = self.output(resolved=settings.model_dump(mode="json"))
+        out.offer = replace(offer, proposals=whole, bad=dict(offer.bad))
+        seconds: dict[str, float] = defaultdict(float)
+        counts = Counter(dict.fromkeys(("recordings", "clips", "tight_cuts", "texts_dropped"), 0))
+        for proposal, result in zip(
+            wanted, engine.stream(step, [each.spans[0] for each in wanted]), strict=True
+        ):
+            if "bad" in result:
+                out.offer.bad.setdefault(proposal.spans[0].file.name, result["bad"])
+            # Ingest names what is bad, and a segment that lies beyond the end of its file.
+            if "segments" not in result or (
+                _has_text(proposal) and result["frames"] <= settings.max_s * result["rate"]
+            ):
+                whole.append(proposal)
+                continue
+            whole += self._clips(proposal, result)
+            counts.update(recordings=1, tight_cuts=result["tight_cuts"], texts_dropped=_has_text(proposal))
+            seconds["recordings"] += result["frames"] / result["rate"]
+            for start, end, verdict in result["segments"]:
+                seconds[verdict] += (end - start) / result["rate"]
+                counts["clips"] += verdict == "speech"
+        if all(REJECTION.name in each.row for each in whole):
+            reasons = (f"{each.spans[0].file.name}: {each.row[REJECTION.name]}" for each in whole)
+            raise InputError("`segment` found no clip of speech, so there is nothing to build.", reasons)
+        self._describe(out, step, counts, seconds)
+        return out
+
+    def _sorted(self, offer: SourceListing, engine: Engine) -> tuple[list[SampleSpec], list[SampleSpec]]:
+        """Those that stay whole, and those to listen to. The source's own segments stay, where they fit."""
+        readable = (each.spans[0] for each in offer.proposals if each.spans[0].file.name not in offer.bad)
+        files = list({span.file: None for span in readable if span.end is not None})
+        rates = {
+            file: each["rate"] for file, each in zip(files, engine.stream(ReadRate(), files), strict=True)
+        }
+        whole: list[SampleSpec] = []
+        wanted: list[SampleSpec] = []
+        for proposal in offer.proposals:
+            span = proposal.spans[0]
+            fits = span.end is not None and span.end - span.start <= self.settings.max_s * (
+                rates.get(span.file) or 0
+            )
+            kept = _has_text(proposal) and self.settings.with_text == "keep"
+            bad = span.file.name in offer.bad or span.title in offer.bad
+            (whole if fits or kept or bad else wanted).append(proposal)
+        return whole, wanted
+
+    def _clips(self, proposal: SampleSpec, result: Result) -> Iterator[SampleSpec]:
+        span, settings = proposal.spans[0], self.settings
+        if not result["segments"]:
+            reason = (
+                f"not speech: silence or steady noise, in all its {result['frames'] / result['rate']:.1f} s"
+            )
+            opening = replace(
+                span, end=span.start + min(result["frames"], int(settings.max_s * result["rate"]))
+            )
+            yield replace(proposal, spans=(opening,), row=proposal.row | {REJECTION.name: reason})
+        for number, (start, end, verdict) in enumerate(result["segments"]):
+            length, uid = (end - start) / result["rate"], proposal.row.get("uid")
+            reasons = {
+                "short": f"too short: {length:.2f} s of one voice, and segment.min_s is {settings.min_s:g}",
+                "other": f"not speech: {settings.other}, for {length:.1f} s",
+            }
+            row = proposal.row | {"uid": uid and f"{uid}-{number:04d}", "text": None}
+            yield replace(
+                proposal,
+                spans=(replace(span, start=start, end=end, gain=min(span.gain, result["gain"])),),
+                row=row | ({REJECTION.name: reasons[verdict]} if verdict in reasons else {}),
+            )
+
+    def _describe(
+        self, out: Output, step: FindSegments, counts: Counter[str], seconds: dict[str, float]
+    ) -> None:
+        settings = self.settings
+        if not counts["recordings"]:
+            out.notes.append("`segment` cut nothing: every recording has a text, or is a segment already.")
+            return
+        spent = {name: round(seconds[name], 2) for name in ("recordings", "speech", "short", "other")}
+        spent["silence"] = max(0, round(2 * spent["recordings"] - sum(spent.values()), 2))
+        out.facts["segment"] = {**counts, "seconds": spent}
+        if pin := settings.pin():
+            out.models["voice_detection"] = pin
+        account = (
+            f"{counts['recordings']} recordings ({_length(spent['recordings'])}) were cut into "
+            f"{counts['clips']} clips ({_length(spent['speech'])}). Left out: {_length(spent['silence'])} of "
+            f"pauses and steady noise, {_length(spent['other'])} of music and other sounds, and "
+            f"{_length(spent['short'])} of speech in pieces under {settings.min_s:g} s."
+        )
+        voices = "the spectrum" + (f" and {step.encoder.described()}" if step.encoder else "")
+        out.notes.append(account)
+        out.method.append(
+            f"**Cutting.** {account} Speech was found by {settings.described()}. It was cut in pauses, into "
+            f"clips of up to {settings.max_s:g} s, and wherever {voices} showed a change of voice. A clip's "
+            "columns from the source describe its whole recording."
+        )
+        out.caveats.append("A clip can hold a second voice, above all where two people talk at once.")
+        if counts["tight_cuts"]:
+            out.caveats.append(
+                f"{counts['tight_cuts']} cuts found no pause of 0.1 s, and may lie inside a word."
+            )
+        if counts["texts_dropped"]:
+            out.notes.append(
+                f"{counts['texts_dropped']} recordings had a text, which fits none of their clips. "
+                "It is kept only in the release's inputs/."
+            )
+
+
+class LongClips(Stage[None]):
+    """Say when clips are too long to train on."""
+
+    verified = ()  # it writes nothing
+
+    def reads(self) -> Iterable[str]:
+        return ("file",)
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        out, segment, seconds = self.output(), self.build.recipe.segment, samples.seconds()
+        limit = segment.max_s if segment else TRAINABLE_S
+        if count := int((seconds > limit + 0.001).sum()):
+            longest = f"{samples.take([seconds.argmax()])['file'][0]}, {seconds.max():.0f} s"
+            remedy = (
+                "They have a text, so they were left whole. `segment.with_text: cut` cuts them without it."
+                if segment
+                else "That is too long to train on. Add `segment: {}` to the recipe to cut them in pauses."
+            )
+            out.notes.append(f"{count} clips are longer than {limit:g} s (the longest: {longest}). {remedy}")
+        return out

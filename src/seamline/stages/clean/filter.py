@@ -1,0 +1,156 @@
+"""`filter`: reject the samples whose columns break a rule."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from seamline.engine.runner import Engine
+from seamline.errors import InputError
+from seamline.fields import DTYPES, Field
+from seamline.io.markup import markdown
+from seamline.models.mos import PREDICTORS
+from seamline.pipeline.checks import CustomCheck, Evidence
+from seamline.pipeline.samples import Samples, Working
+from seamline.pipeline.stage import Forecast, Output, Stage
+from seamline.sample_types import SampleType
+from seamline.settings import suggestion
+from seamline.stages.clean import quality
+from seamline.stages.clean.rules import Rule, shown
+
+KIND = "filter"
+# The number of the first rule that a sample broke, or -1. Null where it was rejected before the filter.
+BROKEN = Working("broken rule", "integer")
+
+
+class Test(NamedTuple):
+    """A rule with its columns: the one that it names or, in a pair, that of each part."""
+
+    name: str
+    columns: list[str]
+    rule: Rule
+
+    @property
+    def title(self) -> str:
+        return self.rule.described(self.name)
+
+
+def applied(samples: Samples) -> list[Test]:
+    """What the filter did, for the stages after it."""
+    return _tests(samples.record.recipe.get("filter", {}), samples.fields, samples.record.sample_type)
+
+
+def _tests(rules: Mapping[str, Any], fields: Mapping[str, Field], sample_type: SampleType) -> list[Test]:
+    """In the order of their names, so that the order in a recipe changes nothing."""
+    found, problems = [], []
+    for typed, rule in sorted(rules.items()):
+        sided = (
+            (name, [name + side for side in sides])
+            for name in (typed, typed.lower())
+            for sides in ([""], sample_type.parts)
+        )
+        name, columns = next((each for each in sided if fields.keys() >= {*each[1]}), (typed, []))
+        try:
+            if not columns:
+                raise ValueError(f"the candidates have no such column; {_remedy(typed, list(fields))}")
+            found.append(Test(name, columns, Rule.model_validate(rule).fitted(fields[columns[0]])))
+        except ValueError as error:
+            problems.append(f"{typed}: {error}")
+    if problems:
+        raise InputError("The filter cannot be applied:", problems)
+    return found
+
+
+def _remedy(typed: str, columns: list[str]) -> str:
+    if any(each.name == typed.lower() for each in quality.FIELDS):
+        return "add `quality: {}` to the recipe"
+    for kind, predictor in PREDICTORS.all().items():
+        if any(each.name == typed.lower() for each in predictor.fields):
+            return f"add `quality: {{mos: {kind}}}` to the recipe"
+    return suggestion(typed, columns)
+
+
+def _check(evidence: Evidence) -> Iterator[str]:
+    table, types = evidence.candidates, {pa.type_for_alias(alias): name for name, alias in DTYPES.items()}
+    fields = {each.name: Field(each.name, types[each.type], "") for each in table.schema}  # type: ignore[arg-type]
+    try:
+        tests = _tests(evidence.recipe["filter"], fields, evidence.sample_type)
+    except InputError as error:
+        yield from (f"recipe.yaml: filter.{problem}" for problem in error.problems)
+        return
+    faults = {
+        place: f"{column} {fault}"
+        for test in tests
+        for column in test.columns
+        for place, fault in test.rule.faults(table[column].to_pylist())
+    }
+    outcomes = zip(table["uid"].to_pylist(), table["rejection"].to_pylist(), strict=True)
+    for place, (uid, rejection) in enumerate(outcomes):
+        if rejection is None and place in faults:
+            yield f"{uid}: should have been filtered out: {faults[place]}"
+        elif rejection and rejection.startswith(f"{KIND}:") and place not in faults:
+            yield f"{uid}: was filtered out, and breaks no rule in recipe.yaml"
+
+
+class Filter(Stage[dict[str, Rule]]):
+    key, section = "filter", dict[str, Rule]
+    verified = CustomCheck(
+        _check, "Every sample passes the filter, and every candidate that it rejected fails."
+    )
+
+    def reads(self) -> Iterable[str]:
+        return dict.fromkeys(name for typed in self.settings for name in (typed, typed.lower()))
+
+    def forecast(self, forecast: Forecast) -> None:
+        forecast.notes.append("The counts are before the filter, which needs the audio to be measured.")
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        out = self.output(resolved={name: rule.resolved() for name, rule in sorted(self.settings.items())})
+        tests, broken = _tests(self.settings, samples.fields, self.sample_type), [-1] * len(samples)
+        reasons: dict[int, list[str]] = defaultdict(list)
+        for number, test in enumerate(tests):
+            values = {column: samples[column] for column in test.columns}
+            out.notes += _unmatched(test, values.values())
+            for column in test.columns:
+                for place, fault in test.rule.faults(values[column]):
+                    broken[place] = broken[place] if reasons[place] else number
+                    reasons[place].append(f"{column} {fault}")
+        if len(reasons) == len(samples):
+            counts = Counter(broken).items()
+            raise InputError(
+                f"The filter rejects all {len(samples)} candidates. Widen it; what was measured is kept:",
+                [
+                    f"{tests[number].title} rejects {count}, as where {reasons[broken.index(number)][0]}"
+                    for number, count in sorted(counts)
+                ],
+            )
+        out.columns = {BROKEN: broken}
+        out.rejections = {place: f"{KIND}: {'; '.join(faults)}" for place, faults in reasons.items()}
+        out.selected_on = {column for n, test in enumerate(tests) if n in broken for column in test.columns}
+        if tests:
+            rules = "; ".join(markdown(test.title) for test in tests)
+            each_part = " A rule on a part's column holds for both parts." * (len(self.sample_type.parts) > 1)
+            out.method.append(
+                f"**Filter.** Every sample has {rules}. A null fails unless the rule allows it.{each_part}"
+            )
+        return out
+
+
+def _unmatched(test: Test, columns: Iterable[list[object]]) -> Iterator[str]:
+    """A value that no sample has is often a slip, and in `not_in` it would let the unwanted through."""
+    if not (listed := [*(test.rule.among or ()), *(test.rule.not_in or ())]):
+        return
+    present = {value for column in columns for value in column}
+    spellings = {
+        value.strip().casefold(): value for value in sorted(v for v in present if isinstance(v, str))
+    }
+    absent = [value for value in listed if value not in present]
+    if twins := {each: twin for each in absent if (twin := spellings.get(str(each).strip().casefold()))}:
+        raise InputError(
+            f"filter.{test.name}: values are compared exactly, so spell them as the column does:",
+            [f"{shown(each)} is {shown(twin)} there" for each, twin in twins.items()],
+        )
+    if absent:
+        more = ", ..." * (len(absent) > 5)
+        yield f"filter.{test.name} lists {', '.join(map(shown, absent[:5]))}{more}, which no candidate has."

@@ -1,0 +1,129 @@
+"""An entry of a recipe's `steps`, as a stage."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pydantic
+
+from seamline.engine.runner import Engine
+from seamline.errors import InputError
+from seamline.fields import SHA256_PATTERN, Field
+from seamline.io import markup
+from seamline.io.canonical import sha256
+from seamline.pipeline.checks import NotRepeated
+from seamline.pipeline.samples import Samples, tabulate
+from seamline.pipeline.stage import Build, Output, Stage
+from seamline.release import names
+from seamline.settings import Need, OneOrSeveral, Settings, beside_recipe, recipe_folder
+from seamline.stages.custom import MARK
+from seamline.stages.custom.call import CallFunction
+from seamline.stages.custom.code import Code
+
+
+class OwnStepSettings(Settings):
+    use: Annotated[str, pydantic.Field(min_length=1)]
+    options: Annotated[dict[str, pydantic.JsonValue] | None, pydantic.Field(alias="with")] = None
+    sha256: Annotated[str, pydantic.Field(pattern=SHA256_PATTERN)] | None = None  # in a release's recipe
+    _file: Path | None = None
+    _home: Path = Path()
+
+    @pydantic.model_validator(mode="after")
+    def _find_file(self, info: pydantic.ValidationInfo) -> Self:
+        file, colon, function = self.use.rpartition(":")
+        if (colon and not function.strip().isidentifier()) or self.use.lower().endswith(".py"):
+            raise ValueError("`use` should name the function too, as in my_steps.py:brightness")
+        self._file, self._home = beside_recipe(file.strip(), info) if colon else None, recipe_folder(info)
+        return self
+
+    def code(self) -> Code:
+        name = self.use.rpartition(":")[2].strip()
+        return Code.in_file(self._file, name) if self._file else Code.installed(name)
+
+    def from_a_release(self) -> bool:
+        folders = [self._home, *(self._file.resolve().parents if self._file else ())]
+        return bool(self.sha256) or any((each / names.PROVENANCE).exists() for each in folders[:3])
+
+
+class OwnStep(Stage[OwnStepSettings]):
+    key, section, default = "steps", Annotated[tuple[OwnStepSettings, ...], OneOrSeveral], ()
+    verified = NotRepeated("`verify` never runs a step of the maintainer's")
+
+    @classmethod
+    def instances(cls, settings: Any, build: Build) -> Sequence[Self]:
+        return [cls(each, build) for each in settings]
+
+    @property
+    def title(self) -> str:
+        return f"the step {self.settings.use}"
+
+    @property
+    def _trusted(self) -> bool:
+        return self.build.trust_code or not self.settings.from_a_release()
+
+    @cached_property
+    def _code(self) -> Code:
+        """Checked, and loaded."""
+        settings = self.settings
+        if not self._trusted:
+            raise InputError(
+                f"This recipe came with a release, and would run {settings.use} with all of your rights. "
+                "Read that code, then run `seamline build` with --trust-code."
+            )
+        code = settings.code()
+        if settings.sha256 not in (None, sha256(code.source)):
+            raise InputError(
+                f"{code.path} differs from the code that the recipe pins. "
+                "Restore it, or remove the step's `sha256` to build a new release with it."
+            )
+        try:
+            inspect.signature(code.function()).bind(None, **settings.options or {})
+        except TypeError as error:
+            raise InputError(
+                f"`with` does not fit {self.title}, which takes the sample first: {error}."
+            ) from None
+        return code
+
+    def needs(self) -> list[Need]:
+        return [Need("code", self.settings.use + ("" if self._trusted else " (needs --trust-code)"))]
+
+    def checks(self) -> list[Any]:
+        return [lambda: self._code]
+
+    def writes(self) -> list[Field]:
+        return list(getattr(self._code.function(), MARK)) if self._trusted else []
+
+    def reads(self) -> None:
+        return None
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        code, fields, options = self._code, self.writes(), self.settings.options or {}
+        ours = {name.lower() for name, each in samples.fields.items() if each.role != "source"}
+        if taken := [each.name for each in fields if each.name.lower() in ours]:
+            raise InputError(
+                f"{', '.join(taken)}: {self.title} writes a column that the samples have already."
+            )
+        if self.build.recipe.split:  # it is dealt later
+            samples = replace(samples, readable=frozenset(samples.fields) - {"split"})
+        step = CallFunction(code, options, fields, self.sample_type, self.build.recipe.join.model_dump())
+        out, pin = self.output(tabulate(fields, engine.stream(step, list(samples)))), code.pin()
+
+        use, where = code.name, f"the package {markup.markdown(code.package or '')}"
+        if not code.package:
+            kept = re.sub(r"[^A-Za-z0-9_-]", "_", Path(code.path).stem)[:100] + ".py"
+            if samples.record.inputs.get(kept, code.source) != code.source:
+                kept = f"{pin['sha256'][:8]}-{kept}"
+            out.inputs[kept] = code.source
+            use, where = f"{names.INPUTS}/{kept}:{code.name}", f"`{names.INPUTS}/{kept}`"
+        out.recipe["steps"] = [{"use": use, "with": options, "sha256": pin["sha256"]}]
+        out.facts["own_steps"] = [pin | {"use": use, "fields": [each.name for each in fields]}]
+        columns = ", ".join(markup.code(each.name) for each in fields)
+        out.method.append(
+            f"**The maintainer's step.** {markup.code(code.name)}, from {where}, gave {columns}."
+        )
+        out.caveats.append("The maintainer's own steps are code, which `seamline verify` never runs.")
+        return out

@@ -1,0 +1,1 @@
+"""Give a speaker to each clip that has none."""

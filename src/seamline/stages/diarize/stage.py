@@ -1,0 +1,169 @@
+"""`diarize`: give a speaker to each clip that has none, with one id for one voice across files."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pydantic
+
+from seamline.engine.runner import Engine
+from seamline.errors import InputError
+from seamline.fields import Field
+from seamline.io.canonical import fingerprint
+from seamline.models.device import Device
+from seamline.models.location import ModelName, Revision
+from seamline.pipeline.checks import NotRepeated
+from seamline.pipeline.samples import Samples
+from seamline.pipeline.stage import Output, Stage
+from seamline.sample_types import SampleType
+from seamline.settings import Need, Settings
+from seamline.stages.diarize.clustering import cluster
+from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
+from seamline.versions.previous import hashed_id
+
+SPEAKER = Field("speaker", "string", "Who speaks, as the source or a model has it.", role="identity")
+SPEAKER_SOURCE = Field(
+    "speaker_source",
+    "string",
+    "Whether the source gave `speaker`, or a model guessed it.",
+    choices=("given", "model"),
+    role="provenance",
+)
+_AGREEMENT = 0.8
+
+
+def _known(typed: str) -> str:
+    SPEAKERS[typed]
+    return typed.lower()
+
+
+class DiarizeSettings(Settings):
+    kind: Annotated[str, pydantic.AfterValidator(_known)] = "ecapa"
+    model: ModelName | None = None
+    revision: Revision | None = None
+    device: Device = "auto"
+    speakers: Annotated[int, pydantic.Field(ge=1)] | None = None
+    threshold: Annotated[float, pydantic.Field(gt=0, le=1)] | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.speakers and self.threshold:
+            raise ValueError("`speakers` and `threshold` each decide the number of voices; give one")
+        try:
+            self.sensor()
+        except pydantic.ValidationError as error:
+            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        return self
+
+    def sensor(self) -> SpeakerSensor:
+        keys = self.model_dump(exclude={"speakers", "threshold"}, exclude_defaults=True)
+        return SPEAKERS[self.kind].model_validate(keys | {"kind": self.kind})
+
+    def needs(self) -> list[Need]:
+        return self.sensor().needs()
+
+    def prepare(self) -> None:
+        self.sensor().prepare()
+
+
+def masked(voice: str | None, uid: str) -> str | None:
+    """An id of ours as the next version stores it, which only the clip's uid turns back. Its own inverse."""
+    found = re.fullmatch(r"voice-([0-9a-f]{8})", voice or "")
+    return found and f"voice-{int(found[1], 16) ^ int(hashed_id('voice', uid)[:8], 16):08x}"
+
+
+def _votes(groups: Sequence[int], names: Sequence[str | None]) -> dict[int, Counter[str]]:
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    for group, name in zip(groups, names, strict=True):
+        if name:
+            votes[group][name] += 1
+    return votes
+
+
+def name_voices(
+    groups: Sequence[int], given: Sequence[str | None], earlier: Sequence[str | None], places: Sequence[Any]
+) -> dict[int, str]:
+    """A voice takes the name that the source gives nearly all of its named clips.
+
+    Otherwise it takes the id that most of its clips had in an earlier version, or else a hash of its first
+    clip's place, which other voices coming and going do not move.
+    """
+    first: dict[int, Any] = {}
+    for group, place in zip(groups, places, strict=True):
+        first[group] = min(first.get(group, place), place)
+    names = {group: f"voice-{fingerprint(place)[:8]}" for group, place in first.items()}
+    names |= {group: counts.most_common(1)[0][0] for group, counts in _votes(groups, earlier).items()}
+    for group, counts in _votes(groups, given).items():
+        name, count = counts.most_common(1)[0]
+        if count >= _AGREEMENT * counts.total():
+            names[group] = name
+    return names
+
+
+class Diarize(Stage[DiarizeSettings]):
+    key, section, empty_means_default, fills = "diarize", DiarizeSettings, True, ("speaker",)
+    verified = NotRepeated("its voices rest on candidates whose audio is not in the release")
+
+    @classmethod
+    def fields(cls, sample_type: SampleType) -> list[Field]:
+        return [SPEAKER, SPEAKER_SOURCE]
+
+    def reads(self) -> Iterable[str]:
+        return ("speaker", "file", "start")
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        settings, sensor = self.settings, self.settings.sensor()
+        encoder, given = sensor.encoder(), [name or None for name in samples["speaker"]]
+        resolved = settings.model_dump(include={"kind", "speakers", "threshold"}, exclude_none=True)
+        out = self.output(resolved=resolved | (encoder.located.resolved() if encoder else {}))
+        speakers = given if all(given) else self._guess(out, samples, engine, given)
+        out.columns = {
+            samples.fields.get(SPEAKER.name, SPEAKER): speakers,
+            SPEAKER_SOURCE: ["given" if name else "model" for name in given],
+        }
+        if all(given):
+            out.notes.append("The source names every clip's speaker, so `diarize` guessed none.")
+        return out
+
+    def _guess(self, out: Output, samples: Samples, engine: Engine, given: list[str | None]) -> list[Any]:
+        settings, sensor = self.settings, self.settings.sensor()
+        if (settings.speakers or 0) > len(samples):
+            raise InputError(f"diarize.speakers is {settings.speakers}, and there are {len(samples)} clips.")
+        likeness = replace(sensor.likeness, threshold=settings.threshold or sensor.likeness.threshold)
+        vectors = np.array([parts[0] for parts in sensor.vectors(samples, engine, self.build)])
+        groups = cluster(vectors, samples.seconds(), likeness, settings.speakers).tolist()
+        previous = samples.record.previous
+        earlier = [
+            masked(previous.choice("speaker", uid), uid) if previous else None for uid in samples["uid"]
+        ]
+        names = name_voices(groups, given, earlier, list(zip(samples["file"], samples["start"], strict=True)))
+        kept = earlier if previous and not previous.refit else [None] * len(samples)
+        speakers = [name or old or names[group] for name, old, group in zip(given, kept, groups, strict=True)]
+        guessed = Counter(speaker for speaker, name in zip(speakers, given, strict=True) if not name)
+
+        if encoder := sensor.encoder():
+            out.models["diarization"] = encoder.pin()
+        by = f"embeddings under {encoder.described()}" if encoder else "long-term spectra"
+        until = (
+            f"{settings.speakers} were left"
+            if settings.speakers
+            else f"no two were more alike than {likeness.threshold:g}"
+        )
+        out.facts["diarize"] = {"guessed": guessed.total(), "voices": len(guessed)}
+        out.method.append(
+            f"**Speakers.** {guessed.total()} clips had no speaker. Clips were merged into voices by the "
+            f"cosine of their {by}, until {until}. They got {len(guessed)} ids."
+        )
+        out.caveats.append(
+            "Where `speaker_source` is `model`, `speaker` is a guess. One person can have several ids, "
+            "and so be on both sides of a split by speaker, and like voices can share one."
+            + ("" if encoder else " No speaker model was used: the ids follow the room as much as the voice.")
+        )
+        out.notes.append(
+            f"diarize found {len(guessed)} voices in {guessed.total()} clips."
+            + ("" if settings.speakers else " If you know how many there are, set `diarize.speakers`.")
+        )
+        return speakers

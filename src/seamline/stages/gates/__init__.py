@@ -1,0 +1,1 @@
+"""Gates: stages that reject generated audio which is not what was asked for."""

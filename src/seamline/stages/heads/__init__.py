@@ -1,0 +1,1 @@
+"""Voice heads as sensors: small networks on a frozen encoder."""

@@ -1,0 +1,102 @@
+"""Join each selected pair from its stored parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+
+from seamline.audio import pcm
+from seamline.audio.join import join
+from seamline.engine.audio import PairStep, Stored, packing_outlines, store_audio
+from seamline.engine.runner import Engine
+from seamline.engine.step import Repeatable, Result
+from seamline.engine.store import Store
+from seamline.fields import Field
+from seamline.pipeline.checks import ByVerifier
+from seamline.pipeline.samples import Samples, Working, rows_in, tabulate
+from seamline.pipeline.stage import Output, Stage
+from seamline.sample_types import SampleType
+from seamline.settings import Settings
+
+FIELDS = [
+    Field("durA", "number", "Length of part A.", "s", 0),
+    Field("durB", "number", "Length of part B.", "s", 0),
+    Field("durCat", "number", "Length of the joined take: both parts, less one crossfade.", "s", 0),
+    Field("seam_sample", "integer", "The middle of the crossfade in the joined take.", "samples", 0),
+    Field("seam_s", "number", "The time of seam_sample.", "s", 0),
+    Field("gain_db", "number", "The gain that matched B's level to A's.", "dB"),
+    Field(
+        "peak_gain", "number", "Below 1 where the joined take was scaled down to the peak limit.", None, 0, 1
+    ),
+]
+
+
+class JoinSettings(Settings):
+    crossfade_ms: Annotated[float, pydantic.Field(ge=0, le=10_000)] = 25.0
+    loudest: Annotated[float, pydantic.Field(gt=0, le=1)] = 0.6
+    max_gain_db: Annotated[float, pydantic.Field(ge=0, le=120)] = 12.0
+    peak: Annotated[float, pydantic.Field(ge=0.001, le=1)] = 0.95
+
+
+@dataclass(frozen=True)
+class JoinParts(PairStep):
+    name = "join"
+    title = "Joining"
+    options: dict[str, Any]
+
+    def libraries(self) -> Sequence[str]:
+        return ("numpy", "soundfile")
+
+    def settings(self) -> Any:
+        return self.options
+
+    def combine(self, store: Store, a: np.ndarray, b: np.ndarray, rate: int) -> Result:
+        take = join([a, b], rate, **self.options)
+        return {
+            **store_audio(store, pcm.to_int16(take.samples), rate),
+            "seam_sample": take.seam_samples[0],
+            "gain_db": take.gains_db[0],
+            "peak_gain": take.peak_gain,
+        }
+
+
+class Join(Stage[JoinSettings]):
+    key, section, default, on = "join", JoinSettings, {}, "selected"
+    reserves = True
+    verified = ByVerifier("join", (JoinParts,))
+
+    @classmethod
+    def fields(cls, sample_type: SampleType) -> list[Field]:
+        return FIELDS
+
+    def early_steps(self) -> list[PairStep]:
+        every_pair = not (self.build.recipe.select.count or self.build.dry_run)
+        return [JoinParts(self.settings.model_dump())] if every_pair else []
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        options, rate, take = self.settings.model_dump(), samples.record.sample_rate, Working("concat")
+        results = packing_outlines(
+            engine.store, engine.stream(JoinParts(options), Repeatable(samples.each_refs))
+        )
+        frames = rows_in(*(samples.detail(member, "frames") for member in ("partA", "partB")))
+        rows = (
+            result
+            | {"durA": a / rate, "durB": b / rate, "durCat": result["frames"] / rate}
+            | {"seam_s": result["seam_sample"] / rate, take.name: Stored.of(result)}
+            for result, (a, b) in zip(results, frames, strict=True)
+        )
+        out = self.output(tabulate([*FIELDS, take], rows), options)
+        out.method.append(_method(self.settings))
+        return out
+
+
+def _method(settings: JoinSettings) -> str:
+    return (
+        f"**Join.** B is matched to A's level, measured over the loudest {100 * settings.loudest:g} % "
+        "of 20 ms "
+        f"frames, by at most {settings.max_gain_db:g} dB. The two overlap in an equal-power crossfade of "
+        f"{settings.crossfade_ms:g} ms, and a take that peaks above {settings.peak:g} is scaled down once. "
+        "`partA` and `partB` are stored before matching, so each join can be replayed."
+    )

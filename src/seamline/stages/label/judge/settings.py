@@ -1,0 +1,129 @@
+"""The `judge` section of a recipe."""
+
+import os
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from seamline.errors import InputError, require
+from seamline.io.progress import log
+from seamline.sample_types import TRANSITIONS
+from seamline.services.budget import DEFAULT_USD, describe
+from seamline.services.caller import Address, read_key
+from seamline.services.judges.protocol import JUDGES, Endpoint, Service
+from seamline.services.prices import Prices, token_prices
+from seamline.services.redaction import NO_KEY
+from seamline.services.retry import RETRIES
+from seamline.settings import Need, RecipePath, Settings
+from seamline.stages.label.rubric import load_rubric
+
+
+class JudgeSettings(Settings):
+    kind: str = Field(json_schema_extra=lambda schema: schema.update(enum=list(JUDGES.all())))
+    model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    rubric: RecipePath | None = None
+    check: RecipePath | None = None
+    temperature: float = Field(0.0, ge=0, le=2)
+    thinking: (
+        Literal["minimal", "low", "medium", "high"] | Annotated[int, Field(ge=-1, strict=True)] | None
+    ) = None
+    max_output_tokens: int = Field(4096, ge=1)
+    # The rest changes no answer, and stays out of a release.
+    base_url: Address | None = None
+    budget_usd: float | None = Field(None, ge=0)
+    max_calls: int | None = Field(None, ge=0)
+    prices: Prices | None = None
+    concurrency: int = Field(4, ge=1, le=64)
+    timeout_s: float = Field(120, gt=0, le=3600)
+    retries: int = Field(RETRIES, ge=0, le=20)
+
+    @field_validator("kind")
+    @classmethod
+    def _is_known(cls, kind: str) -> str:
+        JUDGES[kind]  # which refuses an unknown one
+        return kind.lower()
+
+    @model_validator(mode="after")
+    def _fits_the_vendor(self) -> Self:
+        self.vendor.check(self.model, self.thinking)
+        return self
+
+    @property
+    def vendor(self) -> type[Service]:
+        return JUDGES[self.kind]
+
+    @property
+    def address(self) -> str | None:
+        """None stands for the vendor's own service."""
+        return self.base_url or os.environ.get(self.vendor.url_variable) or None
+
+    @property
+    def key(self) -> str | None:
+        optional = self.vendor.local_servers and self.address
+        return read_key(self.vendor.key_variable) or (NO_KEY if optional else None)
+
+    @property
+    def known_prices(self) -> Prices | None:
+        return self.prices or token_prices(self.model, self.address, audio=True)
+
+    @property
+    def cap_usd(self) -> float | None:
+        """Only a model with no price, on a server that the recipe names, runs without a cap."""
+        if self.budget_usd is not None:
+            return self.budget_usd
+        return None if self.address and not self.known_prices else DEFAULT_USD
+
+    def identity(self) -> dict[str, Any]:
+        """All that shapes a finished answer, beside the prompt and the audio."""
+        return {
+            "kind": self.kind,
+            "model": self.model,
+            "temperature": self.temperature,
+            "thinking": self.thinking,
+        }
+
+    def endpoint(self) -> Endpoint:
+        """Refuse, before the first call, what would make every call fail or go uncounted."""
+        require(self.vendor.module, self.kind, f"A judge of the kind {self.kind}")
+        if not self.key:
+            raise InputError(f"The judge has calls to make and no key. Set {self.vendor.key_variable}.")
+        if self.cap_usd is not None:
+            self._require_prices()
+        return Endpoint(
+            self.model,
+            self.key,
+            self.address,
+            self.timeout_s,
+            self.max_output_tokens,
+            self.temperature,
+            self.thinking,
+        )
+
+    def _require_prices(self) -> None:
+        if not self.known_prices:
+            raise InputError(
+                f"No price is known for {self.model}, so no budget can be held. Add "
+                "`prices: {text: ..., audio: ..., output: ...}` to the judge, in US dollars per million "
+                "tokens. For a free server at a base_url, leave budget_usd out instead."
+            )
+
+    def needs(self) -> list[Need]:
+        where = urlsplit(self.address).hostname if self.address else f"the {self.kind} API"
+        needs = [
+            Need("extra", self.kind),
+            Need("service", f"{self.model} at {where} ({self.vendor.key_variable})"),
+        ]
+        if cap := describe(self.cap_usd, self.max_calls):
+            needs.append(Need("money", f"at most {cap} a run for the judge"))
+        return needs
+
+    def prepare(self) -> None:
+        """A missing key is only a warning, since a run whose answers are all stored needs none."""
+        require(self.vendor.module, self.kind, f"A judge of the kind {self.kind}")
+        if self.rubric:
+            load_rubric(self.rubric, TRANSITIONS)
+        if self.budget_usd is not None:
+            self._require_prices()
+        if not self.key:
+            log.warning("%s is not set, so the judge has only its stored answers.", self.vendor.key_variable)

@@ -1,0 +1,212 @@
+"""Labels from users' tables, joined on uid: one row per sample and rater, one column per dimension."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seamline.engine.runner import Engine
+from seamline.errors import InputError
+from seamline.fields import Row
+from seamline.io.canonical import to_json_lines
+from seamline.io.markup import from_csv_cell
+from seamline.io.tables import columns
+from seamline.io.tables.reader import Table, read_table
+from seamline.pipeline.checks import ByVerifier
+from seamline.pipeline.samples import Samples, rows_in
+from seamline.pipeline.stage import Forecast, Output, Stage
+from seamline.settings import OneOrSeveral, RecipePath, Settings
+from seamline.stages.label.ratings import DISCONTINUITIES, By, rating
+from seamline.versions.previous import hashed_id
+
+FORMAT_VERSION = 1
+_HASHES = tuple(f"{column}_pcm_sha256" for column in ("partA", "partB", "concat", "audio"))
+ABOUT = ("uid", "rater", "rubric", "format_version", *_HASHES)
+_GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "?")
+_YES_NO = {
+    "true": True,
+    "yes": True,
+    "y": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "n": False,
+    "0": False,
+}
+
+
+class LabelSettings(Settings):
+    path: RecipePath
+    by: By = "unknown"
+
+    def read(self) -> Table:
+        """The table with its answers in one spelling, checked as far as that needs no samples."""
+        text = ("uid", "rater", "rubric", "same_speaker", "discontinuity", "why", "judge_raw", *_HASHES)
+        table = read_table(self.path, required=["uid"], text=text, numbers=["score", "format_version"])
+        if all(each.name in ABOUT for each in table.fields):
+            raise InputError(f"{self.path} holds no labels. Add a column such as score.")
+        if {"dimension", "value"} <= {each.name.lower() for each in table.fields}:
+            raise InputError(
+                f"{self.path} has a row for each dimension. Give each dimension a column instead."
+            )
+        for each in table.fields:
+            if each.type == "string" and each.name not in text and not columns.is_identifier(each.name):
+                _read_gaps(table, each.name)
+        problems, seen = [], defaultdict(list)
+        for index, row in enumerate(table.rows):
+            problems += [f"{table.place(index)}: {fault}" for fault in _tidy(row)]
+            seen[row["uid"], row.get("rater"), row.get("rubric")].append(table.place(index))
+        problems += [
+            f"{' and '.join(places)} rate {uid} twice; name each rater in a `rater` column"
+            for (uid, _, _), places in seen.items()
+            if uid and len(places) > 1
+        ]
+        if problems:
+            raise InputError(f"{self.path} has labels that cannot be used:", problems)
+        return table
+
+    def prepare(self) -> None:
+        self.read()
+
+
+def _read_gaps(table: Table, name: str) -> None:
+    """R, pandas and spreadsheets write a word for "no rating", which must not turn the ratings into text."""
+    cells = [row[name] for row in table.rows]
+    given = [None if cell is None or cell.lower() in _GAPS else cell for cell in cells]
+    kind, values = columns.from_text(given, bool(columns.comma_decimals(given)))
+    if kind != "string" and given != cells:
+        table.notes.append(f"In {name} of {table.path.name}, cells such as NA count as no rating.")
+        for row, value in zip(table.rows, values, strict=True):
+            row[name] = value
+    elif kind == "string" and name != "score":
+        words = [cell for cell in given if cell and columns.from_text([cell], False)[0] == "string"]
+        if words and 2 * len(words) < sum(map(bool, given)):
+            table.notes.append(
+                f"{name} of {table.path.name} holds {words[0]!r:.40} among numbers, so its ratings are "
+                "categories, and are not averaged."
+            )
+
+
+def _score(value: Any) -> float | None:
+    try:
+        number = float(str(value).replace(",", "."))
+    except ValueError:
+        return None
+    return number if 0 <= number <= 5 else None
+
+
+def _tidy(row: Row) -> Iterator[str]:
+    """Bring a row's standard answers to one spelling, and yield what is wrong with it."""
+    if row["uid"] is None:
+        yield "it has no uid"
+    if row.get("format_version") not in (None, FORMAT_VERSION):
+        yield f"it has format version {row['format_version']}; upgrade Seamline to read it"
+    if row.get("format_version"):  # `rate` wrote it, and guarded its text against spreadsheets
+        row.update({name: from_csv_cell(cell) for name, cell in row.items() if isinstance(cell, str)})
+    readers: dict[str, tuple[Callable[[str], Any], str]] = {
+        "score": (_score, "a number from 0 to 5"),
+        "same_speaker": (lambda cell: _YES_NO.get(cell.lower()), "yes or no"),
+        "discontinuity": ({each: each for each in DISCONTINUITIES}.get, ", ".join(DISCONTINUITIES)),
+    }
+    for name, (read, wanted) in readers.items():
+        if (cell := row.get(name)) is not None:
+            row[name] = read(str(cell).lower())
+            if row[name] is None:
+                yield f"{name} is {cell!r:.40}; it must be {wanted}, or empty"
+
+
+def _rated_audio(samples: Samples, table: Table) -> dict[str, Row]:
+    """By uid, the hashes that the table has a column for."""
+    uids = pa.array([row["uid"] for row in table.rows], pa.string())
+    rated = samples.take(np.flatnonzero(pc.is_in(samples.arrow("uid"), uids)))
+    members = [each for each in samples.record.sample_type.members if f"{each}_pcm_sha256" in table.rows[0]]
+    rows = rows_in(rated.arrow("uid"), *(rated.detail(each, "pcm_sha256") for each in members))
+    return {uid: dict(zip(members, hashes, strict=True)) for uid, *hashes in rows}
+
+
+def _mismatch(row: Row, audio: Row | None) -> str | None:
+    if audio is None:
+        return f"no sample has the uid {row['uid']}"
+    for column, stored in audio.items():
+        if stored and (rated := row[f"{column}_pcm_sha256"]) and rated.lower() != stored:
+            return f"it rates other audio than {row['uid']} now has ({column}_pcm_sha256 differs)"
+    return None
+
+
+def _once_per_rater(rows: dict[int, Row], table: Table) -> dict[int, Row]:
+    """A sheet that was imported under two rubrics left two rows, and one holds all that the other says."""
+    groups, repeated, differing = defaultdict(list), set(), set()
+    for index, row in rows.items():
+        if row.get("rater"):
+            answers = {(name, cell) for name, cell in row.items() if name not in ABOUT and cell is not None}
+            groups[row["uid"], row["rater"]].append((-len(answers), row.get("rubric") or "", index, answers))
+    for (_, rater), group in groups.items():
+        for (*_, fuller), (*_, index, other) in combinations(sorted(group), 2):
+            if other <= fuller:
+                repeated.add(index)
+            elif (dict(other).keys() & dict(fuller).keys()) - {"why"}:
+                differing.add(rater)
+    if repeated:
+        table.notes.append(
+            f"{len(repeated)} rows of {table.path.name} repeat a rater's answers under another rubric, "
+            "and count once."
+        )
+    if differing:
+        table.notes.append(
+            f"In {table.path.name}, {', '.join(sorted(differing))} answered one question under two rubrics, "
+            "and both answers count. Delete the rows of one rubric if they should not."
+        )
+    return {index: row for index, row in rows.items() if index not in repeated}
+
+
+class ImportLabels(Stage[Sequence[LabelSettings]]):
+    key, section, default, on = "labels", Annotated[tuple[LabelSettings, ...], OneOrSeveral], (), "found"
+    verified = ByVerifier("labels")
+
+    def forecast(self, forecast: Forecast) -> None:
+        for table in self.settings:
+            table.read()
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        out, problems = self.output(resolved=[]), []
+        withdrawn = samples.record.exclusions.uids() if samples.record.exclusions else set()
+        for settings in self.settings:
+            table, name = settings.read(), f"labels-{len(out.inputs) + 1}.jsonl"
+            rows = {at: row for at, row in enumerate(table.rows) if hashed_id(row["uid"]) not in withdrawn}
+            if left := len(table.rows) - len(rows):
+                out.notes.append(
+                    f"{left} rows of {settings.path.name} rate excluded samples, and were left out."
+                )
+            rows = _once_per_rater(rows, table)
+            out.notes += table.notes
+            if not rows:
+                continue
+            audio = _rated_audio(samples, table)
+            out.inputs[name] = to_json_lines(rows.values())
+            out.recipe["labels"].append({"path": f"inputs/{name}", "by": settings.by})
+            if "score" not in table.rows[0]:
+                out.notes.append(
+                    f"{settings.path.name} has no column called score, so it does not fill `score`."
+                )
+            for index, row in rows.items():
+                if fault := _mismatch(row, audio.get(row["uid"])):
+                    problems.append(f"{table.place(index)}: {fault}")
+                about: Row = {
+                    "origin": f"inputs/{name}",
+                    "rater": row.get("rater"),
+                    "rubric": row.get("rubric"),
+                }
+                out.ratings += [
+                    rating(row["uid"], dimension, answer, source=settings.by, **about)
+                    for dimension, answer in row.items()
+                    if dimension not in ABOUT and answer is not None
+                ]
+        if problems:
+            raise InputError(
+                "These labels do not belong to this build's audio. Correct or remove them:", problems
+            )
+        return out

@@ -1,0 +1,166 @@
+"""`cues`: a clip's prosody as one line of text that a language model can read. It names no emotion."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from statistics import fmean, pstdev
+from typing import Any
+
+from seamline.engine.runner import Engine
+from seamline.fields import Field, Row
+from seamline.pipeline.checks import Recompute
+from seamline.pipeline.samples import Samples, tabulate
+from seamline.pipeline.stage import Output, Stage
+from seamline.sample_types import SampleType
+from seamline.versions.previous import hashed_id
+
+FEWEST_CLIPS = 5
+FIELDS = [
+    Field("cues", "string", "The prosody in words and numbers, relative to `cues_reference` in this split."),
+    Field(
+        "cues_reference",
+        "string",
+        "The clips that `cues` compares with: the speaker's, the split's, or none where there are too few.",
+        choices=("speaker", "dataset", "none"),
+    ),
+]
+_LEVEL_ST_PER_S = 4
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`least_spread` keeps a speaker who hardly varies from being called high or low for a trifle."""
+
+    field: str
+    name: str
+    below: str
+    above: str
+    least_spread: float
+    figure: str  # formatted with `value`, and with its `offset` from the reference's mean
+    alone: str  # the figure where there is no reference
+
+    def position(self, row: Row) -> float | None:
+        value = row.get(self.field)
+        return 12 * math.log2(value) if value and self.field == "f0_median_hz" else value
+
+
+# Pitch and level are given as offsets: in Hz and dBFS they would mostly tell who speaks, and into what.
+SCALES = (
+    Scale("f0_median_hz", "pitch", "low", "high", 1.5, "{offset:+z.1f} st", "{value:.0f} Hz"),
+    Scale("f0_std_st", "pitch range", "narrow", "wide", 1.0, "{value:.1f} st", "{value:.1f} st"),
+    Scale("rms_db", "volume", "quiet", "loud", 3.0, "{offset:+z.1f} dB", "{value:.0f} dBFS"),
+    Scale("energy_std_db", "dynamics", "even", "uneven", 2.0, "{value:.1f} dB", "{value:.1f} dB"),
+    Scale("words_per_min", "pace", "slow", "fast", 20.0, "{value:.0f} wpm", "{value:.0f} wpm"),
+)
+READS = ("split", "speaker", "f0_final_slope", "pause_count", "pause_longest_s", *(s.field for s in SCALES))
+Reference = dict[str, tuple[float, float]]  # field -> mean and spread
+
+
+def calibrate(rows: Sequence[Row]) -> Reference:
+    reference = {}
+    for scale in SCALES:
+        values = [value for row in rows if (value := scale.position(row)) is not None]
+        if len(values) >= FEWEST_CLIPS:
+            reference[scale.field] = fmean(values), max(pstdev(values), scale.least_spread)
+    return reference
+
+
+def describe(row: Row, reference: Reference) -> str:
+    phrases = [] if row.get("f0_median_hz") else ["unvoiced"]
+    for scale in SCALES:
+        if (position := scale.position(row)) is None:
+            continue
+        if scale.field not in reference:
+            phrases.append(f"{scale.name} {scale.alone.format(value=row[scale.field])}")
+            continue
+        mean, spread = reference[scale.field]
+        z = (position - mean) / spread
+        word = (
+            "usual" if abs(z) < 0.5 else "very " * (abs(z) >= 1.5) + (scale.above if z > 0 else scale.below)
+        )
+        phrases.append(
+            f"{scale.name} {word} ({scale.figure.format(value=row[scale.field], offset=position - mean)})"
+        )
+    if (slope := row.get("f0_final_slope")) is not None:
+        word = "level" if abs(slope) < _LEVEL_ST_PER_S else "rising" if slope > 0 else "falling"
+        phrases.append(f"ending {word} ({slope:+z.0f} st/s)")
+    if (count := row["pause_count"]) > 1:
+        phrases.append(f"{count} pauses (longest {row['pause_longest_s']:.1f} s)")
+    else:
+        phrases.append(f"1 pause ({row['pause_longest_s']:.1f} s)" if count else "no pauses")
+    return "; ".join(phrases)
+
+
+def grades(cues: str) -> dict[str, int]:
+    """Read the words of `describe` back: from -2 for very low to 2 for very high, by what they describe."""
+    found = {}
+    ends = [(scale.name, scale.below, scale.above) for scale in SCALES] + [("ending", "falling", "rising")]
+    for name, below, above in ends:
+        if match := re.search(rf"{name} (very )?({below}|{above}|usual|level) \(", cues):
+            found[name] = {below: -1, above: 1}.get(match[2], 0) * (2 if match[1] else 1)
+    pauses = re.search(r"(\d+) pause", cues)
+    return found | {"pauses": min(2, int(pauses[1])) if pauses else 0}
+
+
+def references(rows: Iterable[Row], frozen: dict[str, Any]) -> dict[str, Any]:
+    """For each split, the reference of `all` and of its `speakers`, by hash: None for one who borrows.
+
+    What `frozen` holds stays as it is.
+    """
+    splits: dict[str, dict[str | None, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        splits[row["split"]][row.get("speaker")].append(row)
+    found = {}
+    for split, speakers in splits.items():
+        earlier = frozen.get(split) or {"all": calibrate([*chain(*speakers.values())]), "speakers": {}}
+        own = {
+            hashed_id(name): calibrate(spoken) if len(spoken) >= FEWEST_CLIPS else None
+            for name, spoken in speakers.items()
+            if name is not None
+        }
+        found[split] = earlier | {"speakers": {key: earlier["speakers"].get(key, own[key]) for key in own}}
+    return found
+
+
+class Cues(Stage[None]):
+    """After the split, so that no figure of a test clip shapes the cues of a training clip."""
+
+    on, reserves = "selected", True
+    verified = Recompute(audio=False)
+
+    @classmethod
+    def fields(cls, sample_type: SampleType) -> list[Field]:
+        return FIELDS
+
+    def reads(self) -> Iterable[str]:
+        return READS
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        rows = [sample.row for sample in samples]
+        previous = samples.record.previous
+        found = references(rows, previous.frozen.get("cues", {}) if previous else {})
+        for row in rows:
+            overall, own = (
+                found[row["split"]]["all"],
+                found[row["split"]]["speakers"].get(hashed_id(row.get("speaker"))),
+            )
+            row["cues"] = describe(row, overall if own is None else own)
+            row["cues_reference"] = "speaker" if own is not None else "dataset" if overall else "none"
+        borrowed = sum(row["cues_reference"] == "dataset" for row in rows)
+        out = self.output(tabulate(FIELDS, rows))
+        out.facts = {"frozen": {"cues": found}} if previous else {}
+        out.method.append(
+            f"**Cues.** `cues` compares a clip with its speaker's clips in the same split, or with the whole "
+            f"split for a speaker with fewer than {FEWEST_CLIPS} there. A value within half a standard "
+            'deviation is called "usual", and one 1.5 or more away gets "very". The line describes the '
+            "sound and infers no emotion."
+        )
+        if borrowed:
+            out.caveats.append(
+                f"The cues of {borrowed} clips compare them with other speakers, so high and low there "
+                "partly describe the voice and the recording, not the delivery."
+            )
+        return out

@@ -1,0 +1,41 @@
+"""The speaker sensor that needs no model."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from seamline.engine.runner import Engine
+from seamline.models.device import Device
+from seamline.pipeline.record import Record
+from seamline.pipeline.samples import Samples
+from seamline.pipeline.stage import Build
+from seamline.stages.diarize.clustering import Likeness
+from seamline.stages.measure.sensors import spectra
+from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
+
+
+@SPEAKERS.register("spectral")
+class Spectral(SpeakerSensor):
+    meaning = "Cosine of the parts' long-term spectra: the model-free spectral speaker sensor."
+    likeness = Likeness(threshold=0.8, noisy_s=3, slack=0.1)
+    kind: Literal["spectral"] = "spectral"
+    model: str | None = None
+    revision: str | None = None
+    device: Device = "auto"
+
+    @model_validator(mode="after")
+    def _no_model(self) -> Self:
+        if self.model or self.revision:
+            raise ValueError("the spectral sensor has no model; for a model, set `kind: ecapa` or `ge2e`")
+        return self
+
+    def vectors(self, samples: Samples, engine: Engine, build: Build) -> Iterator[Sequence[np.ndarray]]:
+        return spectra(samples, engine, build.recipe.join.loudest)
+
+    def describe(self, record: Record) -> None:
+        record.caveats.append(
+            "`spk_sim` compares long-term spectra, with no speaker model. It follows the room and the "
+            "microphone as well as the voice."
+        )

@@ -1,0 +1,1 @@
+"""Split the candidates, and select among them."""

@@ -1,0 +1,87 @@
+"""Deal groups to splits. A sample's memberships are its groups: one for a clip, up to three for a pair."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import chain
+
+from seamline.io.canonical import fingerprint
+from seamline.versions.previous import Previous
+
+# Whole components are kept while each split gets at least this much of the share that it asked for.
+_CLOSE_ENOUGH = 1 / 3
+
+
+def _components(memberships: list[list[str]]) -> dict[str, str]:
+    """For each group, the least of the groups that samples link it to."""
+    parent: dict[str, str] = {}
+
+    def root(group: str) -> str:
+        while parent.setdefault(group, group) != group:
+            parent[group] = parent[parent[group]]
+            group = parent[group]
+        return group
+
+    for groups in memberships:
+        for group in groups:
+            low, high = sorted((root(groups[0]), root(group)))
+            parent[high] = low
+    return {group: root(group) for group in list(parent)}
+
+
+def _deal(sizes: Mapping[str, int], shares: Mapping[str, float], seed: int) -> dict[str, str]:
+    """In seeded order, each held-out split takes the groups that bring it closer to its share."""
+    pool = sorted(sizes, key=lambda group: fingerprint(seed, "split", group))
+    total, dealt = sum(sizes.values()), dict.fromkeys(pool, "train")
+    held_out = [name for name in shares if name != "train"]
+    for index, name in enumerate(held_out):
+        lacking = shares[name] * total
+        taken: set[str] = set()
+        spare = len(pool) - (len(held_out) - index)  # one group stays for each split still to fill
+        for group in pool:
+            if len(taken) < spare and sizes[group] < 2 * lacking:
+                taken.add(group)
+                lacking -= sizes[group]
+        if not taken and spare > 0:
+            taken = {min(pool, key=sizes.__getitem__)}
+        dealt.update(dict.fromkeys(taken, name))
+        pool = [group for group in pool if group not in taken]
+    return dealt
+
+
+def afresh(memberships: list[list[str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
+    component = _components(memberships)
+    dealt = _deal(Counter(component[groups[0]] for groups in memberships), shares, seed)
+    side = {group: dealt[root] for group, root in component.items()}
+    sizes = Counter(side[groups[0]] for groups in memberships)
+    if any(sizes[name] < _CLOSE_ENOUGH * share * len(memberships) for name, share in shares.items()):
+        return _deal(Counter(group for groups in memberships for group in groups), shares, seed)
+    return side
+
+
+def extended(
+    memberships: list[list[str]],
+    homes: list[str | None],
+    previous: Previous,
+    shares: Mapping[str, float],
+    seed: int,
+) -> dict[str, str]:
+    """Known groups stay. A new one follows its old samples, else its links, else the shares."""
+    side = {group: split for group in set(chain(*memberships)) if (split := previous.choice("split", group))}
+    component = _components([[group for group in groups if group not in side] for groups in memberships])
+    old: dict[str, Counter[str]] = defaultdict(Counter)
+    linked: dict[str, Counter[str]] = defaultdict(Counter)
+    for groups, home in zip(memberships, homes, strict=True):
+        for group in (group for group in groups if group in component):
+            old[group].update(filter(None, [home]))
+            linked[component[group]].update(filter(None, [home, *map(side.get, groups)]))
+    for group, root in component.items():
+        if votes := old[group] or linked[root]:
+            side[group] = min(votes, key=lambda split: (-votes[split], split))
+
+    sizes = Counter(side[groups[0]] for groups in memberships if groups[0] in side)
+    free = Counter(component[groups[0]] for groups in memberships if groups[0] not in side)
+    dealt = {}
+    for root in sorted(free, key=lambda root: fingerprint(seed, "split", root)):
+        dealt[root] = max(shares, key=lambda name: shares[name] * len(memberships) - sizes[name])
+        sizes[dealt[root]] += free[root]
+    return {group: dealt[root] for group, root in component.items() if group not in side} | side

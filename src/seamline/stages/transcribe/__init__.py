@@ -1,0 +1,1 @@
+"""Transcription, and the comparison of texts."""

@@ -1,0 +1,226 @@
+"""`transcribe`: give a text to each part that has none, and on request the time of each word."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pydantic
+
+from seamline.engine.runner import Engine
+from seamline.errors import InputError
+from seamline.fields import TEXT, Field
+from seamline.io import markup
+from seamline.models import asr
+from seamline.models.aligner import LONGEST_S, Align
+from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
+from seamline.pipeline.checks import CustomCheck, Evidence, Recompute
+from seamline.pipeline.samples import Samples
+from seamline.pipeline.stage import Forecast, Output
+from seamline.sample_types import SampleType
+from seamline.settings import Need
+from seamline.stages.transcribe.hallucinations import rejection_reason
+from seamline.versions.previous import Previous
+
+ENGLISH_ALIGNER = "facebook/wav2vec2-base-960h"
+TEXT_SOURCE = Field(
+    "text_source",
+    "string",
+    "Whether the source gave `text`, or a model wrote it.",
+    choices=("given", "model"),
+    role="provenance",
+)
+LANGUAGE = Field(
+    "text_language", "string", "The language in which the model wrote `text`.", role="provenance"
+)
+WORDS = Field("words", "string", "JSON: a list of each word's `text`, `start_s` and `end_s`.")
+
+
+class TranscribeSettings(asr.AsrSettings):
+    precision: asr.Precision = "auto"
+    words: bool = False
+    aligner: ModelName = ENGLISH_ALIGNER
+    aligner_revision: Revision | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _as_it_ran(cls, keys: Any, info: pydantic.ValidationInfo) -> Any:
+        """A release that names no precision is from when there was only one."""
+        released = (info.context or {}).get("released") and isinstance(keys, dict)
+        return {"precision": "float32"} | keys if released else keys
+
+    def needs(self) -> list[Need]:
+        aligner = [Need("model", f"{public_name(self.aligner)} (word times)")] if self.words else []
+        return [*super().needs(), *aligner]
+
+    def prepare(self) -> None:
+        if self.words and not self.aligns(self.language):
+            raise InputError(
+                f"{ENGLISH_ALIGNER} times English words only. For the language {self.language}, set "
+                "`transcribe.aligner` to a wav2vec 2.0 model of it, or leave out `words`."
+            )
+        super().prepare()
+        if self.words:
+            self.locate_aligner()
+
+    def aligns(self, language: str | None) -> bool:
+        return self.aligner != ENGLISH_ALIGNER or language in (None, "en")
+
+    def locate_aligner(self) -> Located:
+        alternatives = "Without `words: true` it is not needed."
+        return locate_transformers(self.aligner, self.aligner_revision, alternatives=alternatives)
+
+
+def _unwritten(samples: Samples, release: Evidence) -> Samples:
+    """As the stage met them: without the texts that it wrote."""
+    rows = {
+        row["uid"]: row
+        for row in release.rows(*(TEXT_SOURCE.name + side for side in release.sample_type.parts))
+    }
+    for side in release.sample_type.parts:
+        given = [rows[uid][TEXT_SOURCE.name + side] == "given" for uid in samples["uid"]]
+        texts = [text if keep else None for text, keep in zip(samples[f"text{side}"], given, strict=True)]
+        samples = samples.plus({TEXT.of(side): texts})
+    return samples
+
+
+def _faults(release: Evidence) -> Iterator[str]:
+    for side in release.sample_type.parts:
+        text, source, timed = (each.name + side for each in (TEXT, TEXT_SOURCE, WORDS))
+        ours = release.recipe["transcribe"].get("words")
+        for row in release.rows(text, source, timed):
+            if not (row[text] and row[source]):
+                yield f"{row['uid']}: has no {text} or no {source}, though `transcribe` ran"
+            elif ours and row[timed]:
+                words, spoken = json.loads(row[timed]), iter(row[text].split())
+                times = [time for word in words for time in (word["start_s"], word["end_s"])]
+                if times != sorted(times) or not all(word["text"] in spoken for word in words):
+                    yield f"{row['uid']}: its {timed} are not those of its {text}, in order"
+
+
+class Transcribe(asr.Listening[TranscribeSettings]):
+    key, section, empty_means_default, fills = "transcribe", TranscribeSettings, True, ("text",)
+    verified = (
+        CustomCheck(_faults, "Each text says who wrote it, and any timed words are its own, in order."),
+        Recompute(given=_unwritten),
+    )
+
+    @classmethod
+    def fields(cls, sample_type: SampleType) -> list[Field]:
+        return sample_type.sided(TEXT, TEXT_SOURCE, LANGUAGE, WORDS)
+
+    def writes(self) -> list[Field]:
+        return self.sample_type.sided(TEXT, TEXT_SOURCE, LANGUAGE, *([WORDS] if self.settings.words else []))
+
+    def reads(self) -> Iterable[str]:
+        return ("text",)
+
+    def forecast(self, forecast: Forecast) -> None:
+        parts = forecast.candidates * len(self.sample_type.parts)
+        forecast.notes.append(f"transcribe hears up to {parts} parts: on a CPU, seconds for each.")
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        settings, out = self._continuing(samples.record.previous), self.output()
+        contexts: Counter[str | None] = Counter()
+        written = given = untimed = 0
+        for side, member in self.sample_type.parts.items():
+            texts, refs = samples[f"text{side}"], samples.audio(member)
+            frames = samples.audio(member, "frames")
+            lacking = [place for place, text in enumerate(texts) if not (text or "").strip()]
+            sources: list[str | None] = ["given"] * len(texts)
+            languages: list[str | None] = [None] * len(texts)
+            results = asr.transcribe(engine, settings, [refs[at] for at in lacking])
+            for place, heard in zip(lacking, results, strict=True):
+                contexts[heard.get("context")] += 1
+                if reason := rejection_reason(heard, frames[place] / samples.record.sample_rate):
+                    part = f"part {side}: " if side else ""
+                    out.rejections.setdefault(
+                        place, f'transcribe: {part}{reason}; heard "{heard["text"][:200]}"'
+                    )
+                    texts[place] = sources[place] = None
+                else:
+                    texts[place], sources[place], languages[place] = heard["text"], "model", heard["language"]
+            written, given = written + sources.count("model"), given + sources.count("given")
+            out.columns |= {TEXT.of(side): texts, TEXT_SOURCE.of(side): sources, LANGUAGE.of(side): languages}
+            if settings.words:
+                out.columns[WORDS.of(side)] = timed = self._words(engine, refs, texts, languages)
+                untimed += sum(bool(text and not words) for text, words in zip(texts, timed, strict=True))
+        self._describe(out, settings, written, given, contexts)
+        if settings.words:
+            self._describe_words(out, untimed, given)
+        return out
+
+    def _continuing(self, previous: Previous | None) -> TranscribeSettings:
+        """`auto` is the previous version's precision, so that its texts stay as they are."""
+        if self.settings.precision != "auto" or not (previous and previous.release) or previous.refit:
+            return self.settings
+        facts = previous.release.provenance.as_json().get("transcribe", {})
+        if not facts.get("written"):
+            return self.settings
+        return self.settings.model_copy(update={"precision": "int8" if "contexts" in facts else "float32"})
+
+    def _words(self, engine: Engine, refs: list[Any], texts: list[Any], languages: list[Any]) -> list[Any]:
+        settings = self.settings
+        places = [at for at, text in enumerate(texts) if text and settings.aligns(languages[at])]
+        results = engine.stream(
+            Align(settings.locate_aligner(), settings.device), [(refs[at], texts[at]) for at in places]
+        )
+        found = {at: each["words"] for at, each in zip(places, results, strict=True) if each["words"]}
+        return [
+            json.dumps(found[at], ensure_ascii=False) if at in found else None for at in range(len(texts))
+        ]
+
+    def _describe(
+        self, out: Output, settings: TranscribeSettings, written: int, given: int, contexts: Counter[Any]
+    ) -> None:
+        located, language, rejected = settings.locate(), settings.language, len(out.rejections)
+        out.recipe["transcribe"] = settings.resolved()
+        out.facts["transcribe"] = {"given": given, "written": written, "rejected": rejected}
+        if not (written or rejected):
+            out.notes.append("The source gives every text, so `transcribe` wrote none.")
+            return
+        out.models["text"] = located.pin()
+        spoken = (
+            f"in the language {markup.code(language)}"
+            if language
+            else "in the language that it detected in each"
+        )
+        how = "It ran in float32."
+        if settings.chosen_precision() == "int8":
+            out.facts["transcribe"]["contexts"] = dict(sorted(contexts.items()))
+            how = (
+                f"It ran in int8, on {contexts['short']} parts in a shortened context and on "
+                f"{contexts['window']} in its whole 30 s window."
+            )
+            how += f" {contexts['long']} longer parts ran in float32." if contexts["long"] else ""
+        out.method.append(
+            f"**Transcription.** Whisper ({located.described()}) wrote {written} texts that the source "
+            f"did not give, by greedy decoding, {spoken}. {how} {given} given texts are unchanged. "
+            f"{rejected} samples were rejected, because it heard no speech in them or fell into a loop."
+        )
+        out.caveats.append(
+            f"Where `text_source` is `model`, {markup.code(located.name)} wrote the text and no person "
+            "checked it. It mishears words, most of all names, writes numbers as digits, and "
+            "leaves out many hesitations."
+        )
+        if rejected:
+            out.notes.append(
+                f"transcribe rejected {rejected} samples for made-up text: see candidates.parquet."
+            )
+
+    def _describe_words(self, out: Output, untimed: int, given: int) -> None:
+        located = self.settings.locate_aligner()
+        pins = located.resolved()
+        out.recipe["transcribe"] |= {"words": True, "aligner": pins["model"]}
+        out.recipe["transcribe"] |= {"aligner_revision": pins["revision"]} if "revision" in pins else {}
+        out.models["alignment"] = located.pin()
+        out.method.append(f"**Word times.** `words` is the text's forced alignment by {located.described()}.")
+        if given and not self.settings.language and self.settings.aligner == ENGLISH_ALIGNER:
+            out.notes.append("The recipe has no `language`, so given texts were timed as English.")
+        if untimed:
+            remark = (
+                f"{untimed} texts have no `words`: they are not in the aligner's language, have more letters "
+                f"than their audio has room for, or last over {LONGEST_S} s."
+            )
+            out.notes.append(remark)
+            out.caveats.append(remark)

@@ -1,0 +1,93 @@
+"""Text as words, and the word errors between two texts."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from seamline.io.canonical import fingerprint
+
+_DIRECTIONS = re.compile(r"\[[^\]]*\]|\([^)]*\)|<[^<>\s]*>")
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each character counts as one.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_MISHEARD_GROWTH = 1.5
+_APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
+
+
+def tidy(text: str) -> str:
+    """One spelling for what keyboards and word processors write differently."""
+    return unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))
+
+
+def flat_text(text: str) -> str:
+    """Lower case, with no punctuation and nothing in brackets: the words, and no hint of their delivery."""
+    empty_means_default = _DIRECTIONS.sub(" ", tidy(text).lower())
+    kept = "".join(
+        char if char == "'" or unicodedata.category(char)[0] in "LMN" else " " for char in empty_means_default
+    )
+    return " ".join(filter(None, (word.strip("'") for word in kept.split())))
+
+
+def words(text: str) -> list[str]:
+    return _UNSPACED.sub(r" \g<0> ", flat_text(text).casefold()).split()
+
+
+def text_group(text: str) -> str:
+    """The same for texts that have the same words."""
+    return fingerprint(words(text))[:12]
+
+
+@dataclass(frozen=True)
+class WordErrors:
+    """The edits that turn the expected words into those heard."""
+
+    words: int
+    substitutions: int
+    deletions: int
+    insertions: int
+    added: int  # the insertions that are not just one word misheard as two
+
+    @property
+    def wer(self) -> float:
+        return (self.substitutions + self.deletions + self.insertions) / max(1, self.words)
+
+
+def _closed_up(these: Sequence[str], those: Sequence[str]) -> list[str]:
+    """Write `every one` as `everyone` where the other text does: nobody can hear a space."""
+    wanted, result, index = set(those) - set(these), [], 0
+    while index < len(these):
+        size = next((size for size in (3, 2) if "".join(these[index : index + size]) in wanted), 1)
+        result.append("".join(these[index : index + size]))
+        index += size
+    return result
+
+
+def word_errors(expected: Sequence[str], heard: Sequence[str]) -> WordErrors:
+    """Levenshtein's distance. Of the shortest alignments, the one with the fewest insertions."""
+    heard = _closed_up(heard, expected)
+    expected = _closed_up(expected, heard)
+    # A cost is edits x `edit` + insertions, so that one minimum settles both.
+    edit = len(heard) + 1
+    inserting = np.arange(len(heard) + 1) * (edit + 1)
+    costs, spoken = inserting, np.array(heard, dtype=object)
+    for word in expected:
+        best = costs + edit
+        best[1:] = np.minimum(best[1:], costs[:-1] + edit * (spoken != word))
+        costs = np.minimum.accumulate(best - inserting) + inserting
+    edits, insertions = divmod(int(costs[-1]), edit)
+    deletions = insertions + len(expected) - len(heard)
+    added = min(insertions, _added(expected, heard))
+    return WordErrors(len(expected), edits - insertions - deletions, deletions, insertions, added)
+
+
+def _added(expected: Sequence[str], heard: Sequence[str]) -> int:
+    """`tiresome` heard as `tires and` has a word more and no more sound, going by its letters."""
+    count = 0
+    for _, a, a_end, b, b_end in SequenceMatcher(None, expected, heard, autojunk=False).get_opcodes():
+        wanted, got = expected[a:a_end], heard[b:b_end]
+        if len("".join(got)) > _MISHEARD_GROWTH * len("".join(wanted)):
+            count += max(0, len(got) - len(wanted))
+    return count

@@ -1,0 +1,1 @@
+"""Train voice heads on a release."""

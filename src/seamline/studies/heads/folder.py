@@ -1,0 +1,123 @@
+"""Write a trained head: its weights, what they mean, and a model card."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from seamline.engine.store import write_atomically
+from seamline.errors import InputError
+from seamline.io.canonical import sha256, to_readable_json
+from seamline.io.markup import code, markdown, table
+from seamline.io.tables.yaml_file import to_yaml
+from seamline.licenses import HUB_LICENSES
+from seamline.models.heads.small import SmallHead
+from seamline.release.reader import Release
+from seamline.stages.heads.trained import CONFIG, FORMAT, WEIGHTS, HeadConfig, TrainedOn
+from seamline.studies.heads.evaluation import remarks, rows_of
+from seamline.studies.heads.examples import Examples
+
+_CARD = "README.md"
+_SHARED_LABELS = ("score", "same_speaker", "discontinuity")  # `label_source` says who gave them
+
+
+def check_replaceable(folder: Path, release: Path | None = None) -> None:
+    """Only an earlier head is ever overwritten."""
+    if release and folder.resolve().is_relative_to(release.resolve()):
+        raise InputError(
+            f"{folder} lies inside the release, which would then fail `verify`. Choose another -o."
+        )
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and a head is a folder. Choose another -o.")
+    if any((folder / name).exists() for name in (CONFIG, WEIGHTS, _CARD)):
+        try:
+            ours = json.loads((folder / CONFIG).read_bytes())["format"] == FORMAT
+        except (OSError, ValueError, LookupError, TypeError):
+            ours = False
+        if not ours:
+            raise InputError(f"{folder} holds files that a head would overwrite. Choose another -o.")
+
+
+def write_head(
+    folder: Path, head: SmallHead, examples: Examples, evaluation: dict[str, Any], release: Release
+) -> None:
+    from safetensors.numpy import save
+
+    weights = save(head.tensors)
+    classes = examples.classes
+    config = HeadConfig(
+        name=examples.name,
+        target=examples.field.name if examples.reads == "pair" else examples.name,
+        reads=examples.reads,
+        classes=[str(each).lower() for each in classes]
+        if classes and examples.field.type == "boolean"
+        else classes,
+        ordered=examples.ordered,
+        minimum=examples.field.minimum,
+        maximum=examples.field.maximum,
+        weights_sha256=sha256(weights),
+        encoder=TrainedOn.model_validate(release.provenance["models"]["embed"]),
+        release_digest=release.digest,
+        evaluation=evaluation,
+    )
+    write_atomically(folder / CONFIG, to_readable_json(config.model_dump()))
+    write_atomically(folder / WEIGHTS, weights)
+    write_atomically(folder / _CARD, _card(config, head, examples, release).encode())
+
+
+def _card(config: HeadConfig, head: SmallHead, examples: Examples, release: Release) -> str:
+    evaluation, encoder, provenance = config.evaluation, config.encoder, release.provenance
+    header = {
+        "license": provenance["license"] if provenance["license"] in HUB_LICENSES else "other",
+        "pipeline_tag": "audio-classification",
+        "tags": ["seamline", "speech"],
+    } | ({"base_model": encoder.model} if encoder.revision else {})
+    pin = f"the commit `{encoder.revision}`" if encoder.revision else f"the file hashes in `{CONFIG}`"
+    hidden, outputs = head.tensors["f2.weight"].shape[::-1]
+    reads = "a clip's or a part's unit vector" if config.reads == "part" else "`e_A`, `e_B` and `|e_B − e_A|`"
+    gives = "the value itself, in the target's units"
+    if config.classes:
+        gives = "logits of " + ", ".join(
+            code(f"{c:g}" if isinstance(c, float) else c) for c in config.classes
+        )
+    first, *rows = rows_of(evaluation)
+    credits = [
+        f"- {markdown(each.get('name', 'source'))}, licence {code(each.get('license'))}"
+        + (f": {markdown(each['credit'])}" if each.get("credit") else "")
+        for each in provenance["sources"]
+    ]
+    paragraphs = [
+        f"---\n{to_yaml(header).decode()}---",
+        f"# A head for {markdown(config.target)}",
+        f"It predicts {code(config.target)} from a frozen speech encoder. {markdown(examples.field.meaning)}",
+        "## Encoder",
+        f"{code(encoder.model)} ({encoder.kind}{f', layer {encoder.layer}' if encoder.layer else ''}, "
+        f"{encoder.precision}), pinned by {pin}. On any other encoder its output is meaningless.",
+        "## Data",
+        f"{evaluation['examples']} examples from every split of the release {code(provenance['name'])}, "
+        f"whose digest is `{config.release_digest}`. {_labelled_by(examples, release)} Its sources:",
+        "\n".join(credits),
+        "## Results",
+        f"Out of fold, in {evaluation['folds']} folds over {evaluation['groups']} groups of "
+        f"{code(evaluation['group'])}. The saved head was then trained on all of them.",
+        table(first, rows),
+        " ".join(remarks(evaluation)),
+        "## Use",
+        "In a Seamline recipe, with this folder or its Hub id as `model`:",
+        f"```yaml\nheads:\n  - {{kind: trained, model: ./{config.name}}}\n```",
+        f"It reads {reads}. Subtract `mu`, divide by `sd`, then apply `f1` ({head.width} to {hidden}), "
+        f"an exact GELU and `f2` ({hidden} to {outputs}), all in `{WEIGHTS}`. That gives {gives}.",
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _labelled_by(examples: Examples, release: Release) -> str:
+    name = examples.field.name
+    sources = {row.get("label_source") for row in release} if name in _SHARED_LABELS else set()
+    if name.startswith("judge_") or "model" in sources:
+        judge = release.provenance["models"].get("judge", {}).get("model")
+        return (
+            f"The targets are {'partly ' if 'human' in sources else ''}model-labelled"
+            f"{f' (by {code(judge)})' if judge else ''}"
+            ", so the figures show agreement with a model, not with people."
+        )
+    return "Its card says where the targets came from."

@@ -1,0 +1,170 @@
+"""Publish a release so that readers see all of it or none of it."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seamline.errors import CheckFailed, InputError
+from seamline.io.progress import log
+from seamline.release import names
+from seamline.release.licensing import license_problems
+from seamline.release.reader import Release
+from seamline.release.verify import verify
+from seamline.release.verify.opening import open_small
+from seamline.services.hub.calls import NotOnHub
+from seamline.services.hub.remote import HubRepo, parse_address
+from seamline.versions.moves import Move
+from seamline.versions.publish import earlier, transfer
+from seamline.versions.publish.changes import Changes, Payload, find_changes
+
+_TAG = re.compile(r"(?!main$|HEAD$|[0-9a-f]{40}$)(?!.*(\.\.|\.lock$))\w([\w.+-]*\w)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What `publish` did or, in a dry run, would do. `commit` is None where there is none yet."""
+
+    repo: str
+    digest: str
+    commit: str | None
+    tag: str | None
+    pull_request: str | None
+    added: list[str]
+    added_bytes: int
+    removed: list[str]
+    foreign: list[str]
+    dry_run: bool
+    moved: list[Move] = field(default_factory=list)  # between splits, against the head
+    warnings: list[str] = field(default_factory=list)
+    still_served: dict[str, int] = field(default_factory=dict)  # tag -> how many excluded samples it holds
+
+    @property
+    def load_dataset(self) -> str | None:
+        """The call that loads exactly this release, whatever is published later."""
+        return self.commit and f'load_dataset("{self.repo}", revision="{self.commit}")'
+
+
+def publish(
+    release: str | os.PathLike[str],
+    repo: str,
+    *,
+    tag: str | None = None,
+    private: bool = False,
+    create_pr: bool = False,
+    dry_run: bool = False,
+    ignore_license: bool = False,
+    download: bool = True,
+) -> Publication:
+    """Verify a release, commit it to the Hub dataset `owner/name` in one step, read it back and tag it.
+
+    With `download=False`, reading back compares only the hashes that the Hub lists.
+    """
+    hub = HubRepo(_target(repo, tag, create_pr))
+    opened = Release(Path(release))
+    payload = Payload.of(opened.folder, (opened.folder / names.SUMS).read_bytes())
+    verify(opened.folder, digest=payload.digest)
+    warnings = _check_license(opened, ignore_license)
+    transfer.check_card(hub, payload)
+
+    head = _head(hub, private)
+    if head is None and not dry_run:
+        transfer.create(hub, private)
+        head = _head(hub, private) or hub.commit()
+    tagged = bool(head and tag and transfer.has_tag(hub, payload, tag))
+    changes = find_changes(payload, hub, head) if head else Changes(sorted(payload.files))
+    warnings += _name_foreign_files(changes, hub.name)
+    moved: list[Move] = []
+    served: dict[str, int] = {}
+    if head:
+        ours = open_small(opened.folder)
+        if changes.follows_release and names.MANIFEST in changes.add:
+            moved, said = earlier.against_head(ours, hub, head)
+            warnings += said
+        served, said = earlier.still_served(ours, hub, changes.follows_release)
+        warnings += said
+    for warning in warnings:
+        log.warning("warning: %s", warning)
+
+    differs = bool(changes.add or changes.remove)
+    commit, pull_request = None if differs else head, None
+    if head and not dry_run:
+        message = f"Publish {opened.recipe['name']}{f' {tag}' if tag else ''}"
+        commit = head
+        if differs:
+            commit, pull_request = transfer.commit(hub, payload, changes, head, message, create_pr)
+        transfer.read_back(hub, payload, changes, commit, download)
+        if tag and not tagged:
+            transfer.add_tag(hub, payload, tag, commit)
+    size = sum((payload.folder / name).stat().st_size for name in changes.add)
+    return Publication(
+        hub.name,
+        payload.digest,
+        commit,
+        tag,
+        pull_request,
+        changes.add,
+        size,
+        changes.remove,
+        changes.foreign,
+        dry_run,
+        moved,
+        warnings,
+        served,
+    )
+
+
+def _target(repo: str, tag: str | None, create_pr: bool) -> str:
+    name, revision = parse_address(repo)
+    if revision not in (None, "main"):
+        raise InputError(f"A release goes to the branch main: leave out @{revision}, or give it as --tag.")
+    if tag is not None and not _TAG.fullmatch(tag):
+        raise InputError(f"{tag!r} cannot be a tag. Use letters, digits, dots and hyphens, as in v1.0.")
+    if tag and create_pr:
+        raise InputError("A pull request cannot be tagged. Once it is merged, publish again with --tag.")
+    return name
+
+
+def _check_license(release: Release, ignore: bool) -> list[str]:
+    license = str(release.recipe.get("license") or "unknown")
+    adapted = release.provenance["builder"] == "transitions"
+    problems = license_problems(license, release.provenance.get("sources", []), adapted=adapted)
+    if problems and not ignore:
+        raise CheckFailed(
+            "The licences do not allow publishing. Correct them in the recipe and build again or, if you "
+            "have the right to publish this audio, add --ignore-license.",
+            problems,
+        )
+    return [f"{problem}." for problem in problems]
+
+
+def _head(hub: HubRepo, private: bool) -> str | None:
+    try:
+        info = hub.info()
+    except NotOnHub:
+        return None
+    if private and not info.private:
+        raise InputError(
+            f"{hub.name} exists and is public, and --private applies only to a new repository. "
+            "Make it private on the Hub first, or choose another name."
+        )
+    return str(info.sha)
+
+
+def _name_foreign_files(changes: Changes, repo: str) -> list[str]:
+    if changes.intruders:
+        raise CheckFailed(
+            f"{repo} holds files of no release that `load_dataset` would read as part of this one. "
+            "Delete or move them on the Hub, and publish again.",
+            changes.intruders,
+        )
+    return [
+        *(
+            f"{name} is of no release. It stays, and `verify` will fail on it as extra."
+            for name in changes.foreign
+        ),
+        *(
+            f"{name} is of no release. It is replaced, and stays in the history."
+            for name in changes.overwritten
+        ),
+    ]

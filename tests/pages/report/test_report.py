@@ -1,0 +1,159 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import planted
+from seamline.engine.runner import Engine
+from seamline.pages.report import Report, listing, playable, rows, summaries
+
+BUILD = """
+import sys
+from pathlib import Path
+import numpy as np
+import planted
+from seamline.io.canonical import fingerprint
+from seamline.engine.runner import Engine
+
+with Engine(Path(sys.argv[1]), workers=int(sys.argv[2])) as engine:
+    draft = planted.joins(engine.store, 90, tasks=3)
+    planted.embed(draft, engine.store, np.random.default_rng(0).normal(size=(90, 9, 128)))
+    planted.rate(draft, planted.column(draft, "spk_sim"))
+    planted.rate(draft, planted.column(draft, "level_db"), by="model")
+    planted.report(draft, engine)
+print(fingerprint(draft.files, draft.sections), bool({"sklearn", "scipy"} & sys.modules.keys()))
+"""
+
+
+@pytest.fixture
+def engine(tmp_path):
+    return Engine(tmp_path / "cache", workers=1)
+
+
+def test_the_bytes_ignore_workers_and_threads_and_a_rerun_imports_little(tmp_path):
+    def build(cache, workers, **variables):
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+        command = [sys.executable, "-c", BUILD, tmp_path / cache, workers]
+        return subprocess.run(
+            command, env=environment, check=True, capture_output=True, text=True
+        ).stdout.split()
+
+    digest, imported = build("one", "1", OPENBLAS_NUM_THREADS="2", PYTHONHASHSEED="1")
+    assert imported == "True"
+    assert build("two", "2", PYTHONHASHSEED="2")[0] == digest
+    assert build("one", "1") == [digest, "False"]
+
+
+def test_the_card_shows_plots_that_exist_and_keep_an_arms_name_as_text(engine):
+    draft = planted.joins(engine.store, 90, tasks=3)
+    planted.rate(draft, planted.column(draft, "spk_sim"))
+    arms = ["<script>alert(1)</script>", "$x^{$", "_怒り\x07"]
+    planted.fill(draft, "arm", arms * 30)
+    planted.report(draft, engine)
+    images = re.findall(r"!\[.*?]\((.*?)\)", "\n".join(map("".join, draft.sections.values())))
+    assert images == ["report/plots/models.svg", "report/plots/distribution.svg"]
+    models, scores = (
+        set(ElementTree.fromstring(engine.store.get(draft.files[each])).itertext()) for each in images
+    )
+    assert {"Human score: Spearman's ρ", "Sensors", "Best single feature", "Shortcuts"} <= models
+    assert {"Score distribution, by arm", *arms[:2], "_怒り\\x07"} <= scores
+
+
+@pytest.mark.parametrize(
+    ("scores", "counts"),
+    [
+        ([0, 5, 5, None, 3, 3], [1, 0, 0, 2, 0, 2]),
+        ([0.2, 0.25, 4.8, 5, 2.5, None], [1, 1, 0, 0, 0, 1, 0, 0, 0, 0, 2]),
+    ],
+)
+def test_scores_fall_in_the_nearest_bin(engine, scores, counts):
+    draft = planted.joins(engine.store, 6)
+    planted.fill(draft, "score", scores)
+    assert summaries.distribution(draft.samples())["counts"] == [counts]
+
+
+def test_with_no_score_the_plot_says_that_it_shows_the_proxy(engine):
+    draft = planted.joins(engine.store, 1)
+    planted.report(draft, engine)
+    assert "![Proxy distribution]" in "".join(draft.sections["Listening report"])
+    assert "![" not in "".join(draft.sections["Results"])
+    assert np.sum(summaries.distribution(draft.samples())["counts"]) == 1
+
+
+def test_audio_is_bounded_in_bytes_and_the_page_says_so(engine, monkeypatch):
+    monkeypatch.setattr(playable, "MAX_BYTES", 100_000)
+    draft = planted.clips(engine.store, 12)
+    planted.report(draft, engine)
+    sizes = [len(engine.store.get(ref)) for name, ref in draft.files.items() if name.endswith(".flac")]
+    assert 100_000 - 32_000 < sum(sizes) <= 100_000  # no clip is larger than 32 kB
+    note = f"lists all 12 samples, and carries the audio of {len(sizes)} of them"
+    assert note in engine.store.get(draft.files["report/index.html"]).decode()
+    assert note in "".join(draft.sections["Listening report"])
+
+
+def listed(draft, store):
+    """Each row of the page's scripts."""
+    scripts = (store.get(ref) for name, ref in draft.files.items() if "/samples/" in name)
+    return [row for script in scripts for row in json.loads(script[len("addSamples(") : -len(");\n")])]
+
+
+def test_playable_samples_cover_each_task_and_arm_and_share_their_parts(engine, monkeypatch):
+    monkeypatch.setattr(playable, "MAX_SAMPLES", 24)
+    draft = planted.joins(engine.store, 240, tasks=8)
+    planted.fill(draft, "proxy", [None] * 240)  # so that none is the worst
+
+    def carried():
+        draft.run(Report, engine=engine)
+        return {values[0] for values, *_, files in listed(draft, engine.store) if files}
+
+    uids = carried()
+    kept = [sample for sample in draft.found if sample.uid in uids]
+    assert list(Counter((sample.row["task"], sample.row["arm"]) for sample in kept).values()) == [1] * 24
+    assert sorted(ref for name, ref in draft.files.items() if name.endswith(".flac")) == sorted(
+        {each.ref for sample in kept for each in sample.audio.values()}
+    )
+    draft.found.reverse()
+    assert carried() == uids
+
+
+def test_a_long_list_is_cut_says_so_and_keeps_the_worst(engine, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_LISTED", 40)
+    monkeypatch.setattr(playable, "MAX_SAMPLES", 8)
+    draft = planted.joins(engine.store, 400, tasks=8)
+    planted.fill(draft, "proxy", -np.arange(400.0))
+    planted.fill(draft, "score", [4, 0, 1] + [None] * 397)
+    draft.found[-1].selected = False
+    draft.run(Report, engine=engine)
+    found = {values[0]: files for values, *_, files in listed(draft, engine.store)}
+    assert len(found) == 40 and "s00399" not in found
+    assert {f"s{index:05d}" for index in (1, 2, 398, 397, 396, 395)} <= found.keys()
+    assert found["s00001"] and found["s00398"]  # the lowest score and the lowest proxy can be heard
+    assert len({int(uid[1:]) % 8 for uid in found}) == 8
+    for text in (engine.store.get(draft.files["report/index.html"]).decode(), str(draft.sections)):
+        assert "lists 40 of the 399 samples" in text
+    assert np.sum(summaries.distribution(draft.samples().within("selected"))["counts"]) == 3
+
+
+def test_long_texts_shorten_the_list(engine, monkeypatch):
+    monkeypatch.setattr(rows, "SAMPLES_PER_FILE", 4)
+    monkeypatch.setattr(playable, "MAX_SAMPLES", 3)
+    monkeypatch.setattr(rows, "MAX_BYTES", 12_000)
+    draft = planted.clips(engine.store, 12)
+    planted.fill(draft, "text", ["word " * 1000] * 12)
+    planted.report(draft, engine)
+    assert [len(values[3]) for values, *_ in listed(draft, engine.store)] == [2002] * 8
+    assert "lists 8 of the 12 samples" in str(draft.sections)
+
+
+def test_numbers_keep_six_digits_and_their_whole_part(engine):
+    draft = planted.clips(engine.store, 7)
+    planted.fill(draft, "x", [0.0, 1 / 3, -2e-9 / 3, 123456789.4, 1e300, None, 0.1 + 0.2])
+    planted.report(draft, engine)
+    values = [values[-1] for values, *_ in sorted(listed(draft, engine.store), key=lambda row: row[0][0])]
+    assert values == [0, 0.333333, -6.66667e-10, 123456789, 1e300, None, 0.3]

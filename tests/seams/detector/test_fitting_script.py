@@ -1,0 +1,79 @@
+"""The parts of scripts/fit_detector.py. The whole of it takes minutes."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from seamline.seams.detector.network import Cue, Network, log_odds_terms
+from support import ROOT, speech
+
+sys.path.append(str(ROOT / "scripts"))
+from detector_fit import channel, corpora, evaluation, finished, joins, training
+
+
+@pytest.fixture(scope="module")
+def recordings():
+    return [
+        corpora.Recording("made", f"s{voice}", speech(1.2, 10 * voice + take, voice=voice))
+        for voice in range(4)
+        for take in range(3)
+    ]
+
+
+def test_the_gradients_match_finite_differences():
+    rng = np.random.default_rng(0)
+    layers = [
+        (rng.normal(size=shape), rng.normal(size=shape[1])) for shape in ((3, 4), (4, 2), (8, 5), (5, 2))
+    ]
+    network = Network(layers[:2], layers[2:])
+    cue, slope = Cue(rng.normal(size=(6, 32, 3)), rng.normal(size=(6, 2))), rng.normal(size=(6, 2))
+    gradients = training.gradients_of(network, network.trace(cue), slope)
+    before = network.trace(cue)[-1]
+    for array, gradient in zip((array for layer in layers for array in layer), gradients, strict=True):
+        nudge = 1e-7 * rng.normal(size=array.shape)
+        array += nudge
+        change = ((network.trace(cue)[-1] - before) * slope).sum()
+        array -= nudge
+        assert change == pytest.approx((gradient * nudge).sum(), rel=1e-4)
+
+
+def test_a_fit_learns_repeats_exactly_and_can_be_resumed(recordings):
+    def fit():
+        made = joins.Joins.together(joins.scene(recordings, 0))
+        made = joins.Joins.together([made] * 4)
+        return made, training.train(made, epochs=12)
+
+    (made, first), (_, second) = fit(), fit()
+    scores = log_odds_terms(first, made.cues).sum(axis=1)
+    assert np.array_equal(scores, log_odds_terms(second, made.cues).sum(axis=1))
+    assert evaluation.auc(scores, made.arms, joins.OTHER_SPEAKER) > 0.95
+    resumed = training.train(made, epochs=1, start=first, step=0)
+    assert log_odds_terms(resumed, made.cues).sum(axis=1) == pytest.approx(scores, abs=0.01)
+
+
+@pytest.mark.parametrize("assembler", finished.ASSEMBLERS)
+def test_an_assembler_knows_where_its_seam_is(assembler):
+    parts = [np.full(8000, 0.25, np.float32), np.full(4000, -0.25, np.float32)]
+    samples, (seam,) = finished.assemble(parts, assembler, True, np.random.default_rng(0))
+    assert seam == pytest.approx(
+        (np.flatnonzero(samples > 0)[-1] + np.flatnonzero(samples < 0)[0]) / 2, abs=2
+    )
+
+
+def test_nobody_is_both_tuned_on_and_held_out():
+    assert not corpora.HELD_OUT & corpora.TUNING
+
+
+def test_takes_share_a_channel_and_not_its_noise():
+    take, shared = speech(), []
+    for setup in range(12):
+        one, other = (channel.transmit(take, setup, np.random.default_rng(seed)) for seed in (0, 1))
+        assert np.corrcoef(one, other)[0, 1] > 0.8
+        shared.append(np.array_equal(one, other))
+    assert any(shared) and not all(shared)
+
+
+def test_calibration_error_by_hand():
+    p, edits = np.array([0.05, 0.05, 0.95, 0.95]), np.array([0, 1, 1, 1])
+    assert evaluation.calibration_error(p, edits, np.full(4, 0.25)) == pytest.approx(0.45 / 2 + 0.05 / 2)

@@ -1,0 +1,117 @@
+"""These readers were held out of the fit."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+import seamline
+from seamline.audio.cut import cut_in_two
+from seamline.seams.detector import scanner
+from support import RATE, cli, speech, write_audio
+
+
+@pytest.fixture(scope="module")
+def halves(data):
+    paths = [min((data / "speech-extra" / name).iterdir()) for name in ("3729", "7729", "8230")]
+    return [cut_in_two(*soundfile.read(path, 8 * RATE, dtype="float32")) for path in paths]
+
+
+@pytest.fixture(scope="module")
+def edited(halves, tmp_path_factory):
+    """A file in which the reader changes twice, and the times at which that is."""
+    parts = halves[0][0], halves[1][1], halves[2][1]
+    path = write_audio(tmp_path_factory.mktemp("scan") / "<b>&take.wav", np.concatenate(parts))
+    return path, np.cumsum([len(part) / RATE for part in parts[:2]])
+
+
+def times(result):
+    return [seam["time_s"] for seam in result["seams"]]
+
+
+def test_edits_are_found_listed_and_labelled_in_the_order_of_the_files(edited, halves, tmp_path):
+    path, seams = edited
+    whole = write_audio(tmp_path / path.name, np.concatenate(halves[1]))
+    results = cli("scan", path, whole, "--threshold", 0.6, "--labels", tmp_path / "labels", "--json").json
+    assert results == seamline.scan([path, whole], threshold=0.6)
+    assert [list(each) for each in results] == [["file", "duration_s", "seams"]] * 2
+    assert (results[0]["file"], results[0]["duration_s"]) == (
+        str(path),
+        pytest.approx(soundfile.info(path).duration),
+    )
+    assert times(results[0]) == pytest.approx(seams, abs=0.25)
+    assert results[1]["seams"] == []
+    assert all("sign of an edit" in seam["evidence"][0] for seam in results[0]["seams"])
+    lines = (tmp_path / "labels/<b>&take.seams.txt").read_text().splitlines()
+    assert [[float(cell) for cell in line.split("\t")[:2]] for line in lines] == [
+        [each] * 2 for each in times(results[0])
+    ]
+    assert (tmp_path / "labels/<b>&take-2.seams.txt").read_text() == ""
+    assert f"00:{times(results[0])[0]:05.2f}"[:-1] in cli("scan", path).out
+
+
+def test_neither_the_rate_nor_the_gain_nor_the_assembler_hides_an_edit(halves, tmp_path):
+    a, b = halves[0][0], halves[1][1]
+    takes = {
+        "faded.flac": (0.1 * soxr.resample(seamline.join(a, b, sample_rate=RATE), RATE, 44_100), 44_100, 0),
+        "apart.wav": (np.r_[a, np.zeros(3 * RATE), b], RATE, 1.5),
+    }
+    for name, (samples, rate, later) in takes.items():
+        (result,) = seamline.scan(write_audio(tmp_path / name, samples, rate, "PCM_24"), threshold=0.6)
+        assert times(result) == pytest.approx([len(a) / RATE + later], abs=0.25)
+
+
+def test_pieces_find_what_the_whole_finds_and_hold_little(halves, monkeypatch):
+    samples = np.concatenate([half for both in halves for half in both])
+    blocks = [(block, RATE) for block in np.array_split(samples, 30)]
+
+    def found():
+        return [each.time_s for each in scanner.shipped().finds(blocks, 0.6)]
+
+    whole = found()
+    monkeypatch.setattr(scanner, "_PIECE", 10 * RATE)
+    assert len(whole) == 2
+    assert found() == whole
+    pieces = list(scanner._pieces(blocks * 5))
+    assert max(len(piece) for piece, _, _ in pieces) <= (10 + 2 * 8) * RATE
+    assert np.array_equal(np.concatenate([piece[within] for piece, _, within in pieces]), np.tile(samples, 5))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "samples", [np.zeros(RATE), np.full(RATE, 0.5), np.array([0.1]), speech(0.1)], ids=len
+)
+@pytest.mark.parametrize("rate", [RATE, 96_000])
+def test_audio_without_speech_on_two_sides_has_no_seams(samples, rate, tmp_path):
+    assert seamline.scan(write_audio(tmp_path / "odd.wav", samples, rate), threshold=0)[0]["seams"] == []
+
+
+def test_bad_input_is_named(edited, tmp_path):
+    (tmp_path / "text.wav").write_text("not audio")
+    run = cli("scan", edited[0], tmp_path / "gone.wav", tmp_path / "text.wav")
+    assert (run.code, run.out) == (2, "")
+    assert "gone.wav: missing" in run.err and "text.wav: undecodable" in run.err
+    assert "from 0 to 1" in cli("scan", edited[0], "--threshold", 50).err
+    assert "must end in .html" in cli("scan", edited[0], "--page", edited[0]).err
+
+
+def test_the_page_plays_each_seam(edited, tmp_path, browser):
+    (result,) = seamline.scan(edited[0], threshold=0.6, page=tmp_path / "seams.html")
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto((tmp_path / "seams.html").as_uri())
+    assert page.locator("h2").inner_text() == str(edited[0])
+    assert page.locator("a.seam").count() == page.locator("article").count() == len(result["seams"]) == 2
+    page.evaluate("document.addEventListener('playing', (e) => (window.began = e.target.currentTime), true)")
+    page.get_by_label("Play from the seam").first.click()
+    assert page.wait_for_function("window.began").json_value() == pytest.approx(times(result)[0], abs=0.3)
+    assert not errors
+
+
+def test_scanning_imports_nothing_heavy(edited):
+    code = "import seamline, sys; seamline.scan(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, edited[0]], text=True).split()
+    assert not {"torch", "sklearn", "matplotlib"} & set(modules)

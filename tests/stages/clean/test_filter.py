@@ -1,0 +1,67 @@
+import pydantic
+import pytest
+
+from drafts import Draft, Sample
+from seamline.errors import InputError
+from seamline.sample_types import CLIPS
+from seamline.stages.clean.filter import Filter
+from seamline.stages.clean.rules import Rule
+
+COLUMNS = {
+    "uid": ["a", "b", "c", "d"],
+    "score": [0.5, 2.0, 3.0, None],
+    "speaker": ["7", "Ann", "true", None],
+    "checked": [True, False, True, None],
+}
+
+
+def filtered(**rules):
+    rows = [Sample(dict(zip(COLUMNS, values, strict=True))) for values in zip(*COLUMNS.values(), strict=True)]
+    return Draft(CLIPS, found=rows).run(Filter, {name: Rule.model_validate(r) for name, r in rules.items()})
+
+
+@pytest.mark.parametrize(
+    ("rules", "kept"),
+    [
+        ({"score": {"min": 2}}, "bc"),
+        ({"score": {"Min": "0.50", "max": 2}}, "ab"),
+        ({"score": {"max": 2, "nulls": "keep"}}, "abd"),
+        ({"score": {"nulls": "reject"}}, "abc"),
+        ({"score": {"in": ["0.50", 3]}}, "ac"),
+        ({"speaker": {"in": [7, True]}}, "ac"),
+        ({"speaker": {"not-in": "Ann"}}, "ac"),
+        ({"checked": {"in": "yes"}, "score": {"min": 1}}, "c"),
+    ],
+)
+def test_rules(rules, kept):
+    assert "".join(each.uid for each in filtered(**rules).candidates) == kept
+
+
+def test_a_rejection_names_every_broken_rule_and_a_value_that_nobody_has_is_noted():
+    draft = filtered(speaker={"not_in": ["Bob"]}, score={"max": 2.5})
+    assert [each.rejection for each in draft.found[2:]] == [
+        "filter: score is 3, over the maximum of 2.5",
+        "filter: score is null; speaker is null",
+    ]
+    assert draft.notes == ["filter.speaker lists 'Bob', which no candidate has."]
+
+
+@pytest.mark.parametrize(
+    ("rules", "said"),
+    [
+        ({"scor": {"min": 1}}, "did you mean score"),
+        ({"speaker": {"min": 1}}, "speaker holds text"),
+        ({"score": {"in": ["high"]}}, "'high' is not"),
+        ({"speaker": {"not_in": ["ann"]}}, "'ann' is 'Ann' there"),
+        ({"score": {"min": 9}}, "score ≥ 9 rejects 4, as where score is 0.5"),
+    ],
+)
+def test_slips_are_named(rules, said):
+    with pytest.raises(InputError, match=said):
+        filtered(**rules)
+
+
+@pytest.mark.parametrize("rule", [{}, {"nulls": "keep"}, {"min": 2, "max": 1}, {"in": []}, {"in": [None]}])
+def test_a_rule_that_cannot_both_pass_and_fail_is_refused(rule):
+    with pytest.raises(pydantic.ValidationError):
+        Rule.model_validate(rule)

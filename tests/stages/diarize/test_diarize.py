@@ -1,0 +1,133 @@
+import sys
+from types import ModuleType
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import seamline
+from seamline.stages.diarize import clustering
+from seamline.stages.diarize.clustering import Likeness, cluster
+from seamline.stages.diarize.stage import Diarize, name_voices
+from seamline.stages.measure.speakers.ge2e import Ge2e
+from support import RATE, build, write_audio, write_csv
+from talk import clip, joined, overlap, recipe, run
+
+LIKENESS = Likeness(threshold=0.8, noisy_s=0.4, slack=0.1)
+
+
+def planted(voices, clips, noise=0.05):
+    rng = np.random.default_rng(0)
+    centres, truth = rng.standard_normal((voices, 32)) / 32**0.5, np.arange(clips) % voices
+    vectors = centres[truth] + noise * rng.standard_normal((clips, 32))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), truth
+
+
+def same_groups(found, truth):
+    return len({*zip(found, truth, strict=True)}) == len({*found}) == len({*truth})
+
+
+@pytest.mark.parametrize("count", [None, 12])
+def test_voices_are_found_across_blocks_and_comparisons_stay_linear(monkeypatch, count):
+    monkeypatch.setattr(clustering, "BLOCK", 100)
+    merge, pairs = clustering._merge, []
+    monkeypatch.setattr(
+        clustering, "_merge", lambda sums, *rest: pairs.append(len(sums) ** 2) or merge(sums, *rest)
+    )
+    vectors, truth = planted(12, 1_200)
+    assert same_groups(cluster(vectors, np.full(1_200, 5), LIKENESS, count), truth)
+    assert sum(pairs) < 3 * 100 * 1_200
+
+
+def test_a_stray_clip_joins_its_voice_and_a_stranger_does_not():
+    vectors = np.array([[1, 0, 0]] * 5 + [[0.72, 0.69, 0], [0.5, 0, 0.87]])
+    assert same_groups(cluster(vectors, np.full(7, 6), LIKENESS), [0] * 6 + [1])
+    assert cluster(vectors[:1], np.ones(1), LIKENESS).tolist() == [0]
+
+
+def test_a_voice_keeps_its_id_when_others_come_and_takes_only_an_undisputed_name():
+    alone = name_voices([0, 0], [None, None], [None, None], [("b", 5), ("b", 0)])
+    places = [("a", 0), ("a", 1), ("b", 0), ("c", 0), ("c", 1), ("c", 2)]
+    names = name_voices([0, 0, 1, 2, 2, 2], ["ann", None, None, "bo", "cy", None], [None] * 6, places)
+    assert (
+        names[0] == "ann" and names[1] == alone[0] and names[2].startswith("voice-") and names[2] != names[1]
+    )
+
+
+def test_one_real_voice_has_one_id_across_files_and_a_given_speaker_stays(tmp_path, data):
+    order, turns = {"a.wav": [(121, 0), (260, 0), (1284, 0)], "b.wav": [(1284, 1), (121, 1), (260, 1)]}, {}
+    for name, said in (order | {"named.wav": [(260, 2)]}).items():
+        wave, times = joined(*(clip(data, *each, seconds=5) for each in said), pause=0.4)
+        write_audio(tmp_path / "raw" / name, wave)
+        turns[name] = dict(zip(times, (speaker for speaker, _ in said), strict=True))
+    write_csv(
+        tmp_path / "raw/metadata.csv", [{"file_name": n, "speaker": "bo" * (n == "named.wav")} for n in turns]
+    )
+    rows, record, _ = run(tmp_path, Diarize, segment={}, diarize={"kind": "ge2e"})
+
+    rows = [row for row in rows if not row["rejection"]]
+    truth = [
+        turns[row["file"]][
+            max(turns[row["file"]], key=lambda t: overlap(t, (row["start"] / RATE, row["end"] / RATE)))
+        ]
+        for row in rows
+    ]
+    assert same_groups([row["speaker"] for row in rows], truth)
+    assert {row["speaker"] for row, who in zip(rows, truth, strict=True) if who == 260} == {"bo"}
+    assert all((row["speaker_source"] == "given") == (row["file"] == "named.wav") for row in rows)
+    assert (
+        record.recipe["diarize"] == {"kind": "ge2e"}
+        and record.models["diarization"]["model"] == "Resemblyzer"
+    )
+
+    rows = run(tmp_path, Diarize, segment={}, diarize={"kind": "spectral", "speakers": 2})[0]
+    assert len({row["speaker"] for row in rows if row["speaker_source"] == "model"}) == 2
+
+
+def test_ge2e_fills_spk_sim_whatever_the_level(tmp_path, data):
+    for name, wave in {
+        "a": clip(data, 121, 0, 3),
+        "same": clip(data, 121, 1, 3) / 8,
+        "other": clip(data, 260, 0, 3),
+    }.items():
+        write_audio(tmp_path / f"{name}.wav", wave)
+    write_csv(
+        tmp_path / "pairs.csv", [{"uid": n, "partA": "a.wav", "partB": f"{n}.wav"} for n in ("same", "other")]
+    )
+    build(tmp_path, speaker={"kind": "ge2e"})
+    similar = {row["uid"]: row["spk_sim"] for row in seamline.open_release(tmp_path / "out")}
+    assert similar["same"] > 0.7 > similar["other"]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_our_ge2e_is_its_makers_on_the_same_input(data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "webrtcvad", ModuleType("unused"))  # it no longer imports
+    from resemblyzer import VoiceEncoder
+
+    wave = clip(data, 1284, 0, 4)  # with no long pause, which only we leave out
+    theirs = VoiceEncoder("cpu", verbose=False).embed_utterance(wave * 10 ** (-26 / 20) / wave.std())
+    assert Ge2e().encoder().embed([wave], RATE)[0] @ theirs > 0.97
+
+
+def test_a_voice_keeps_its_id_in_the_next_version_and_can_be_withdrawn(tmp_path, data):
+    def record(name, *said):
+        write_audio(tmp_path / "raw" / name, joined(*(clip(data, *each, 2.5) for each in said), pause=2.1)[0])
+
+    def version(name, **keys):
+        path = recipe(tmp_path, segment={}, diarize={"kind": "ge2e", "speakers": 2}, **keys)
+        summary = seamline.build(path, output=tmp_path / name, workers=1)
+        rows = sorted(seamline.open_release(tmp_path / name), key=lambda row: (row["file"], row["start"]))
+        return summary, [row["speaker"] for row in rows]
+
+    record("b.wav", (260, 0), (1284, 0))
+    record("c.wav", (1284, 1))
+    stays, goes, again = version("v1")[1]
+    assert stays != goes == again
+    record("a.wav", (260, 1), (1284, 2))  # it now holds each voice's first clip
+    write_csv(tmp_path / "withdrawn.csv", [{"speaker": goes}])
+    summary, speakers = version("v2", previous="v1", exclude="withdrawn.csv")
+    assert speakers == [stays, stays] and summary["excluded"] == 3
+    choices = pq.read_table(tmp_path / "v2/inputs/previous-choices.parquet")["choice"].to_pylist()
+    assert choices and goes not in choices
+    seamline.build(tmp_path / "v2/recipe.yaml", output=tmp_path / "same", sources=tmp_path / "raw", workers=1)
+    assert (tmp_path / "same/SHA256SUMS").read_text() == (tmp_path / "v2/SHA256SUMS").read_text()

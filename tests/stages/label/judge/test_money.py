@@ -1,0 +1,178 @@
+import json
+import re
+import shutil
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from drafts import Draft, Sample
+from fakes.judge_server import Say
+from seamline.engine.audio import Stored, store_audio
+from seamline.errors import InputError, ServiceError
+from seamline.pipeline.stage import Build, Forecast
+from seamline.sample_types import CLIPS, TRANSITIONS
+from seamline.services import prices
+from seamline.services.budget import Budget, BudgetSpent
+from seamline.stages.label.judge.question import prompt_for
+from seamline.stages.label.judge.settings import JudgeSettings
+from seamline.stages.label.judge.stage import Judge
+from seamline.stages.label.rubric import load_rubric
+
+KEPT = Path(__file__).parent / "kept"
+PRICES = {"gemini": (0.75, 0.75, 3.75), "openai": (2.5, 32, 10)}
+
+
+def bill(server):
+    """What the vendor would charge, from the server's own counts."""
+    total = 0
+    for call in server.calls:
+        (text, audio, output), n = PRICES[call.kind], call.billed
+        total += n["text"] * text + n["audio"] * audio + (n["output"] + n["thinking"]) * output
+    return total / 1e6
+
+
+def test_spending_counts_text_audio_and_thinking(judged, server, kind):
+    server.thinking = 3000
+    note = judged(2, kind).notes[0]
+    assert float(re.search(r"\$([\d.]+)", note)[1]) == pytest.approx(bill(server), abs=5e-5)
+
+
+def test_the_cap_holds_with_calls_in_flight_and_a_rerun_pays_for_the_rest(judged, server, kind):
+    server.thinking = 4096 - 40  # every reply runs to its limit
+    cap = {"gemini": 0.07, "openai": 0.19}[kind]  # four calls and a bit
+    with pytest.raises(ServiceError, match=r"budget of \$0\.\d+ is reached.*4 of 7"):
+        judged(7, kind, budget_usd=cap, concurrency=8)
+    assert len(server.calls) == 4 and bill(server) <= cap
+    draft = judged(7, kind, budget_usd=cap)
+    assert len(server.calls) == 7 and all(sample.row["score"] is not None for sample in draft.found)
+
+
+def test_the_cap_holds_when_the_price_doubles_during_a_run(judged, server, monkeypatch):
+    day = [datetime(2026, 12, 31, 23, 59, tzinfo=UTC), datetime(2027, 1, 1, tzinfo=UTC)]
+    monkeypatch.setattr(prices, "now", lambda: day[len(server.calls) > 1])
+    server.thinking = 4096 - 40  # 1.6 cents a call, and then 3.2
+    with pytest.raises(ServiceError, match="budget"):
+        judged(7, budget_usd=0.1, concurrency=1)
+    assert len(server.calls) == 3
+
+
+def test_a_model_whose_audio_has_no_listed_price_needs_one(judged):
+    with pytest.raises(InputError, match="No price is known"):
+        judged(1, "openai", model="gpt-4o-mini", budget_usd=1)
+
+
+def test_calls_are_capped_too_and_a_rate_limit_uses_up_none(judged, server):
+    server.script = lambda call: Say(status=429) if call.number == 1 else None
+    with pytest.raises(ServiceError, match=r"limit of 3 calls.*3 of 5"):
+        judged(5, "openai", model="my-own", max_calls=3)
+    assert len(server.calls) == 3 + 1
+
+
+def test_a_budget_below_one_call_calls_nothing(judged, server):
+    with pytest.raises(ServiceError, match="budget"):
+        judged(budget_usd=0.001)
+    assert not server.calls
+
+
+@pytest.mark.parametrize(("fault", "calls"), [(Say(hang_up=True), 2), (Say(status=429), 5)])
+def test_an_attempt_that_may_have_been_billed_counts_in_full(judged, server, fault, calls):
+    server.script = lambda call: fault
+    with pytest.raises(ServiceError):
+        judged(budget_usd=0.04)
+    assert len(server.calls) == calls
+
+
+def test_what_is_held_is_handed_back_to_a_waiting_call():
+    budget = Budget(10)
+    first = budget.hold(6)
+    second = threading.Thread(target=lambda: budget.settle(budget.hold(6), 6, 5))
+    second.start()
+    second.join(0.05)
+    assert second.is_alive()
+    budget.settle(first, 6, 1)
+    second.join()
+    assert budget.spent == 6
+    with pytest.raises(BudgetSpent):
+        budget.hold(6)
+
+
+def test_a_server_that_bills_beyond_the_limit_raises_what_is_held():
+    budget = Budget(10)
+    budget.settle(budget.hold(1), 1, 4)
+    assert budget.hold(1) == 4
+
+
+def test_a_budget_needs_prices_and_a_recipe_can_give_them(judged, server):
+    with pytest.raises(InputError, match="No price is known for new-model"):
+        judged(model="new-model", budget_usd=1)
+    draft = judged(model="new-model", budget_usd=5, prices={"text": 0, "output": 1000})
+    assert "1 calls for $0.2400" in draft.notes[0]
+
+
+def test_the_preview_is_near_the_bill_and_calls_nothing(judged, server, kind):
+    forecast = Forecast(3, 3, 0.9, [])
+    Judge(JudgeSettings(**server.settings(kind)), Build(TRANSITIONS, None)).forecast(forecast)
+    plan = forecast.summary["judge"]
+    assert (plan["calls"], plan["prices_as_of"], server.calls) == (3, "2026-12-25", [])
+    server.thinking = 560
+    judged(3, kind)
+    assert plan["estimated_cost_usd"] == pytest.approx(bill(server), rel=0.05)
+    assert plan["prompt"].replace("<audio>", "").split() == server.calls[0].text.split()
+
+
+@pytest.mark.parametrize(
+    ("change", "calls"),
+    [
+        ({"budget_usd": 0, "concurrency": 9, "timeout_s": 5, "retries": 0, "max_output_tokens": 9000}, 0),
+        ({"model": "gemini-3.7-flash"}, 1),
+        ({"temperature": 1}, 1),
+        ({"thinking": "high"}, 1),
+        ({"rubric": "Be strict."}, 1),
+    ],
+)
+def test_only_what_shapes_an_answer_makes_it_stale(judged, server, tmp_path, change, calls):
+    if "rubric" in change:
+        (tmp_path / "mine.md").write_text(change["rubric"])
+        change = {"rubric": tmp_path / "mine.md"}
+    judged()
+    judged(**change)
+    assert len(server.calls) == 1 + calls
+
+
+def test_two_runs_at_once_pay_once(judged, server):
+    runs = [threading.Thread(target=judged, args=(3,)) for _ in range(2)]
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join()
+    assert len(server.calls) == 3
+
+
+def test_a_damaged_answer_is_asked_again_and_a_newer_format_is_refused(judged, server, engine):
+    judged()
+    (path,) = engine.store.paid.rglob("*.json")
+    path.write_text(path.read_text().replace("sounds like", "sounds unlike"))
+    assert "unlike" not in judged().found[0].row["why"] and len(server.calls) == 2
+    path.write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(InputError, match="upgrade Seamline"):
+        judged()
+
+
+def ramp_draft(engine):
+    pcm = (np.arange(8000) % 100 * 50).astype("<i2")
+    sample = Sample({"uid": "u"}, {"audio": Stored.of(store_audio(engine.store, pcm, 16_000))}, selected=True)
+    return Draft(CLIPS, sample_rate=16_000, found=[sample])
+
+
+def test_an_answer_kept_from_format_1_is_still_found_and_needs_no_key(server, engine, monkeypatch):
+    monkeypatch.delenv("GEMINI_API_KEY")
+    shutil.copytree(KEPT / "paid", engine.store.paid)
+    draft = ramp_draft(engine).run(Judge, JudgeSettings(**server.settings()), engine)
+    assert {each["dimension"]: each["value"] for each in draft.ratings}["score"] == 4
+
+
+def test_the_default_prompt_stays_as_it_is_since_a_change_makes_users_pay_again():
+    assert prompt_for(load_rubric(None, TRANSITIONS), TRANSITIONS).sha256.startswith("1a924d80c3050995")

@@ -1,0 +1,71 @@
+from drafts import Draft, Sample
+from seamline.sample_types import CLIPS
+from seamline.stages.measure.cues import Cues, calibrate, describe, grades
+
+USUAL = {
+    "f0_median_hz": 100.0,
+    "f0_std_st": 2.0,
+    "rms_db": -20.0,
+    "energy_std_db": 8.0,
+    "words_per_min": 150.0,
+    "f0_final_slope": -1.0,
+    "pause_count": 0,
+}
+
+
+def cued(rows):
+    draft = Draft(
+        CLIPS, found=[Sample(USUAL | {"uid": "u", "split": "train"} | row, selected=True) for row in rows]
+    )
+    draft.run(Cues)
+    return [sample.row for sample in draft.found]
+
+
+def test_the_words_and_numbers_of_one_clip():
+    unusual = {"f0_median_hz": 200.0, "rms_db": -23.0, "words_per_min": 100.0, "f0_final_slope": 9.2}
+    text = describe(USUAL | unusual | {"pause_count": 2, "pause_longest_s": 0.62}, calibrate([USUAL] * 5))
+    assert text == (
+        "pitch very high (+12.0 st); pitch range usual (2.0 st); volume quiet (-3.0 dB); "
+        "dynamics usual (8.0 dB); pace very slow (100 wpm); ending rising (+9 st/s); "
+        "2 pauses (longest 0.6 s)"
+    )
+    expected = {
+        "pitch": 2,
+        "pitch range": 0,
+        "volume": -1,
+        "dynamics": 0,
+        "pace": -2,
+        "ending": 1,
+        "pauses": 2,
+    }
+    assert grades(text) == expected
+
+
+def test_one_pitch_is_high_for_one_speaker_and_low_for_another():
+    rows = [{"speaker": "deep", "f0_median_hz": hz} for hz in (160, 100, 100, 100, 100)]
+    rows += [{"speaker": "light", "f0_median_hz": hz} for hz in (160, 240, 240, 240, 240)]
+    rows = cued([*rows, {"speaker": "guest", "f0_median_hz": 160}])
+    assert [(rows[at]["cues"].split(" (")[0], rows[at]["cues_reference"]) for at in (0, 5, 10)] == [
+        ("pitch very high", "speaker"),
+        ("pitch very low", "speaker"),
+        ("pitch usual", "dataset"),
+    ]
+
+
+def test_another_split_changes_nothing():
+    train = [{"speaker": "a", "f0_median_hz": 100 + 10 * step} for step in range(5)]
+    test = [{"speaker": "a", "f0_median_hz": 400, "split": "test"}] * 5
+    assert cued(train) == cued(train + test)[:5]
+
+
+def test_a_trifle_is_not_called_high():
+    assert grades(cued([{"f0_median_hz": hz} for hz in (101, 100, 100, 100, 100)])[0]["cues"])["pitch"] == 0
+
+
+def test_too_few_clips_get_numbers_alone_and_what_is_unknown_is_left_out():
+    unknown = dict.fromkeys(("f0_median_hz", "f0_std_st", "f0_final_slope", "words_per_min"))
+    (row,) = cued([unknown])
+    assert (row["cues"], row["cues_reference"]) == (
+        "unvoiced; volume -20 dBFS; dynamics 8.0 dB; no pauses",
+        "none",
+    )
