@@ -55,8 +55,8 @@ def clipped(samples: np.ndarray) -> np.ndarray:
 def coded(codec: str, container: str, kbps: int, samples: np.ndarray) -> np.ndarray:
     buffer = io.BytesIO()
     with av.open(buffer, "w", format=container) as file:
-        stream = file.add_stream(codec, rate=RATE, sample_type="mono", bit_rate=1000 * kbps)
-        frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), format="flt", sample_type="mono")
+        stream = file.add_stream(codec, rate=RATE, layout="mono", bit_rate=1000 * kbps)
+        frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), format="flt", layout="mono")
         frame.sample_rate = RATE
         file.mux([*stream.encode(frame), *stream.encode(None)])
     return pcm.resample(*decode(buffer.getvalue()), RATE)

@@ -39,7 +39,7 @@ def encoded(kind):
     container, codec, options = BY_FFMPEG[kind]
     buffer = io.BytesIO()
     with av.open(buffer, "w", format=container, options=options) as file:
-        stream = file.add_stream(codec, RATE, sample_type="mono")
+        stream = file.add_stream(codec, RATE, layout="mono")
         for start in range(0, len(PCM), 4000):
             frame = av.AudioFrame.from_ndarray(PCM[None, start : start + 4000], "s16", "mono")
             frame.sample_rate, frame.pts = RATE, start

@@ -15,9 +15,9 @@ def write_video(path, samples):
     with av.open(str(path), "w") as file:
         video, audio = (
             file.add_stream("mpeg4", 5, width=16, height=16),
-            file.add_stream("aac", 16_000, sample_type="stereo"),
+            file.add_stream("aac", 16_000, layout="stereo"),
         )
-        sound = av.AudioFrame.from_ndarray(np.stack([samples, samples]), format="fltp", sample_type="stereo")
+        sound = av.AudioFrame.from_ndarray(np.stack([samples, samples]), format="fltp", layout="stereo")
         sound.sample_rate, sound.pts = 16_000, 0
         picture = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), format="rgb24")
         for stream, frame in ((video, picture), (video, None), (audio, sound), (audio, None)):

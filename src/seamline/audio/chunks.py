@@ -103,28 +103,28 @@ def _check_single(file: Window) -> Window:
     return file
 
 
-def _chunked(file: Window, sample_type: _Layout) -> Window:
-    position = sample_type.first
-    while (chunk := sample_type.chunk(file, position))[0] != sample_type.audio:
-        if not sample_type.fits(file, position):
+def _chunked(file: Window, layout: _Layout) -> Window:
+    position = layout.first
+    while (chunk := layout.chunk(file, position))[0] != layout.audio:
+        if not layout.fits(file, position):
             return file  # the decoder finds its way, or says what is wrong
-        position = sample_type.after(file, position, chunk[1])
-    size, size_at = chunk[1], position + sample_type.name_bytes
-    present = file.size - position - sample_type.header
+        position = layout.after(file, position, chunk[1])
+    size, size_at = chunk[1], position + layout.name_bytes
+    present = file.size - position - layout.header
     if file.at(0, 4) == b"RF64" and file.at(12, 4) == b"ds64":
         size, size_at = int.from_bytes(file.at(28, 8), "little"), 28
     elif _is_placeholder(size) and size > present:
         return _check_single(file)
     _check_count(size, present)
-    position = sample_type.after(file, position, size)
+    position = layout.after(file, position, size)
     # The start of a second file looks like a chunk too.
-    while sample_type.fits(file, position) and file.at(position, 4) != file.at(0, 4):
-        position = sample_type.after(file, position, sample_type.chunk(file, position)[1])
+    while layout.fits(file, position) and file.at(position, 4) != file.at(0, 4):
+        position = layout.after(file, position, layout.chunk(file, position)[1])
     if not size and file.size - position > _SPARE_BYTES:  # streamed, with 0 for "unknown"
         _check_single(file)
-        if sample_type.audio == b"data" and sample_type.size_bytes == 4:
+        if layout.audio == b"data" and layout.size_bytes == 4:
             width = 8 if size_at == 28 and file.at(0, 4) == b"RF64" else 4
-            return file.patched(size_at, min(present, 256**width - 1).to_bytes(width, sample_type.order))
+            return file.patched(size_at, min(present, 256**width - 1).to_bytes(width, layout.order))
         return file
     _check_rest(file, size, position)
     return file

@@ -178,7 +178,7 @@ def _av_stream_blocks(file: Window) -> Iterator[Block]:
                 if frames and time and abs(time - due) > slack:  # 0 starts a further file
                     raise BadAudio(f"corrupt: its frames jump from {due:.3f} s to {time:.3f} s")
                 due = time + frame.samples / frame.sample_rate
-            now = (frame.format.name, frame.sample_type.name, frame.sample_rate)
+            now = (frame.format.name, frame.layout.name, frame.sample_rate)
             if shape and (now != shape or pending.samples >= _BLOCK_FRAMES):
                 if pending.samples:
                     yield _channels(pending.read())
