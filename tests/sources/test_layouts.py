@@ -7,6 +7,8 @@ import yaml
 import corpora
 import seamline
 from corpora import LAYOUTS, SAID, write
+from seamline.sources import layouts
+from seamline.sources.layouts.corpus import READERS
 from seamline.sources.listing import list_folder
 from support import RATE, build, cli, speech, write_audio, write_csv, write_recipe, write_recordings
 
@@ -105,7 +107,54 @@ def test_clips_that_were_cut_already_stay_whole(tmp_path):
     write(tmp_path / "speech/metadata.csv", "file_name,start_s,end_s,split", "a.wav,0.25,1.25,test")
     notes, (row,) = clips(tmp_path)
     assert (row["start"], row["end"], row["start_s"]) == (0, RATE, 0.25) and "cut already" in notes
-    assert (row["split"], row["source_split"]) == ("train", "test") and "source.layout" in notes
+
+
+@pytest.mark.parametrize(("columns", "split"), [({}, "test"), ({"split": None}, "train")])
+def test_a_tables_split_counts_unless_the_recipe_turns_it_off(tmp_path, columns, split):
+    write_audio(tmp_path / "speech/dev/a.wav", speech())
+    write(tmp_path / "speech/metadata.csv", "file_name,split", "dev/a.wav,test")
+    assert [row["split"] for row in clips(tmp_path, {"columns": columns})[1]] == [split]
+    options = {"output": tmp_path / "again", "sources": tmp_path / "speech", "workers": 1}
+    rebuilt = seamline.build(tmp_path / "out/recipe.yaml", **options)
+    assert rebuilt["digest"] == seamline.open_release(tmp_path / "out").digest
+
+
+def test_a_release_that_ignored_its_tables_split_is_listed_as_it_was_built(tmp_path):
+    """Up to `48a69c1`, such a release kept the column in its table, and named no layout."""
+    write(tmp_path / "speech/a.wav")
+    table = write(tmp_path / "old/inputs/metadata.jsonl", {"file_name": "a.wav", "split": "test"})
+    assert list_folder(tmp_path / "speech", table).has_splits
+    for name in ("provenance.json", "SHA256SUMS"):
+        write(tmp_path / "old" / name)
+    assert not list_folder(tmp_path / "speech", table).has_splits
+
+
+NEW_LAYOUT = """
+from seamline.sources.layouts.corpus import READERS, Entry, Reader
+
+@READERS.register("diary")
+class Diary(Reader):
+    title = "a spoken diary"
+
+    def find(self):
+        return [name for name in self.tree.candidates() if name == "diary.index"]
+
+    def entries(self, names):
+        self.used.update(names)
+        return (Entry({"file_name": name, "text": "Dear diary"}) for name in self.tree.audio)
+"""
+
+
+def test_a_new_layout_is_one_new_file(tmp_path, monkeypatch):
+    write(tmp_path / "plugin/diary.py", NEW_LAYOUT)
+    monkeypatch.setattr(READERS, "_classes", READERS.all())
+    monkeypatch.setattr(layouts, "__path__", [*layouts.__path__, str(tmp_path / "plugin")])
+    for name in ("diary.index", "a.txt"):  # `transcripts` would fit too
+        write(tmp_path / "speech" / name, "Other words")
+    write_audio(tmp_path / "speech/a.wav", speech())
+    result, source = started(tmp_path)
+    assert source["layout"] == "diary" and "as a spoken diary" in result["found"]
+    assert [row["text"] for row in built(tmp_path)[1]] == ["Dear diary"]
 
 
 def test_init_maps_the_columns_of_a_lone_table(tmp_path):

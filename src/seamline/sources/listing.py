@@ -70,10 +70,9 @@ def list_folder(
 
     speakers = _fill_speakers(entries, speakers, corpus.folders_may_be_speakers, notes)
     entries = keep(base, entries) if keep else entries
-    # A recipe that names no layout may be older than splits in a table, and its samples must not move.
-    one_table = corpus.layout == "audiofolder" and (metadata or "/" not in corpus.read[0])
-    steers = bool(layout or not one_table or "split" in (renames or {}))
-    has_splits = _fill_splits(entries, "split" not in (renames or {}), steers, notes)
+    # A release's recipe names the layout exactly when its build took the splits from its table.
+    unsplit_release = metadata and not layout and is_release(metadata.parent.parent)
+    has_splits = not unsplit_release and _fill_splits(entries, "split" not in (renames or {}), notes)
     return Listing(base, corpus, _typed(entries), entries, unlisted, speakers, has_splits, notes)
 
 
@@ -117,16 +116,13 @@ def _fill_speakers(
     return setting
 
 
-def _fill_splits(entries: Sequence[Entry], by_folder: bool, steers: bool, notes: list[str]) -> bool:
+def _fill_splits(entries: Sequence[Entry], by_folder: bool, notes: list[str]) -> bool:
     """Whether the column `split` now gives every row's split."""
     splits = [entry.row.get("split") for entry in entries]
     if by_folder and not any(splits):
         of_file = folder_splits(entry.row["file_name"] for entry in entries)
         splits = [of_file.get(entry.row["file_name"]) for entry in entries]
     if not any(splits):
-        return False
-    if not steers:
-        notes.append("The source has splits of its own. To keep them, set `source.layout: audiofolder`.")
         return False
     if unfit := sorted(
         {each for each in splits if each and not re.search("[a-zA-Z0-9]", normalize("NFKC", each))}

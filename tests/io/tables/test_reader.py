@@ -135,6 +135,7 @@ def test_a_workbook_gives_the_rows_of_its_one_table(tmp_path):
         read_table(write_workbook(tmp_path / "t.xlsx", one=rows, two=rows), required=["partA"])
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_a_cell_merged_downwards_is_in_each_of_its_rows(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()

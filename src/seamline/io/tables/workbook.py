@@ -17,10 +17,17 @@ def _spelled(value: Any) -> str:
     return str(value).replace("\r\n", "\n").strip()
 
 
-def _rows(sheet: Any) -> Rows:
+def _rows(book: Any, name: str) -> Rows:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     cells = [list(map(_spelled, row)) for row in sheet.to_python(skip_empty_area=False)]
     # A cell that is merged downwards, such as a speaker's name, is stored in its first row alone.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in merged:
         for row in cells[top + 1 : bottom + 1]:
             row[left : left + 1] = cells[top][left : left + 1]
     return [(number, row) for number, row in enumerate(cells, 1) if any(row)]
@@ -32,7 +39,7 @@ def sheets(path: Path) -> dict[str, Rows]:
 
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            found = {name: _rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
+            found = {name: _rows(book, name) for name in book.sheet_names}
     except (CalamineError, OSError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}. Save the sheet as CSV UTF-8.") from None
     return {name: rows for name, rows in found.items() if rows}

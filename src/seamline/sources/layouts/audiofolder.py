@@ -29,6 +29,7 @@ def names_files(tree: Tree, name: str, renames: Renames) -> bool:
 @READERS.register("audiofolder")
 class AudioFolder(Reader):
     title = "an AudioFolder"
+    rank = 30
     expects = "a metadata.csv, .tsv, .jsonl, .parquet or .xlsx, or a table named with `source.metadata`"
 
     def find(self) -> list[str]:

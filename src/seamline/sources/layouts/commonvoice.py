@@ -15,6 +15,7 @@ _COLUMNS = {"file_name": "path", "speaker": "client_id", "text": "sentence"}
 @READERS.register("commonvoice")
 class CommonVoice(Reader):
     title = "a Common Voice corpus"
+    rank = 12
     expects = "a validated.tsv or train.tsv with the columns client_id, path and sentence"
 
     def find(self) -> list[str]:

@@ -63,6 +63,8 @@ class Reader(ABC):
 
     title: ClassVar[str]  # as in "Found ..."
     expects: ClassVar[str] = ""
+    # Lower is tried first. The reader of one corpus keeps 0, ahead of the formats that many corpora share.
+    rank: ClassVar[int] = 0
     folders_may_be_speakers = False
 
     def __init__(self, tree: Tree, renames: Renames | None = None) -> None:

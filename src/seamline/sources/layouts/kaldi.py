@@ -16,6 +16,7 @@ Lines = dict[str, tuple[str, str]]  # key -> the rest of its line, and the line'
 @READERS.register("kaldi")
 class Kaldi(Reader):
     title = "a Kaldi data folder"
+    rank = 21
     expects = f"a {_SCP}"
 
     def find(self) -> list[str]:

@@ -19,6 +19,7 @@ class _Unusable(Exception):
 @READERS.register("lhotse")
 class Lhotse(Reader):
     title = "a corpus with lhotse manifests"
+    rank = 20
     expects = "manifests of recordings and supervisions, or of cuts, as .jsonl or .jsonl.gz"
 
     def find(self) -> list[str]:

@@ -14,6 +14,7 @@ _ID = re.compile(r"([^-]+)-([^-]+)-[^-]+")
 @READERS.register("librispeech")
 class LibriSpeech(Reader):
     title = "a corpus in LibriSpeech's layout"
+    rank = 23
     expects = f"a SPEAKER-CHAPTER{_SUFFIX} beside each chapter's audio"
 
     def find(self) -> list[str]:

@@ -37,6 +37,7 @@ def _named(header: list[str]) -> tuple[str, ...]:
 @READERS.register("ljspeech")
 class LJSpeech(Reader):
     title = "a corpus in LJSpeech's layout"
+    rank = 11
     expects = "a metadata.csv of lines such as `id|text`, and the audio in wavs/ beside it"
     columns: tuple[str, ...] = ("text", "normalized_text")
 
@@ -110,5 +111,6 @@ class LJSpeech(Reader):
 @READERS.register("piper")
 class Piper(LJSpeech):
     title = "a corpus in Piper's layout"
+    rank = 10
     expects = "a metadata.csv of lines such as `id|speaker|text`, and the audio in wav/ or wavs/ beside it"
     columns = ("speaker", "text")

@@ -26,6 +26,7 @@ def json_manifests(tree: Tree) -> list[str]:
 @READERS.register("nemo")
 class Nemo(Reader):
     title = "a corpus with NeMo manifests"
+    rank = 22
     expects = "a .json or .jsonl file whose lines have audio_filepath"
 
     def find(self) -> list[str]:

@@ -29,6 +29,7 @@ _HTK = re.compile(r"(\s*[\d.]+ +[\d.]+ +\S.*\n){2}")
 @READERS.register("transcripts")
 class Transcripts(Folders):
     title = "recordings with a transcript each"
+    rank = 50
     expects = f"transcripts ({' '.join(_SUFFIXES)}) that have the names of the recordings"
 
     def find(self) -> list[str]:
