@@ -12,7 +12,7 @@ from timing import cpu_name, repeat, spread
 
 from seamline.audio import pitch
 from seamline.audio.decode import decode
-from seamline.sources.layouts.tree import Tree
+from seamline.io.files import FileTree
 from seamline.stages.measure.prosody import prosody
 
 RATE = 16_000
@@ -77,7 +77,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     tones()
     if options.speech:
-        found = sorted(Tree.of(options.speech).audio)
+        found = sorted(FileTree.of(options.speech).audio)
         names = [found[at * len(found) // options.clips] for at in range(options.clips)]
         decoded = {name: decode(options.speech / name) for name in dict.fromkeys(names)}
         agreement(list(decoded.values()))

@@ -11,7 +11,7 @@ from seamline.sources.layouts.corpus import READERS, some
 def check_layout(found: Survey, contents: Contents) -> Iterator[Finding]:
     """Nothing for shards that leave nothing out."""
     evidence, loose = unused(found, contents), found.loose
-    lost = [name for name, reason in found.place.refused.items() if "Seamline" not in reason]
+    lost = [name for name, reason in found.tree.passed.items() if "Seamline" not in reason]
     if loose and loose.unlisted:
         evidence = [*(f"{name} is in no table or manifest" for name in loose.unlisted), *evidence]
     read_as = f"It was read as {READERS[loose.corpus.layout].title if loose else 'shards'}"

@@ -33,7 +33,7 @@ def check_license(found: Survey) -> Finding:
         if limits := [limit for mark, limit in _RESTRICTIONS.items() if mark in license]:
             return Finding("license", "caution", f"{license} {' and '.join(limits)}.", evidence)
         return Finding("license", "ok", f"It is under {license}.", evidence)
-    hints = [f"there is a file {name}" for name in found.place.files if _LICENSE_FILE.fullmatch(name)]
+    hints = [f"there is a file {name}" for name in found.tree if _LICENSE_FILE.fullmatch(name)]
     hints += quoted(card.sentences(r"licen[cs]ed under|public domain|creative commons|\bcc[- ]?(by|0)\b"))
     if license == "other" or (hints and not evidence):
         return Finding(
@@ -44,43 +44,43 @@ def check_license(found: Survey) -> Finding:
 
 
 def check_revision(found: Survey) -> Finding:
-    place = found.place
-    if place.commit and place.commit == place.revision:
-        return Finding("revision", "ok", "It is named by a commit, which cannot change.", [place.commit])
-    if place.commit:
-        name = place.revision or "main"
+    tree = found.tree
+    if tree.commit and tree.commit == tree.revision:
+        return Finding("revision", "ok", "It is named by a commit, which cannot change.", [tree.commit])
+    if tree.commit:
+        name = tree.revision or "main"
         summary = f"Its owner can move {name} at any time. Use the commit in the pins."
-        return Finding("revision", "caution", summary, [f"{name} is now {place.commit}"])
-    if sums.NAME in place.files:
-        digest = f"the SHA-256 of {sums.NAME} is {place.files[sums.NAME].sha256()}"
+        return Finding("revision", "caution", summary, [f"{name} is now {tree.commit}"])
+    if sums.NAME in tree:
+        digest = f"the SHA-256 of {sums.NAME} is {tree[sums.NAME].sha256()}"
         return Finding("revision", "ok", "It has no commit, but its list of hashes identifies it.", [digest])
     summary = "Nothing says which version this copy is. The pins identify it from now on."
     return Finding("revision", "caution", summary, [f"it has neither a commit nor a {sums.NAME}"])
 
 
 def check_hashes(found: Survey, pins: dict[str, str]) -> Finding:
-    place = found.place
+    tree = found.tree
     if found.release:
         try:
-            verify(place.folder or f"{place.name}@{place.commit}")
+            verify(tree.root or f"{tree.location}@{tree.commit}")
         except CheckFailed as failure:
             return Finding("hashes", "quarantine", "It fails `seamline verify`.", failure.problems)
         return Finding("hashes", "ok", "It is a Seamline release, and passes `seamline verify`.")
-    if sums.NAME in place.files:
-        listed = sums.parse_sums(place.files[sums.NAME].fetch().read_bytes())
+    if sums.NAME in tree:
+        listed = sums.parse_sums(tree.path(sums.NAME).read_bytes())
         wrong = [
             f"{name}: its SHA-256 is {digest}, but {sums.NAME} lists {listed[name]}"
             for name, digest in pins.items()
             if listed.get(name, digest) != digest
         ]
-        gone = [name for name in listed if name not in place.files and "/." not in f"/{name}"]
+        gone = [name for name in listed if name not in tree and "/." not in f"/{name}"]
         wrong += [f"{name}: is listed, and missing" for name in gone if found.whole]
         if wrong:
             return Finding("hashes", "quarantine", f"Files do not match {sums.NAME}.", wrong)
         if unlisted := [name for name in pins if name not in listed and name != "README.md"]:
             return Finding("hashes", "caution", f"{sums.NAME} leaves out files that were read.", unlisted)
         return Finding("hashes", "ok", f"The shards match {sums.NAME}.")
-    if place.repo:
+    if tree.repo:
         return Finding("hashes", "ok", "The shards match the Hub's hashes.")
     summary = "There are no hashes to hold the files to, so a changed one would not show."
     return Finding("hashes", "caution", summary, [f"there is no {sums.NAME}"])

@@ -16,7 +16,7 @@ from seamline.errors import InputError
 from seamline.models.asr import AsrSettings
 from seamline.services.hub.remote import WrongBytes
 from seamline.settings import validated
-from seamline.sources.foreign.files import open_place
+from seamline.sources.foreign.files import open_dataset
 from seamline.sources.foreign.reading import read
 from seamline.sources.foreign.survey import Survey, survey
 
@@ -38,15 +38,15 @@ def audit_dataset(
     asr = _asr(spot_check, asr_model)
     files = [files] if isinstance(files, str) else list(files)
     with Engine(Path(cache) if cache else None, workers) as engine:
-        place = open_place(os.fspath(dataset), None, engine.store)
+        tree = open_dataset(os.fspath(dataset), None, engine.store)
         try:
-            found = survey(place, config, files)
+            found = survey(tree, config, files)
             contents = read(found, Inspect(), engine)
             hashes = found.pins()
         except WrongBytes as error:
             summary = "The Hub serves other bytes than it lists, so nothing more was checked."
             finding = Finding("hashes", "quarantine", summary, [error.message])
-            return Audit(place.name, "quarantine", place.commit, {}, [finding], {})
+            return Audit(tree.location, "quarantine", tree.commit, {}, [finding], {})
         findings = [
             identity.check_license(found),
             identity.check_revision(found),
@@ -64,7 +64,7 @@ def audit_dataset(
             findings.append(check_transcripts(contents, spot_check, asr, engine))
     counts = dict(Counter(item.split for item in contents.items))
     pins = _pins(found, os.fspath(dataset), config, files) | {"hashes": hashes}
-    return Audit(place.name, verdict(findings), place.commit, counts, findings, pins)
+    return Audit(tree.location, verdict(findings), tree.commit, counts, findings, pins)
 
 
 def _asr(spot_check: int, model: str | None) -> AsrSettings | None:
@@ -78,8 +78,8 @@ def _asr(spot_check: int, model: str | None) -> AsrSettings | None:
 
 
 def _pins(found: Survey, given: str, config: str | None, files: list[str]) -> dict[str, Any]:
-    place = found.place
-    where = {"path": place.name, "revision": place.commit} if place.repo else {"path": given}
+    tree = found.tree
+    where = {"path": tree.location, "revision": tree.commit} if tree.repo else {"path": given}
     choice = {"config": config or (None if found.release else found.config), "files": files}
     pins = {"kind": "dataset", **where, **choice, "license": found.card.license}
     return {key: value for key, value in pins.items() if value}

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from seamline.audio.decode import SUFFIXES
 from seamline.builders import curation
 from seamline.errors import InputError, is_installed
+from seamline.io.files import FileTree, is_release
 from seamline.io.markup import terminal
 from seamline.licenses import license_id
 from seamline.models.asr import Language
@@ -19,7 +20,6 @@ from seamline.services.hub.remote import is_address, parse_address
 from seamline.sources.advice import Advice, advise, lists_recordings
 from seamline.sources.foreign.survey import kind_of
 from seamline.sources.layouts.audiofolder import is_table
-from seamline.sources.layouts.tree import Tree, is_release
 from seamline.sources.mustard import find_annotations
 from seamline.sources.pairs import read_pairs
 
@@ -52,7 +52,7 @@ def _value(value: Path | str | dict[str, str], home: Path) -> str:
 def _holds_shards(source: Path) -> bool:
     if source.is_file():
         return kind_of(source.name) in ("tar", "arrow")
-    tree = Tree.of(source)
+    tree = FileTree.of(source)
     return is_release(source) or (not tree.audio and any(kind_of(name) in _SHARDS for name in tree.others))
 
 

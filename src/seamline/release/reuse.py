@@ -20,7 +20,7 @@ _LINEAGE = {f"{names.INPUTS}/{name}" for name in storage.FILES}
 def is_still_current(store: Store, record: Record, keys: Iterable[str], output: Path) -> bool:
     """Whether the output folder is the previous version, intact, and a new one would differ in nothing."""
     previous = record.previous
-    if not (previous and previous.release and previous.release.inventory.place.folder == output):
+    if not (previous and previous.release and previous.release.inventory.tree.root == output):
         return False
     listed, recipe = previous.release.inventory.listed, yaml_document(output / names.RECIPE)
     inputs = {f"{names.INPUTS}/{name}": sha256(data) for name, data in record.inputs.items()}
@@ -47,8 +47,8 @@ def restore_bytes(
     wanted = previous.shards.get(key, {})
     if not (previous.release and wanted.keys() <= hashes.keys()) or wanted.items() <= hashes.items():
         return {}
-    files = previous.release.inventory.place.files
-    paths = {name: files[name].fetch() for name in wanted if name in files and hashes[name] != wanted[name]}
+    files = previous.release.inventory.tree
+    paths = {name: files.path(name) for name in wanted if name in files and hashes[name] != wanted[name]}
     if {name: file_sha256(path) for name, path in paths.items()} != dict(wanted.items() - hashes.items()):
         return {}
     for name, path in paths.items():

@@ -19,7 +19,7 @@ from seamline.errors import InputError
 from seamline.io.canonical import file_sha256, sha256
 from seamline.io.progress import log
 from seamline.release import in_place, names
-from seamline.release.places import check_unicode
+from seamline.release.files import check_unicode
 from seamline.release.sums import parse_sums
 
 

@@ -199,7 +199,7 @@ def _release(
         if known and staging.is_intact(store, output, known["digest"]):
             return known["digest"], False
         folder = staging.new_folder(output)
-        earlier = previous.release.inventory.place.folder if previous and previous.release else None
+        earlier = previous.release.inventory.tree.root if previous and previous.release else None
         placer = Placer(engine, form, folder, DiskSpace(store, build), earlier)
         try:
             hashes = _write(placer, samples, shards)

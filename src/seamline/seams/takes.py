@@ -8,7 +8,7 @@ from seamline.audio.decode import decode
 from seamline.audio.join import refusal
 from seamline.audio.level import is_flat, level
 from seamline.errors import BadAudio, InputError
-from seamline.io.tables.paths import Finder
+from seamline.io.files import FileTree
 from seamline.io.tables.reader import read_table
 from seamline.seams.detector.parts import Part
 
@@ -33,7 +33,7 @@ class Take:
 def read_takes(path: Path) -> tuple[list[list[Take]], list[str]]:
     """The takes of each part, and notes for the user. No audio is kept, since a book has hours of takes."""
     table = read_table(path, required=COLUMNS[:2], text=COLUMNS)
-    finder, problems = Finder(path.parent), []
+    tree, problems = FileTree.of(path.parent), []
     parts: dict[Number | str, list[Take]] = {}
     for index, row in enumerate(table.rows):
         label, name = (row["part"] or "").strip(), row["file_name"]
@@ -41,12 +41,12 @@ def read_takes(path: Path) -> tuple[list[list[Take]], list[str]]:
             problems.append(f"{table.place(index)}: it has no {'file_name' if label else 'part'}")
             continue
         try:
-            samples, rate = decode(finder.path(name))
+            samples, rate = decode(tree.path(tree.find(name)))
         except BadAudio as error:
             problems.append(f"{table.place(index)}: {name}: {error.message}")
             continue
         fault = refusal(len(samples), level(samples, rate), rate, flat=is_flat(samples))
-        take = Take(label, name, finder.path(name), (row.get("text") or "").strip() or None, fault)
+        take = Take(label, name, tree.path(tree.find(name)), (row.get("text") or "").strip() or None, fault)
         parts.setdefault(_key(label), []).append(take)
     if problems:
         raise InputError(f"{path} names takes that cannot be read:", problems)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seamline.io.files import FileTree, is_audio
 from seamline.io.tables import workbook
 from seamline.io.tables.delimited import has_all
 from seamline.io.tables.reader import SUFFIXES, find_header, read_table
@@ -14,7 +15,6 @@ from seamline.sources.layouts.corpus import READERS
 from seamline.sources.layouts.names import FILES, SPEAKERS, TEXTS, usual
 from seamline.sources.layouts.speakers import UNKNOWN
 from seamline.sources.layouts.splits import split_name
-from seamline.sources.layouts.tree import Tree, is_audio
 from seamline.sources.listing import HOW_TO_NAME_SPEAKERS, Listing, list_folder
 
 _USUAL = {"file_name": FILES, "text": TEXTS, "speaker": SPEAKERS}
@@ -33,10 +33,10 @@ def lists_recordings(table: Path) -> bool:
     """Whether a file is a table or a manifest of single recordings, as against one of pairs."""
     if find_header(table, ["partA", "partB"]):
         return False
-    return bool(find_header(table, FILES)) or recognise(Tree.of(table.parent, table), {}) != "audiofolder"
+    return bool(find_header(table, FILES)) or recognise(FileTree.of(table.parent, table), {}) != "audiofolder"
 
 
-def _table(tree: Tree) -> str | None:
+def _table(tree: FileTree) -> str | None:
     """The table to take column names from: a metadata file, or the only one at the top that lists audio."""
     if named := tree.chosen or next(filter(is_table, sorted(tree.others, key=_plainest)), None):
         return named if find_header(tree.path(named), FILES) else None
@@ -50,16 +50,16 @@ def _plainest(name: str) -> tuple[int, bool]:
     return name.count("/"), name.lower().endswith(workbook.SUFFIXES)
 
 
-def _files(tree: Tree, name: str, header: list[str]) -> list[str]:
+def _files(tree: FileTree, name: str, header: list[str]) -> list[str]:
     column = usual(FILES, header)[0]
     return [row[column] or "" for row in read_table(tree.path(name), required=[column], text=[column]).rows]
 
 
-def _lists_audio(tree: Tree, name: str, header: list[str]) -> bool:
+def _lists_audio(tree: FileTree, name: str, header: list[str]) -> bool:
     return any(map(is_audio, _files(tree, name, header)))
 
 
-def _columns(tree: Tree, name: str) -> dict[str, str]:
+def _columns(tree: FileTree, name: str) -> dict[str, str]:
     header = find_header(tree.path(name), FILES)
     columns = {
         ours: found[0]
@@ -92,7 +92,7 @@ def _found(listing: Listing) -> str:
 
 
 def advise(folder: Path, metadata: Path | None = None) -> Advice:
-    tree, columns = Tree.of(folder, metadata), {}
+    tree, columns = FileTree.of(folder, metadata), {}
     layout = recognise(tree, {})
     if layout in ("audiofolder", "transcripts", "folders") and (table := _table(tree)):
         layout, columns = "audiofolder", _columns(tree, table)

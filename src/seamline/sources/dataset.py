@@ -9,16 +9,16 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.io import markup
 from seamline.io.canonical import to_json_lines
+from seamline.io.files import FileTree
 from seamline.io.tables.reader import read_table
 from seamline.models.location import Revision
 from seamline.pipeline.record import Record
-from seamline.release.places import Place
 from seamline.sample_types import CLIPS
 from seamline.services.hub.remote import is_address, parse_address
 from seamline.settings import Need, OneOrSeveral, RecipePath, beside_recipe
 from seamline.sources.files import HASHES
 from seamline.sources.foreign.columns import Role
-from seamline.sources.foreign.files import open_folder, open_place
+from seamline.sources.foreign.files import open_dataset
 from seamline.sources.foreign.labels import ImportedLabels
 from seamline.sources.foreign.proposals import Unpack, propose
 from seamline.sources.foreign.reading import read
@@ -66,11 +66,13 @@ class Dataset(Source):
     def estimate(self, record: Record) -> Estimate | None:
         if not is_address(self.path):
             return None
-        found = survey(open_place(self.path, self.revision, None), self.config, self.files, self.layout)
+        found = survey(open_dataset(self.path, self.revision, None), self.config, self.files, self.layout)
         seconds = sum(shard.file.size for shard in found.shards) / _BYTES_PER_S
         counted = sum(found.card.counts(found.config).values()) if found.whole else 0
         count = counted or max(len(found.shards), round(seconds / _USUAL_CLIP_S))
-        record.notes.append(f"The size of {found.place.name} is a rough guess from its card and its bytes.")
+        record.notes.append(
+            f"The size of {found.tree.location} is a rough guess from its card and its bytes."
+        )
         if record.sample_type == CLIPS:
             return Estimate(count, seconds / count)
         if "partA" in found.card.prose:  # pairs, whose joins hold the audio a second time
@@ -80,29 +82,29 @@ class Dataset(Source):
     def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
         found = survey(self._open(engine, audio_folder), self.config, self.files, self.layout)
         hashes = found.pins()
-        self._check_pins(found.place, hashes)
+        self._check_pins(found.tree, hashes)
         contents = read(found, Unpack(), engine)
         offer, resolved = propose(record, engine, found, contents, self.columns, self.labels)
         record.inputs[HASHES] = to_json_lines({"file": name, "sha256": hashes[name]} for name in hashes)
         self._describe(record, found, resolved)
         return offer
 
-    def _open(self, engine: Engine, audio_folder: Path | None) -> Place:
+    def _open(self, engine: Engine, audio_folder: Path | None) -> FileTree:
         if audio_folder is None:
-            return open_place(self.path, self.revision, engine.store)
+            return open_dataset(self.path, self.revision, engine.store)
         if is_address(self.path) and not (self.revision and self.hashes):
             raise InputError("--sources can stand in for the Hub only where `revision` and `hashes` are set.")
         one_shard = not is_address(self.path) and kind_of(self.path) and audio_folder.is_dir()
-        return open_folder(audio_folder / Path(self.path).name if one_shard else audio_folder)
+        return open_dataset(audio_folder / Path(self.path).name if one_shard else audio_folder)
 
-    def _check_pins(self, place: Place, now: dict[str, str]) -> None:
+    def _check_pins(self, tree: FileTree, now: dict[str, str]) -> None:
         if self.hashes is None:
             return
         pinned = self.hashes
         if isinstance(pinned, Path):
             table = read_table(pinned, required=("file", "sha256"), text=("file", "sha256"))
             pinned = {row["file"]: row["sha256"] or "" for row in table.rows}
-            if place.folder and (place.folder / "inputs" / HASHES).resolve() == table.path.resolve():
+            if tree.root and (tree.root / "inputs" / HASHES).resolve() == table.path.resolve():
                 raise InputError("The source dataset is not in the release. Give its folder with --sources.")
         problems = [f"{name}: missing, or no longer read" for name in pinned if name not in now]
         problems += [
@@ -114,20 +116,20 @@ class Dataset(Source):
         ]
         if problems:
             raise InputError(
-                f"{place.name} differs from what the recipe pins. "
+                f"{tree.location} differs from what the recipe pins. "
                 "Restore it, or remove `source.hashes` to build a new release from it:",
                 sorted(problems),
             )
 
     def _describe(self, record: Record, found: Survey, resolved: dict[str, Any]) -> None:
         """A local dataset goes by no name, since the release must not depend on where it lies."""
-        place, declared = found.place, found.card.license
+        tree, declared = found.tree, found.card.license
         if is_address(self.path):
             name = path = f"hf://datasets/{parse_address(self.path)[0]}"
-            revision = place.commit if place.repo else self.revision
+            revision = tree.commit if tree.repo else self.revision
             origin = f"{markup.code(name)} at commit {markup.code(revision)}"
         else:
-            name, path, revision, origin = "dataset", place.only or ".", None, "an existing dataset"
+            name, path, revision, origin = "dataset", tree.chosen or ".", None, "an existing dataset"
         pins = {"hashes": f"inputs/{HASHES}", "license": self.license, "credit": self.credit}
         choice = {
             "revision": revision,

@@ -13,8 +13,8 @@ from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.io import progress
 from seamline.io.canonical import to_json_lines
+from seamline.io.files import FileTree
 from seamline.io.markup import terminal
-from seamline.io.tables.paths import Finder
 from seamline.io.tables.reader import read_table
 from seamline.pipeline.record import Record
 from seamline.settings import RecipePath
@@ -26,15 +26,15 @@ MISSING = "missing: no such file"
 
 def relative_names(notes: list[str], folder: Path, typed: Iterable[str]) -> tuple[Path, dict[str, str]]:
     """The folder that names are relative to, and the name of each path in a table. None is absolute."""
-    finder = Finder(folder)
-    names = {each: finder.name(each) for each in dict.fromkeys(typed)}
+    tree = FileTree.of(folder)
+    names = {each: tree.find(each) for each in dict.fromkeys(typed)}
     for each, name in names.items():
         if name[1:3] == ":/" and not Path(name).is_absolute():
             raise InputError(f"{each} is a path on a Windows drive. Write paths relative to the table.")
     if not any(map(os.path.isabs, names.values())):
         return folder, names
-    whole = {each: os.path.normpath(Path(finder.folder, name)) for each, name in names.items()}
-    base = Path(os.path.normpath(finder.folder))
+    whole = {each: os.path.normpath(Path(folder.absolute(), name)) for each, name in names.items()}
+    base = Path(os.path.normpath(folder.absolute()))
     if not all(Path(path).is_relative_to(base) for path in whole.values()):
         base = Path(os.path.commonpath([posixpath.dirname(path) for path in whole.values()]))
         notes.append(f"Source names are relative to {base}: give that folder to --sources.")

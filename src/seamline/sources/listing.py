@@ -10,6 +10,7 @@ from unicodedata import normalize
 from seamline.audio.decode import SUFFIXES
 from seamline.errors import InputError
 from seamline.fields import Field
+from seamline.io.files import FileTree, is_release
 from seamline.io.tables.columns import from_values, is_identifier
 from seamline.io.tables.reader import Renames
 from seamline.sources.files import relative_names
@@ -17,7 +18,6 @@ from seamline.sources.layouts import read_corpus
 from seamline.sources.layouts.corpus import TEXT_COLUMNS, Corpus, Entry, some
 from seamline.sources.layouts.speakers import ONE, PLACEHOLDER, UNKNOWN, folder_pattern, speakers_of
 from seamline.sources.layouts.splits import UNASSIGNED, folder_splits
-from seamline.sources.layouts.tree import Tree, is_release
 
 HOW_TO_NAME_SPEAKERS = (
     f'To name them, set `source.speakers` to a pattern of the paths, such as "{PLACEHOLDER}/" or '
@@ -51,7 +51,7 @@ def list_folder(
         raise InputError(f"{folder} is not a folder. The source kind `recordings` needs a folder of audio.")
     if is_release(folder) and not metadata:
         raise InputError(f"{folder} is a Seamline release. To build from it, use the source kind `dataset`.")
-    tree = Tree.of(folder, metadata)
+    tree = FileTree.of(folder, metadata)
     corpus = read_corpus(tree, layout, renames)
     entries, notes = corpus.entries, list(corpus.notes)
     if not entries:

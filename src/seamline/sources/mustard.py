@@ -10,13 +10,13 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field, Row
 from seamline.io.canonical import to_readable_json
+from seamline.io.files import FileTree
 from seamline.io.tables.columns import from_values
 from seamline.io.tables.text import read_text
 from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath
 from seamline.sources.files import FileSource
-from seamline.sources.layouts.tree import Tree
 from seamline.sources.proposal import SOURCES, SampleSpec, SourceListing, Span
 
 _ANNOTATIONS = "annotations.json"
@@ -124,7 +124,7 @@ def _clip_names(folder: Path, ids: list[str]) -> dict[str, str]:
     """From the subfolder that has the most of them. An id with no file gets the name that it should have."""
     wanted = set(ids)
     by_folder: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name in Tree.of(folder).audio:
+    for name in FileTree.of(folder).audio:
         if (stem := Path(name).stem) in wanted:
             by_folder[posixpath.dirname(name)][stem].append(name)
     if not by_folder:

@@ -14,6 +14,7 @@ from seamline.engine.runner import Engine
 from seamline.errors import BadAudio, InputError
 from seamline.fields import Field, Row
 from seamline.io.canonical import to_json_lines
+from seamline.io.files import is_release
 from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath
@@ -23,7 +24,6 @@ from seamline.sources.layouts import LayoutName
 from seamline.sources.layouts.corpus import TIMES, Entry
 from seamline.sources.layouts.speakers import checked
 from seamline.sources.layouts.splits import split_name
-from seamline.sources.layouts.tree import is_release
 from seamline.sources.listing import Listing, list_folder
 from seamline.sources.proposal import SOURCES, SampleSpec, SourceFile, SourceListing, Span, derived_uid
 from seamline.sources.segments import spans_of

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from seamline.errors import InputError
 from seamline.io.canonical import to_json_lines
-from seamline.io.tables.paths import Finder
+from seamline.io.files import FileTree
 from seamline.io.tables.reader import read_table
 
 CLEAN = 'uid,partA,note,take,gain,good\n007,a.wav,"Grüße, ""Ann""",1,1.5,true\nNA,b.wav,,2,2,false\n'
@@ -113,8 +113,8 @@ def test_paths_are_found_as_windows_would_unless_ambiguous(tmp_path):
     (tmp_path / "Audio").mkdir()
     for name in ("Caf\u00e9.wav", "x.wav", "X.wav"):
         (tmp_path / "Audio" / name).touch()
-    assert Finder(tmp_path).name(".\\audio\\CAFE\u0301.WAV") == "Audio/Caf\u00e9.wav"
-    assert Finder(tmp_path).name("audio/x.WAV") == "audio/x.WAV"
+    assert FileTree.of(tmp_path).find(".\\audio\\CAFE\u0301.WAV") == "Audio/Caf\u00e9.wav"
+    assert FileTree.of(tmp_path).find("audio/x.WAV") == "audio/x.WAV"
 
 
 def write_workbook(path, **sheets):

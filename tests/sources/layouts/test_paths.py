@@ -3,10 +3,10 @@ import os
 import pytest
 
 from corpora import write
+from seamline.io.files import FileTree
 from seamline.sources.layouts import read_corpus
 from seamline.sources.layouts.speakers import folder_pattern, speakers_of
 from seamline.sources.layouts.splits import folder_splits
-from seamline.sources.layouts.tree import Tree
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_all_that_is_not_read_is_named(tmp_path, monkeypatch):
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", as_a_user)
-    corpus = read_corpus(Tree.of(tmp_path))
+    corpus = read_corpus(FileTree.of(tmp_path))
     assert [entry.row["file_name"] for entry in corpus.entries] == ["ann/1.wav"]
     assert corpus.notes[0].endswith("ann/1.eaf; ann/2.ape")
     assert [note.split(",")[0] for note in corpus.notes[1:]] == [

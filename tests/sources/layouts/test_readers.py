@@ -2,8 +2,8 @@ import pytest
 
 from corpora import lhotse_recording, write
 from seamline.errors import InputError
+from seamline.io.files import FileTree
 from seamline.sources.layouts import read_corpus
-from seamline.sources.layouts.tree import Tree
 from support import speech, write_audio
 
 
@@ -11,7 +11,7 @@ def corpus_of(folder, files, layout=None, **renames):
     """Readers never open audio, so an empty file will do."""
     for name, lines in files.items():
         write(folder / name, *([lines] if isinstance(lines, str | dict) else lines))
-    return read_corpus(Tree.of(folder), layout, renames)
+    return read_corpus(FileTree.of(folder), layout, renames)
 
 
 def cells(corpus, *columns):

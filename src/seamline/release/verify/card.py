@@ -105,7 +105,7 @@ def card_problems(path: Path, inventory: Inventory, manifest: Manifest, provenan
 
 def _file_problems(config: _Config, inventory: Inventory, provenance: Provenance) -> Iterator[str]:
     splits = {shard.split for shard in provenance.shards}
-    present = {*inventory.listed, *inventory.place.files}
+    present = {*inventory.listed, *inventory.tree}
     for split in sorted(splits | {each.split for each in config.data_files}):
         patterns = [each.path for each in config.data_files if each.split == split]
         shards = [shard for shard in provenance.shards if shard.split == split]

@@ -14,7 +14,7 @@ from seamline.audio.spans import cut_out
 from seamline.errors import BadAudio
 from seamline.fields import Row
 from seamline.io import progress
-from seamline.io.tables.paths import Finder
+from seamline.io.files import FileTree
 from seamline.pipeline.findings import disagreements
 from seamline.release.format import Provenance
 from seamline.release.parsing.table import as_rows
@@ -45,11 +45,11 @@ class Replay:
                 uses[name].append((uid, side))
         if inside := sum(len(parts) for name, parts in uses.items() if name not in pinned):
             self.not_repeated.append(f"sources: {inside} parts come from no audio file of their own")
-        finder, files = Finder(folder), sorted(uses.keys() & pinned)
+        tree, files = FileTree.of(folder), sorted(uses.keys() & pinned)
         with progress.bar("Replaying sources", len(files)) as advance:
             for name in files:
                 try:
-                    yield from self._file(finder.path(name), uses[name])
+                    yield from self._file(tree.path(tree.find(name)), uses[name])
                 except BadAudio as error:
                     yield f"source {name}: {error.message}"
                 advance(1)

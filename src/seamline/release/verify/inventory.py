@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from seamline.errors import InputError
 from seamline.io.canonical import file_sha256, sha256
+from seamline.io.files import FileTree
 from seamline.pipeline.findings import show
 from seamline.release import names
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import small_file
-from seamline.release.places import Place
 from seamline.release.sums import sum_lines
 
 T = TypeVar("T")
@@ -26,19 +26,19 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 class Inventory:
     """Collects the problems. Each file is fetched once, and hashed on a second thread while it is parsed."""
 
-    def __init__(self, place: Place, title: str) -> None:
-        self.place, self.title = place, title
+    def __init__(self, tree: FileTree, title: str) -> None:
+        self.tree, self.title = tree, title
         self.problems: list[str] = []
         self.listed: dict[str, str] = {}
         self.advance: Callable[[int], None] = lambda count: None
         self._hashed: set[str] = set()
         self._kept = ExitStack()
         self.close = weakref.finalize(self, self._kept.close)
-        if not {names.SUMS, names.PROVENANCE, names.MANIFEST} & {*place.files, *place.refused}:
+        if not {names.SUMS, names.PROVENANCE, names.MANIFEST} & {*tree, *tree.passed}:
             raise InputError(
                 f"{title} is not a release: it has no {names.SUMS}, {names.PROVENANCE} or {names.MANIFEST}."
             )
-        for name, reason in sorted(place.refused.items()):
+        for name, reason in sorted(tree.passed.items()):
             self.report(name, reason)
         self.sums = self.read(names.SUMS, small_file)
         self.digest = None if self.sums is None else sha256(self.sums)
@@ -50,19 +50,19 @@ class Inventory:
 
     def has(self, name: str) -> bool:
         """Whether the file is there or should be."""
-        return name in self.place.files or name in self.listed or name in self.place.refused
+        return name in self.tree or name in self.listed or name in self.tree.passed
 
     def read(self, name: str, parse: Callable[[Path], T], keep: bool = False) -> T | None:
         """Parse a file that the release must have. None, with the problem reported, where that fails.
 
         With `keep`, a download stays at its path until `close`, or until the inventory is dropped.
         """
-        if name not in self.place.files:
+        if name not in self.tree:
             if not self.has(name):
                 self.report(name, "is missing")
             return None
         with ExitStack() as now, ThreadPoolExecutor(1) as thread:
-            path = (self._kept if keep else now).enter_context(self.place.files[name].borrow())
+            path = (self._kept if keep else now).enter_context(self.tree[name].borrow())
             position = len(self.problems)
             hashing = thread.submit(self._check_hash, name, path)
             try:
@@ -77,8 +77,8 @@ class Inventory:
 
     def finish(self) -> None:
         """Hash the files that no check has read."""
-        for name in sorted((self.listed.keys() - self._hashed) & self.place.files.keys()):
-            with self.place.files[name].borrow() as path:
+        for name in sorted((self.listed.keys() - self._hashed) & self.tree.names):
+            with self.tree[name].borrow() as path:
                 self.report(name, *self._check_hash(name, path))
 
     def _check_hash(self, name: str, path: Path) -> list[str]:
@@ -127,8 +127,8 @@ class Inventory:
         if malformed:
             more = f" (nor are {len(malformed) - 1} more)" if len(malformed) > 1 else ""
             self.report(names.SUMS, f"line {malformed[0]} is not a SHA-256 and a file name{more}")
-        for name in sorted(self.listed.keys() - self.place.files.keys() - self.place.refused.keys()):
+        for name in sorted(self.listed.keys() - self.tree.names - self.tree.passed.keys()):
             self.report(name, "is missing")
-        for name in sorted(self.place.files.keys() - self.listed.keys()):
+        for name in sorted(self.tree.names - self.listed.keys()):
             if not names.is_unhashed(name):
                 self.report(name, f"is an extra file: {names.SUMS} does not list it")

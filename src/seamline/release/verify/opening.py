@@ -9,10 +9,10 @@ from seamline.errors import CheckFailed
 from seamline.fields import Field
 from seamline.pipeline.findings import listing
 from seamline.release import names
+from seamline.release.files import locate
 from seamline.release.format import Provenance, SampleSchema, refuse_newer
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_object, json_record, record, small_file
-from seamline.release.places import locate
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest, core_fields
 from seamline.sample_types import SampleType

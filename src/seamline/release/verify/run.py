@@ -12,9 +12,9 @@ from seamline.errors import CheckFailed, InputError
 from seamline.io import progress
 from seamline.pipeline.findings import disagreements
 from seamline.release import names, sshsig
+from seamline.release.files import locate
 from seamline.release.format import Provenance, Recipe
 from seamline.release.parsing.documents import record, small_file, yaml_document
-from seamline.release.places import locate
 from seamline.release.verify.candidates import read_candidates
 from seamline.release.verify.card import card_problems
 from seamline.release.verify.embeddings import check_embeddings
@@ -103,7 +103,7 @@ def _verify(
             from seamline.release.reader import Release
             from seamline.release.verify.cuts import Replay
 
-            folder = inventory.place.folder
+            folder = inventory.tree.root
             replay = Replay(provenance, manifest, Release(folder) if folder else None)
             inventory.problems += replay.problems(Path(sources), pins)
 
@@ -126,7 +126,7 @@ def _verify(
         inventory.digest,
         len(manifest),
         len(inventory.listed),
-        inventory.place.commit,
+        inventory.tree.commit,
         signer.identity if signer else None,
         not (trusted or signer),
         shown,

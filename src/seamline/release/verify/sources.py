@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from seamline.audio.decode import SUFFIXES
 from seamline.io import progress
 from seamline.io.canonical import file_sha256
-from seamline.io.tables.paths import Finder
+from seamline.io.files import FileTree
 from seamline.pipeline.findings import listing
 from seamline.release import names
 from seamline.release.format import Document, Provenance
@@ -98,7 +98,7 @@ def unpinned(pins: Pins, manifest: Manifest, provenance: Provenance) -> Iterator
 def source_problems(
     folder: Path, pins: Pins, manifest: Manifest | None, provenance: Provenance
 ) -> Iterator[str]:
-    faults, rest, fault_of = {}, pins.items(), partial(_fault, Finder(folder))
+    faults, rest, fault_of = {}, pins.items(), partial(_fault, FileTree.of(folder))
     with progress.bar("Hashing sources", len(pins)) as advance, ThreadPoolExecutor(4) as pool:
         while batch := dict(islice(rest, _BATCH_FILES)):
             for name, fault in zip(batch, pool.map(fault_of, batch, batch.values()), strict=True):
@@ -118,7 +118,7 @@ def source_problems(
         yield f"source {name}: {fault}" + (f" (used by {listing(users[name])})" if users[name] else "")
 
 
-def _fault(finder: Finder, name: str, sha256: str) -> str | None:
+def _fault(tree: FileTree, name: str, sha256: str) -> str | None:
     # A table may name audio beside its folder, as `../audio/a.wav`. Nothing else out there is opened.
     climbed = posixpath.normpath(name)
     while climbed.startswith("../") and posixpath.splitext(name)[1].lower() in SUFFIXES:
@@ -126,7 +126,7 @@ def _fault(finder: Finder, name: str, sha256: str) -> str | None:
     if not names.is_inside(climbed.replace(":", "")) or name[1:2] == ":":
         return "is a path outside the sources, and was not followed"
     try:
-        if not (path := finder.path(name)).is_file():
+        if not (path := tree.path(tree.find(name))).is_file():
             return "is missing"
         return None if file_sha256(path) == sha256 else f"has changed: its SHA-256 is no longer {sha256}"
     except OSError as error:

@@ -44,16 +44,16 @@ def score_pairs(table: PathName, *, model: PathName | None = None) -> list[dict[
 
     Each result starts with its row's `partA` and `partB`, and its `uid` where the table has that column.
     """
-    from seamline.io.tables.paths import Finder
+    from seamline.io.files import FileTree
     from seamline.io.tables.reader import read_table
 
     detector = _detector(model)
     pairs = read_table(Path(table), required=_COLUMNS, text=("uid", *_COLUMNS))
-    finder = Finder(pairs.path.parent)
+    tree = FileTree.of(pairs.path.parent)
     results, problems = [], []
     with progress.bar("Scoring pairs", len(pairs.rows)) as advance:
         for index, row in enumerate(pairs.rows):
-            paths = [finder.path(row[column]) if row[column] else None for column in _COLUMNS]
+            paths = [tree.path(tree.find(row[column])) if row[column] else None for column in _COLUMNS]
             names = [f"{pairs.place(index)}: {column} {row[column] or ''}".rstrip() for column in _COLUMNS]
             parts, faults = _load(paths, names, None)
             problems += faults

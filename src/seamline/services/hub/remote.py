@@ -2,15 +2,22 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from seamline.engine.store import Store
 from seamline.errors import CheckFailed, InputError
-from seamline.io.canonical import file_sha256
+from seamline.io.canonical import file_sha256, fingerprint
+from seamline.io.files import File, FileTree
 from seamline.services.hub.calls import client_bars, hub_call
 
+COMMIT = re.compile(r"[0-9a-f]{40}")
 _WORTH_A_BAR = 20_000_000
 _PREFIXES = ("hf://", "https://huggingface.co/", "https://hf.co/")
 _NAME = r"\w(?:[\w.-]{0,94}\w)?"
@@ -83,9 +90,9 @@ class HubRepo:
         def listing() -> dict[str, Listed]:
             tree = self.api.list_repo_tree(self.name, recursive=True, revision=commit, repo_type="dataset")
             return {
-                each.path: Listed(each.size, each.blob_id, each.lfs and each.lfs.sha256)
-                for each in tree
-                if hasattr(each, "blob_id")
+                entry.path: Listed(entry.size, entry.blob_id, entry.lfs and entry.lfs.sha256)
+                for entry in tree
+                if hasattr(entry, "blob_id")
             }
 
         return hub_call(f"list the files of {self.name}", listing)
@@ -118,3 +125,58 @@ class HubRepo:
             return digest.hexdigest()
 
         return hub_call(f"read {name} from {self.name}", stream)
+
+
+@dataclass(frozen=True)
+class HubFile(File):
+    name: str
+    repo: HubRepo
+    commit: str
+    listed: Listed
+
+    @property
+    def size(self) -> int:
+        return self.listed.size
+
+    def fetch(self) -> Path:
+        return self.repo.download(self.commit, self.name, self.listed)
+
+    @contextmanager
+    def borrow(self) -> Iterator[Path]:
+        """Always from the Hub, never from the cache, and on the disk only while it is being read."""
+        with tempfile.TemporaryDirectory(prefix="seamline-") as folder:
+            # Without `cache_dir`, the client would copy what the user's cache holds.
+            where = {"revision": self.commit, "local_dir": folder, "cache_dir": folder}
+            download = partial(self.repo.api.hf_hub_download, self.repo.name, self.name, repo_type="dataset")
+            with client_bars(wanted=False):
+                path = hub_call(f"download {self.name} from {self.repo.name}", partial(download, **where))
+            yield Path(path)
+
+    def sha256(self) -> str:
+        """With no download for a large file: `fetch` holds the bytes to this hash."""
+        return self.listed.sha256 or super().sha256()
+
+
+def hub_tree(address: str, revision: str | None = None, store: Store | None = None) -> FileTree:
+    """Every file at one commit, so that a branch that moves cannot mix two versions.
+
+    A store remembers the listing, so that a pinned dataset is built again with no network.
+    """
+    name, inline = parse_address(address)
+    repo, revision = HubRepo(name), revision or inline
+    commit = revision if store and revision and COMMIT.fullmatch(revision) else repo.commit(revision)
+    key = fingerprint(repo.endpoint, name, commit)
+    if store and (known := store.recall("dataset-files", key)):
+        files = {path: Listed(**listed) for path, listed in known.items()}
+    else:
+        files = repo.files(commit)
+        if store:
+            store.remember("dataset-files", key, {path: asdict(listed) for path, listed in files.items()})
+    return FileTree(
+        f"hf://datasets/{name}",
+        lambda path: HubFile(path, repo, commit, files[path]),
+        lambda: (sorted(files), {}),
+        repo=name,
+        revision=revision,
+        commit=commit,
+    )

@@ -101,13 +101,13 @@ def from_release(record: Record, rated: Sequence[tuple[str, Item]], found: Surve
 def _release_ratings(found: Survey) -> Iterator[Row]:
     from seamline.sources.foreign.columnar import columnar_records
 
-    if LABELS not in found.place.files:
+    if LABELS not in found.tree:
         return
     try:
-        for stored in columnar_records(found.place.files[LABELS].fetch(), "parquet"):
+        for stored in columnar_records(found.tree.path(LABELS), "parquet"):
             row = {each.name: stored.values.get(each.name) for each in RATING_FIELDS}
             if row["source"] not in SOURCES or row["outcome"] not in OUTCOMES or not row["dimension"]:
                 raise DamagedShard("does not hold ratings")
             yield row
     except DamagedShard as error:
-        raise InputError(f"{LABELS} of {found.place.name} {error}. `seamline verify` says more.") from None
+        raise InputError(f"{LABELS} of {found.tree.location} {error}. `seamline verify` says more.") from None

@@ -10,13 +10,11 @@ from pathlib import Path
 from seamline.audio import decode
 from seamline.audio.spans import cut_out, frames_of, is_cut_already
 from seamline.errors import BadAudio, InputError
-from seamline.io.tables.paths import loose_name
-from seamline.release.places import Place
+from seamline.io.files import FileTree
 from seamline.sources.foreign.records import Audio, DamagedShard, Record
 from seamline.sources.layouts import read_corpus, recognise
 from seamline.sources.layouts.audiofolder import is_table
 from seamline.sources.layouts.corpus import Corpus, Entry, some
-from seamline.sources.layouts.tree import Tree
 
 Times = tuple[float | None, float | None]
 WHOLE: Times = (None, None)
@@ -36,32 +34,29 @@ def times_of(entry: Entry) -> Times:
     return entry.span[1:] if entry.is_segment else WHOLE
 
 
-def read_loose(place: Place, chosen: Sequence[str], layout: str | None) -> Loose:
-    def tree(names: Sequence[str]) -> Tree:
-        return Tree(names, lambda name: place.files[name].fetch())
-
+def read_loose(tree: FileTree, chosen: Sequence[str], layout: str | None) -> Loose:
     # The Hub reads one of a folder's tables. A second is the same rows in another format.
-    tables = {posixpath.dirname(n): n for n in sorted(filter(is_table, place.files), reverse=True)}
-    names = [n for n in place.files if not is_table(n) or tables[posixpath.dirname(n)] == n]
-    everything = tree(names)
+    tables = {posixpath.dirname(n): n for n in sorted(filter(is_table, tree), reverse=True)}
+    names = [n for n in tree if not is_table(n) or tables[posixpath.dirname(n)] == n]
+    everything = tree.subset(names)
     layout = layout or recognise(everything, {})
     # Each transcript is a download, so those of other audio are not even looked at.
     some_audio = layout == "transcripts" and len(chosen) < len(everything.audio)
-    corpus = read_corpus(tree([*chosen, *everything.others]) if some_audio else everything, layout)
+    corpus = read_corpus(tree.subset([*chosen, *everything.others]) if some_audio else everything, layout)
 
-    spelled = {loose_name(name): name for name in everything.audio}
     wanted, entries, absent = set(chosen), [], []
     times: dict[str, dict[Times, None]] = defaultdict(dict)
     for entry in corpus.entries:
-        name = entry.row["file_name"]
-        name = entry.row["file_name"] = name if name in place.files else spelled.get(loose_name(name), name)
+        name = entry.row["file_name"] = everything.find(entry.row["file_name"])
         if name in wanted:
             entries.append(entry)
             times[name][times_of(entry)] = None
-        elif name not in place.files:
+        elif name not in tree:
             absent.append(f"{name} (listed in {entry.manifest})")
     if not entries:
-        raise InputError(f"{some(corpus.read, 3)} of {place.name} names none of its audio, but:", absent[:20])
+        raise InputError(
+            f"{some(corpus.read, 3)} of {tree.location} names none of its audio, but:", absent[:20]
+        )
     segments = {n: () if list(times[n]) == [WHOLE] else tuple(times[n]) for n in chosen if n in times}
     idle = {entry.manifest for entry in corpus.entries} - {entry.manifest for entry in entries}
     read = [name for name in corpus.read if name not in idle]

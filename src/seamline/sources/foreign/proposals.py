@@ -52,8 +52,8 @@ def propose(
     offer.unlisted = found.loose.unlisted if found.loose else []
     record.notes += unused(found, contents)
     if not contents.items:
-        raise InputError(f"No shard of {found.place.name} can be read:", map(": ".join, offer.bad.items()))
-    roles = assign(contents, chosen, found.place.name)
+        raise InputError(f"No shard of {found.tree.location} can be read:", map(": ".join, offer.bad.items()))
+    roles = assign(contents, chosen, found.tree.location)
     pairs = record.sample_type != CLIPS and {"partA", "partB"} <= roles.keys() and "audio" not in chosen
     if not pairs and "audio" not in roles:
         wanted = "{audio: NAME}" + ("" if record.sample_type == CLIPS else " or {partA: NAME, partB: NAME}")

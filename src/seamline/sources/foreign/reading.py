@@ -116,7 +116,7 @@ def read(found: Survey, step: ShardStep, engine: Engine) -> Contents:
             contents.items.append(Item(shard, key, shard.split or "train", dict(values), audio))
     if not contents.items and not contents.damaged:
         raise InputError(
-            f"The shards of {found.place.name} hold no audio; a column of paths is not followed. "
+            f"The shards of {found.tree.location} hold no audio; a column of paths is not followed. "
             "Choose other shards with `files` or `config`."
         )
     if found.loose:
@@ -168,18 +168,18 @@ def _join_tables(found: Survey, contents: Contents) -> None:
 def _table_records(found: Survey, name: str) -> Iterator[tuple[str, Record]]:
     from seamline.sources.foreign.columnar import columnar_records
 
-    path = found.place.files[name].fetch()
+    path = found.tree.path(name)
     try:
         for record in columnar_records(path, "parquet"):
             if key := record.values.get("uid", record.values.get(KEY)):
                 yield str(key), record
     except DamagedShard as error:
-        raise InputError(f"{name} of {found.place.name} {error}.") from None
+        raise InputError(f"{name} of {found.tree.location} {error}.") from None
 
 
 def unused(found: Survey, contents: Contents) -> list[str]:
     """What a dataset offers beside its samples, in sentences."""
-    notes = [f"{name} {reason}, and was left out." for name, reason in found.place.refused.items()]
+    notes = [f"{name} {reason}, and was left out." for name, reason in found.tree.passed.items()]
     if contents.repeated:
         notes.append(f"These are listed twice, and only their first row counts: {some(contents.repeated)}.")
     return [*notes, *(found.loose.corpus.notes if found.loose else ())]

@@ -9,7 +9,7 @@ from typing import Any
 
 from seamline.audio.decode import SUFFIXES
 from seamline.errors import InputError
-from seamline.release.places import File, Place
+from seamline.io.files import File, FileTree
 from seamline.sources.foreign import card as cards
 from seamline.sources.foreign.card import Card, matches
 from seamline.sources.foreign.loose import Loose, Times, read_loose
@@ -41,19 +41,16 @@ def kind_of(name: str) -> str | None:
 class Shard:
     """A file of samples. A loose audio file is a shard of one."""
 
+    name: str
     file: File
     sha256: str
     split: str | None
     segments: tuple[Times, ...] = ()  # of a loose file, where it is not one sample
 
-    @property
-    def name(self) -> str:
-        return self.file.name
-
 
 @dataclass(frozen=True)
 class Survey:
-    place: Place
+    tree: FileTree
     card: Card
     config: str | None
     shards: list[Shard]
@@ -65,7 +62,7 @@ class Survey:
     def pins(self) -> dict[str, str]:
         """The SHA-256 of every file that the samples, their splits and their labels come from."""
         others = [*self.tables, cards.NAME, *([LABELS, PROVENANCE] if self.release else [])]
-        pins = {name: self.place.files[name].sha256() for name in others if name in self.place.files}
+        pins = {name: self.tree[name].sha256() for name in others if name in self.tree}
         return dict(sorted((pins | {shard.name: shard.sha256 for shard in self.shards}).items()))
 
     @property
@@ -86,81 +83,80 @@ class Survey:
 
 
 def survey(
-    place: Place, config: str | None = None, patterns: Sequence[str] = (), layout: str | None = None
+    tree: FileTree, config: str | None = None, patterns: Sequence[str] = (), layout: str | None = None
 ) -> Survey:
-    files = place.files
-    card = Card.parse(files[cards.NAME].fetch().read_bytes()) if cards.NAME in files else Card()
-    release = _provenance(place)
+    card = Card.parse(tree.path(cards.NAME).read_bytes()) if cards.NAME in tree else Card()
+    release = _provenance(tree)
     if config and config not in card.configs:
         raise InputError(
-            f"{place.name} has no config {config!r}. It has: {', '.join(card.configs) or 'none'}."
+            f"{tree.location} has no config {config!r}. It has: {', '.join(card.configs) or 'none'}."
         )
     config = config or card.default_config
     if config is None and card.configs and not patterns:
-        raise InputError(f"{place.name} has several configs. Choose one with `config`:", card.configs)
+        raise InputError(f"{tree.location} has several configs. Choose one with `config`:", card.configs)
 
     # A release names each sample's split in its fields, and may keep its audio outside its default config.
     declared = [] if release or config is None else card.configs[config]
     candidates = [
-        name for name in files if kind_of(name) and (name == place.only or not _is_table(name, place))
+        name for name in tree if kind_of(name) and (name == tree.chosen or not _is_table(name, tree))
     ]
     if release:
         candidates = [name for name in candidates if name.startswith(("data/", "parquet/"))]
     if patterns:
         chosen = [name for name in candidates if any(matches(name, each) for each in patterns)]
         if idle := [each for each in patterns if not any(matches(name, each) for name in chosen)]:
-            raise InputError(f"No shard of {place.name} matches these patterns of `files`:", idle)
+            raise InputError(f"No shard of {tree.location} matches these patterns of `files`:", idle)
     else:
-        listed = [name for name in files if any(matches(name, pattern) for _, pattern in declared)]
+        listed = [name for name in tree if any(matches(name, pattern) for _, pattern in declared)]
         if declared and not listed:
             raise InputError(
-                f"{place.name} has none of the files of its config {config}:", [p for _, p in declared]
+                f"{tree.location} has none of the files of its config {config}:", [p for _, p in declared]
             )
         chosen = sorted(set(listed) & set(candidates)) or candidates
     # A dataset that holds its audio twice is read once.
     kind = next((kind for kind in KINDS if any(kind_of(name) == kind for name in chosen)), None)
     if kind is None:
         raise InputError(
-            f"{place.name} holds no WebDataset tars, Parquet or Arrow shards, or audio files. "
+            f"{tree.location} holds no WebDataset tars, Parquet or Arrow shards, or audio files. "
             "Unpack any other archive first: a loading script is never run."
         )
     chosen = [name for name in chosen if kind_of(name) == kind]
-    whole = not patterns and not place.only
+    whole = not patterns and not tree.chosen
     if kind == "audio" and not release:
-        loose = read_loose(place, chosen, layout)
+        loose = read_loose(tree, chosen, layout)
         shards = [
-            Shard(files[n], files[n].sha256(), _split(n, declared), cut) for n, cut in loose.segments.items()
+            Shard(n, tree[n], tree[n].sha256(), _split(n, declared), cut) for n, cut in loose.segments.items()
         ]
-        return Survey(place, card, config, shards, loose.read, None, whole, loose)
-    shards = [Shard(files[n], files[n].sha256(), None if release else _split(n, declared)) for n in chosen]
-    tables = [] if release else _tables(chosen, kind, place)
-    return Survey(place, card, config, shards, tables, release, whole)
+        return Survey(tree, card, config, shards, loose.read, None, whole, loose)
+    shards = [Shard(n, tree[n], tree[n].sha256(), None if release else _split(n, declared)) for n in chosen]
+    tables = [] if release else _tables(chosen, kind, tree)
+    return Survey(tree, card, config, shards, tables, release, whole)
 
 
-def _provenance(place: Place) -> dict[str, Any] | None:
-    if not {PROVENANCE, MANIFEST} <= place.files.keys():
+def _provenance(tree: FileTree) -> dict[str, Any] | None:
+    if not {PROVENANCE, MANIFEST} <= tree.names:
         return None
     try:
-        found = json.loads(place.files[PROVENANCE].fetch().read_bytes())
+        found = json.loads(tree.path(PROVENANCE).read_bytes())
     except (ValueError, RecursionError):
         return None
     if not isinstance(found, dict) or "builder" not in found or type(found.get("format_version")) is not int:
         return None
     if found["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{place.name} has format version {found['format_version']}: upgrade Seamline.")
+        raise InputError(f"{tree.location} has format version {found['format_version']}: upgrade Seamline.")
     return found
 
 
-def _is_table(name: str, place: Place) -> bool:
-    beside_tar = name.endswith(".parquet") and name.removesuffix("parquet") + "tar" in place.files
+def _is_table(name: str, tree: FileTree) -> bool:
+    beside_tar = name.endswith(".parquet") and name.removesuffix("parquet") + "tar" in tree
     return beside_tar or posixpath.basename(name) in (MANIFEST, *METADATA)
 
 
-def _tables(chosen: list[str], kind: str, place: Place) -> list[str]:
+def _tables(chosen: list[str], kind: str, tree: FileTree) -> list[str]:
     if kind != "tar":
         return []
     beside = [name.removesuffix("tar") + "parquet" for name in chosen]
-    return [name for name in beside if name in place.files] or [MANIFEST] * (MANIFEST in place.files)
+    return [name for name in beside if name in tree] or [MANIFEST] * (MANIFEST in tree)
 
 
 def _split(name: str, declared: list[tuple[str | None, str]]) -> str | None:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import pydantic
 
+from seamline.io.files import FileTree
 from seamline.io.tables.delimited import folded
 from seamline.io.tables.reader import Renames
 from seamline.sources.layouts.audiofolder import is_table, names_files
 from seamline.sources.layouts.corpus import READERS, Corpus
-from seamline.sources.layouts.tree import Tree
 
 
 def _known(typed: str) -> str:
@@ -19,7 +19,7 @@ def _known(typed: str) -> str:
 LayoutName = Annotated[str, pydantic.AfterValidator(_known)]
 
 
-def recognise(tree: Tree, renames: Renames) -> str:
+def recognise(tree: FileTree, renames: Renames) -> str:
     """The first layout that fits. An AudioFolder table at the top wins, whatever else lies there."""
     tables = [tree.chosen] if tree.chosen else [n for n in tree.others if "/" not in n and is_table(n)]
     if any(names_files(tree, name, renames) for name in tables):
@@ -28,6 +28,6 @@ def recognise(tree: Tree, renames: Renames) -> str:
     return next((layout for layout in ranked if READERS[layout](tree, renames).fits()), "folders")
 
 
-def read_corpus(tree: Tree, layout: str | None = None, renames: Renames | None = None) -> Corpus:
+def read_corpus(tree: FileTree, layout: str | None = None, renames: Renames | None = None) -> Corpus:
     layout = layout or recognise(tree, renames or {})
     return READERS[layout](tree, renames).corpus(layout)

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from seamline.errors import InputError
+from seamline.io.files import FileTree, is_audio
 from seamline.io.tables import workbook
 from seamline.io.tables.delimited import has_all
 from seamline.io.tables.reader import Renames, find_header
 from seamline.io.tables.text import read_head
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, some
-from seamline.sources.layouts.tree import Tree, is_audio
 
 _PLAIN = [f"metadata.{suffix}" for suffix in ("csv", "tsv", "jsonl", "parquet")]
 _WORKBOOKS = [f"metadata{suffix}" for suffix in workbook.SUFFIXES]
@@ -22,7 +22,7 @@ def is_table(name: str) -> bool:
     return posixpath.basename(name).lower() in (*_PLAIN, *_WORKBOOKS)
 
 
-def names_files(tree: Tree, name: str, renames: Renames) -> bool:
+def names_files(tree: FileTree, name: str, renames: Renames) -> bool:
     return bool(find_header(tree.path(name), [renames.get("file_name") or "file_name"]))
 
 

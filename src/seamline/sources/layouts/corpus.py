@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 from seamline.errors import InputError
 from seamline.fields import Row
+from seamline.io.files import FileTree
 from seamline.io.tables.reader import NoRows, Renames, Table, cell_fault, read_table, renamed
 from seamline.kinds import Kinds
 from seamline.sources.layouts.splits import split_in
-from seamline.sources.layouts.tree import Tree
 
 TEXT_COLUMNS = ("file_name", "speaker", "text", "task", "arm", "uid", "split")
 TIMES = ("start_s", "end_s")
@@ -67,7 +67,7 @@ class Reader(ABC):
     rank: ClassVar[int] = 0
     folders_may_be_speakers = False
 
-    def __init__(self, tree: Tree, renames: Renames | None = None) -> None:
+    def __init__(self, tree: FileTree, renames: Renames | None = None) -> None:
         self.tree, self.renames = tree, dict(renames or {})
         self.used: set[str] = set()
         self.notes: list[str] = []
@@ -88,7 +88,7 @@ class Reader(ABC):
     def corpus(self, layout: str) -> Corpus:
         names = self.find()
         if self.expects and not names:
-            where = self.tree.chosen or self.tree.root
+            where = self.tree.chosen or self.tree.location
             raise InputError(f"{where} is not in the layout {layout}, which needs {self.expects}.")
         entries = list(self.entries(names))
         for entry in entries:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
 
+from seamline.io.files import is_audio
 from seamline.io.tables.delimited import Rows, by_lines
 from seamline.io.tables.text import read_head, read_text
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, with_ids
 from seamline.sources.layouts.names import SPEAKERS, TEXTS, usual
-from seamline.sources.layouts.tree import is_audio
 
 _NAME = re.compile(r"(?i)(metadata|piper)([-_.].+)?\.(csv|txt)")
 _AUDIO_FOLDERS = ("wavs", "wav", "", "audio", "clips")

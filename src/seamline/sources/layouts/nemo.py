@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import soundfile
 
+from seamline.io.files import FileTree
 from seamline.io.tables.reader import JSON_SUFFIXES, find_header
 from seamline.io.tables.text import read_text
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, some
-from seamline.sources.layouts.tree import Tree
 
 _FILE = ("audio_filepath", "audio_filename")
 
 
-def json_manifests(tree: Tree) -> list[str]:
+def json_manifests(tree: FileTree) -> list[str]:
     """JSON files, but for those named after a recording: there may be a million, and none is a manifest."""
     stems = {posixpath.splitext(name)[0] for name in tree.audio}
     return [

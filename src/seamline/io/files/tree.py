@@ -1,0 +1,161 @@
+"""The files of a folder, an archive or a URL, by name."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from seamline.io.files.file import File, LocalFile
+from seamline.io.files.listing import Listing, is_audio, is_release, loose_name, walk
+
+
+def absolute(path: str | Path) -> Path:
+    """A link keeps the name that the user gave it, unless a `..` follows it."""
+    plain, real = os.path.abspath(path), os.path.realpath(path)  # noqa: PTH100
+    return Path(plain if os.path.realpath(plain) == real else real)
+
+
+@dataclass(eq=False)
+class FileTree:
+    """Names are relative, with `/`. Only a tree with a `root` may name a file that lies outside it."""
+
+    location: str  # for messages, so it holds no credential
+    file: Callable[[str], File]
+    listing: Callable[[], Listing]  # called when first needed: a table of pairs needs none
+    root: Path | None = None  # of a folder on this machine
+    chosen: str | None = None  # the one table or shard that the user named. A table may lie anywhere
+    repo: str | None = None  # on the Hub
+    revision: str | None = None  # as asked for
+    commit: str | None = None
+    moved: set[str] = field(default_factory=set)  # folders that paths name, whose files were found here
+
+    @classmethod
+    def of(cls, folder: Path, table: Path | None = None) -> "FileTree":
+        """A folder on this machine. `services.locations.open_tree` opens any other."""
+        root, chosen = absolute(folder), table and absolute(table)
+        if chosen and chosen.is_relative_to(root):
+            chosen = chosen.relative_to(root)
+        return cls(
+            str(folder),
+            lambda name: LocalFile(root / name),
+            lambda: ([], {}) if is_release(root) else walk(root),
+            root,
+            chosen.as_posix() if chosen else None,
+        )
+
+    def subset(self, names: Iterable[str]) -> "FileTree":
+        """A tree of just these files, from which no path leads out."""
+        listing: Listing = sorted(names), {}
+        return replace(self, listing=lambda: listing, root=None, moved=set())
+
+    @cached_property
+    def _listed(self) -> Listing:
+        return self.listing()
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(self)
+
+    @cached_property
+    def audio(self) -> list[str]:
+        return list(filter(is_audio, self))
+
+    @cached_property
+    def others(self) -> list[str]:
+        return sorted(self.names.difference(self.audio))
+
+    @property
+    def passed(self) -> dict[str, str]:
+        """What is there and is not to be opened, with the reason."""
+        return self._listed[1]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._listed[0])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def __getitem__(self, name: str) -> File:
+        return self.file(name)
+
+    def path(self, name: str) -> Path:
+        """A local path with the file's bytes. It is fetched if need be."""
+        return self.file(name).fetch()
+
+    def has(self, name: str) -> bool:
+        """Whether a table may name it: unlike `in`, this sees what lies around a local folder."""
+        return name in self.names or bool(self.root and os.path.isfile(self.root / name))  # noqa: PTH113
+
+    def find(self, typed: str) -> str:
+        """The name that Windows or macOS would take a path for: with either slash, in any letter case.
+
+        A path that matches no file, or several, stays as typed.
+        """
+        name = posixpath.normpath(typed.replace("\\", "/"))
+        name = typed if name == typed else name  # one string, not two, for each of millions
+        if os.access(os.path.join(self.root, name), os.F_OK) if self.root else name in self.names:  # noqa: PTH118
+            return name
+        found = "/" if name.startswith("/") else ""
+        for piece in filter(None, name.split("/")):
+            matches = [piece] if piece == ".." else self._spellings(found).get(loose_name(piece), ())
+            if piece not in matches and len(matches) != 1:
+                return name
+            found = posixpath.join(found, piece if piece in matches else min(matches))
+        return found
+
+    @cached_property
+    def _folders(self) -> dict[str, dict[str, set[str]]]:
+        folders: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for name in () if self.root else self:
+            while name:
+                name, _, child = name.rpartition("/")
+                folders[name][loose_name(child)].add(child)
+        return folders
+
+    def _spellings(self, folder: str) -> dict[str, set[str]]:
+        """What a folder holds, by loose name. A local one is read when it is first asked for."""
+        if self.root and folder not in self._folders:
+            spellings = self._folders[folder]
+            with suppress(OSError):
+                for child in (self.root / folder).iterdir():
+                    spellings[loose_name(child.name)].add(child.name)
+        return self._folders[folder]
+
+    def candidates(self) -> list[str]:
+        """The files that may describe the audio."""
+        return [self.chosen] if self.chosen else self.others
+
+    def locate(self, typed: str, manifest: str) -> str:
+        """The audio that a manifest means. Its paths may start where its maker ran, on any machine."""
+        path = posixpath.normpath(typed.strip().replace("\\", "/"))
+        home = "" if posixpath.isabs(manifest) and not self.root else posixpath.dirname(manifest)
+        first = posixpath.normpath(posixpath.join(home, path))
+        if first in self.names:
+            return first
+        for name in self._as_written(path, home):
+            if self.has(name):
+                return self._inside(name)
+        pieces = path.split("/")
+        for cut in range(1, len(pieces)):
+            for name in (posixpath.join(base, *pieces[cut:]) for base in (home, "")):
+                if name in self.names:
+                    self.moved.add("/".join(pieces[:cut]))
+                    return name
+        # A missing file elsewhere must not decide which folder all the names are relative to.
+        return path if path[1:3] == ":/" else self._inside(first).lstrip("/")
+
+    def _as_written(self, path: str, home: str) -> Iterator[str]:
+        """From the manifest's folder, then from each folder above it."""
+        above = len(self.root.parts) - 1 if self.root else 0
+        for climb in range(home.count("/") + bool(home) + above + 1):
+            yield posixpath.normpath(posixpath.join(home, *[".."] * climb, path))
+
+    def _inside(self, name: str) -> str:
+        """The name without any detour through the folders above."""
+        if self.root and (whole := Path(os.path.normpath(self.root / name))).is_relative_to(self.root):
+            return whole.relative_to(self.root).as_posix()
+        return name
