@@ -88,7 +88,7 @@ def repeats(tokens: Sequence[int]) -> bool:
     return len(set(phrases)) < len(phrases) or any(tokens[-n:] == tokens[-2 * n : -n] for n in (1, 2, 3))
 
 
-class _Listener:
+class Listener:
     def __init__(self, located: Located, converted: Converted, root: Path) -> None:
         from ctranslate2.models import Whisper
         from tokenizers import Tokenizer
@@ -150,7 +150,7 @@ class _Listener:
         return result, likely and odds >= _LEAST_LANGUAGE and len(tokens) < limit and not repeats(tokens)
 
 
-_listener = model_cache.for_one_step(_Listener)
+_listener = model_cache.for_one_step(Listener)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Divider:
         """Five minutes at a time. The last segments of each are decided again, with what follows them."""
         done, held, size = 0, [], 0
         margin = round(PER_S * (self.max_s + 10))
-        for block in _resampled(blocks):
+        for block in resampled(blocks):
             held.append(block)
             size += len(block)
             while size >= (length := STRETCH_S * RATE + 2 * margin * HOP):
@@ -122,7 +122,7 @@ def _moved(segment: Segment, by: int) -> Segment:
     return replace(segment, start=segment.start + by, end=segment.end + by)
 
 
-def _resampled(blocks: Iterable[tuple[np.ndarray, int]]) -> Iterator[np.ndarray]:
+def resampled(blocks: Iterable[tuple[np.ndarray, int]]) -> Iterator[np.ndarray]:
     stream = None
     for block, rate in blocks:
         block = block.clip(-1e3, 1e3)  # a float file can hold values whose squares overflow

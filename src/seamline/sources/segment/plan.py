@@ -33,15 +33,19 @@ def plan(
     offset: int,
     shortest: int,
     longest: int,
+    cut_costs: np.ndarray | None = None,
 ) -> list[Group]:
     """Every piece is in one group. A group may come out shorter than `shortest` frames, and never longer
     than `longest`. `offset` is the first piece's place in `voices`, and no group reaches beyond `bounds`.
+    `cut_costs` gives the cost of a cut in each pause, where more than its length is known.
     """
     starts, ends = pieces[:, 0], pieces[:, 1]
     pauses = starts[1:] - ends[:-1]
     before = np.r_[starts[0] - bounds[0], pauses - pauses // 2].clip(0, _WIDEST_PAD)
     after = np.r_[pauses // 2, bounds[1] - ends[-1]].clip(0, _WIDEST_PAD)
-    cut = np.r_[0, np.interp(pauses, list(_CUT_COSTS), list(_CUT_COSTS.values()))]
+    if cut_costs is None:
+        cut_costs = np.interp(pauses, list(_CUT_COSTS), list(_CUT_COSTS.values()))
+    cut = np.r_[0, cut_costs]
     costs, choices = np.zeros(len(pieces) + 1), np.zeros(len(pieces) + 1, int)
     for last in range(len(pieces)):
         earliest = min(last, int(np.searchsorted(starts, ends[last] - longest)))

@@ -24,7 +24,7 @@ from seamline.sources.segment.kinds import Segmenter
 _WORD_GAP = 10  # frames. A shorter pause may lie inside a word
 
 
-class _Passing:
+class SpanBlocks:
     """The blocks of a span, and what they came to."""
 
     def __init__(self, blocks: Iterable[decode.Block], span: Span) -> None:
@@ -84,7 +84,7 @@ class FindSegments(Step[Span]):
 
     def _find(self, span: Span) -> Result:
         keys, embed = self.segmenter, partial(self.encoder.embed, rate=RATE) if self.encoder else None
-        sound = _Passing(decode.blocks(Path(span.file.path), self.channel), span)
+        sound = SpanBlocks(decode.blocks(Path(span.file.path), self.channel), span)
         found = list(
             Divider(keys.min_s, keys.max_s, keys.keep_music, keys.detector(), embed).recording(sound)
         )
