@@ -91,11 +91,19 @@ def test_a_zeroed_stretch_is_refused(kind, where):
         decode(bytes(data))
 
 
-@pytest.mark.parametrize("size", [0, 0x7FFFFFFF, 0xFFFFFFFF])
+@pytest.mark.parametrize(
+    "size", [0, 0x7FFFFFFF, 0xFFFFFFFF, 2_000_000_000, 999_999_999, 10**8 - 36, 2**30 - 1]
+)
 def test_a_streamed_wav_gives_all_its_frames(size):
     assert np.array_equal(decode(wav(size))[0], to_float(PCM))
     with pytest.raises(BadAudio, match="end to end"):
         decode(wav(size) * 2)
+
+
+@pytest.mark.parametrize("size", [115_200_000, 1_382_400_000, 1_000_000])
+def test_a_long_wav_that_was_cut_short_is_not_taken_for_a_streamed_one(size):
+    with pytest.raises(BadAudio, match="truncated"):
+        decode(wav(size))
 
 
 def test_a_header_that_counts_a_third_is_named():

@@ -1,4 +1,4 @@
-"""Hold a file whose header counts its bytes to that count: WAV, RF64, AIFF, W64, CAF, AU and SPHERE."""
+"""Check the byte counts in the headers of WAV, RF64, AIFF, W64, CAF, AU, SPHERE and AVI."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from seamline.errors import BadAudio
 _NAME = re.compile(rb"[A-Za-z0-9_][ -~]{3}")
 # Editors leave these cut short or with a wrong size, and the audio is whole all the same.
 _TAGS = (b"LIST", b"id3 ", b"ID3", b"APETAGEX")
+_HEADER_BYTES = 100  # what a writer may add to a placeholder size, or take from it
 _SPARE_BYTES = 512  # after the audio: padding, or an ID3v1 tag
 
 
@@ -59,6 +60,8 @@ _LAYOUTS = {
 def checked(file: Window) -> Window:
     """The file as a decoder should see it. One of another format passes."""
     magic = file.at(0, 4)
+    if is_avi(file):
+        return _avi(file)
     if magic in _LAYOUTS:
         return _chunked(file, _LAYOUTS[magic])
     if magic in (b".snd", b"dns."):
@@ -74,9 +77,26 @@ def checked(file: Window) -> Window:
     return file
 
 
+def is_avi(file: Window) -> bool:
+    return file.at(0, 4) == b"RIFF" and file.at(8, 4) == b"AVI "
+
+
+def _avi(file: Window) -> Window:
+    """One of more than a gigabyte goes on in further RIFF chunks."""
+    position = 0
+    while (chunk := _LAYOUTS[b"RIFF"].chunk(file, position))[0] == b"RIFF" and not _is_placeholder(chunk[1]):
+        if position and file.at(position + 8, 4) == b"AVI ":
+            raise BadAudio("corrupt: it has a second header. Several files were saved end to end")
+        _check_count(chunk[1], file.size - position - 8)
+        position += 8 + chunk[1] + chunk[1] % 2
+    return file
+
+
 def _is_placeholder(size: int) -> bool:
-    """A writer that streams to a pipe leaves a size near 2^31, 2^32, 2^63 or 2^64."""
-    return 0x7F000000 <= size <= 0xFFFFFFFF or size >= 1 << 62
+    """A writer that streams cannot know the size. It leaves the largest, or a large round one."""
+    round_sizes = (round(size, -8), 1 << size.bit_length(), 1 << size.bit_length() >> 1)
+    is_round = size > 10**8 // 2 and any(abs(size - near) <= _HEADER_BYTES for near in round_sizes)
+    return is_round or 0x7F000000 <= size <= 0xFFFFFFFF or size >= 1 << 62
 
 
 def _check_count(declared: int, present: int) -> None:
@@ -88,7 +108,7 @@ def _check_rest(file: Window, declared: int, position: int) -> None:
     rest = range(position, file.size, 1 << 20)
     if file.size - position <= _SPARE_BYTES or file.at(position, 8).startswith(_TAGS):
         return
-    if any(file.at(each, rest.step).strip(b"\0") for each in rest):
+    if any(file.at(start, rest.step).strip(b"\0") for start in rest):
         raise BadAudio(
             f"corrupt: its header counts {declared} bytes of audio, and {file.size - position} more follow. "
             "The header was never finished, or several files were saved end to end"
