@@ -56,7 +56,7 @@ def _holds_shards(source: Path) -> bool:
     return is_release(source) or (not tree.audio and any(kind_of(name) in _SHARDS for name in tree.others))
 
 
-def _look(source: Path, builder: str | None) -> tuple[str, str, Advice]:
+def _look(source: Path, builder: str | None, language: str | None) -> tuple[str, str, Advice]:
     """The builder, the source's kind, and its keys with what was found."""
     if not source.exists():
         raise InputError(f"{source} does not exist. Give a folder of audio, or a table of pairs.")
@@ -70,10 +70,10 @@ def _look(source: Path, builder: str | None) -> tuple[str, str, Advice]:
     if builder != "clips" and (source / "pairs.csv").is_file() and not any(map(is_table, os.listdir(source))):  # noqa: PTH208
         source = source / "pairs.csv"
     if source.is_dir():
-        return builder, "recordings", advise(source)
+        return builder, "recordings", advise(source, language=language)
     if builder != "clips" and source.stem.lower() != "metadata" and not lists_recordings(source):
         return builder, "pairs", Advice({"path": source}, f"{len(read_pairs(source).rows)} pairs")
-    return builder, "recordings", advise(source.parent, source)
+    return builder, "recordings", advise(source.parent, source, language)
 
 
 def init(
@@ -110,7 +110,7 @@ def init(
             Advice({"path": str(source)}, "a Hub address"),
         )
     else:
-        builder, kind, advice = _look(origin, builder)
+        builder, kind, advice = _look(origin, builder, language)
         stem = origin.stem if kind == "pairs" else origin.name if origin.is_dir() else origin.parent.name
     name = "-".join(filter(None, [re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:80], builder]))
     recipe = Path(output or f"{name}.yaml")

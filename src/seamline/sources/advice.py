@@ -91,13 +91,13 @@ def _found(listing: Listing) -> str:
     return what if layout == "folders" else f"{what}, as {READERS[layout].title}"
 
 
-def advise(folder: Path, metadata: Path | None = None) -> Advice:
+def advise(folder: Path, metadata: Path | None = None, language: str | None = None) -> Advice:
     tree, columns = FileTree.of(folder, metadata), {}
     layout = recognise(tree, {})
     if layout in ("audiofolder", "transcripts", "folders") and (table := _table(tree)):
         layout, columns = "audiofolder", _columns(tree, table)
         metadata = metadata or (None if is_table(table) else folder / table)
-    listing = list_folder(folder, metadata, layout, columns)
+    listing = list_folder(folder, metadata, layout, columns, language=language)
     notes = list(listing.notes)
     names = dict.fromkeys(entry.row["file_name"] for entry in listing.entries)
     if missing := [name for name in names if not os.access(listing.folder / name, os.F_OK)]:

@@ -46,13 +46,14 @@ def list_folder(
     renames: Renames | None = None,
     speakers: str | None = None,
     keep: Callable[[Path, list[Entry]], list[Entry]] | None = None,
+    language: str | None = None,
 ) -> Listing:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. The source kind `recordings` needs a folder of audio.")
     if is_release(folder) and not metadata:
         raise InputError(f"{folder} is a Seamline release. To build from it, use the source kind `dataset`.")
     tree = FileTree.of(folder, metadata)
-    corpus = read_corpus(tree, layout, renames)
+    corpus = read_corpus(tree, layout, renames, language)
     entries, notes = corpus.entries, list(corpus.notes)
     if not entries:
         raise InputError(f"{folder} holds no audio files ({' '.join(sorted(SUFFIXES))}).", notes)

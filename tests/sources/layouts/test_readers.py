@@ -156,7 +156,7 @@ def recorded(**changes):
         (recorded(id="q"), "no manifest has the recording r"),
         ({"cuts.jsonl": [CUT, {"id": "m", "tracks": [], "type": "MixedCut"}]}, "line 2: this MixedCut"),
         ({"wavs/a.txt": ["0\t1\tOne", "two"]}, "line 2 is no label"),
-        ({"wavs/a.srt": "1\n00:00:00,000 --> 00:00:01,000\nA\n\n2\n00:01 -> 00:02\nB"}, "1 of its 2 cues"),
+        ({"wavs/a.srt": "1\n00:00:00,000 --> 00:00:01,000\nA\n\n2\n00:01 -> 00:02\nB"}, "line 6: the times"),
         ({"wavs/a.TextGrid": "nothing"}, "cannot be read as a TextGrid"),
     ],
 )
@@ -253,7 +253,6 @@ def test_a_numbered_voice_is_not_one_person_in_two_files(tmp_path):
         (["1.wav"], ["1.original.txt", "1.normalized.txt"], [1]),
         (["ann/1.wav", "bob/1.wav"], ["ann/1.txt"], [0, None]),
         (["ann/1.wav", "bob/1.wav"], ["txt/1.txt"], [None, None]),
-        (["wav/1.wav"], ["english/1.txt", "german/1.txt"], [None]),
     ],
 )
 def test_a_transcript_is_taken_only_where_no_other_fits(tmp_path, audio, others, texts):
@@ -262,3 +261,12 @@ def test_a_transcript_is_taken_only_where_no_other_fits(tmp_path, audio, others,
         n if n is None else others[n] for n in texts
     ]
     assert set(corpus.unread) == {name for index, name in enumerate(others) if index not in texts}
+
+
+@pytest.mark.parametrize(
+    "names", [("left", "Right"), ("channel 1", "channel 2"), ("ch0", "ch1"), ("Ann (ch A)", "Bob (ch B)")]
+)
+def test_a_tier_may_name_its_channel(tmp_path, names):
+    tiers = {names[0]: [(1, 3, "Say hi")], names[1]: [(1.1, 3, "Then go")]}
+    corpus = corpus_of(tmp_path, {"a.wav": [], "a.TextGrid": grid(**tiers)})
+    assert cells(corpus, "text", "channel") == [("Say hi", 0), ("Then go", 1)]

@@ -28,6 +28,8 @@ def recognise(tree: FileTree, renames: Renames) -> str:
     return next((layout for layout in ranked if READERS[layout](tree, renames).fits()), "folders")
 
 
-def read_corpus(tree: FileTree, layout: str | None = None, renames: Renames | None = None) -> Corpus:
+def read_corpus(
+    tree: FileTree, layout: str | None = None, renames: Renames | None = None, language: str | None = None
+) -> Corpus:
     layout = layout or recognise(tree, renames or {})
-    return READERS[layout](tree, renames).corpus(layout)
+    return READERS[layout](tree, renames, language).corpus(layout)

@@ -67,8 +67,8 @@ class Reader(ABC):
     rank: ClassVar[int] = 0
     folders_may_be_speakers = False
 
-    def __init__(self, tree: FileTree, renames: Renames | None = None) -> None:
-        self.tree, self.renames = tree, dict(renames or {})
+    def __init__(self, tree: FileTree, renames: Renames | None = None, language: str | None = None) -> None:
+        self.tree, self.renames, self.language = tree, dict(renames or {}), language
         self.used: set[str] = set()
         self.notes: list[str] = []
         self.problems: list[str] = []

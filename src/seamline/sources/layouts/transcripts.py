@@ -3,146 +3,153 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from seamline.audio.decode import VIDEO_SUFFIXES
 from seamline.errors import InputError
-from seamline.io.tables.text import read_text
-from seamline.sources.layouts import subtitles
+from seamline.io.tables.text import read_head, read_text
+from seamline.sources.layouts import labels
 from seamline.sources.layouts.corpus import READERS, Entry, some
+from seamline.sources.layouts.cues import Cue, joined
 from seamline.sources.layouts.folders import Folders
-from seamline.sources.layouts.subtitles import Cue
+from seamline.sources.layouts.sidecars import SUFFIXES, Sidecar, find_sidecars, in_language, stem_of
+from seamline.sources.layouts.subtitles import formats, subtitles
 from seamline.sources.layouts.textgrid import textgrid
 
-_SUFFIXES = (".textgrid", ".vtt", ".srt", ".sbv", ".lab", ".txt")  # of several, the first is read
-# What may stand between the name and the suffix: LibriTTS's two spellings, the audio's suffix, a language.
-_INFIX = re.compile(r"(?i)(.+)\.(normalized|original|wav|flac|mp3|m4a|labels|[a-z]{2}(?:-\w+)?)")
-_MICROPHONE = re.compile(r"_mic\d$")  # VCTK has two recordings of each text
+MAX_BYTES = 64 * 2**20
+
 # The first voice of one file is not the first voice of the next.
-_NUMBERED = re.compile(
-    r"(?i)(speaker|spk|voice|s)?[-_ ]?(\d{1,2}|[a-z])|interviewe[re]|host|guest|narrator|unknown"
+_LOCAL_NAME = re.compile(
+    r"(?i)(speaker|spkr?|sprecher|locuteur|说话人|話者|voice|participant|s)?[-_ #]*(\d{1,3}|[a-z])"
+    r"|(interviewe[re]|host|guest|narrator|unknown|announcer|moderator|reporter|audience|agent|caller|customer"
+    r"|teacher|student|doctor|patient|man|woman|boy|girl|male|female|you|me|all|both)([-_ #]*\d+)?"
 )
 _SAMPLE_RANGE = re.compile(r"0 \d{4,} (?=\D)")  # TIMIT's texts start with one
-_HTK = re.compile(r"(\s*[\d.]+ +[\d.]+ +\S.*\n){2}")
+# A line with a time that no format of ours explains, as Otter, Teams and YouTube's panel export them.
+_STAMPED = re.compile(
+    r"(?m)^ *(?:[\[(]?\d+:\d\d|[\d.]+[ \t]+[\d.]+[ \t]+\S|\[ *[\d.]+s? *[-,]"
+    r"|.{1,40}(?:  |\t|[\[(])\d+:\d\d[\d:.\])]* *$)"
+)
+
+
+def _suffix(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()
 
 
 @READERS.register("transcripts")
 class Transcripts(Folders):
     title = "recordings with a transcript each"
     rank = 50
-    expects = f"transcripts ({' '.join(_SUFFIXES)}) that have the names of the recordings"
+    expects = f"transcripts ({' '.join(SUFFIXES)}) that have the names of the recordings"
 
     def find(self) -> list[str]:
-        return sorted(set(self._pairs.values()))
+        return sorted({option.name for options in self._sidecars.values() for option in options})
 
     @cached_property
-    def _pairs(self) -> dict[str, str]:
-        """Recording -> transcript, where nothing else fits as well."""
-        ranked: dict[tuple[str, str], list[tuple[tuple[int, ...], str]]] = defaultdict(list)
-        with_audio = {
-            "/".join(n.split("/")[:end]) for n in self.tree.audio for end in range(n.count("/") + 1)
+    def _sidecars(self) -> dict[str, list[Sidecar]]:
+        found = find_sidecars(self.tree.audio, self.tree.others)
+        words = {
+            name: [option for option in options if not self._holds_phones(option.name)]
+            for name, options in found.items()
         }
-        for name in self.tree.others:
-            folder, file = posixpath.split(name)
-            stem, suffix = posixpath.splitext(file)
-            if suffix.lower() not in _SUFFIXES:
-                continue
-            stems = {stem: 0} | ({m[1]: 1 + (m[2] == "original")} if (m := _INFIX.fullmatch(stem)) else {})
-            for key, distance in _places(folder, with_audio):
-                for each, indirect in stems.items():
-                    rank = (distance, _SUFFIXES.index(suffix.lower()), indirect)
-                    ranked[key, each.casefold()].append((rank, name))
-        pairs, homes = {}, defaultdict(set)
-        for name in self.tree.audio:
-            folder, file = posixpath.split(name)
-            stem = posixpath.splitext(file)[0].casefold()
-            keys = [(key, each) for key in _keys(folder) for each in {stem, _MICROPHONE.sub("", stem)}]
-            options = sorted({option for key in keys for option in ranked.get(key, ())})
-            if options and (len(options) == 1 or options[0][0] < options[1][0]):
-                pairs[name] = options[0][1]
-                homes[options[0][1]].add(folder)
-        return {
-            name: found
-            for name, found in pairs.items()
-            if len(homes[found]) == 1 or posixpath.dirname(found) == posixpath.dirname(name)
-        }
+        return {name: options for name, options in words.items() if options}
+
+    def _holds_phones(self, name: str) -> bool:
+        return _suffix(name) == ".lab" and labels.are_phones(read_head(self.tree.path(name)))
 
     def entries(self, names: list[str]) -> Iterator[Entry]:
         tier = self.renames.pop("text", None)
         self._left: dict[str, list[str]] = defaultdict(list)  # what was not used -> where
+        chosen = self._chosen()
+        twins = self._twins(chosen)
         for whole in super().entries(names):
-            audio, found = whole.row["file_name"], self._pairs.get(whole.row["file_name"])
-            try:
-                read = self._cues(found, tier) if found else []
-            except InputError as error:
-                self.problems.append(error.message)
-                continue
-            if not read:
+            audio = whole.row["file_name"]
+            if audio in twins:
+                self._left["These videos share a transcript with another file, and were left out"].append(
+                    audio
+                )
+            elif audio not in chosen:
                 self._left["These recordings have no transcript, and so no text"].append(audio)
                 yield whole
-            voices = (
-                {cue.speaker for cue in read} if any(cue.speaker for cue in read) else {c.tier for c in read}
-            )
-            for cue in read:
-                row = whole.row | {"text": cue.text or None} | ({"tier": cue.tier} if cue.tier else {})
-                if cue.start_s is not None:
-                    row |= {"start_s": cue.start_s, "end_s": cue.end_s}
-                if cue.speaker and _NUMBERED.fullmatch(cue.speaker) and len(self.tree.audio) > 1:
-                    row["voice"] = cue.speaker
-                else:
-                    row["speaker"] = cue.speaker
-                yield Entry(row, found, found if cue.start_s is None else f"{found} at {cue.start_s:g} s")
-            if len(voices) > 1 or any(cue.speaker for cue in read):
-                self.folders_may_be_speakers = False
+            else:
+                try:
+                    yield from self._entries(whole, chosen[audio], tier)
+                except InputError as error:
+                    self.problems.append(error.message)
         self.notes += [
             f"{what}: {some(list(dict.fromkeys(where)), 5)}." for what, where in self._left.items()
         ]
 
-    def _cues(self, name: str, tier: str | None) -> list[Cue]:
-        path = self.tree.path(name)
-        text, suffix = read_text(path), path.suffix.lower()
+    def _chosen(self) -> dict[str, Sidecar]:
+        chosen = {}
+        for audio, options in self._sidecars.items():
+            try:
+                best, *others = in_language(audio, options, self.language)
+            except InputError as error:
+                self.problems.append(error.message)
+                continue
+            # Two of one language, such as en-GB and en-US, are equally right.
+            if others and not best.language and (others[0].rank, others[0].language) == (best.rank, None):
+                self.problems.append(f"{audio} fits both {best.name} and {others[0].name}. Remove one.")
+            chosen[audio] = best
+        return chosen
+
+    def _twins(self, chosen: dict[str, Sidecar]) -> set[str]:
+        """Videos whose sound is there a second time, as a meeting tool or an extraction leaves it."""
+        sharing = defaultdict(list)
+        for audio in sorted(chosen, key=lambda name: (_suffix(name) in VIDEO_SUFFIXES, len(stem_of(name)))):
+            sharing[chosen[audio].name].append(audio)
+        return {name for _, *later in sharing.values() for name in later if _suffix(name) in VIDEO_SUFFIXES}
+
+    def _entries(self, whole: Entry, sidecar: Sidecar, tier: str | None) -> Iterator[Entry]:
+        name, cues = sidecar.name, self._cues(sidecar, tier)
+        if not cues:
+            self._left["These recordings have no transcript, and so no text"].append(whole.row["file_name"])
+            yield whole
+        for cue in cues:
+            row = whole.row | {"text": cue.text or None} | ({"tier": cue.tier} if cue.tier else {})
+            if cue.end_s is not None:
+                row |= {"start_s": cue.start_s, "end_s": cue.end_s}
+            if cue.channel is not None:
+                row["channel"] = cue.channel
+            if cue.speaker and _LOCAL_NAME.fullmatch(cue.speaker) and len(self.tree.audio) > 1:
+                row["voice"] = cue.speaker
+            else:
+                row["speaker"] = cue.speaker
+            yield Entry(row, name, name if cue.end_s is None else f"{name} at {cue.start_s:g} s")
+        if any(cue.speaker for cue in cues) or len({cue.tier for cue in cues}) > 1:
+            self.folders_may_be_speakers = False
+
+    def _cues(self, sidecar: Sidecar, tier: str | None) -> Sequence[Cue]:
+        name, suffix = sidecar.name, _suffix(sidecar.name)
+        text = read_text(self.tree.path(name), MAX_BYTES)
         if not text.strip():
-            found: list[Cue] = []
+            cues: list[Cue] = []
         elif suffix == ".textgrid":
-            found, others = textgrid(path, text, tier)
+            cues, others = textgrid(name, text, tier)
             for other in others:
                 self._left["These tiers of the TextGrids were not read"].append(other)
-        elif suffix in (".vtt", ".srt", ".sbv"):
-            found = subtitles.subtitles(path, text)
-        elif subtitles.are_labels(text):
-            found = subtitles.labels(path, text)
-        elif _HTK.match(text):  # phones, in units that the file does not state
+        elif suffix in formats.SUFFIXES or formats.has_timings(text):
+            cues, silent = subtitles(name, text, self.language or sidecar.language)
+            for time in silent:
+                self._left["These cues hold no speech, and were left out"].append(f"{name} at {time:g} s")
+        elif labels.are_phones(text):
             return []
+        elif labels.are_audacity_labels(text):
+            cues = labels.audacity_labels(name, text)
+        elif len(stamps := _STAMPED.findall(text)) >= max(2, 0.2 * len(re.findall(r"(?m)^.*\S", text))):
+            raise InputError(
+                f"{name} has times, such as {stamps[0].strip()!r}, in a form that we do not read. "
+                "Export it as SRT or WebVTT, or remove the times to use it as the whole recording's text."
+            )
         else:
             counted = _SAMPLE_RANGE.match(text)
-            found = [Cue(" ".join(text[counted.end() if counted else 0 :].split()))]
+            cues = [Cue(joined(text[counted.end() if counted else 0 :].split("\n")))]
         self.used.add(name)
-        for cue in found:
-            if cue.start_s is not None and cue.start_s == cue.end_s:
+        for cue in cues:
+            if cue.start_s == cue.end_s:
                 self._left["These labels have no length, and were left out"].append(
                     f"{name} at {cue.start_s:g} s"
                 )
-        return [cue for cue in found if cue.start_s is None or cue.start_s != cue.end_s]
-
-
-def _keys(folder: str) -> set[str]:
-    """A folder of audio, and that path with each one of its folders left open."""
-    pieces = folder.split("/") if folder else []
-    return {folder, *("/".join([*pieces[:at], "*", *pieces[at + 1 :]]) for at in range(len(pieces)))}
-
-
-def _places(folder: str, with_audio: set[str]) -> Iterator[tuple[str, int]]:
-    """The keys that a folder of transcripts answers to, and how far it is from that audio.
-
-    Its path may have another name, or one more, for a folder that holds no audio: `txt/` for `wav/`.
-    One that does hold audio, such as the next speaker's, is never a parallel tree.
-    """
-    yield folder, 0
-    pieces = folder.split("/") if folder else []
-    for at in range(len(pieces)):
-        if "/".join(pieces[: at + 1]) not in with_audio:
-            yield "/".join([*pieces[:at], "*", *pieces[at + 1 :]]), 1
-            yield "/".join([*pieces[:at], *pieces[at + 1 :]]), 1
-            return
-    # Transcripts in the folder above, as with `a.txt` and `wavs/a.wav`.
-    yield posixpath.join(folder, "*"), 2
+        return [cue for cue in cues if cue.start_s != cue.end_s]
