@@ -10,6 +10,7 @@ from seamline.errors import BadAudio
 
 # Times in a manifest are rounded, and a codec's padding moves a file's end. Kaldi allows as much.
 MAX_OVERSHOOT_S = 0.5
+TRAINABLE_S = 30  # Whisper's window, and more than most speech synthesis is trained on
 
 Frames = tuple[int, int | None]  # with no end, to the recording's last
 

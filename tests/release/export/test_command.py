@@ -118,3 +118,15 @@ def test_a_release_without_tars_is_read_one_row_group_at_a_time(built, tmp_path,
     from_tars = seamline.open_release(built)
     for row in from_tars:
         assert (tmp_path / f"x/train/{row['uid']}.flac").read_bytes() == from_tars.flac(row["uid"])
+
+
+def test_clips_too_long_to_train_on_are_named(tmp_path):
+    for uid, seconds in {"long": 31, "fits": 30}.items():
+        write_audio(tmp_path / f"{uid}.wav", np.tile(speech(seed=seconds, rate=8000), seconds), 8000)
+    write_csv(
+        tmp_path / "metadata.csv", [{"file_name": f"{uid}.wav", "uid": uid} for uid in ("long", "fits")]
+    )
+    build(tmp_path, builder="clips", source={"kind": "recordings", "path": "."})
+    run = cli("export", tmp_path / "out", "--format", "nemo", "-o", tmp_path / "nemo")
+    assert "longer than 30 s" in run.out and "out: long." in " ".join(run.out.split())
+    assert json.loads((tmp_path / "nemo/seamline-export.json").read_text())["too_long"] == {"long": 31}

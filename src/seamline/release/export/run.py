@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from seamline.audio.spans import TRAINABLE_S
 from seamline.engine.step import library_version
 from seamline.errors import InputError
 from seamline.io import progress
@@ -65,7 +66,7 @@ def export(
             language=language if isinstance(language, str) else None,
             schema=source.schema,
             splits=list(splits),
-            speakers={each for each in speakers if each},
+            speakers={speaker for speaker in speakers if speaker},
             all_named=None not in speakers,
         )
         with ExitStack() as stack:
@@ -100,7 +101,7 @@ def _survey(source: Utterances) -> tuple[Counter[str], set[str | None], bool]:
 def _write(source: Utterances, writer: Writer, count: int, needs_text: bool) -> dict[str, Any]:
     job, total = writer.job, 0
     splits: Counter[str] = Counter()
-    left_out, changed, gains = {}, {}, {}
+    left_out, changed, gains, too_long = {}, {}, {}, {}
     with progress.bar("Exporting", count) as advance:
         for utterance, row in source:
             advance(1)
@@ -116,6 +117,8 @@ def _write(source: Utterances, writer: Writer, count: int, needs_text: bool) -> 
             data, frames, gain = source.audio(row, path.suffix[1:], job.rate)
             if gain < 1:
                 gains[uid] = gain
+            if frames > (TRAINABLE_S + 0.001) * job.rate:
+                too_long[uid] = round(frames / job.rate, 3)
             path.parent.mkdir(exist_ok=True)
             with path.open("xb") as file:  # where letter case is ignored, two uids can name one file
                 file.write(data)
@@ -130,6 +133,11 @@ def _write(source: Utterances, writer: Writer, count: int, needs_text: bool) -> 
         (changed, "Texts changed, because the format cannot hold them as they are"),
         (job.renamed_speakers, "Speakers renamed, because the format cannot hold their names"),
         (gains, "Samples scaled down, so that resampling does not clip them"),
+        (
+            too_long,
+            f"Samples longer than {TRAINABLE_S} s, which is too long for most trainers. "
+            "Cut them with `align` or `segment` in the recipe, or filter them out",
+        ),
     ]
     for which, what in reports:
         if which:
@@ -145,5 +153,6 @@ def _write(source: Utterances, writer: Writer, count: int, needs_text: bool) -> 
         "changed_texts": changed,
         "renamed_speakers": job.renamed_speakers,
         "gains": gains,
+        "too_long": too_long,
         "notes": job.notes,
     }

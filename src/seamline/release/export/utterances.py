@@ -23,7 +23,7 @@ from seamline.sample_types import SAMPLE_TYPES
 # Hashes, and positions in other audio: untrue of an exported file, and easily taken for a segment.
 _NOT_CARRIED = re.compile(
     r"uid|split|sample_rate|shard|offset|shard_row|seam_sample|window_samples|.*_sha256"
-    r"|(file|file_sha256|file_rate|file_gain|start|end|start_s|end_s)[AB]?"
+    r"|(file|file_sha256|file_rate|file_gain|file_channel|file_track|start|end|start_s|end_s)[AB]?"
 )
 
 

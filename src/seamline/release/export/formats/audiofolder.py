@@ -29,7 +29,7 @@ class AudioFolder(Writer):
             while self._names[name] in job.schema.names:
                 self._names[name] += "_"
             job.notes.append(f"The column {name} is now {self._names[name]}: the layout reserves its name.")
-        carried = [each.with_name(self._names[each.name]) for each in job.schema]
+        carried = [field.with_name(self._names[field.name]) for field in job.schema]
         self._schema = pa.schema([*(pa.field(name, pa.string()) for name in _LEADING), *carried])
         self._pending: dict[str, list[Row]] = {}
         self._tables: dict[str, pq.ParquetWriter] = {}

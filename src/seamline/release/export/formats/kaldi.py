@@ -45,10 +45,10 @@ class Kaldi(Writer):
         self._splits[utterance.split].append(entry)
 
     def finish(self) -> None:
-        alone = {each.uid for entries in self._splits.values() for each in entries if not each.speaker}
+        alone = {entry.uid for entries in self._splits.values() for entry in entries if not entry.speaker}
         if alone:
             self.job.notes.append(
-                f"{len(alone)} samples have no one known speaker, so each is its own in utt2spk."
+                f"{len(alone)} samples have no one known speaker, so entry is its own in utt2spk."
             )
         named = set(self._speakers.values())
         owners = named | alone
@@ -56,10 +56,10 @@ class Kaldi(Writer):
         clash = any(name[: dash.start()] in named for name in owners for dash in re.finditer("-", name))
         for split, entries in self._splits.items():
             rows = []
-            for each in entries:
-                own = f"{each.uid}@" if each.uid in named else each.uid  # never merged with a real speaker
-                key = f"{each.speaker}{'+' if clash else '-'}{each.uid}" if each.speaker else own
-                rows.append((key, each.speaker or own, each))
+            for entry in entries:
+                own = f"{entry.uid}@" if entry.uid in named else entry.uid  # never merged with a real speaker
+                key = f"{entry.speaker}{'+' if clash else '-'}{entry.uid}" if entry.speaker else own
+                rows.append((key, entry.speaker or own, entry))
             self._write(split, sorted(rows, key=lambda row: row[0]))
 
     def _write(self, split: str, rows: list[tuple[str, str, _Entry]]) -> None:
