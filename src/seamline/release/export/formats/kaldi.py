@@ -48,7 +48,7 @@ class Kaldi(Writer):
         alone = {entry.uid for entries in self._splits.values() for entry in entries if not entry.speaker}
         if alone:
             self.job.notes.append(
-                f"{len(alone)} samples have no one known speaker, so entry is its own in utt2spk."
+                f"{len(alone)} samples have no one known speaker, so each is its own in utt2spk."
             )
         named = set(self._speakers.values())
         owners = named | alone
