@@ -95,9 +95,10 @@ def test_a_constant_is_refused_though_resampling_would_make_it_ring(tmp_path, fl
     assert not (tmp_path / "out.wav").exists()
 
 
-def test_the_command_writes_at_the_first_parts_rate(tmp_path):
-    a = write_audio(tmp_path / "a.flac", speech(rate=22_050), 22_050)
-    b = write_audio(tmp_path / "b.wav", np.c_[speech(seed=1), speech(seed=1)])
+@pytest.mark.parametrize("rates", [(22_050, RATE), (8000, 22_050)])
+def test_the_command_writes_at_the_highest_rate(tmp_path, rates):
+    a = write_audio(tmp_path / "a.flac", speech(rate=rates[0]), rates[0])
+    b = write_audio(tmp_path / "b.wav", np.c_[(speech(seed=1, rate=rates[1]),) * 2], rates[1])
     run = cli("join", a, b, "-o", tmp_path / "out.flac", "--json")
     info = soundfile.info(tmp_path / "out.flac")
     assert (info.samplerate, info.frames, info.channels) == (22_050, 2 * 22_050 - 551, 1)

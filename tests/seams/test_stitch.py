@@ -51,7 +51,7 @@ def test_the_true_chain_wins_and_every_other_take_has_a_reason(folder, tmp_path)
     assert all("joins worse" in reason and name in reason for name, reason in reasons.items())
 
 
-@pytest.mark.parametrize("labels", [("1.9", "1.10"), ("open", "close"), ("1.0", "2")])
+@pytest.mark.parametrize("labels", [("1.9", "1.10"), ("open", "close"), ("1.0", "2"), ("2a", "10")])
 def test_parts_go_by_their_numbers_or_else_as_they_come(folder, tmp_path, labels):
     rows = [(labels[0], "true1.wav"), (labels[1], "true2.wav")]
     takes = table(folder, *(rows if labels[0] == "open" else rows[::-1]))
@@ -86,7 +86,8 @@ def test_takes_of_two_rates_and_a_tie(tmp_path):
         write_audio(tmp_path / f"{name}.wav", speech(1, 1))
     run = cli("stitch", table(tmp_path, (1, "A.WAV"), (2, "b.wav"), (2, "c.wav")), "-o", tmp_path / "out.wav")
     assert "c.wav: it ties with b.wav" in run.out
-    assert soundfile.info(tmp_path / "out.wav").samplerate == 8000
+    assert soundfile.info(tmp_path / "out.wav").samplerate == RATE
+    assert "A.WAV was resampled from 8000 Hz to 16000 Hz" in run.out
 
 
 @pytest.mark.parametrize(

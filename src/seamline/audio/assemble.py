@@ -66,7 +66,7 @@ def load_part(part: Any, sample_rate: int | None = None) -> tuple[np.ndarray, in
 def check_settings(seams: int, pause_ms: Pauses, **settings: float) -> list[float]:
     """Refuse what is out of range. Returns a pause for each seam, or none."""
     pauses = [] if pause_ms is None else np.ravel(pause_ms).tolist()
-    for name, value in [*settings.items(), *(("pause_ms", each) for each in pauses)]:
+    for name, value in [*settings.items(), *(("pause_ms", pause) for pause in pauses)]:
         if not _LIMITS[name][0] <= value <= _LIMITS[name][1]:
             raise InputError(f"{name} must be from {_LIMITS[name][0]} to {_LIMITS[name][1]}, not {value}.")
     if len(pauses) not in (0, 1, seams):
@@ -77,7 +77,7 @@ def check_settings(seams: int, pause_ms: Pauses, **settings: float) -> list[floa
 def join_parts(
     parts: Sequence[Any], sample_rate: int | None, pause_ms: Pauses = None, **settings: float
 ) -> tuple[assembler.Joined, int]:
-    """Prepare the parts as a build stores them, and join them at the first one's rate."""
+    """Prepare the parts as a build stores them, and join them at the highest of their rates."""
     if len(parts) < 2:
         raise InputError("A join needs at least two parts.")
     pauses = check_settings(len(parts) - 1, pause_ms, **settings)
@@ -90,7 +90,7 @@ def join_parts(
             problems.append(f"{name}: {error.message}")
     if problems:
         raise InputError("These parts cannot be joined:", problems)
-    rate = loaded[0][1]
+    rate = max(own for _, own in loaded)
     resampled = (resample(samples, own, rate) for samples, own in loaded)
     stored = [to_float(to_int16(samples * headroom_gain(peak(samples)))) for samples in resampled]
     flat = [index for index, (samples, _) in enumerate(loaded) if len(samples) and is_flat(samples)]
@@ -98,7 +98,7 @@ def join_parts(
 
 
 def check_output(path: Path, parts: Sequence[Any]) -> None:
-    if path.exists() and any(isinstance(each, str | os.PathLike) and path.samefile(each) for each in parts):
+    if path.exists() and any(isinstance(part, str | os.PathLike) and path.samefile(part) for part in parts):
         raise InputError(f"{path} is one of the parts. Give the join a name of its own.")
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"Cannot write {path}: its name must end in {', '.join(_FORMATS)}.")
@@ -127,7 +127,7 @@ def join(
     peak: float = 0.95,
     pause_ms: Pauses = None,
 ) -> Any:
-    """Join two or more parts into one mono take, at the first part's sample rate.
+    """Join two or more parts into one mono take, at the highest of their sample rates.
 
     A part is a path, a pydub `AudioSegment`, `(samples, rate)`, or an array at `sample_rate`. The take
     is an `AudioSegment` where the first part is one, and otherwise a float32 array. `output` also saves it,

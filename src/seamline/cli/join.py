@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from seamline.cli.help import App
-from seamline.cli.output import Json, say, say_json
+from seamline.cli.output import Json, say, say_json, warn
 
 app = App()
 
@@ -27,11 +27,23 @@ def join(
     ],
     pause_ms: PauseMs = None,
     crossfade_ms: CrossfadeMs = 25,
+    keep_order: Annotated[
+        bool, typer.Option("--keep-order", help="Join the files as listed, even as 1, 10, 2.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Join audio files at A's sample rate, with matched levels, an equal-power crossfade and no clipping."""
-    from seamline.audio.assemble import join_parts, save
+    """Join audio files with matched levels, an equal-power crossfade and no clipping.
 
+    The output has the highest sample rate of the parts. Numbered files that a wildcard lists as 1, 10, 2 are
+    joined as 1, 2, 10.
+    """
+    from seamline.audio.assemble import join_parts, save
+    from seamline.seams.order import order_wildcard
+
+    if not keep_order and (ordered := order_wildcard(parts)) != parts:
+        parts = ordered
+        names = ", ".join(part.name for part in parts)
+        warn(f"Joining in the order of their numbers: {names}. --keep-order joins them as listed.")
     joined, rate = join_parts(parts, None, pause_ms, crossfade_ms=crossfade_ms)
     save(joined.samples, rate, output, parts)
     seams = [

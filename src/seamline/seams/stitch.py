@@ -50,8 +50,8 @@ def stitch(
     parts = [[take for take in part if not take.fault] for part in offered]
     said = hear_takes([take for part in parts for take in part], asr, language, cache, notes)
     readings = _seams(parts)
-    shares = [each.share for each in READINGS]
-    contest = _Contest(parts, [np.average(each, 0, shares) for each in readings], said)
+    shares = [reading.share for reading in READINGS]
+    contest = _Contest(parts, [np.average(odds, 0, shares) for odds in readings], said)
 
     chain = [part[index] for part, index in zip(parts, contest.choice.best, strict=True)]
     paths = [take.path for take in chain]
@@ -61,6 +61,11 @@ def stitch(
         f"{take.file_name} is the best take of part {take.part}, but {said[take].complaint}."
         for take in chain
         if take in said and said[take].errors.wer > GARBLED
+    ]
+    notes += [
+        f"{take.file_name} was resampled from {take.rate} Hz to {rate} Hz, and may sound dull."
+        for take in chain
+        if take.rate < rate
     ]
     return {
         "takes": [take.file_name for take in chain],
@@ -88,7 +93,7 @@ def _seams(parts: Sequence[Sequence[Take]]) -> list[np.ndarray]:
     tables = []
     with progress.bar("Scoring seams", len(parts) - 1) as advance:
         for before, after in pairwise([take.audio() for take in part] for part in parts):
-            tables.append(np.array([seam_odds(before, after, each) for each in READINGS]))
+            tables.append(np.array([seam_odds(before, after, reading) for reading in READINGS]))
             advance(1)
     return tables
 
@@ -131,8 +136,8 @@ class _Contest:
                 f"most of all from {pair}"
             )
         if not reasons and any(
-            self._errors(each[one]) > self._errors(each[other])
-            for each, one, other in zip(self.parts, rival, best, strict=True)
+            self._errors(takes[one]) > self._errors(takes[other])
+            for takes, one, other in zip(self.parts, rival, best, strict=True)
         ):
             reasons.append("it joins as well only with takes that have more word errors")
         first = ", which comes first" if best[number] < rival[number] else ""
@@ -144,4 +149,4 @@ class _Contest:
     def _garbled(self, part: Sequence[Take], take: Take) -> bool:
         if take not in self.said:
             return False
-        return self.said[take].errors.wer > min(self.said[each].errors.wer for each in part) + GARBLED
+        return self.said[take].errors.wer > min(self.said[other].errors.wer for other in part) + GARBLED

@@ -52,7 +52,7 @@ def hear_takes(
     with Engine(None if cache is None else Path(cache), workers=1) as engine:
         refs = [engine.store.put(_flac(take)) for take in written]
         heard = compare_with_text(engine, settings, refs, [str(take.text) for take in written])
-    return {take: Said(each.transcript, each.errors) for take, each in zip(written, heard, strict=True)}
+    return {take: Said(said.transcript, said.errors) for take, said in zip(written, heard, strict=True)}
 
 
 def _flac(take: Take) -> bytes:
