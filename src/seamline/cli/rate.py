@@ -1,5 +1,6 @@
 """`seamline rate`"""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,12 +17,12 @@ _MOST_LISTED = 20
 def _replacements(replaced: list[dict[str, Any]]) -> list[str]:
     def change(before: dict[str, Any], after: dict[str, Any]) -> str:
         names = [name for name in before | after if before.get(name) != after.get(name)]
-        was, now = (", ".join(f"{n} {each[n]!r:.40}" for n in names if n in each) for each in (before, after))
+        was, now = (", ".join(f"{n} {side[n]!r:.40}" for n in names if n in side) for side in (before, after))
         return f"{was or 'no answer'} -> {now or 'cleared'}" if names else "moved to the export's rubric"
 
     if not replaced:
         return []
-    removed, more = sum(not each["after"] for each in replaced), len(replaced) - _MOST_LISTED
+    removed, more = sum(not rating["after"] for rating in replaced), len(replaced) - _MOST_LISTED
     return [
         f"Of the earlier ratings, {len(replaced) - removed} were replaced and {removed} removed:",
         *(f"  {e['rater']}, {e['uid']}: {change(e['before'], e['after'])}" for e in replaced[:_MOST_LISTED]),
@@ -39,7 +40,10 @@ def rate(
         ),
     ] = None,
     rater: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who rates. Default: the page asks.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Who rates, or who filled in a sheet with no name. Default: the page asks."
+        ),
     ] = None,
     rubric: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: the release's own, else the built-in one.")
@@ -95,4 +99,5 @@ def rate(
             tell(f"Imported {done['imported']} ratings.", *_replacements(done["replaced"]), *done["notes"])
         tell(*(f"{name} has rated {count} of {done['samples']}." for name, count in done["raters"].items()))
         if done["raters"]:
-            tell(f"To publish them, add to the recipe: labels: [{{path: {done['ratings']}, by: human}}]")
+            path = json.dumps(done["ratings"], ensure_ascii=False)  # YAML reads JSON's quoting
+            tell(f"To publish them, add to the recipe: labels: [{{path: {path}, by: human}}]")

@@ -26,8 +26,8 @@ def serve(study, tmp_path):
     """Start a rating server on tmp_path/ratings.csv. Its `stop` ends it early."""
     with ExitStack() as stack:
 
-        def start(study=study, port=0, rater=None):
-            server = RatingServer(study, Sheet(tmp_path / "ratings.csv", study), rater, port)
+        def start(study=study, port=0, rater=None, name="ratings.csv"):
+            server = RatingServer(study, Sheet(tmp_path / name, study), rater, port)
             threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
             server.stop = lambda: (server.shutdown(), server.server_close())
             stack.callback(server.stop)

@@ -13,12 +13,13 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import soundfile
+import yaml
 
 import seamline
 from seamline.errors import InputError
 from seamline.pages.rating.items import Study
 from seamline.pages.rating.sheet import Sheet
-from support import cli, write_csv, write_recipe
+from support import build, cli, write_csv, write_recipe
 
 
 def send(url, path, body=None, **headers):
@@ -278,3 +279,38 @@ def test_an_import_names_what_it_left_out_and_what_it_kept(bring_back):
     assert "answers notes" in bring_back("item,rater,score,notes\n{0},A,4,hm\n{1},A,2,\n").out
     again = bring_back("item,rater,score\n{0},A,3\n{1},A,\n").out
     assert "A, u000: score 4 -> score 3" in again and "stay for 1 of the empty rows" in again
+
+
+def test_rater_names_only_the_sheet_that_has_no_name(four, study, tmp_path):
+    key, code = seamline.rate(four, export=tmp_path / "pack")["key"], next(iter(study.items))
+    named = write_csv(tmp_path / "named.csv", [{"item": code, "rater": "Ann", "score": 4}])
+    unnamed = write_csv(tmp_path / "unnamed.csv", [{"item": code, "rater": "", "score": 1}])
+    done = seamline.rate(four, sheets=[named, unnamed], key=key, rater="Bo", output=tmp_path / "all.csv")
+    assert [(row["rater"], row["score"]) for row in rows_of(tmp_path / "all.csv")] == [
+        ("Ann", "4"),
+        ("Bo", "1"),
+    ]
+    assert done["notes"] == ["named.csv names Ann, and --rater replaces no name."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["uid,text\nu000,Hi\n", "uid,score\nu000,4\n", "uid,rater,fee\nu000,Ann,20\n", "a,b\n1,2\n", "a,b\n"],
+)
+def test_an_unrelated_table_is_not_taken_for_the_ratings_file(bring_back, tmp_path, text):
+    (tmp_path / "all.csv").write_text(text)
+    done = bring_back("item,rater,score\n{0},A,4\n")
+    assert done.code == 2 and "all.csv" in done.err
+    assert (tmp_path / "all.csv").read_text() == text
+
+
+def test_the_closing_advice_works_in_a_recipe_in_another_folder(four, study, tmp_path, monkeypatch):
+    project = shutil.copytree(four.parent, tmp_path / "project", ignore=shutil.ignore_patterns("out"))
+    key = seamline.rate(four, export=tmp_path / "pack")["key"]
+    sheet = write_csv(
+        tmp_path / "a, b: #1/back.csv", [{"item": next(iter(study.items)), "rater": "A", "score": 4}]
+    )
+    monkeypatch.chdir(sheet.parent)
+    advice = cli("rate", four, "--import", sheet, "--key", key).out.partition("add to the recipe: ")[2]
+    build(project, **yaml.safe_load(advice))
+    assert seamline.open_release(project / "out")["u000"]["score"] == 4

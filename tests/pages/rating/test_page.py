@@ -13,6 +13,7 @@ from seamline.pages.rating.items import Study
 from support import build, cli
 
 expect.set_options(timeout=60_000)
+AUDIO = "['partA', 'partB', 'concat'].map(name => document.querySelector(`[data-column=${name}]`))"
 
 
 @pytest.fixture
@@ -20,6 +21,7 @@ def context(browser):
     errors = []
     with browser.new_context(viewport={"width": 375, "height": 667}, has_touch=True) as made:
         made.set_default_timeout(60_000)
+        made.add_init_script("addEventListener('play', event => (event.target.playbackRate = 3), true)")
         made.on("weberror", lambda error: errors.append(error.error))
         yield made
     assert not errors
@@ -75,7 +77,7 @@ def test_rate_close_reopen_and_publish_beside_a_judge(context, serve, study, fou
     server, traffic = serve(), []
     context.on("request", lambda request: traffic.append(request.url + (request.post_data or "")))
     page = opened(context, server.url, "Zoë")
-    page.wait_for_function("() => players.every(audio => audio.played.length)")  # each leads on to the next
+    page.wait_for_function(f"() => {AUDIO}.every(audio => audio.played.length)")  # each leads on to the next
     rate(page, '5ye/- smooth, "really"\n', "n\n")  # the second has no score, so it stays
     expect(page.locator(".missing")).to_have_count(1)
     saved(page)
@@ -89,7 +91,7 @@ def test_rate_close_reopen_and_publish_beside_a_judge(context, serve, study, fou
     page.keyboard.press("Enter")
     page.get_by_role("button", name="That was me").click()  # another port is another browser
     expect(page.locator("#position")).to_have_text("Sample 2 of 4")
-    expect(page.locator("[aria-pressed=true] span")).to_have_text("No")
+    expect(page.locator("#questions [aria-pressed=true] span")).to_have_text("No")
     page.keyboard.press("ArrowLeft")
     expect(page.locator("textarea")).to_have_value('- smooth, "really"')
     rate(page, "4\n", "2m\n", "1ns\n", "0\n")
@@ -302,7 +304,7 @@ def test_a_stopped_server_and_a_changed_seed_are_named_and_the_page_recovers(con
     server.stop()
     page.keyboard.type("3\n")
     expect(page.locator("#saved")).to_have_text("Not saved")
-    page.wait_for_function("() => players.every(audio => audio.error)")
+    page.wait_for_function(f"() => {AUDIO}.every(audio => audio.error)")
     expect(error).to_contain_text(f"The server at 127.0.0.1:{port} does not answer")
 
     server = serve(Study(seamline.open_release(four), None, 7), port)
@@ -351,14 +353,13 @@ def test_a_finished_rater_may_close_the_page_or_review_every_sample(context, ser
 
 def test_a_track_chosen_during_autoplay_is_the_last_to_play(context, serve):
     page = opened(context, serve().url, "Ann")
-    paused = page.evaluate("""() => new Promise(done => {
-        const [a, b] = players;
-        play([]);
-        a.addEventListener("playing", () => b.play(), {once: true});  // as its own play button does
-        b.addEventListener("ended", () => done(players.map(audio => audio.paused)));
-        $("play-all").click();
-    })""")
-    assert paused == [True, True, True]
+    page.locator("#autoplay").uncheck()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.type(" b")
+    page.wait_for_function(f"() => {AUDIO}[1].ended")
+    expect(page.locator("#play-all")).to_contain_text("Play all")
+    assert page.evaluate(f"() => {AUDIO}.map(audio => audio.paused)") == [True, True, True]
+    assert page.evaluate(f"() => {AUDIO}[2].played.length") == 0
 
 
 def test_a_bad_cell_and_a_bad_sample_are_each_named_in_words(context, serve, tmp_path):
@@ -370,4 +371,106 @@ def test_a_bad_cell_and_a_bad_sample_are_each_named_in_words(context, serve, tmp
     (tmp_path / "ratings.csv").write_text("uid,rater,score\nu000,Bo,4\n")
     page.route("**/*.join.wav", lambda route: route.fulfill(body="not audio"))
     page.get_by_role("button", name="Start").click()
-    expect(page.locator("#error")).to_contain_text("Joined cannot be played. Skip this sample")
+    expect(page.locator("#error")).to_contain_text("The join cannot be played. Skip this sample")
+
+
+def test_a_restart_with_another_rater_hands_the_tab_over(context, serve, tmp_path):
+    server = serve(rater="Ann")
+    page = opened(context, server.url)
+    heard(page)
+    server.stop()
+    page.keyboard.type("3")  # still Ann's
+    serve(port=server.server_address[1], rater="Bo")
+    expect(page.locator("#switch")).to_have_text("Bo")
+    rate(page, "1")
+    saved(page)
+    assert answers_in(tmp_path / "ratings.csv", "rater", "score") == [("Ann", "3"), ("Bo", "1")]
+
+    page.locator("#switch").click()  # a name that was typed outlasts a reload
+    page.get_by_role("textbox").fill("Cy")
+    page.keyboard.press("Enter")
+    position(page, 1)
+    page.reload()
+    expect(page.locator("#switch")).to_have_text("Cy")
+
+
+def test_a_restart_with_another_file_is_named_and_saves_nothing_there(context, serve, tmp_path):
+    server = serve(rater="Ann")
+    page, port = opened(context, server.url), server.server_address[1]
+    rate(page, "3")
+    saved(page)
+    server.stop()
+    server = serve(port=port, rater="Ann", name="elsewhere.csv")
+    page.keyboard.type("y")
+    expect(page.locator("#error")).to_contain_text(
+        f"{tmp_path / 'elsewhere.csv'}. Start it again with -o {tmp_path / 'ratings.csv'}"
+    )
+    expect(page.locator("#saved")).to_have_text("Not saved")
+    server.stop()
+    serve(port=port, rater="Ann")
+    saved(page)
+    assert answers_in(tmp_path / "ratings.csv", "score", "same_speaker") == [("3", "true")]
+    assert not (tmp_path / "elsewhere.csv").exists()
+
+
+def test_a_name_that_has_only_signed_in_is_asked_about_on_any_server(context, serve):
+    opened(context, serve().url, "Ann")
+    page = opened(context, serve().url)  # another port has a storage of its own, as another browser has
+    page.get_by_role("textbox").fill("ann")
+    page.keyboard.press("Enter")
+    expect(page.locator("#taken")).to_contain_text("has signed in here. Was that you?")
+    page.get_by_role("button", name="That was me").click()
+    position(page, 1)
+
+
+def test_a_double_click_chooses_and_taking_back_clears_no_score(context, four, tmp_path):
+    seamline.rate(four, export=tmp_path / "pack")
+    page = opened(context, (tmp_path / "pack/index.html").as_uri(), "Ann")
+    heard(page)
+    yes = page.get_by_role("button", name="Yes")
+    for _ in range(2):  # whether it was chosen before or not
+        yes.dblclick()
+        expect(yes).to_have_attribute("aria-pressed", "true")
+    page.keyboard.press("y")
+    expect(yes).to_have_attribute("aria-pressed", "false")
+    assert "cleared" not in downloaded(page, tmp_path / "back.csv").read_text("utf-8")
+
+
+def test_the_last_sample_can_be_skipped_and_skipped_ones_are_offered(context, four, tmp_path):
+    seamline.rate(four, export=tmp_path / "pack")
+    page = opened(context, (tmp_path / "pack/index.html").as_uri(), "Ann")
+    for _ in range(4):
+        page.get_by_role("button", name="Skip").click()
+    expect(page.locator("#finished")).to_contain_text("You skipped 4 of 4")
+    expect(page.locator("#farewell")).to_contain_text("Press Download ratings")
+    page.get_by_role("button", name="Rate what you skipped").click()
+    position(page, 1)
+
+
+def test_a_join_is_scored_only_after_its_seam_was_heard(context, serve, tmp_path):
+    page = opened(context, serve().url)
+    page.locator("#autoplay").evaluate("box => (box.checked = false)")
+    page.get_by_role("textbox").fill("Ann")
+    page.keyboard.press("Enter")
+    position(page, 1)
+    for index, key in enumerate("ab"):
+        page.keyboard.press(key)
+        page.wait_for_function(f"() => {AUDIO}[{index}].ended")
+    wave = page.get_by_role("slider")
+    wave.click(position={"x": 0.7 * wave.bounding_box()["width"], "y": 10})  # past the seam
+    page.wait_for_function(f"() => {AUDIO}[2].ended")
+    page.keyboard.type("5")
+    expect(page.locator("#unheard.urgent")).to_have_text("Hear the seam before you answer.")
+    page.keyboard.press("x")
+    rate(page, "y")
+    saved(page)
+    assert answers_in(tmp_path / "ratings.csv", "score", "same_speaker") == [("", "true")]
+
+
+def test_a_clip_is_rated_once_it_has_played(context, serve, tmp_path):
+    release = seamline.open_release(Path(__file__).parents[2] / "release/kept/format-1/clips")
+    page = opened(context, serve(Study(release, None, 0), rater="Ann").url)
+    expect(page.get_by_role("button", name="Play the clip")).to_be_visible()
+    rate(page, "4")
+    saved(page)
+    assert answers_in(tmp_path / "ratings.csv", "score") == [("4",)]

@@ -64,17 +64,14 @@ def rate(
                 f"The export asked other questions than {rubric}. Leave out --rubric: the key has them."
             )
         study.rubric = given_key.rubric
-    sheet = Sheet(outside(output or f"{study.release.folder.resolve().name}-ratings.csv"), study)
+    sheet = Sheet(outside(output or f"{study.release.folder.resolve().name}-ratings.csv").resolve(), study)
     summary: dict[str, Any] = {"ratings": str(sheet.path), "samples": len(study.items)}
     if given_key:
         returned = [sheets] if isinstance(sheets, str | os.PathLike) else sheets
-        summary |= import_sheets(sheet, [Path(each) for each in returned], given_key, rater)
+        summary |= import_sheets(sheet, [Path(path) for path in returned], given_key, rater)
     else:
         sheet.check_writable()
-        with RatingServer(study, sheet, rater, port) as server:
-            try:
-                on_ready(server.url, sheet.path) if on_ready else print(server.url, flush=True)
-                server.serve_forever()
-            except KeyboardInterrupt:
-                pass
+        server = RatingServer(study, sheet, rater, port)
+        announce = on_ready or (lambda url, _: print(url, flush=True))
+        server.serve_until_interrupted(lambda: announce(server.url, sheet.path))
     return summary | {"raters": sheet.raters()}

@@ -32,13 +32,14 @@ def export_blinded(study: Study, folder: Path, key: Path) -> None:
 
     codes = [item.code for item in items]
     setup = {"codes": codes, "count": len(codes), "study": fingerprint(codes, rubric.model_dump())[:16]}
-    columns = ["item", "rater", *(each.name for each in rubric.dimensions)]
+    setup["seams"] = [item.seam_s for item in items]
+    columns = ["item", "rater", *(dimension.name for dimension in rubric.dimensions)]
     # A folder that exists is filled, not replaced: it may be a mount point, and it keeps its mode.
     existed = folder.exists()
     staging = (folder if existed else folder.parent) / f".{folder.name}.{uuid.uuid4().hex}.tmp"
     try:
         (staging / "audio").mkdir(parents=True)
-        (staging / "index.html").write_bytes(render(study.form() | setup))
+        (staging / "index.html").write_text(render(study.form() | setup), encoding="utf-8")
         (staging / "sheet.csv").write_bytes(to_csv(columns, ({"item": code} for code in codes)))
         (staging / "README.txt").write_text(_instructions(study), encoding="utf-8")
         with progress.bar("Exporting", len(items)) as advance:
@@ -67,9 +68,9 @@ def _instructions(study: Study) -> str:
         "",
         "rater: your name.",
     ]
-    for each in study.rubric.dimensions:
-        lines.append(f"{each.name} ({each.expected()}): {each.question}")
+    for dimension in study.rubric.dimensions:
+        lines.append(f"{dimension.name} ({dimension.expected()}): {dimension.question}")
         lines += [
-            f"    {level}: {means}" for level, means in sorted((each.scale or {}).items(), reverse=True)
+            f"    {level}: {means}" for level, means in sorted((dimension.scale or {}).items(), reverse=True)
         ]
     return "\n".join(lines) + "\n"

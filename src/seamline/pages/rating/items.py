@@ -24,6 +24,7 @@ class Item:
     code: str
     uid: str
     pcm_sha256: str
+    seam_s: float | None  # None for a clip
 
 
 class Study:
@@ -46,6 +47,7 @@ class Study:
                 "s" + fingerprint(seed, row["uid"], row[self.hash_column])[:10],
                 row["uid"],
                 row[self.hash_column],
+                row["seam_s"] if len(self.tracks) > 1 else None,
             )
             for row in release
         )
@@ -53,7 +55,7 @@ class Study:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """By which an open page can tell that the server was started again for something else."""
+        """An open page compares it, to notice a server that was restarted for something else."""
         samples = fingerprint(sorted((item.uid, item.pcm_sha256) for item in self.items.values()))
         return {"release": samples[:16], "rubric": fingerprint(self.form())[:16], "seed": str(self.seed)}
 
@@ -71,22 +73,29 @@ class Study:
     def form(self) -> dict[str, Any]:
         """What the page needs to ask the rubric's questions."""
         dimensions = []
-        for each in self.rubric.dimensions:
+        for dimension in self.rubric.dimensions:
             options: list[dict[str, Any]]
-            if each.scale:
-                options = [{"value": n, "label": str(n), "means": each.scale.get(n)} for n in each.levels]
-            elif each.type == "boolean":
+            if dimension.scale:
+                options = [
+                    {"value": n, "label": str(n), "means": dimension.scale.get(n)} for n in dimension.levels
+                ]
+            elif dimension.type == "boolean":
                 options = [{"value": True, "label": "Yes"}, {"value": False, "label": "No"}]
             else:
-                options = [{"value": choice, "label": choice} for choice in each.choices or ()]
+                options = [{"value": choice, "label": choice} for choice in dimension.choices or ()]
             dimensions.append(
-                {"name": each.name, "question": each.question, "kind": each.kind, "options": options}
+                {
+                    "name": dimension.name,
+                    "question": dimension.question,
+                    "kind": dimension.kind,
+                    "options": options,
+                }
             )
         return {
             "instructions": self.rubric.instructions,
             "dimensions": dimensions,
             "required": self.rubric.required,
-            "tracks": list(self.tracks),
+            "tracks": {column: track for track, column in self.tracks.items()},
         }
 
 

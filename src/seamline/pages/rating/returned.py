@@ -1,4 +1,4 @@
-"""The way back for an export's sheets."""
+"""Importing the sheets that raters send back from an export."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,7 +18,8 @@ _OTHER_RUBRIC = "If the export had a rubric of its own, import with that --rubri
 
 def _unasked(table: Table, rubric: Rubric, key: Key) -> Iterator[str]:
     """A note on columns that are not imported. With a key that has no rubric, they may show a wrong one."""
-    asked, held = {each.name for each in rubric.dimensions}, [each.name for each in table.fields]
+    asked = {dimension.name for dimension in rubric.dimensions}
+    held = [field.name for field in table.fields]
     further = [name for name in held if name not in {*asked, "item", "rater", _OUTCOME}]
     if filled := [name for name in further if any(row[name] is not None for row in table.rows)]:
         fault = f"{table.path.name} answers {', '.join(filled)}, which the rubric {rubric.name} does not ask"
@@ -36,16 +37,18 @@ def import_sheets(sheet: Sheet, returned: Sequence[Path], key: Key, rater: str |
     problems: list[str] = []
     notes: list[str] = []
     for path in returned:
-        asked = [each.name for each in rubric.dimensions]
+        asked = [dimension.name for dimension in rubric.dimensions]
         table = read_table(
             path, required=["item", *rubric.required], text=["item", "rater", _OUTCOME, *asked]
         )
         notes += _unasked(table, rubric, key)
         named = {row["rater"] for row in table.rows if row.get("rater")}
         # People write their name once, in the first row.
-        usual = rater or (named.pop() if len(named) == 1 else None)
+        usual = next(iter(named)) if len(named) == 1 else rater
+        if rater and named and rater.casefold() not in {name.casefold() for name in named}:
+            notes.append(f"{path.name} names {', '.join(sorted(named))}, and --rater replaces no name.")
         for index, row in enumerate(table.rows):
-            place, name = table.place(index), rater or row.get("rater") or usual
+            place, name = table.place(index), row.get("rater") or usual
             answers = answers_in(row, rubric.dimensions, problems, place)
             item = key.items.get(str(row["item"]).lower())
             if name:

@@ -30,7 +30,7 @@ Answers = dict[str, Answer]
 def rater_name(text: object) -> str:
     """As `tidyName` in assets/sign-in.js has it. Invisible marks go, but for the two that spelling needs."""
     given = text if isinstance(text, str) else ""
-    seen = "".join(each for each in given if unicodedata.category(each) != "Cf" or each in "\u200c\u200d")
+    seen = "".join(char for char in given if unicodedata.category(char) != "Cf" or char in "\u200c\u200d")
     name = unicodedata.normalize("NFC", " ".join(seen.split()))
     if not name[:1].isalnum() or len(name) > 60 or {"Cc", "Cs"} & set(map(unicodedata.category, name)):
         raise InputError("A rater's name starts with a letter or a digit, and has at most 60 characters.")
@@ -123,6 +123,19 @@ class Sheet:
         """`ann` resumes the work of `Ann`, and does not become a second person."""
         return next((name for name in self.raters() if name.casefold() == rater.casefold()), rater)
 
+    def sign_in(self, rater: str) -> bool:
+        """Note that the name is in use, and say whether it already was.
+
+        A name with no answers yet is not in the ratings, so a hidden file lists the names for all servers.
+        """
+        listed = self.path.with_name(f".{self.path.name}.names")
+        with self._lock, self._file_lock, listed.open("a+", encoding="utf-8") as file:
+            file.seek(0)
+            signed_in = rater.casefold() in file.read().splitlines()
+            if not signed_in:
+                file.write(rater.casefold() + "\n")
+        return signed_in or self.known_as(rater) in self.raters()
+
     def answers_of(self, rater: str) -> dict[str, Answers]:
         """By uid."""
         with self._lock:
@@ -161,7 +174,7 @@ class Sheet:
         return {index: answers for group in groups if all(group.values()) for index, answers in group.items()}
 
     def _write(self, ratings: Mapping[tuple[str, Item], Answers], stale: Mapping[int, Answers]) -> list[Row]:
-        rubric, asked = self.study.rubric.name, [each.name for each in self.study.rubric.dimensions]
+        rubric, asked = self.study.rubric.name, [dimension.name for dimension in self.study.rubric.dimensions]
         rows = {self._key(row) or index: row for index, row in enumerate(self._rows)}
         answers, replaced = dict(self._answers), []
         for index, before in stale.items():
@@ -205,8 +218,16 @@ class Sheet:
 
     def _read(self) -> tuple[list[str], list[Row], dict[tuple[str, str], Answers]]:
         dimensions, hash_column = self.study.rubric.dimensions, self.study.hash_column
-        text = ["uid", "rater", "rubric", hash_column, *(each.name for each in dimensions)]
+        text = ["uid", "rater", "rubric", hash_column, *(dimension.name for dimension in dimensions)]
         table = read_table(self.path, required=["uid"], text=text)
+        columns = [field.name for field in table.fields]
+        if "rater" not in columns or {"rubric", *(dimension.name for dimension in dimensions)}.isdisjoint(
+            columns
+        ):
+            raise InputError(
+                f"{self.path} exists and is not a ratings file, which has the columns uid, rater and "
+                f"{dimensions[0].name}. Name another file with -o."
+            )
         check_version(table)
         problems: list[str] = []
         answers: dict[tuple[str, str], Answers] = {}
@@ -220,4 +241,4 @@ class Sheet:
                 answers[key] = answers_in(row, dimensions, problems, place)
         if problems:
             raise InputError(f"{self.path} cannot be continued. Correct it, or name another file:", problems)
-        return [each.name for each in table.fields], table.rows, answers
+        return columns, table.rows, answers

@@ -44,7 +44,7 @@ class Dimension(Settings):
             self.scale and 0 < max(self.scale) - min(self.scale) < _MOST_LEVELS
         ):
             raise ValueError(f"the scale of {self.name} should span 2 to {_MOST_LEVELS} levels")
-        if self.choices is not None and len({each.lower() for each in self.choices}) < max(
+        if self.choices is not None and len({choice.lower() for choice in self.choices}) < max(
             2, len(self.choices)
         ):
             raise ValueError(f"{self.name} needs two or more different choices")
@@ -81,7 +81,7 @@ class Dimension(Settings):
         if self.scale:
             return f"an integer from {self.levels[0]} to {self.levels[-1]}"
         if self.choices:
-            return "one of " + ", ".join(f'"{each}"' for each in self.choices)
+            return "one of " + ", ".join(f'"{choice}"' for choice in self.choices)
         return "true or false" if self.type == "boolean" else "text"
 
     def accept(self, value: object) -> Answer:
@@ -113,29 +113,33 @@ class Rubric(Settings):
     def _asks_something(self) -> Self:
         if self.pairwise and self.dimensions:
             raise ValueError("a pairwise rubric has no dimensions: its instructions say what makes a winner")
-        if not self.pairwise and all(each.kind == "text" for each in self.dimensions):
+        if not self.pairwise and all(dimension.kind == "text" for dimension in self.dimensions):
             raise ValueError("a rubric needs a dimension with a scale, choices or the type boolean")
-        if twice := [name for name, n in Counter(each.name for each in self.dimensions).items() if n > 1]:
+        if twice := [
+            name for name, n in Counter(dimension.name for dimension in self.dimensions).items() if n > 1
+        ]:
             raise ValueError(f"more than one dimension is called {', '.join(twice)}")
         return self
 
     @property
     def main(self) -> Dimension | None:
         """The dimension that the gates go by: `score`, or else the first with a scale."""
-        scales = [each for each in self.dimensions if each.scale]
-        return min(scales, key=lambda each: each.name != "score", default=None)
+        scales = [dimension for dimension in self.dimensions if dimension.scale]
+        return min(scales, key=lambda dimension: dimension.name != "score", default=None)
 
     @property
     def required(self) -> list[str]:
         """What a person must answer: the scales, or where there are none, all but text."""
-        scales = [each.name for each in self.dimensions if each.scale]
-        return scales or [each.name for each in self.dimensions if each.kind != "text"]
+        scales = [dimension.name for dimension in self.dimensions if dimension.scale]
+        return scales or [dimension.name for dimension in self.dimensions if dimension.kind != "text"]
 
     def only(self, name: str) -> "Rubric":
         """This rubric cut down to one dimension, so that no other answer can colour it."""
-        kept = [each for each in self.dimensions if each.name == name and each.kind != "text"]
+        kept = [
+            dimension for dimension in self.dimensions if dimension.name == name and dimension.kind != "text"
+        ]
         if not kept:
-            known = ", ".join(each.name for each in self.dimensions if each.kind != "text")
+            known = ", ".join(dimension.name for dimension in self.dimensions if dimension.kind != "text")
             raise InputError(f"The rubric {self.name} rates no dimension {name!r}. It has: {known}.")
         return self.model_copy(update={"dimensions": kept})
 
@@ -151,7 +155,7 @@ def load_rubric(path: Path | None, sample_type: SampleType) -> Rubric:
         raise InputError(f"The rubric {path} does not exist.")
     if path.suffix.lower() in PROSE_SUFFIXES:
         prose = "\n".join(read_text(path).splitlines())
-        dimensions = [each.model_dump() for each in load_rubric(None, sample_type).dimensions]
+        dimensions = [dimension.model_dump() for dimension in load_rubric(None, sample_type).dimensions]
         dimensions[0] |= {"question": "Your rating, by the instructions.", "scale": {0: "Worst.", 5: "Best."}}
         data = {"instructions": prose, "dimensions": dimensions}
     else:

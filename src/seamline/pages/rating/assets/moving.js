@@ -5,34 +5,42 @@ let reviewing = false; // the sample was rated already when it was shown
 let settling = null;
 
 function showScreen(name) {
-  for (const id of ["welcome", "rating", "finished"]) $(id).hidden = id !== name;
-  $("switch").hidden = $("progress").hidden = $("count").hidden = name === "welcome";
-  $("download").hidden = name === "welcome" || !setup.codes;
-  $("download").className = name === "finished" ? "primary" : "";
-  play([]);
+  for (const id of ["welcome", "rating", "finished"]) byId(id).hidden = id !== name;
+  byId("switch").hidden = byId("progress").hidden = byId("count").hidden = name === "welcome";
+  byId("download").hidden = name === "welcome" || !setup.codes;
+  byId("download").className = name === "finished" ? "primary" : "";
+  closePlayer();
 }
 
 function show(index) {
   if (index < 0 || index >= study.items.length) return;
+  showScreen("rating"); // before the move, since closing the player notes what was heard of the old sample
   study.at = index;
   reviewing = isRated(current());
-  showScreen("rating");
-  $("position").textContent = `Sample ${index + 1} of ${study.items.length}`;
-  $("back").disabled = index === 0;
-  $("skip").disabled = index === study.items.length - 1;
+  byId("position").textContent = `Sample ${index + 1} of ${study.items.length}`;
+  byId("back").disabled = index === 0;
   document.activeElement.blur();
-  $("rating").classList.add("settling");
+  byId("rating").classList.add("settling");
   clearTimeout(settling);
-  settling = setTimeout(() => $("rating").classList.remove("settling"), SETTLE_MS);
-  loadPlayers();
+  settling = setTimeout(() => byId("rating").classList.remove("settling"), SETTLE_MS);
+  loadPlayer();
   showQuestions();
   scrollTo(0, 0);
 }
 
 function showUnrated(from) {
-  const later = study.items.findIndex((item, index) => index >= from && !isRated(item));
-  const index = later < 0 ? study.items.findIndex((item) => !isRated(item)) : later;
-  if (index >= 0) return show(index);
+  const index = study.items.findIndex((item, index) => index >= from && !isRated(item));
+  if (index >= 0) show(index);
+  else showEnd();
+}
+
+// Skipped samples are offered, not forced: one that cannot be played must not keep the rater from finishing.
+function showEnd() {
+  const skipped = study.items.filter((item) => !isRated(item)).length;
+  byId("thanks").textContent = skipped
+    ? `That was the last sample. You skipped ${skipped} of ${study.items.length}.`
+    : "Every sample is rated. Thank you.";
+  byId("unrated").hidden = !skipped;
   showAnswers();
   showScreen("finished");
 }
@@ -43,8 +51,9 @@ function next() {
   else showUnrated(study.at + 1);
 }
 
-$("back").onclick = () => show(study.at - 1);
-$("skip").onclick = () => show(study.at + 1);
-$("review").onclick = () => show(0);
-$("next").onclick = next;
-shortcuts.set("enter", next).set("arrowleft", $("back").onclick).set("arrowright", $("skip").onclick);
+byId("back").onclick = () => show(study.at - 1);
+byId("skip").onclick = () => (study.at + 1 < study.items.length ? show(study.at + 1) : showEnd());
+byId("unrated").onclick = () => showUnrated(0);
+byId("review").onclick = () => show(0);
+byId("next").onclick = next;
+shortcuts.set("enter", next).set("arrowleft", byId("back").onclick).set("arrowright", byId("skip").onclick);

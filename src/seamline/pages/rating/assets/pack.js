@@ -12,6 +12,13 @@ function stored() {
   }
 }
 
+// Only the Clear button leaves {}. Taking back a lone optional answer must not clear a score that was sent earlier.
+function changed(before, changes) {
+  const answers = merged(before, changes);
+  const cleared = setup.required.some((name) => changes[name] === null);
+  return hasAnswers({ answers }) || cleared ? answers : undefined;
+}
+
 const inBrowser = {
   savedText: "Saved in this browser",
   check: async () => true,
@@ -19,19 +26,25 @@ const inBrowser = {
 
   async load(typed) {
     const kept = stored();
-    const rater = [...kept.keys()].find((each) => sameName(each, typed)) ?? typed;
-    return { rater, items: setup.codes.map((code) => ({ code, answers: kept.get(rater)?.[code] ?? {} })) };
+    const rater = [...kept.keys()].find((name) => sameName(name, typed)) ?? typed;
+    const item = (code, index) => ({ code, seam: setup.seams[index], answers: kept.get(rater)?.[code] ?? {} });
+    return { rater, items: setup.codes.map(item) };
+  },
+
+  async signIn(typed) {
+    const loaded = await inBrowser.load(typed);
+    return { ...loaded, taken: loaded.items.some(hasAnswers) };
   },
 
   async save(rater, code, changes) {
     const kept = stored();
-    const answers = merged(kept.get(rater)?.[code], changes);
+    const answers = changed(kept.get(rater)?.[code], changes);
     try {
       localStorage.setItem(STORAGE_KEY, JSON.stringify([...kept.set(rater, { ...kept.get(rater), [code]: answers })]));
     } catch {
       throw new Error(NO_STORAGE);
     }
-    return answers;
+    return answers ?? {};
   },
 };
 
@@ -46,16 +59,16 @@ function download() {
   const kept = stored().get(rater) ?? {};
   const names = setup.dimensions.map((dimension) => dimension.name);
   const rows = setup.codes.map((code) => {
-    const answers = merged(kept[code], unsaved.get(code));
-    const cleared = (code in kept || unsaved.has(code)) && !hasAnswers({ answers });
-    return [code, rater, ...names.map((name) => answers[name]), cleared ? "cleared" : ""];
+    const answers = queue.unsaved.has(code) ? changed(kept[code], queue.unsaved.get(code)) : kept[code];
+    const cleared = answers && !hasAnswers({ answers });
+    return [code, rater, ...names.map((name) => answers?.[name]), cleared ? "cleared" : ""];
   });
   const width = 2 + names.length + rows.some((row) => row.at(-1));
   const lines = [["item", "rater", ...names, "outcome"], ...rows].map((row) =>
     row.slice(0, width).map(csvCell).join(","),
   );
   const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" }));
-  element("a", { href, download: `sheet-${rater}.csv` }).click();
+  html("a", { href, download: `sheet-${rater}.csv` }).click();
 }
 
-$("download").onclick = download;
+byId("download").onclick = download;

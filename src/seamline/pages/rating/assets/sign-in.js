@@ -1,6 +1,7 @@
 // Who is rating. The name is in no address: the tab keeps it across a reload, and the browser offers it again.
 
 const NAME_KEY = "seamline-rater-" + (setup.study ?? setup.identity.release);
+const FLAG_KEY = "seamline-flag"; // the --rater that the server had when the tab's name was chosen
 
 // As `rater_name` in sheet.py has it.
 const tidyName = (typed) =>
@@ -12,9 +13,9 @@ const tidyName = (typed) =>
 const sameName = (one, other) => tidyName(one).toLowerCase() === tidyName(other).toLowerCase();
 
 // A browser that refuses storage only has to ask for the name again.
-function recall(storage) {
+function recall(storage, key = NAME_KEY) {
   try {
-    return window[storage].getItem(NAME_KEY);
+    return window[storage].getItem(key);
   } catch {
     return null;
   }
@@ -23,16 +24,17 @@ function recall(storage) {
 function remember(name) {
   try {
     for (const storage of [sessionStorage, localStorage]) storage.setItem(NAME_KEY, name);
+    sessionStorage.setItem(FLAG_KEY, setup.rater ?? "");
   } catch {}
 }
 
-async function load(typed) {
+async function load(typed, how = keeper.load) {
   const name = tidyName(typed);
   try {
     if (!/^[\p{L}\p{N}][^\p{Cc}\p{Cs}]{0,59}$/u.test(name)) {
       throw new Error("A rater's name starts with a letter or a digit, and has at most 60 characters.");
     }
-    const loaded = await keeper.load(name);
+    const loaded = await how(name);
     complain("name", "");
     return loaded;
   } catch (error) {
@@ -42,55 +44,56 @@ async function load(typed) {
 }
 
 async function start(name, isOwn) {
-  const loaded = await load(name);
+  const loaded = await load(name, keeper.signIn);
   if (study.rater) return; // a second press, while the first was on its way
   if (!loaded) {
-    $("name").value = name;
+    byId("name").value = name;
     return showScreen("welcome");
   }
-  if (!isOwn && loaded.items.some(hasAnswers)) return askWhose(loaded);
-  Object.assign(study, loaded);
+  if (!isOwn && loaded.taken) return askWhose(loaded);
+  Object.assign(study, { rater: loaded.rater, items: loaded.items });
   remember(study.rater);
-  $("switch").textContent = study.rater;
+  byId("switch").textContent = study.rater;
   showSaved();
   showUnrated(0);
 }
 
 function askWhose({ rater, items }) {
-  $("taken-note").textContent =
-    `Someone called ${rater} has rated ${items.filter(isRated).length} of ${items.length} here. If that was not you, choose another name.`;
-  $("mine").onclick = () => start(rater, true);
-  $("taken").hidden = false;
+  const did = items.some(hasAnswers) ? `has rated ${items.filter(isRated).length} of ${items.length}` : "has signed in";
+  byId("taken-note").textContent = `Someone called ${rater} ${did} here. Was that you? If not, choose another name.`;
+  byId("mine").onclick = () => start(rater, true);
+  byId("taken").hidden = false;
 }
 
 async function welcome() {
   showScreen("welcome");
-  $("name").focus({ preventScroll: true });
+  byId("name").focus({ preventScroll: true });
   const last = recall("localStorage") && (await load(recall("localStorage")));
   if (!last) return;
-  $("carry-on").textContent = `Carry on as ${last.rater} (${last.items.filter(isRated).length} of ${setup.count})`;
-  $("carry-on").onclick = () => start(last.rater, true);
-  $("carry-on").hidden = false;
+  byId("carry-on").textContent = `Carry on as ${last.rater} (${last.items.filter(isRated).length} of ${setup.count})`;
+  byId("carry-on").onclick = () => start(last.rater, true);
+  byId("carry-on").hidden = false;
 }
 
 for (const box of document.querySelectorAll(".instructions")) {
-  box.append(...setup.instructions.split(/\n\s*\n/).map((paragraph) => element("p", {}, paragraph)));
+  box.append(...setup.instructions.split(/\n\s*\n/).map((paragraph) => html("p", {}, paragraph)));
 }
 document.querySelector("details").open = innerWidth >= 900;
-$("plan").textContent = `${setup.count} samples, in random order. Use headphones. Each answer is saved as you give it.`;
-$("name").oninput = () => ($("taken").hidden = true);
-$("sign-in").onsubmit = (event) => {
+byId("plan").textContent = `${setup.count} samples, in random order. Use headphones. Each answer is saved as you give it.`;
+byId("name").oninput = () => (byId("taken").hidden = true);
+byId("sign-in").onsubmit = (event) => {
   event.preventDefault();
-  start($("name").value, sameName($("name").value, recall("localStorage") ?? ""));
+  start(byId("name").value, sameName(byId("name").value, recall("localStorage") ?? ""));
 };
-$("switch").onclick = () => {
+byId("switch").onclick = () => {
   remember("");
   location.reload();
 };
 
 // Earlier versions put the name in the address.
 if (location.hash) history.replaceState(null, "", location.pathname);
-const returning = recall("sessionStorage") ?? setup.rater;
+const isNewFlag = setup.rater && setup.rater !== recall("sessionStorage", FLAG_KEY);
+const returning = isNewFlag ? setup.rater : recall("sessionStorage");
 if (returning) start(returning, true);
 else welcome();
 keeper.watch();

@@ -1,14 +1,14 @@
-// The keyboard.
+// The keys of the rating page.
 
 const DIGITS_WITHIN_MS = 1500;
 const shortcuts = new Map([[" ", playAll]]);
-setup.tracks.forEach((track, index) => shortcuts.set(PLAY_KEYS[track], () => play([players[index]])));
+for (const key of PLAY_KEYS) shortcuts.set(key, () => player.play([player.tracks[key]]));
 let typed = { text: "", time: 0, item: null };
 
 // A free letter, from the label if it has one. No I or O: they pass for 1 and 0.
 function letterFor(label, action) {
   const letters = [...label.toLowerCase().replace(/[^a-hj-np-z]/g, ""), ..."qwertyupsdfghklzxvnm"];
-  const key = letters.find((each) => !shortcuts.has(each));
+  const key = letters.find((letter) => !shortcuts.has(letter));
   if (key) shortcuts.set(key, action);
   return key;
 }
@@ -28,16 +28,5 @@ function typeLevels(options, choose) {
 }
 
 // A clicked control gives up the focus, so that Enter and Space keep their meaning. A tabbed-to one keeps it.
-addEventListener("click", (event) => event.detail && event.target.closest("button, summary, #autoplay")?.blur());
-addEventListener("keydown", (event) => {
-  const key = event.key?.toLowerCase();
-  if ($("rating").hidden || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (event.target.matches("textarea")) {
-    if (key === "escape") event.target.blur();
-    if (key !== "enter" || event.shiftKey) return;
-    event.target.blur();
-  } else if (event.target.matches("button, summary, input") && (key === " " || key === "enter")) return;
-  if (!shortcuts.has(key)) return;
-  event.preventDefault();
-  if (!event.repeat) shortcuts.get(key)(event);
-});
+addEventListener("click", ({ detail, target }) => detail && target.closest("button, summary, #autoplay, .wave")?.blur());
+listenForKeys(shortcuts, { active: () => !byId("rating").hidden });

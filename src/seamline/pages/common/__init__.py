@@ -1,0 +1,1 @@
+"""What the pages share: a loopback server, and the scripts and styles in assets/."""
