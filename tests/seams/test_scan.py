@@ -104,11 +104,22 @@ def test_the_page_plays_each_seam(edited, tmp_path, browser):
     page.on("pageerror", lambda error: errors.append(error))
     page.goto((tmp_path / "seams.html").as_uri())
     assert page.locator("h2").inner_text() == str(edited[0])
-    assert page.locator("a.seam").count() == page.locator("article").count() == len(result["seams"]) == 2
+    assert page.locator(".marks a").count() == page.locator("article").count() == len(result["seams"]) == 2
+    page.get_by_label("Order").select_option("time")
     page.evaluate("document.addEventListener('playing', (e) => (window.began = e.target.currentTime), true)")
     page.get_by_label("Play from the seam").first.click()
-    assert page.wait_for_function("window.began").json_value() == pytest.approx(times(result)[0], abs=0.3)
+    assert page.wait_for_function("() => window.began").json_value() == pytest.approx(
+        times(result)[0], abs=0.3
+    )
     assert not errors
+
+
+def test_an_empty_list_says_what_the_scan_cannot_see(tmp_path):
+    path, page = write_audio(tmp_path / "quiet.wav", np.zeros(RATE)), tmp_path / "seams.html"
+    run, as_json = cli("scan", path, "--page", page), cli("scan", path, "--json")
+    assert "no likely edits" in run.out and as_json.json[0]["seams"] == []
+    for text in (run.out, as_json.err, page.read_text("utf-8")):
+        assert "cannot see edits the size of a word, or those of a neural speech editor" in text
 
 
 def test_scanning_imports_nothing_heavy(edited):

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from seamline.cli.help import App
-from seamline.cli.output import Json, say, say_json
+from seamline.cli.output import Json, say, say_json, warn
+from seamline.pages.scan.wording import BLIND_SPOTS, clock
 
 app = App()
 
@@ -30,7 +31,8 @@ def scan(
 ) -> None:
     """Find the edits in finished takes, with the evidence for each.
 
-    A real change of speaker is listed too. The exit code is 0 whatever is found.
+    It cannot see edits the size of a word, or those of a neural speech editor. A real change of speaker is
+    listed too. The exit code is 0 whatever is found.
     """
     from seamline.seams.detector.scanner import THRESHOLD
     from seamline.seams.scan import scan as run
@@ -38,23 +40,20 @@ def scan(
     results = run(files, threshold=THRESHOLD if threshold is None else threshold, labels=labels, page=page)
     if as_json:
         say_json(results)
+        warn(BLIND_SPOTS)
         return
     for result in results:
         say(*_lines(result))
+    say(BLIND_SPOTS)
     say(*(f"Wrote {what} {path}" for what, path in (("label tracks in", labels), ("the page", page)) if path))
 
 
 def _lines(result: dict[str, Any]) -> list[str]:
-    count, length = len(result["seams"]), _clock(result["duration_s"])
+    count, length = len(result["seams"]), clock(result["duration_s"])
     return [
         f"{result['file']}: {count or 'no'} likely edit{'s' * (count != 1)} in {length}",
         *(
-            f"  {_clock(seam['time_s'])}  p_edit {seam['p_edit']:.2f}  {seam['evidence'][0]}"
+            f"  {clock(seam['time_s'])}  p_edit {seam['p_edit']:.2f}  {seam['evidence'][0]}"
             for seam in result["seams"]
         ),
     ]
-
-
-def _clock(seconds: float) -> str:
-    minutes, hundredths = divmod(round(100 * seconds), 6000)
-    return f"{f'{minutes // 60}:' if minutes >= 60 else ''}{minutes % 60:02}:{hundredths / 100:05.2f}"

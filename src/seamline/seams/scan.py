@@ -23,8 +23,9 @@ def scan(
 
     Each file, in their order, has `file`, `duration_s` and the `seams` whose `p_edit` reaches `threshold`.
     `labels` is a folder for Audacity label tracks, and `page` an HTML file in which each seam can be played.
+    An empty list is not an all-clear: edits the size of a word, and a neural speech editor's, are not seen.
     """
-    names = [os.fspath(each) for each in ([files] if isinstance(files, str | os.PathLike) else files)]
+    names = [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     if not names:
         raise InputError("Give at least one audio file.")
     if not 0 <= threshold <= 1:
@@ -49,9 +50,9 @@ def scan(
         for result, name in zip(results, _label_names(names), strict=True):
             (Path(labels) / name).write_text(_label_track(result["seams"]), encoding="utf-8")
     if page is not None:
-        from seamline.pages.scan.page import render
+        from seamline.pages.scan.page import write_page
 
-        Path(page).write_text(render(results, threshold), encoding="utf-8")
+        write_page(Path(page), results, threshold)
     return results
 
 
@@ -89,12 +90,12 @@ def _label_names(names: Sequence[str]) -> Iterator[str]:
     taken: set[str] = set()
     for stem in (Path(name).stem for name in names):
         choices = (stem + (f"-{number}" if number > 1 else "") for number in range(1, len(names) + 1))
-        free = next(each for each in choices if each.casefold() not in taken)
+        free = next(choice for choice in choices if choice.casefold() not in taken)
         taken.add(free.casefold())
         yield f"{free}.seams.txt"
 
 
 def _label_track(seams: Sequence[dict[str, Any]]) -> str:
     return "".join(
-        f"{each['time_s']:.6f}\t{each['time_s']:.6f}\tp_edit {each['p_edit']:.2f}\n" for each in seams
+        f"{seam['time_s']:.6f}\t{seam['time_s']:.6f}\tp_edit {seam['p_edit']:.2f}\n" for seam in seams
     )
