@@ -62,7 +62,7 @@ def check_hashes(found: Survey, pins: dict[str, str]) -> Finding:
     tree = found.tree
     if found.release:
         try:
-            verify(tree.root or f"{tree.location}@{tree.commit}")
+            verify(f"{tree.location}@{tree.commit}" if tree.repo else tree.fetch(tree))
         except CheckFailed as failure:
             return Finding("hashes", "quarantine", "It fails `seamline verify`.", failure.problems)
         return Finding("hashes", "ok", "It is a Seamline release, and passes `seamline verify`.")

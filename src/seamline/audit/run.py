@@ -15,6 +15,7 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.models.asr import AsrSettings
 from seamline.services.hub.remote import WrongBytes
+from seamline.services.locations import as_location, shown
 from seamline.settings import validated
 from seamline.sources.foreign.files import open_dataset
 from seamline.sources.foreign.reading import read
@@ -31,14 +32,14 @@ def audit_dataset(
     cache: str | os.PathLike[str] | None = None,
     workers: int | None = None,
 ) -> Audit:
-    """Audit a folder, a shard or `hf://datasets/owner/name@revision`. A quarantine is returned, not raised.
+    """Audit a folder, an archive, a shard, a URL or a Hub address. A quarantine is returned, not raised.
 
     `spot_check` is how many recordings Whisper compares with their text.
     """
     asr = _asr(spot_check, asr_model)
     files = [files] if isinstance(files, str) else list(files)
     with Engine(Path(cache) if cache else None, workers) as engine:
-        tree = open_dataset(os.fspath(dataset), None, engine.store)
+        tree = open_dataset(location := as_location(dataset), None, engine.store)
         try:
             found = survey(tree, config, files)
             contents = read(found, Inspect(), engine)
@@ -63,7 +64,7 @@ def audit_dataset(
         if asr:
             findings.append(check_transcripts(contents, spot_check, asr, engine))
     counts = dict(Counter(item.split for item in contents.items))
-    pins = _pins(found, os.fspath(dataset), config, files) | {"hashes": hashes}
+    pins = _pins(found, shown(location), config, files) | {"hashes": hashes}
     return Audit(tree.location, verdict(findings), tree.commit, counts, findings, pins)
 
 

@@ -14,7 +14,7 @@ from seamline.cli.output import Cache, Json, Workers, say, say_json
 from seamline.errors import CheckFailed, InputError
 from seamline.io.canonical import to_json_lines
 from seamline.io.tables.yaml_file import to_yaml
-from seamline.services.hub.remote import is_address
+from seamline.services.locations import as_location
 
 app = App()
 
@@ -27,7 +27,7 @@ _HEADER = b"# The source section of a recipe, from `seamline audit`.\n"
 def main(
     dataset: Annotated[
         str,
-        typer.Argument(metavar="DATASET", help="A folder, a shard, or hf://datasets/owner/name@revision."),
+        typer.Argument(metavar="DATASET", help="A folder, archive, shard, URL or hf://datasets/owner/name."),
     ],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write the pins for a recipe here.")
@@ -97,7 +97,7 @@ def _write_pins(audit: Audit, output: Path) -> None:
     """Paths are relative to the file, as a recipe's are."""
     pins = dict(audit.pins)
     output.parent.mkdir(parents=True, exist_ok=True)
-    if not is_address(pins["path"]):
+    if isinstance(as_location(pins["path"]), Path):
         pins["path"] = Path(os.path.relpath(pins["path"], output.parent)).as_posix()
     if len(pins["hashes"]) > _MAX_INLINE:
         beside = output.with_name(f"{output.name}.hashes.jsonl")

@@ -38,5 +38,7 @@ def cache(
     if removed:
         say(f"Removed {removed['files']} files, {removed['bytes'] / 1e6:.1f} MB.")
     say(f"{result['cache']}: {result['bytes'] / 1e6:.1f} MB", _line("audio and arrays", result["blobs"]))
+    if result["sources"]["files"]:
+        say(_line("copies of sources", result["sources"]))
     say(*(_line(f"step {name}", total) for name, total in result["steps"].items()))
     say(_line("paid answers", result["paid"]))

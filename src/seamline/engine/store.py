@@ -76,6 +76,11 @@ class Store:
         return self.root / "shards"
 
     @property
+    def mirrors(self) -> Path:
+        """Source files that were unpacked or downloaded."""
+        return self.root / "sources"
+
+    @property
     def paid(self) -> Path:
         """Answers that cost money. Pruning keeps them unless told otherwise."""
         return self.root / "paid"

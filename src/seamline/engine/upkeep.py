@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,6 +27,13 @@ def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
                 continue
 
 
+def _mirrors(store: Store) -> Iterator[tuple[Path, list[int]]]:
+    """Each archive's or server's copies, with their sizes."""
+    for home in store.mirrors.glob("*/"):
+        if _OURS.fullmatch(home.name):
+            yield home, [path.lstat().st_size for path in home.rglob("*") if path.is_file()]
+
+
 def _total(sizes: list[int]) -> dict[str, int]:
     return {"files": len(sizes), "bytes": sum(sizes)}
 
@@ -36,10 +44,12 @@ def usage(store: Store) -> dict[str, Any]:
         steps[path.relative_to(store.steps).parts[0]].append(state.st_size)
     blobs = _total([state.st_size for each in (store.blobs, store.shards) for _, state in _files(each)])
     paid = _total([state.st_size for _, state in _files(store.paid)])
+    sources = _total([size for _, sizes in _mirrors(store) for size in sizes])
     return {
         "cache": str(store.root),
-        "bytes": blobs["bytes"] + paid["bytes"] + sum(map(sum, steps.values())),
+        "bytes": blobs["bytes"] + sources["bytes"] + paid["bytes"] + sum(map(sum, steps.values())),
         "blobs": blobs,
+        "sources": sources,
         "steps": {name: _total(sizes) for name, sizes in sorted(steps.items())},
         "paid": paid,
     }
@@ -72,4 +82,8 @@ def prune(store: Store, unused_days: float = 0, paid: bool = False) -> dict[str,
     for path, state in chain(_files(store.blobs), _files(store.shards)):
         if state.st_mtime < cutoff and path.name not in needed:
             remove(path, state)
+    for home, sizes in _mirrors(store):
+        if home.stat().st_mtime < cutoff:
+            shutil.rmtree(home, ignore_errors=True)
+            removed += sizes
     return _total(removed)

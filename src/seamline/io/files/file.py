@@ -17,6 +17,10 @@ class File(ABC):
     def size(self) -> int:
         return self.fetch().stat().st_size
 
+    @property
+    def needs_download(self) -> bool:
+        return False
+
     def borrow(self) -> AbstractContextManager[Path]:
         """Like `fetch`, for a file that need not stay on the disk."""
         return nullcontext(self.fetch())

@@ -2,22 +2,27 @@
 
 import os
 import posixpath
+import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from seamline.audio.decode import SUFFIXES
 
 Listing = tuple[list[str], dict[str, str]]  # the names, and the reason for file that was passed over
 
+RELEASE_SIGNS = {"provenance.json", "SHA256SUMS"}
 # What Seamline and other programs write, by the names that such a folder holds.
 _OUTPUTS = {
-    "a Seamline release": {"provenance.json", "SHA256SUMS"},
+    "a Seamline release": RELEASE_SIGNS,
     "a Seamline export": {"seamline-export.json"},
     "a rating study that Seamline wrote": {"index.html", "sheet.csv", "audio"},
     "a probe that Seamline wrote": {".written.json"},
     "Seamline's cache": {"blobs", "steps"},
     "a cache": {"CACHEDIR.TAG"},
 }
+_SIGNS = re.compile(f"/({'|'.join(re.escape(sign) for signs in _OUTPUTS.values() for sign in signs)})(?=/|$)")
 
 
 def is_audio(name: str) -> bool:
@@ -33,8 +38,31 @@ def is_hidden(name: str) -> bool:
     return "/." in (whole := f"/{name}/") or "/__MACOSX/" in whole
 
 
+def is_inside(name: str) -> bool:
+    """Whether a name stays inside its folder, on any system."""
+    return not re.search(r"^[A-Za-z]:|\0|(^|[/\\])\.{0,2}([/\\]|$)", name)
+
+
+def _output(held: set[str]) -> str | None:
+    return next((f"is {what}" for what, signs in _OUTPUTS.items() if signs <= held), None)
+
+
+def sift(names: Iterable[str]) -> Listing:
+    """What `walk` would find in a folder that holds these files."""
+    visible = sorted(name for name in names if not is_hidden(name) or name.endswith("/.written.json"))
+    passed = {name: "is not a safe path" for name in visible if not is_inside(name)}
+    held = defaultdict(set)
+    for name in visible:
+        for sign in _SIGNS.finditer(name):
+            held[name[: sign.start()]].add(sign[1])
+    outputs = {folder: reason for folder, signs in held.items() if (reason := _output(signs))}
+    inside = tuple(f"{folder}/" for folder in outputs)
+    kept = [name for name in visible if not (name in passed or name.startswith(inside) or is_hidden(name))]
+    return kept, dict(sorted((passed | outputs).items()))
+
+
 def is_release(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in _OUTPUTS["a Seamline release"])
+    return all((folder / name).is_file() for name in RELEASE_SIGNS)
 
 
 def walk(folder: Path) -> Listing:
@@ -50,7 +78,7 @@ def walk(folder: Path) -> Listing:
 
     for root, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
         here, real, held = relative(root), os.path.realpath(root), {*folders, *files}
-        reason = next((f"is {what}" for what, signs in _OUTPUTS.items() if signs <= held), None)
+        reason = _output(held)
         if seen.setdefault(real, here) != here:
             reason = f"is the same folder as {seen[real]}"
         elif Path(os.path.realpath(folder)).is_relative_to(real):

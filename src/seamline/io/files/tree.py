@@ -1,16 +1,31 @@
 """The files of a folder, an archive or a URL, by name."""
 
+import errno
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from seamline.io import progress
 from seamline.io.files.file import File, LocalFile
-from seamline.io.files.listing import Listing, is_audio, is_release, loose_name, walk
+from seamline.io.files.listing import (
+    RELEASE_SIGNS,
+    Listing,
+    is_audio,
+    is_hidden,
+    is_inside,
+    is_release,
+    loose_name,
+    sift,
+    walk,
+)
+
+_THREADS, _AT_ONCE = 8, 1_024
 
 
 def absolute(path: str | Path) -> Path:
@@ -47,6 +62,23 @@ class FileTree:
             chosen.as_posix() if chosen else None,
         )
 
+    @classmethod
+    def listed(cls, location: str, files: Mapping[str, File], passed: Mapping[str, str] = {}) -> "FileTree":
+        """Of files that lie elsewhere, with the same names as a folder of them would have."""
+
+        def file(name: str) -> File:
+            if name not in files or not is_inside(name):
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{location}/{name}")
+            return files[name]
+
+        names, sifted = sift(files)
+        sifted |= {name: reason for name, reason in passed.items() if not is_hidden(name)}
+        return cls(location, file, lambda: (names, sifted))
+
+    def without(self, names: Iterable[str]) -> "FileTree":
+        gone = set(names)
+        return replace(self, listing=lambda: ([name for name in self if name not in gone], self.passed))
+
     def subset(self, names: Iterable[str]) -> "FileTree":
         """A tree of just these files, from which no path leads out."""
         listing: Listing = sorted(names), {}
@@ -69,6 +101,10 @@ class FileTree:
         return sorted(self.names.difference(self.audio))
 
     @property
+    def is_release(self) -> bool:
+        return is_release(self.root) if self.root else self.names >= RELEASE_SIGNS
+
+    @property
     def passed(self) -> dict[str, str]:
         """What is there and is not to be opened, with the reason."""
         return self._listed[1]
@@ -85,6 +121,19 @@ class FileTree:
     def path(self, name: str) -> Path:
         """A local path with the file's bytes. It is fetched if need be."""
         return self.file(name).fetch()
+
+    def fetch(self, names: Iterable[str]) -> Path:
+        """A local folder that holds, by name, those of these files that the tree has."""
+        if self.root:
+            return self.root
+        wanted, folder = [name for name in names if name in self], Path(os.devnull)
+        with progress.bar("Fetching files", len(wanted)) as advance, ThreadPoolExecutor(_THREADS) as pool:
+            for start in range(0, len(wanted), _AT_ONCE):
+                batch = wanted[start : start + _AT_ONCE]
+                for name, path in zip(batch, pool.map(self.path, batch), strict=True):
+                    folder = path.parents[name.count("/")]
+                    advance(1)
+        return folder
 
     def has(self, name: str) -> bool:
         """Whether a table may name it: unlike `in`, this sees what lies around a local folder."""

@@ -29,7 +29,7 @@ class WrongBytes(CheckFailed):
 
 
 def is_address(text: str) -> bool:
-    return text.strip().startswith(_PREFIXES)
+    return text.strip().startswith(_PREFIXES) and "/resolve/" not in text  # which is one file's URL
 
 
 def parse_address(text: str) -> tuple[str, str | None]:
@@ -137,6 +137,10 @@ class HubFile(File):
     @property
     def size(self) -> int:
         return self.listed.size
+
+    @property
+    def needs_download(self) -> bool:
+        return True
 
     def fetch(self) -> Path:
         return self.repo.download(self.commit, self.name, self.listed)

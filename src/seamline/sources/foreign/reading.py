@@ -15,7 +15,7 @@ from seamline.io.canonical import to_json
 from seamline.sources.foreign.loose import Loose, key_of, loose_records, times_of
 from seamline.sources.foreign.records import Audio, DamagedShard, Record
 from seamline.sources.foreign.survey import Shard, Survey, kind_of
-from seamline.sources.foreign.tars import KEY, tar_records
+from seamline.sources.foreign.tars import KEY, SUBTITLES, TarKind, tar_kind, tar_records
 from seamline.sources.layouts.corpus import TIMES, some
 from seamline.sources.layouts.splits import UNASSIGNED
 
@@ -114,6 +114,7 @@ def read(found: Survey, step: ShardStep, engine: Engine) -> Contents:
         for (key, values), taken in zip(fields["rows"], result["audio"], strict=True):
             audio = {c: (f"{shard.name}/{n}" if n else shard.name, made) for c, (n, made) in taken.items()}
             contents.items.append(Item(shard, key, shard.split or "train", dict(values), audio))
+    _refuse_packed_corpora(found, contents)
     if not contents.items and not contents.damaged:
         raise InputError(
             f"The shards of {found.tree.location} hold no audio; a column of paths is not followed. "
@@ -129,6 +130,19 @@ def read(found: Survey, step: ShardStep, engine: Engine) -> Contents:
             if isinstance(split := item.values.get("split"), str) and split.strip():
                 item.split = split.strip()
     return contents
+
+
+def _refuse_packed_corpora(found: Survey, contents: Contents) -> None:
+    """Read as a shard, a corpus in a tar would lose its tables and transcripts."""
+    silent = {item.shard.name for item in contents.items if not item.audio}
+    if any(name.lower().endswith(SUBTITLES) for name in contents.left_out):
+        silent.add(found.shards[0].name)
+    tars = sorted(name for name in silent if kind_of(name) == "tar")
+    if tars and tar_kind(found.tree, tars[0]) is TarKind.CORPUS:
+        raise InputError(
+            f"{tars[0]} is a packed corpus, not a shard of samples. Give that archive itself as the path, "
+            "and leave out any `hashes` that pin it as a shard."
+        )
 
 
 def _join_entries(loose: Loose, contents: Contents) -> None:

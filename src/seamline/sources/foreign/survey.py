@@ -13,13 +13,14 @@ from seamline.io.files import File, FileTree
 from seamline.sources.foreign import card as cards
 from seamline.sources.foreign.card import Card, matches
 from seamline.sources.foreign.loose import Loose, Times, read_loose
+from seamline.sources.foreign.tars import SHARD_SUFFIXES
 from seamline.sources.layouts.splits import split_in
 
 # Restated from release/names.py, which lies above the sources. A test holds the two together.
 PROVENANCE, MANIFEST, LABELS, FORMAT_VERSION = "provenance.json", "manifest.parquet", "labels.parquet", 1
 
 KINDS = {
-    "tar": (".tar", ".tar.gz", ".tgz"),
+    "tar": SHARD_SUFFIXES,
     "parquet": (".parquet",),
     "arrow": (".arrow",),
     "audio": tuple(sorted(SUFFIXES)),
@@ -83,8 +84,13 @@ class Survey:
 
 
 def survey(
-    tree: FileTree, config: str | None = None, patterns: Sequence[str] = (), layout: str | None = None
+    tree: FileTree,
+    config: str | None = None,
+    patterns: Sequence[str] = (),
+    layout: str | None = None,
+    hashed: bool = True,
 ) -> Survey:
+    """Without `hashed`, no shard is fetched."""
     card = Card.parse(tree.path(cards.NAME).read_bytes()) if cards.NAME in tree else Card()
     release = _provenance(tree)
     if config and config not in card.configs:
@@ -118,19 +124,26 @@ def survey(
     if kind is None:
         raise InputError(
             f"{tree.location} holds no WebDataset tars, Parquet or Arrow shards, or audio files. "
-            "Unpack any other archive first: a loading script is never run."
+            "An archive is read only where `path` names it, and a loading script is never run."
         )
     chosen = [name for name in chosen if kind_of(name) == kind]
     whole = not patterns and not tree.chosen
-    if kind == "audio" and not release:
-        loose = read_loose(tree, chosen, layout)
-        shards = [
-            Shard(n, tree[n], tree[n].sha256(), _split(n, declared), cut) for n, cut in loose.segments.items()
-        ]
-        return Survey(tree, card, config, shards, loose.read, None, whole, loose)
-    shards = [Shard(n, tree[n], tree[n].sha256(), None if release else _split(n, declared)) for n in chosen]
-    tables = [] if release else _tables(chosen, kind, tree)
-    return Survey(tree, card, config, shards, tables, release, whole)
+    loose = read_loose(tree, chosen, layout) if kind == "audio" and not release else None
+    cuts = loose.segments if loose else dict.fromkeys(chosen, ())
+    if hashed and not tree.repo:  # the Hub lists its hashes, and the workers download from it
+        tree.fetch(cuts)
+    shards = [
+        Shard(
+            name,
+            tree[name],
+            tree[name].sha256() if hashed else "",
+            None if release else _split(name, declared),
+            cut,
+        )
+        for name, cut in cuts.items()
+    ]
+    tables = loose.read if loose else [] if release else _tables(chosen, kind, tree)
+    return Survey(tree, card, config, shards, tables, release, whole, loose)
 
 
 def _provenance(tree: FileTree) -> dict[str, Any] | None:
