@@ -5,7 +5,10 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
+import yaml
 
+from seamline.builders.init import init
+from seamline.sources.listing import list_folder
 from support import RATE, speech, write_audio, write_csv
 
 SECONDS = 0.75
@@ -45,50 +48,84 @@ def write(path, *lines):
     return path
 
 
+def lay_out(folder, files):
+    """A corpus from each file's line or lines. Listing opens no audio, so an empty file will do."""
+    for name, lines in files.items():
+        write(folder / "corpus" / name, *([lines] if isinstance(lines, str | dict) else lines))
+    return folder / "corpus"
+
+
+def recipe_source(folder):
+    return yaml.safe_load((folder / "recipe.yaml").read_text("utf-8"))["source"]
+
+
+def listed(folder, files):
+    """The corpus as the recipe from `init` lists it."""
+    corpus = lay_out(folder, files)
+    init(corpus, license="cc0-1.0", output=folder / "recipe.yaml", builder="clips", models="none")
+    source = recipe_source(folder)
+    options = {key: source[key] for key in ("layout", "speakers", "splits", "microphone") if key in source}
+    table = folder / source["metadata"] if "metadata" in source else None
+    return list_folder(corpus, table, renames=source.get("columns"), **options)
+
+
+def cells_of(listing, *columns):
+    return sorted((tuple(entry.row.get(name) for name in columns) for entry in listing.entries), key=str)
+
+
 def by_split():
-    return [[each for each in SAID if each.split == split] for split in SPLITS]
+    return [[utterance for utterance in SAID if utterance.split == split] for split in SPLITS]
 
 
 def each_file(folder, name):
-    for each in SAID:
-        write_audio(folder / name(each), each.samples)
+    for utterance in SAID:
+        write_audio(folder / name(utterance), utterance.samples)
 
 
 def conversation(folder, said):
     """All of a split in one file, a quarter of a second apart. Gives each utterance with its start."""
     pause = np.zeros(RATE // 4, np.float32)
-    samples = np.concatenate([piece for each in said for piece in (pause, each.samples)])
+    samples = np.concatenate([piece for utterance in said for piece in (pause, utterance.samples)])
     write_audio(folder / f"audio/{said[0].subset}.wav", samples)
-    return [(each, index + 0.25) for index, each in enumerate(said)]
+    return [(utterance, index + 0.25) for index, utterance in enumerate(said)]
 
 
 def audiofolder(folder):
-    each_file(folder, lambda each: f"{each.subset}/{each.id}.wav")
+    each_file(folder, lambda utterance: f"{utterance.subset}/{utterance.id}.wav")
     for said in by_split():
-        rows = [{"file_name": f"{each.id}.wav", "speaker": each.speaker, "text": each.text} for each in said]
+        rows = [
+            {"file_name": f"{utterance.id}.wav", "speaker": utterance.speaker, "text": utterance.text}
+            for utterance in said
+        ]
         write_csv(folder / said[0].subset / "metadata.csv", rows)
 
 
 def ljspeech(folder):
-    each_file(folder, lambda each: f"wavs/{each.id}.wav")
-    write(folder / "metadata.csv", *(f"{each.id}|{each.text}|{each.text.lower()}" for each in SAID))
+    each_file(folder, lambda utterance: f"wavs/{utterance.id}.wav")
+    write(
+        folder / "metadata.csv",
+        *(f"{utterance.id}|{utterance.text}|{utterance.text.lower()}" for utterance in SAID),
+    )
 
 
 def piper(folder):
-    each_file(folder, lambda each: f"wav/{each.id}.wav")
-    write(folder / "metadata.csv", *(f"{each.id}|{each.speaker}|{each.text}" for each in SAID))
+    each_file(folder, lambda utterance: f"wav/{utterance.id}.wav")
+    write(
+        folder / "metadata.csv",
+        *(f"{utterance.id}|{utterance.speaker}|{utterance.text}" for utterance in SAID),
+    )
 
 
 def commonvoice(folder):
-    each_file(folder, lambda each: f"en/clips/{each.id}.wav")
+    each_file(folder, lambda utterance: f"en/clips/{utterance.id}.wav")
     tables = {said[0].subset: said for said in by_split()} | {"validated": SAID, "test": [], "other": []}
     for name, said in tables.items():
-        rows = (f"{each.speaker}\t{each.id}.wav\t{each.text}\t2\t" for each in said)
+        rows = (f"{utterance.speaker}\t{utterance.id}.wav\t{utterance.text}\t2\t" for utterance in said)
         write(folder / f"en/{name}.tsv", "client_id\tpath\tsentence\tup_votes\tage", *rows)
 
 
 def librispeech(folder):
-    each_file(folder, lambda each: f"{each.subset}-clean/{each.speaker}/7/{each.id}.flac")
+    each_file(folder, lambda utterance: f"{utterance.subset}-clean/{utterance.speaker}/7/{utterance.id}.flac")
     for first, second in zip(SAID[::2], SAID[1::2], strict=True):
         name = f"{first.subset}-clean/{first.speaker}/7/{first.speaker}-7.trans.txt"
         write(folder / name, f"{first.id} {first.text}", f"{second.id} {second.text}")
@@ -99,17 +136,17 @@ def kaldi(folder):
         name, timed = said[0].subset, conversation(folder, said)
         home = folder / "data" / name
         write(home / "wav.scp", f"{name} audio/{name}.wav")
-        write(home / "segments", *(f"{each.id} {name} {at} {at + SECONDS}" for each, at in timed))
-        write(home / "text", *(f"{each.id} {each.text}" for each in said))
-        write(home / "utt2spk", *(f"{each.id}\t{each.speaker}" for each in said))
+        write(home / "segments", *(f"{utterance.id} {name} {at} {at + SECONDS}" for utterance, at in timed))
+        write(home / "text", *(f"{utterance.id} {utterance.text}" for utterance in said))
+        write(home / "utt2spk", *(f"{utterance.id}\t{utterance.speaker}" for utterance in said))
 
 
 def nemo(folder):
     for said in by_split():
         file = {"audio_filepath": str(folder / f"audio/{said[0].subset}.wav"), "duration": SECONDS}
         rows = [
-            file | {"offset": at, "text": each.text, "speaker": int(each.speaker)}
-            for each, at in conversation(folder, said)
+            file | {"offset": at, "text": utterance.text, "speaker": int(utterance.speaker)}
+            for utterance, at in conversation(folder, said)
         ]
         write(folder / f"{said[0].subset}_manifest.json", *rows)
 
@@ -130,8 +167,8 @@ def lhotse(folder):
         name = said[0].subset
         common = {"recording_id": name, "duration": SECONDS, "channel": 0}
         rows = [
-            {"id": each.id, "start": at, "text": each.text, "speaker": each.speaker, **common}
-            for each, at in conversation(folder, said)
+            {"id": utterance.id, "start": at, "text": utterance.text, "speaker": utterance.speaker, **common}
+            for utterance, at in conversation(folder, said)
         ]
         write(folder / f"manifests/talk_supervisions_{name}.jsonl.gz", *rows)
         recording = lhotse_recording(name, f"/another/machine/audio/{name}.wav")
@@ -139,9 +176,9 @@ def lhotse(folder):
 
 
 def transcripts(folder):
-    each_file(folder, lambda each: f"wav48/{each.speaker}/{each.id}.wav")
-    for each in SAID:
-        write(folder / f"txt/{each.speaker}/{each.id}.txt", each.text)
+    each_file(folder, lambda utterance: f"wav48/{utterance.speaker}/{utterance.id}.wav")
+    for utterance in SAID:
+        write(folder / f"txt/{utterance.speaker}/{utterance.id}.txt", utterance.text)
 
 
 # Each layout's writer, and what the layout cannot say.
@@ -163,9 +200,9 @@ def expected(layout):
     unsaid = LAYOUTS[layout][1]
     return sorted(
         (
-            each.text,
-            None if "speaker" in unsaid else each.speaker,
-            "train" if "split" in unsaid else each.split,
+            utterance.text,
+            None if "speaker" in unsaid else utterance.speaker,
+            "train" if "split" in unsaid else utterance.split,
         )
-        for each in SAID
+        for utterance in SAID
     )

@@ -174,9 +174,9 @@ def test_init_maps_the_columns_of_a_lone_table(tmp_path):
 def test_unclear_folders_give_no_speakers_until_they_are_named(tmp_path):
     for seed, name in enumerate(["north/ann/1", "north/bob/1", "south/ann/1"]):
         write_audio(tmp_path / f"speech/{name}.wav", speech(seed=seed))
-    write(tmp_path / "speech/north/ann/1.eaf", "<xml/>")
+    write(tmp_path / "speech/north/ann/1.pitch", "<xml/>")
     result, _ = started(tmp_path, "transitions")
-    assert result["unread"] == ["north/ann/1.eaf"] and "source.speakers" in " ".join(result["notes"])
+    assert result["unread"] == ["north/ann/1.pitch"] and "source.speakers" in " ".join(result["notes"])
     summary, release = built(tmp_path)
     assert {row["arm"] for row in release} == {"continuous", "other_recording"}
     for text in (" ".join(summary["notes"]), (tmp_path / "out/README.md").read_text()):

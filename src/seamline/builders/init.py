@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +39,28 @@ def _text(value: str) -> str:
     return value if plain else json.dumps(value, ensure_ascii=False)
 
 
-def _value(value: Path | str | dict[str, str], home: Path) -> str:
+def _value(value: Any, home: Path) -> str:
+    if value is None:
+        return "null"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_text(each)}" for key, each in value.items()) + "}"
+        return (
+            "{" + ", ".join(f"{_value(key, home)}: {_value(item, home)}" for key, item in value.items()) + "}"
+        )
+    if isinstance(value, list):
+        return "[" + ", ".join(_value(item, home) for item in value) + "]"
     text = value if isinstance(value, str) else Path(os.path.relpath(value, home)).as_posix()
     if terminal(text) != text:
         raise InputError(
             f"The name {terminal(text)} is not plain Unicode text, so no recipe can hold it. Rename it."
         )
     return _text(text)
+
+
+def _source_lines(advice: Advice, home: Path) -> Iterator[str]:
+    for mark, keys in (("", advice.keys), ("# ", advice.offers)):
+        for key, value in keys.items():
+            remark = f"  # {advice.remarks[key]}" if key in advice.remarks else ""
+            yield f"  {mark}{key}: {_value(value, home)}{remark}"
 
 
 def _holds_shards(source: Path) -> bool:
@@ -70,10 +84,10 @@ def _look(source: Path, builder: str | None, language: str | None) -> tuple[str,
     if builder != "clips" and (source / "pairs.csv").is_file() and not any(map(is_table, os.listdir(source))):  # noqa: PTH208
         source = source / "pairs.csv"
     if source.is_dir():
-        return builder, "recordings", advise(source, language=language)
+        return builder, "recordings", advise(source, None, language, builder == "clips")
     if builder != "clips" and source.stem.lower() != "metadata" and not lists_recordings(source):
         return builder, "pairs", Advice({"path": source}, f"{len(read_pairs(source).rows)} pairs")
-    return builder, "recordings", advise(source.parent, source, language)
+    return builder, "recordings", advise(source.parent, source, language, builder == "clips")
 
 
 def init(
@@ -137,7 +151,7 @@ def init(
         "seed: 0",
         "source:",
         f"  kind: {kind}",
-        *(f"  {key}: {_value(value, home)}" for key, value in advice.keys.items()),
+        *_source_lines(advice, home),
         f"  license: {license}",
         "  # credit: who made the audio, for the card",
     ]

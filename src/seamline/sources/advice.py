@@ -1,24 +1,26 @@
 """What `init` makes of a folder of speech: the keys of its `source`, and what to tell the user."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from seamline.errors import InputError
 from seamline.io.files import FileTree, is_audio
 from seamline.io.tables import workbook
-from seamline.io.tables.delimited import has_all
-from seamline.io.tables.reader import SUFFIXES, find_header, read_table
+from seamline.io.tables.reader import SUFFIXES, find_header, is_one_object, read_table
+from seamline.io.tables.text import read_head
 from seamline.sources.layouts import recognise
 from seamline.sources.layouts.audiofolder import is_table
-from seamline.sources.layouts.corpus import READERS
-from seamline.sources.layouts.names import FILES, SPEAKERS, TEXTS, usual
-from seamline.sources.layouts.speakers import UNKNOWN
-from seamline.sources.layouts.splits import split_name
-from seamline.sources.listing import HOW_TO_NAME_SPEAKERS, Listing, list_folder
-
-_USUAL = {"file_name": FILES, "text": TEXTS, "speaker": SPEAKERS}
-_TIMES = (("start", "end"), ("start_time", "end_time"), ("begin", "end"), ("onset", "offset"))
+from seamline.sources.layouts.corpus import READERS, some
+from seamline.sources.layouts.ids import AudioIndex
+from seamline.sources.layouts.microphones import ALL
+from seamline.sources.layouts.names import FILES, usual, usual_columns
+from seamline.sources.layouts.speakers import UNKNOWN, VOICES
+from seamline.sources.layouts.splits import split_name, subset_in
+from seamline.sources.listing import HOW_TO_NAME_SPEAKERS, Listing, list_folder, patterns_for
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Advice:
     found: str
     notes: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    remarks: dict[str, str] = field(default_factory=dict)  # for the recipe, beside the key
+    offers: dict[str, Any] = field(default_factory=dict)  # keys to write as comments, for the user to accept
 
 
 def lists_recordings(table: Path) -> bool:
@@ -56,25 +60,33 @@ def _files(tree: FileTree, name: str, header: list[str]) -> list[str]:
 
 
 def _lists_audio(tree: FileTree, name: str, header: list[str]) -> bool:
-    return any(map(is_audio, _files(tree, name, header)))
+    """A program's settings may name a file too, or be no table at all."""
+    if is_one_object(tree.path(name)) and len(tree.audio) > 1:
+        return False
+    try:
+        return any(map(is_audio, _files(tree, name, header)))
+    except InputError:
+        if AudioIndex(tree.audio).is_named_in(read_head(tree.path(name))):
+            raise
+        return False
 
 
 def _columns(tree: FileTree, name: str) -> dict[str, str]:
     header = find_header(tree.path(name), FILES)
-    columns = {
-        ours: found[0]
-        for ours, names in _USUAL.items()
-        if not has_all([ours], header) and (found := usual(names, header))
-    }
-    times = next((usual(pair, header) for pair in _TIMES if has_all(pair, header)), None)
-    # With one row to a file, they may as well say where it was cut from.
-    if (
-        times
-        and not has_all(["start_s"], header)
-        and len(set(files := _files(tree, name, header))) < len(files)
-    ):
-        columns |= {"start_s": times[0], "end_s": times[1]}
-    return columns
+    files = _files(tree, name, header)
+    return usual_columns(header, segments=len(set(files)) < len(files))
+
+
+def _is_audiofolder(tree: FileTree, layout: str, table: str) -> bool:
+    """Whether the recipe can name this one table and its columns, where the user sees them."""
+    if layout != "table":
+        return layout in ("audiofolder", "transcripts", "folders")
+    files = _files(tree, table, find_header(tree.path(table), FILES))
+    return (
+        READERS[layout](tree).find() == [table]
+        and not subset_in(table)
+        and any(tree.has(tree.find(file)) for file in files)
+    )
 
 
 def _found(listing: Listing) -> str:
@@ -86,33 +98,67 @@ def _found(listing: Listing) -> str:
         facts.append(f"texts: {texts}")
     if listing.has_splits:
         facts.append(f"splits: {', '.join(sorted({split_name(row['split']) for row in rows}))}")
-    what = f"{f'{len(rows)} segments of ' if cut else ''}{files} recordings ({'; '.join(facts)})"
+    segments = f"{len(rows)} segment{'s' * (len(rows) != 1)} of " if cut else ""
+    what = f"{segments}{files} recording{'s' * (files != 1)} ({'; '.join(facts)})"
     layout = listing.corpus.layout
     return what if layout == "folders" else f"{what}, as {READERS[layout].title}"
 
 
-def advise(folder: Path, metadata: Path | None = None, language: str | None = None) -> Advice:
+def advise(
+    folder: Path, metadata: Path | None = None, language: str | None = None, clips: bool = False
+) -> Advice:
     tree, columns = FileTree.of(folder, metadata), {}
-    layout = recognise(tree, {})
-    if layout in ("audiofolder", "transcripts", "folders") and (table := _table(tree)):
+    layout = recognise(tree, {}, language)
+    may_have_table = layout in ("audiofolder", "table", "transcripts", "folders")
+    if may_have_table and (table := _table(tree)) and _is_audiofolder(tree, layout, table):
         layout, columns = "audiofolder", _columns(tree, table)
         metadata = metadata or (None if is_table(table) else folder / table)
-    listing = list_folder(folder, metadata, layout, columns, language=language)
-    notes = list(listing.notes)
+    # To name the layout `folders` is to say that no transcript is wanted, and only the user can say that.
+    named = None if layout == "folders" else layout
+    listed = partial(list_folder, folder, metadata, named, columns, language=language, check=False)
+    listing = listed()
+    rows = [entry.row for entry in listing.entries]
+    # Not for transitions, whose truth columns would then claim that two files' voices are two people.
+    if clips and any(row.get("voice") and not row.get("speaker") for row in rows):
+        listing = listed(VOICES)
+    keys = {
+        "path": folder,
+        "layout": named if listing.unread_transcripts else layout,
+        "metadata": metadata,
+        "columns": columns,
+        "speakers": None if listing.speakers == UNKNOWN else listing.speakers,
+        "splits": listing.guessed_splits,
+        "microphone": listing.microphone,
+    }
+    remarks = {
+        "speakers": "each file's voices count as other people than the next file's"
+        if listing.speakers == VOICES
+        else "a guess from the paths. If it is wrong, write unknown",
+        "splits": "a guess from these names"
+        if all(listing.guessed_splits.values())
+        else "replace each null with train, validation or test",
+        "microphone": f"one of several that recorded each take. Name another, or {ALL}",
+        "ignore": "transcripts that are not understood. Remove the first # to build without their texts",
+    }
+    offers = {"ignore": patterns_for(listing.unread_transcripts)} if listing.unread_transcripts else {}
+    keys = {key: value for key, value in keys.items() if value}
+    return Advice(keys, _found(listing), list(_notes(listing)), listing.corpus.unread, remarks, offers)
+
+
+def _notes(listing: Listing) -> Iterator[str]:
+    yield from listing.notes
     names = dict.fromkeys(entry.row["file_name"] for entry in listing.entries)
     if missing := [name for name in names if not os.access(listing.folder / name, os.F_OK)]:
-        notes.append(
-            f"{len(missing)} listed files are missing, such as {missing[0]}, so the build will stop."
-        )
+        yield f"Listed files are missing, so the build will stop: {some(missing, 3)}."
     if listing.unlisted:
-        notes.append(f"{len(listing.unlisted)} audio files are not listed, such as {listing.unlisted[0]}.")
+        yield f"These audio files are not listed, and will be left out: {some(listing.unlisted, 3)}."
     if not any(entry.row.get("speaker") for entry in listing.entries):
-        if not any(HOW_TO_NAME_SPEAKERS in note for note in notes):
-            notes.append(f"The speakers are not known. {HOW_TO_NAME_SPEAKERS}")
+        if not any(HOW_TO_NAME_SPEAKERS in note for note in listing.notes):
+            yield f"The speakers are not known. {HOW_TO_NAME_SPEAKERS}"
         if any(entry.row.get("tier") for entry in listing.entries):
-            notes.append("If the tiers are named for their speakers, set `source.columns: {speaker: tier}`.")
-    speakers = None if listing.speakers == UNKNOWN else listing.speakers
-    keys = {"path": folder, "layout": layout, "metadata": metadata, "columns": columns, "speakers": speakers}
-    return Advice(
-        {key: value for key, value in keys.items() if value}, _found(listing), notes, listing.corpus.unread
-    )
+            yield "If the tiers are named for their speakers, set `source.columns: {speaker: tier}`."
+    try:
+        listing.check()
+    except InputError as error:
+        files = f" They are: {some(error.problems, 3)}." if error.problems else ""
+        yield f"The build will stop until you edit the recipe. {error.message}{files}"

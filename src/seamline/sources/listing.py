@@ -1,24 +1,29 @@
 """From a corpus in any layout to one table: names as on disk, one type to a column, speakers and splits."""
 
-import re
+import glob
+import json
+import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
-from unicodedata import normalize
 
 from seamline.audio.decode import SUFFIXES
 from seamline.errors import InputError
 from seamline.fields import Field
-from seamline.io.files import FileTree, is_release
+from seamline.io.files import FileTree, is_release, loose_name
 from seamline.io.tables.columns import from_values, is_identifier
 from seamline.io.tables.reader import Renames
 from seamline.sources.files import relative_names
 from seamline.sources.layouts import read_corpus
-from seamline.sources.layouts.corpus import TEXT_COLUMNS, Corpus, Entry, some
-from seamline.sources.layouts.speakers import ONE, PLACEHOLDER, UNKNOWN, folder_pattern, speakers_of
-from seamline.sources.layouts.splits import UNASSIGNED, folder_splits
+from seamline.sources.layouts.corpus import READERS, TEXT_COLUMNS, Corpus, Entry, some
+from seamline.sources.layouts.microphones import choose_microphone
+from seamline.sources.layouts.speakers import ONE, PLACEHOLDER, UNKNOWN, VOICES, guess_pattern, speakers_of
+from seamline.sources.layouts.subsets import fill_splits
+from seamline.sources.layouts.unread import has_text, unread_transcripts, with_transcripts
 
+_LISTS_OF_FILES = ("audiofolder", "table", "kaldi", "lhotse", "nemo")
 HOW_TO_NAME_SPEAKERS = (
     f'To name them, set `source.speakers` to a pattern of the paths, such as "{PLACEHOLDER}/" or '
     f'"*/{PLACEHOLDER}_", or to `{ONE}`; or add a metadata.csv with file_name and speaker.'
@@ -37,6 +42,42 @@ class Listing:
     speakers: str | None  # `source.speakers`, as given or as found. None where tables name them
     has_splits: bool
     notes: list[str]
+    microphone: str | None  # `source.microphone`, as given or as found
+    guessed_splits: dict[str, str | None]  # by subset. None where its name is unclear
+    unread_transcripts: list[str]
+
+    def check(self) -> None:
+        """Refuse a corpus that would build wrong. `init` writes its recipe, for the user to complete."""
+        if self.unread_transcripts:
+            patterns = json.dumps(patterns_for(self.unread_transcripts), ensure_ascii=False)
+            raise InputError(
+                "Some files seem to be transcripts, and were not read. Convert them to subtitles, or to a "
+                "table with file_name and text. Where two fit one recording, keep one. To build without "
+                f"their texts, set `source.ignore: {patterns}`.",
+                self.unread_transcripts,
+            )
+        if unclear := [name for name, split in self.guessed_splits.items() if not split]:
+            raise InputError(
+                f"It is not clear which split is meant by {some(unclear)}. Give each train, validation, "
+                f"test or a name of your own, as in `source.splits: {{{unclear[0]}: train}}`."
+            )
+
+
+def patterns_for(names: Sequence[str]) -> list[str]:
+    """What `source.ignore` would need for these files: a few by name, and many by their suffix."""
+    suffixes = sorted({posixpath.splitext(name)[1] for name in names})
+    return (
+        list(map(glob.escape, names))
+        if len(names) <= 3 or "" in suffixes
+        else [f"*{end}" for end in suffixes]
+    )
+
+
+def _is_ignored(name: str, patterns: Sequence[str]) -> bool:
+    """A pattern fits a whole path, or a folder above it."""
+    name = loose_name(name)
+    patterns = [loose_name(pattern).replace("\\", "/").removeprefix("./").rstrip("/") for pattern in patterns]
+    return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*") for pattern in patterns)
 
 
 def list_folder(
@@ -46,43 +87,78 @@ def list_folder(
     renames: Renames | None = None,
     speakers: str | None = None,
     keep: Callable[[Path, list[Entry]], list[Entry]] | None = None,
+    *,
     language: str | None = None,
+    splits: Mapping[str, str | None] | None = None,
+    microphone: str | None = None,
+    ignore: Sequence[str] = (),
+    check: bool = True,
 ) -> Listing:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. The source kind `recordings` needs a folder of audio.")
     if is_release(folder) and not metadata:
         raise InputError(f"{folder} is a Seamline release. To build from it, use the source kind `dataset`.")
-    tree = FileTree.of(folder, metadata)
+    tree, renames = FileTree.of(folder, metadata), renames or {}
+    if ignore:
+        tree = tree.without(name for name in tree if _is_ignored(name, ignore))
+    # A release's own table is final: its first build made every choice.
+    rebuilding = bool(metadata and is_release(metadata.parent.parent))
+    wants_text = not rebuilding and layout != "folders" and renames.get("text", True) is not None
     corpus = read_corpus(tree, layout, renames, language)
+    if wants_text:
+        corpus = with_transcripts(tree, corpus, lambda rest: read_corpus(rest, language=language))
     entries, notes = corpus.entries, list(corpus.notes)
-    if not entries:
-        raise InputError(f"{folder} holds no audio files ({' '.join(sorted(SUFFIXES))}).", notes)
     base = folder
     if corpus.read:
         base, names = relative_names(notes, folder, (entry.row["file_name"] for entry in entries))
         for entry in entries:
             entry.row["file_name"] = names[entry.row["file_name"]]
-    entries.sort(
-        key=lambda entry: (entry.span[0], entry.span[1] or 0, entry.span[2] or 0, str(entry.row.get("uid")))
-    )
-    _refuse_repeats(entries)
+    if ignore:
+        entries = [entry for entry in entries if not _is_ignored(entry.span[0], ignore)]
+    if not entries:
+        raise InputError(f"{folder} holds no audio files ({' '.join(sorted(SUFFIXES))}).", notes)
     listed = {entry.row["file_name"] for entry in entries}
     unlisted = [name for name in tree.audio if name not in listed] if base == folder else []
+    if unlisted and not rebuilding and not any(map(tree.has, listed)):
+        raise InputError(
+            f"{some(corpus.read, 3)} names none of the audio in {folder}: it has {min(listed)}, and the "
+            f"folder has {unlisted[0]}. Write the paths relative to `source.path`."
+        )
+    # A table's author chose its files, so only the recipe can leave any of them out.
+    if microphone or not (rebuilding or corpus.layout in _LISTS_OF_FILES):
+        entries, microphone = choose_microphone(entries, microphone, notes)
+    entries.sort(key=_order)
+    _refuse_repeats(entries)
+    textless = [entry.span[0] for entry in entries if not has_text(entry)]
+    textless += unlisted if READERS[corpus.layout].lists_by_id and not metadata else []
+    unread = unread_transcripts(tree, corpus.unread, textless) if wants_text else []
 
     speakers = _fill_speakers(entries, speakers, corpus.folders_may_be_speakers, notes)
-    entries = keep(base, entries) if keep else entries
     # A release's recipe names the layout exactly when its build took the splits from its table.
-    unsplit_release = metadata and not layout and is_release(metadata.parent.parent)
-    has_splits = not unsplit_release and _fill_splits(entries, "split" not in (renames or {}), notes)
-    return Listing(base, corpus, _typed(entries), entries, unlisted, speakers, has_splits, notes)
+    has_splits, guessed = False, dict[str, str | None]()
+    if layout or not rebuilding:
+        has_splits, guessed = fill_splits(entries, splits or {}, "split" not in renames, notes)
+    entries = keep(base, entries) if keep else entries
+    fields = _typed(entries)
+    listing = Listing(
+        base, corpus, fields, entries, unlisted, speakers, has_splits, notes, microphone, guessed, unread
+    )
+    if check:
+        listing.check()
+    return listing
+
+
+def _order(entry: Entry) -> tuple[str, float, float, int, str]:
+    name, start, end = entry.span
+    return name, start or 0, end or 0, entry.channel or 0, str(entry.row.get("uid"))
 
 
 def _refuse_repeats(entries: Sequence[Entry]) -> None:
     places = defaultdict(list)
     for entry in entries:
         # Two people may speak at the same time, where each utterance has its id.
-        places[entry.span, entry.row.get("uid") if entry.is_segment else None].append(str(entry.place))
-    if twice := [f"{span[0]}: {' and '.join(each)}" for (span, _), each in places.items() if len(each) > 1]:
+        places[entry.stretch, entry.row.get("uid") if entry.is_segment else None].append(str(entry.place))
+    if twice := [f"{key[0]}: {' and '.join(rows)}" for (key, _), rows in places.items() if len(rows) > 1]:
         raise InputError(
             "The source lists these files more than once. Rows that are segments of a file need start_s and "
             "end_s (`source.columns` maps other names), and `source.metadata` chooses one list of several:",
@@ -95,12 +171,17 @@ def _fill_speakers(
 ) -> str | None:
     lacking = [entry for entry in entries if entry.row.get("speaker") is None]
     names = sorted({entry.row["file_name"] for entry in lacking})
+    if setting == VOICES:
+        for entry in lacking:
+            voice = entry.row.get("voice")
+            entry.row["speaker"] = voice and f"{posixpath.splitext(entry.span[0])[0]}/{voice}"
+        return setting
     if setting is None and by_folder and len(lacking) == len(entries):
-        setting = folder_pattern(names) or UNKNOWN
+        setting = guess_pattern(names) or UNKNOWN
         if setting != UNKNOWN:
             found = sorted(set(speakers_of(names, setting).values()))
             notes.append(
-                f"These folders were taken for speakers: {some(found, 5)}. "
+                f"These names in the paths were taken for speakers: {some(found, 5)}. "
                 f"If they are something else, set `source.speakers: {UNKNOWN}`."
             )
         elif len({name.rpartition("/")[0] for name in names}) > 1:
@@ -115,30 +196,6 @@ def _fill_speakers(
     for entry in lacking:
         entry.row["speaker"] = speakers.get(entry.row["file_name"])
     return setting
-
-
-def _fill_splits(entries: Sequence[Entry], by_folder: bool, notes: list[str]) -> bool:
-    """Whether the column `split` now gives every row's split."""
-    splits = [entry.row.get("split") for entry in entries]
-    if by_folder and not any(splits):
-        of_file = folder_splits(entry.row["file_name"] for entry in entries)
-        splits = [of_file.get(entry.row["file_name"]) for entry in entries]
-    if not any(splits):
-        return False
-    if unfit := sorted(
-        {each for each in splits if each and not re.search("[a-zA-Z0-9]", normalize("NFKC", each))}
-    ):
-        raise InputError(
-            "A split's name becomes part of file names, and needs a Latin letter or a digit:", unfit
-        )
-    if lacking := [entry for entry, split in zip(entries, splits, strict=True) if not split]:
-        example = lacking[0].row["file_name"]
-        notes.append(
-            f"{len(lacking)} rows, such as that of {example}, are in no split, and go to `{UNASSIGNED}`."
-        )
-    for entry, split in zip(entries, splits, strict=True):
-        entry.row["split"] = split or UNASSIGNED
-    return True
 
 
 def _typed(entries: Sequence[Entry]) -> list[Field]:

@@ -17,7 +17,7 @@ from seamline.io.canonical import to_json_lines
 from seamline.io.files import is_release
 from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
-from seamline.settings import RecipePath
+from seamline.settings import OneOrSeveral, RecipePath
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
 from seamline.sources.files import FileSource
 from seamline.sources.layouts import LayoutName
@@ -29,7 +29,7 @@ from seamline.sources.proposal import SOURCES, SampleSpec, SourceFile, SourceLis
 from seamline.sources.segments import spans_of
 
 Column = Literal[
-    "file_name", "speaker", "text", "split", "task", "arm", "uid", "start_s", "end_s", "duration_s"
+    "file_name", "speaker", "text", "split", "task", "arm", "uid", "start_s", "end_s", "duration_s", "channel"
 ]
 _TRANSCRIPTS = ("transcription", "transcript", "sentence")
 
@@ -41,12 +41,25 @@ class Recordings(FileSource):
     metadata: RecipePath | None = None
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
+    splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
+    microphone: str | None = None
+    ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
 
     def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
         renames = {str(ours): theirs for ours, theirs in self.columns.items()}
         keep = partial(_without_excluded, record) if record.exclusions else None
         folder = audio_folder or self.path
-        listing = list_folder(folder, self.metadata, self.layout, renames, self.speakers, keep)
+        listing = list_folder(
+            folder,
+            self.metadata,
+            self.layout,
+            renames,
+            self.speakers,
+            keep,
+            splits=self.splits,
+            microphone=self.microphone,
+            ignore=self.ignore,
+        )
         # A release's own table stands for all the files that its first build read.
         if not (self.metadata and is_release(self.metadata.parent.parent)):
             record.notes += listing.notes

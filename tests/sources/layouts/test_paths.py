@@ -5,8 +5,8 @@ import pytest
 from corpora import write
 from seamline.io.files import FileTree
 from seamline.sources.layouts import read_corpus
-from seamline.sources.layouts.speakers import folder_pattern, speakers_of
-from seamline.sources.layouts.splits import folder_splits
+from seamline.sources.layouts.speakers import guess_pattern, speakers_of
+from seamline.sources.layouts.splits import folder_subsets
 
 
 @pytest.mark.parametrize(
@@ -28,11 +28,27 @@ from seamline.sources.layouts.splits import folder_splits
         ("happy/happy_1 bored/bored_1", ""),
         ("2024-01-05/1 2024-01-06/1", ""),
         ("en/1 de/1", ""),
+        ("train/audio/10087/9/10087_9_0 dev/audio/252/8/252_8_0", "10087 252"),
+        ("ABA/wav/arctic_a0001 ZHAA/wav/arctic_a0001", "ABA ZHAA"),
+        ("TRAIN/DR1/FCJF0/SA1 TEST/DR2/MABW0/SX14", "FCJF0 MABW0"),
+        ("AudioWAV/1001_DFA_ANG_XX AudioWAV/1002_IEO_SAD_HI", "1001 1002"),
+        ("OAF_angry/OAF_back_angry YAF_sad/YAF_bar_sad", "OAF YAF"),
+        ("data/0/0_1_d0 data/1/0_0_d1", "1 0"),
+        ("recordings/0_ann_0 recordings/1_bob_3", "ann bob"),
+        ("amicorpus/ES2002a/audio/ES2002a.Mix-Headset amicorpus/IS1000b/audio/IS1000b.Mix-Headset", ""),
+        ("Bmr001/chan0 Bmr002/chan1", ""),
+        ("monday/monday tuesday/tuesday", ""),
+        ("basic5000/wav/BASIC5000_0001 travel1000/wav/TRAVEL1000_0001", ""),
+        ("weather/wav/0001 sport/wav/0001", ""),
+        ("bird/0a7c2a8d_0 cat/0a7c2a8d_0", ""),
+        ("zero/1 one/1", ""),
+        ("slices/0 slices/1", ""),
+        ("AudioWAV/a AudioWAV/b", ""),
     ],
 )
 def test_folders_are_speakers_only_where_they_can_be_nothing_else(paths, speakers):
     names = [f"{path}.wav" for path in paths.split()]
-    found = speakers_of(names, folder_pattern(names) or "unknown")
+    found = speakers_of(names, guess_pattern(names) or "unknown")
     assert list(found.values()) == speakers.split()
 
 
@@ -53,14 +69,14 @@ def test_a_pattern_finds_the_speaker_in_a_path(pattern, speaker):
 @pytest.mark.parametrize(
     ("paths", "splits"),
     [
-        ("data/TRAIN/1 data/dev-other/x/1", ["train", "validation"]),
-        ("train/1 extra/1 1", ["train", None, None]),
+        ("data/TRAIN/1 data/dev-other/x/1", ["TRAIN", "dev-other"]),
+        ("train/1 extra/1 1", ["train", "extra", None]),
         ("ann/1 val/1", []),
         ("ann/test/1 bob/train/1", []),
     ],
 )
 def test_folders_that_are_splits(paths, splits):
-    assert list(folder_splits(paths.split()).values()) == splits
+    assert list(folder_subsets(paths.split()).values()) == splits
 
 
 def test_all_that_is_not_read_is_named(tmp_path, monkeypatch):
@@ -74,7 +90,7 @@ def test_all_that_is_not_read_is_named(tmp_path, monkeypatch):
     for name in [
         "ann/1.wav",
         "ann/1.eaf",
-        "ann/2.ape",
+        "ann/2.pitch",
         "README.md",
         "locked/1.wav",
         "c/blobs/a",
@@ -95,7 +111,7 @@ def test_all_that_is_not_read_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "scandir", as_a_user)
     corpus = read_corpus(FileTree.of(tmp_path))
     assert [entry.row["file_name"] for entry in corpus.entries] == ["ann/1.wav"]
-    assert corpus.notes[0].endswith("ann/1.eaf; ann/2.ape")
+    assert corpus.notes[0].endswith("ann/1.eaf; ann/2.pitch")
     assert [note.split(",")[0] for note in corpus.notes[1:]] == [
         "ann/up leads to a folder that holds the source",
         "bob is a link to nothing",

@@ -120,6 +120,12 @@ def find_header(path: Path, any_of: Iterable[str]) -> list[str]:
     return []
 
 
+def is_one_object(path: Path) -> bool:
+    """A .json file of one line may be a table of one row, and is more often a program's settings."""
+    head = read_head(path).strip() if path.suffix.lower() == ".json" else ""
+    return head.startswith("{") and "\n" not in head
+
+
 def _headers(path: Path) -> Iterator[list[str]]:
     if path.suffix.lower() == ".parquet":
         import pyarrow.parquet as pq
@@ -130,7 +136,10 @@ def _headers(path: Path) -> Iterator[list[str]]:
         for rows in workbook.sheets(path).values():
             yield from (cells for _, cells in rows[: delimited.MAX_TITLE_LINES + 1])
     elif path.name.lower().endswith(JSON_SUFFIXES):
-        yield list(dict.fromkeys(re.findall(r'[{,]\s*"([^"\\]+)"\s*:', read_head(path))))
+        head = read_head(path)
+        # One object over several lines is a document, such as a program's settings, and not a table.
+        if not re.match(r"\s*\{(?:[^\n]*[^}\s])?[ \t]*\n\s*[\"}]", head):
+            yield list(dict.fromkeys(re.findall(r'[{,]\s*"([^"\\]+)"\s*:', head)))
     else:
         yield from (names for _, _, names in delimited.possible_headers(read_head(path)))
 

@@ -19,17 +19,17 @@ def _known(typed: str) -> str:
 LayoutName = Annotated[str, pydantic.AfterValidator(_known)]
 
 
-def recognise(tree: FileTree, renames: Renames) -> str:
+def recognise(tree: FileTree, renames: Renames, language: str | None = None) -> str:
     """The first layout that fits. An AudioFolder table at the top wins, whatever else lies there."""
     tables = [tree.chosen] if tree.chosen else [n for n in tree.others if "/" not in n and is_table(n)]
     if any(names_files(tree, name, renames) for name in tables):
         return "audiofolder"
     ranked = sorted(READERS.all(), key=lambda layout: READERS[layout].rank)
-    return next((layout for layout in ranked if READERS[layout](tree, renames).fits()), "folders")
+    return next((layout for layout in ranked if READERS[layout](tree, renames, language).fits()), "folders")
 
 
 def read_corpus(
     tree: FileTree, layout: str | None = None, renames: Renames | None = None, language: str | None = None
 ) -> Corpus:
-    layout = layout or recognise(tree, renames or {})
+    layout = layout or recognise(tree, renames or {}, language)
     return READERS[layout](tree, renames, language).corpus(layout)

@@ -13,6 +13,7 @@ from seamline.io.tables.delimited import has_all
 from seamline.io.tables.reader import Renames, find_header
 from seamline.io.tables.text import read_head
 from seamline.sources.layouts.corpus import READERS, Entry, Reader, some
+from seamline.sources.layouts.ids import AudioIndex
 
 _PLAIN = [f"metadata.{suffix}" for suffix in ("csv", "tsv", "jsonl", "parquet")]
 _WORKBOOKS = [f"metadata{suffix}" for suffix in workbook.SUFFIXES]
@@ -31,6 +32,16 @@ class AudioFolder(Reader):
     title = "an AudioFolder"
     rank = 30
     expects = "a metadata.csv, .tsv, .jsonl, .parquet or .xlsx, or a table named with `source.metadata`"
+
+    def fits(self) -> bool:
+        """A table without `file_name` is left to any reader that understands it."""
+        names = self.find()
+        if not names or any(names_files(self.tree, name, self.renames) for name in names):
+            return bool(names)
+        later = (
+            reader for reader in READERS.all().values() if reader.rank > self.rank and reader.lists_by_id
+        )
+        return not any(names[0] in reader(self.tree, self.renames, self.language).find() for reader in later)
 
     def find(self) -> list[str]:
         if self.tree.chosen:
@@ -56,6 +67,7 @@ class AudioFolder(Reader):
     def entries(self, names: list[str]) -> Iterator[Entry]:
         homes = {name: "" if self.tree.chosen else posixpath.dirname(name) for name in names}
         entries = [entry for name, home in homes.items() for entry in self._rows(name, home)]
+        self._look_up(entries, names[0])
         if all(homes.values()):
             self.folders_may_be_speakers = not any("speaker" in entry.row for entry in entries)
             covered = tuple(f"{home}/" for home in homes.values())
@@ -65,9 +77,19 @@ class AudioFolder(Reader):
                 entries += [Entry({"file_name": name}) for name in bare]
         return iter(entries)
 
+    def _look_up(self, entries: list[Entry], table: str) -> None:
+        """Where no name is a path to a file, they may be ids: with no suffix, or no folder."""
+        typed = {entry.row["file_name"] for entry in entries}
+        if posixpath.isabs(table) or any(self.tree.has(self.tree.find(name)) for name in typed):
+            return
+        files = AudioIndex(self.tree.audio).resolve(typed, table)
+        for entry in entries:
+            if len(found := files.get(entry.row["file_name"], [])) == 1:
+                entry.row["file_name"] = found[0]
+
     def _starts_with_a_row(self, name: str) -> bool:
         first = re.split(r"[,;\t\n]", read_head(self.tree.path(name)), maxsplit=1)[0].strip('" ')
-        return is_audio(first) or any(PurePosixPath(each).stem == first for each in self.tree.audio)
+        return is_audio(first) or any(PurePosixPath(file).stem == first for file in self.tree.audio)
 
     def _rows(self, name: str, home: str) -> Iterator[Entry]:
         header = find_header(self.tree.path(name), [self.renames.get("file_name") or "file_name"])

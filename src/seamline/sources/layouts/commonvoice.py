@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from seamline.io.tables.delimited import has_all
 from seamline.io.tables.reader import find_header
-from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split
+from seamline.sources.layouts.corpus import READERS, Entry, Reader
+from seamline.sources.layouts.splits import subset_in
 
 # Listeners rejected the clips of invalidated.tsv, and have not yet judged those of other.tsv.
 _TABLES = ("train.tsv", "dev.tsv", "test.tsv", "validated.tsv")
@@ -28,10 +29,10 @@ class CommonVoice(Reader):
 
     def entries(self, names: list[str]) -> Iterator[Entry]:
         for name in names:
-            split = manifest_split(posixpath.basename(name))
+            subset = subset_in(posixpath.basename(name))
             for entry in self.table(name, _COLUMNS, literal_quotes=True):
                 typed = entry.row["file_name"]
                 typed += "" if posixpath.splitext(typed)[1] else ".mp3"  # the first versions name no suffix
                 in_clips = typed if "/" in typed.replace("\\", "/") else f"clips/{typed}"
-                entry.row |= {"file_name": self.tree.locate(in_clips, name), **split}
+                entry.row["file_name"], entry.subset = self.tree.locate(in_clips, name), subset
                 yield entry

@@ -14,17 +14,22 @@ from seamline.fields import Row
 from seamline.io.files import FileTree
 from seamline.io.tables.reader import NoRows, Renames, Table, cell_fault, read_table, renamed
 from seamline.kinds import Kinds
-from seamline.sources.layouts.splits import split_in
+from seamline.sources.layouts.splits import guess_splits, is_ambiguous
 
 TEXT_COLUMNS = ("file_name", "speaker", "text", "task", "arm", "uid", "split")
 TIMES = ("start_s", "end_s")
 
 _UID = re.compile(r"[A-Za-z0-9_-]{1,200}")
 _PAPERWORK = re.compile(
-    r"(?i)(readme|licen[cs]e|copying|citation|changelog|sources)(\..*)?|.*\.(md|ya?ml|py|sh|ipynb)"
+    r"(?i)(readme|licen[cs]e|copying|citation|changelog|sources|credits|attributions?|authors|notice)(\..*)?|.*\.(md|ya?ml|py|sh|ipynb)"
     r"|sha256sums(\.sig)?|seamline-export\.json|thumbs\.db|desktop\.ini"
 )
 _NAMED = 20
+_SIDES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}
+
+
+def is_paperwork(name: str) -> bool:
+    return bool(_PAPERWORK.fullmatch(posixpath.basename(name)))
 
 
 def some(names: Sequence[str], count: int = _NAMED) -> str:
@@ -38,10 +43,21 @@ class Entry:
     row: Row
     manifest: str | None = None
     place: str | None = None  # for messages only
+    subset: str | None = None  # the folder or list, such as `dev-clean`, whose name suggests the split
 
     @property
     def span(self) -> tuple[str, float | None, float | None]:
         return self.row["file_name"], self.row.get("start_s"), self.row.get("end_s")
+
+    @property
+    def channel(self) -> int | None:
+        """Counted from 0. None where the row names none."""
+        return self.row.get("channel")
+
+    @property
+    def stretch(self) -> tuple[str, float | None, float | None, int | None]:
+        """Two rows with the same stretch are the same audio."""
+        return *self.span, self.channel
 
     @property
     def is_segment(self) -> bool:
@@ -65,6 +81,8 @@ class Reader(ABC):
     expects: ClassVar[str] = ""
     # Lower is tried first. The reader of one corpus keeps 0, ahead of the formats that many corpora share.
     rank: ClassVar[int] = 0
+    # Whether lists are found by their contents, so that unlisted audio may be in one that was missed.
+    lists_by_id: ClassVar[bool] = False
     folders_may_be_speakers = False
 
     def __init__(self, tree: FileTree, renames: Renames | None = None, language: str | None = None) -> None:
@@ -91,20 +109,18 @@ class Reader(ABC):
             where = self.tree.chosen or self.tree.location
             raise InputError(f"{where} is not in the layout {layout}, which needs {self.expects}.")
         entries = list(self.entries(names))
+        self._guess_splits(entries)
+        if not self._renamed and not self.problems:
+            self._rename(entries)
         for entry in entries:
             self._check(entry)
+        self._count_channels(entries)
         if self.problems:
             raise InputError(f"Parts of {self.title} cannot be used:", self.problems)
-        if not self._renamed:
-            self._rename(entries)
         entries = self._merged(entries)
         if names and not entries:
             raise InputError(f"{some(names, 3)} lists no audio.", self.notes)
-        unread = [
-            name
-            for name in self.tree.others
-            if name not in self.used and not _PAPERWORK.fullmatch(posixpath.basename(name))
-        ]
+        unread = [name for name in self.tree.others if name not in self.used and not is_paperwork(name)]
         notes = [*self.notes, *self._unread_notes(unread)]
         return Corpus(layout, entries, sorted(self.used), unread, notes, self.folders_may_be_speakers)
 
@@ -119,6 +135,7 @@ class Reader(ABC):
             table: Table = read_table(
                 self.tree.path(name),
                 required=["file_name"],
+                known=["channel", *options.pop("known", ())],
                 text=TEXT_COLUMNS,
                 numbers=[*TIMES, *options.pop("numbers", ())],
                 renames=usual | self.renames,
@@ -163,6 +180,30 @@ class Reader(ABC):
             )
             self.problems += [f"{place}: {name} {why}" for name, cell in texts if (why := cell_fault(cell))]
 
+    def _guess_splits(self, entries: list[Entry]) -> None:
+        """A row's own split comes first. A subset such as `train_dev` keeps its name until it is settled."""
+        splits = guess_splits({entry.subset for entry in entries if entry.subset})
+        for entry in entries:
+            if entry.row.get("split") or (self._renamed and "split" in self.renames):
+                entry.subset = None
+            elif entry.subset and (splits[entry.subset] or is_ambiguous(entry.subset)):
+                entry.row["split"] = splits[entry.subset] or entry.subset
+
+    def _count_channels(self, entries: list[Entry]) -> None:
+        """Make `channel` a number from 0. A column of YouTube channels or the like steers nothing."""
+        given = [entry for entry in entries if entry.row.get("channel") is not None]
+        channels = [_channel(entry.row["channel"]) for entry in given]
+        if 2 * channels.count(None) > len(channels):
+            self.notes.append("The column channel names no audio channels, and is kept as source_channel.")
+            for entry in (entry for entry in entries if "channel" in entry.row):
+                entry.row["source_channel"] = entry.row.pop("channel")
+            return
+        for entry, channel in zip(given, channels, strict=True):
+            if channel is None:
+                cell = entry.row["channel"]
+                self.problems.append(f"{entry.place}: {cell!r:.40} is no channel, such as 0 or left")
+            entry.row["channel"] = channel
+
     def _rename(self, entries: list[Entry]) -> None:
         if "file_name" in self.renames:
             raise InputError(f"In {self.title}, no column names the files. Remove it from `source.columns`.")
@@ -176,8 +217,8 @@ class Reader(ABC):
         """A corpus may list an utterance in its whole and again in a split, or in a subset of that split."""
         first: dict[Any, Entry] = {}
         kept = []
-        for entry in sorted(entries, key=lambda entry: not entry.row.get("split")):
-            earlier = first.setdefault(entry.span, entry)
+        for entry in sorted(_without_unions(entries), key=lambda entry: not entry.row.get("split")):
+            earlier = first.setdefault(entry.stretch, entry)
             repeats = (
                 earlier.manifest != entry.manifest
                 and entry.row.get("split") in (None, earlier.row.get("split"))
@@ -187,7 +228,7 @@ class Reader(ABC):
                 kept.append(entry)
         if len(kept) < len(entries):
             self.notes.append(
-                f"{len(entries) - len(kept)} rows repeat those of another list, and count once."
+                f"Rows that repeat those of another list count once: {len(entries) - len(kept)}."
             )
         return kept
 
@@ -208,7 +249,7 @@ class Reader(ABC):
 def with_ids(entries: Iterable[Entry]) -> Iterator[Entry]:
     """An entry's `uid` is the corpus's own id. Where one cannot be a uid, they are all kept in a column."""
     entries = list(entries)
-    spans = Counter(uid for uid, _ in {(entry.row["uid"], entry.span) for entry in entries})
+    spans = Counter(uid for uid, _ in {(entry.row["uid"], entry.stretch) for entry in entries})
     unfit = {uid for uid, count in spans.items() if count > 1 or not _UID.fullmatch(uid)}
     for entry in entries if unfit else ():
         uid = entry.row["utterance_id"] = entry.row["uid"]
@@ -216,9 +257,26 @@ def with_ids(entries: Iterable[Entry]) -> Iterator[Entry]:
     return iter(entries)
 
 
-def manifest_split(name: str) -> Row:
-    split = split_in((posixpath.basename(name) if posixpath.isabs(name) else name).lower())
-    return {"split": split} if split else {}
+def _channel(cell: Any) -> int | None:
+    typed = str(cell).strip().lower()
+    return int(match[1]) if (match := re.fullmatch(r"([0-9]{1,3})([.,]0+)?", typed)) else _SIDES.get(typed)
+
+
+def _without_unions(entries: list[Entry]) -> list[Entry]:
+    """Drop a list that smaller subsets cover: ESPnet's data/train is tr_no_dev, dev and eval1 together."""
+    sizes = Counter(entry.manifest for entry in entries)
+    if len(sizes) < 3 or not any(entry.subset for entry in entries):
+        return entries
+
+    def key(entry: Entry) -> tuple[Any, ...]:
+        return *entry.stretch, entry.row.get("text"), entry.row.get("speaker")
+
+    smallest: dict[tuple[Any, ...], int] = {}
+    for entry in entries:
+        if entry.row.get("split"):
+            smallest[key(entry)] = min(sizes[entry.manifest], smallest.get(key(entry), len(entries)))
+    needed = {e.manifest for e in entries if smallest.get(key(e), len(entries)) >= sizes[e.manifest]}
+    return [entry for entry in entries if entry.manifest in needed]
 
 
 READERS: Kinds[Reader] = Kinds("seamline.sources.layouts")

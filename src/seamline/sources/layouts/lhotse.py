@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from seamline.fields import Row
 from seamline.io.tables.reader import find_header, json_objects
-from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, some, with_ids
+from seamline.sources.layouts.corpus import READERS, Entry, Reader, with_ids
 from seamline.sources.layouts.nemo import json_manifests
+from seamline.sources.layouts.splits import subset_in
 
 _ABOUT = ("text", "speaker", "language", "gender")
-_OURS = ("file_name", "uid", "start_s", "end_s", *_ABOUT)
+_OURS = ("file_name", "uid", "channel", "start_s", "end_s", *_ABOUT)
 
 
 class _Unusable(Exception):
@@ -26,8 +27,8 @@ class Lhotse(Reader):
         keys = {name: set(find_header(self.tree.path(name), ["id"])) for name in json_manifests(self.tree)}
         found = [
             name
-            for name, each in keys.items()
-            if {"sources", "sampling_rate"} <= each or {"recording_id", "start", "duration"} <= each
+            for name, header in keys.items()
+            if {"sources", "sampling_rate"} <= header or {"recording_id", "start", "duration"} <= header
         ]
         if found and self.tree.chosen and "sources" not in keys[found[0]]:
             folder, file = posixpath.split(found[0])
@@ -48,22 +49,16 @@ class Lhotse(Reader):
             if "sources" in item
             for home in (None, posixpath.dirname(name), name.replace("recordings", "supervisions"))
         }
-        self._mixed: set[str] = set()
         unsupervised = all("sources" in item for item, _, _ in items)
         entries = []
         for item, name, place in items:
             try:
                 for row in self._rows(item, name, unsupervised):
-                    entries.append(Entry(manifest_split(name) | row, name, place))
+                    entries.append(Entry(row, name, place, subset_in(name)))
             except _Unusable as error:
                 self.problems.append(f"{place}: {error}")
             except (LookupError, TypeError, AttributeError, ValueError) as error:
                 self.problems.append(f"{place} is not as lhotse writes it ({type(error).__name__}: {error})")
-        if self._mixed:
-            self.notes.append(
-                f"Supervisions name single channels of {some(sorted(self._mixed), 5)}. The column `channel` "
-                "says which, but their audio is read like any other file's."
-            )
         return with_ids(entries)
 
     def _rows(self, item: Row, name: str, unsupervised: bool) -> Iterator[Row]:
@@ -79,17 +74,19 @@ class Lhotse(Reader):
             raise _Unusable(f"this {item['type']} is no stretch of one recording. Save its audio with lhotse")
         else:
             whole = {key: item[key] for key in ("id", "duration", "channel")} | {"start": 0}
-            for each in item.get("supervisions") or [whole]:
-                yield self._row(each, item["start"], item["recording"], name)
+            for supervision in item.get("supervisions") or [whole]:
+                # The cut decides which channel is heard, whatever its supervisions were written for.
+                heard = {} if item["type"] == "MultiCut" else {"channel": item["channel"]}
+                yield self._row(supervision | heard, item["start"], item["recording"], name)
 
     def _row(self, supervision: Row, offset: float, recording: Row, manifest: str) -> Row:
-        if changes := {each["name"] for each in recording.get("transforms") or ()} - {"Resample"}:
+        if changes := {step["name"] for step in recording.get("transforms") or ()} - {"Resample"}:
             raise _Unusable(
                 f"lhotse would apply {', '.join(sorted(changes))} to it. Save its audio with lhotse"
             )
         channel = supervision.get("channel")
         wanted = set(channel if isinstance(channel, list) else [] if channel is None else [channel])
-        sources = [each for each in recording["sources"] if wanted <= set(each["channels"])]
+        sources = [source for source in recording["sources"] if wanted <= set(source["channels"])]
         if len(sources) != 1:
             raise _Unusable("its channels are not those of one file")
         if sources[0]["type"] != "file":
@@ -99,8 +96,9 @@ class Lhotse(Reader):
         row |= {key: supervision[key] for key in _ABOUT if supervision.get(key) is not None}
         row |= {"file_name": self.tree.locate(sources[0]["source"], manifest), "uid": str(supervision["id"])}
         if wanted and wanted != set(sources[0]["channels"]):
-            row["channel"] = channel
-            self._mixed.add(row["file_name"])
+            if len(wanted) > 1:
+                raise _Unusable("it names several channels of its file, but not all. Name one")
+            row["channel"] = sources[0]["channels"].index(wanted.pop())
         start, duration = round(offset + supervision["start"], 9), supervision["duration"]
         if start or abs(duration - recording["duration"]) * recording["sampling_rate"] > 1:
             row |= {"start_s": start, "end_s": start + duration}

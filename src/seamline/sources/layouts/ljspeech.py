@@ -10,8 +10,9 @@ from functools import cached_property
 from seamline.io.files import is_audio
 from seamline.io.tables.delimited import Rows, by_lines
 from seamline.io.tables.text import read_head, read_text
-from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, with_ids
+from seamline.sources.layouts.corpus import READERS, Entry, Reader, with_ids
 from seamline.sources.layouts.names import SPEAKERS, TEXTS, usual
+from seamline.sources.layouts.splits import subset_in
 
 _NAME = re.compile(r"(?i)(metadata|piper)([-_.].+)?\.(csv|txt)")
 _AUDIO_FOLDERS = ("wavs", "wav", "", "audio", "clips")
@@ -23,7 +24,7 @@ def _names_speakers(rows: Rows) -> bool:
     pairs = [(cells[1], cells[2]) for _, cells in rows[:200] if len(cells) > 2 and all(cells[1:3])]
     alike = sum(SequenceMatcher(None, a.lower()[:200], b.lower()[:200]).ratio() > 0.6 for a, b in pairs)
     middles = [middle for middle, _ in pairs]
-    like_names = len(set(middles)) < len(set(pairs)) or not any(" " in each for each in middles)
+    like_names = len(set(middles)) < len(set(pairs)) or not any(" " in middle for middle in middles)
     return 2 * alike < len(pairs) and like_names
 
 
@@ -46,7 +47,11 @@ class LJSpeech(Reader):
         return fitting or others
 
     def fits(self) -> bool:
-        return bool(self._tables[0])
+        """Four cells and no header are another tool's list, such as GPT-SoVITS's."""
+        heads = map(self._head, self._tables[0])
+        return any(
+            _HEADER.fullmatch(rows[0][1][0]) or not all(any(cells[3:]) for _, cells in rows) for rows in heads
+        )
 
     @cached_property
     def _tables(self) -> tuple[list[str], list[str]]:
@@ -93,7 +98,7 @@ class LJSpeech(Reader):
             header = first[1:] if any(first[1:]) else header
             self.notes.append(f"{name} line {rows.pop(0)[0]} was taken for a title or a header.")
         widths = Counter(len(cells) for _, cells in rows)
-        usual_width = max(widths, key=lambda each: (widths[each], -each), default=2)
+        usual_width = max(widths, key=lambda width: (widths[width], -width), default=2)
         columns = _named(header) if header else self.columns if usual_width > 2 else ("text",)
         width = len(columns) + 1
         for line, cells in rows:
@@ -105,7 +110,7 @@ class LJSpeech(Reader):
             row = {column: cell or None for column, cell in zip(columns, cells[1:], strict=False)}
             uid = posixpath.basename(posixpath.splitext(key)[0] if is_audio(key) else key)
             row |= {"file_name": self._audio(key, name) or wanted, "uid": uid}
-            yield Entry(row | manifest_split(name), name, place)
+            yield Entry(row, name, place, subset_in(name))
 
 
 @READERS.register("piper")

@@ -8,7 +8,8 @@ import soundfile
 from seamline.io.files import FileTree
 from seamline.io.tables.reader import JSON_SUFFIXES, find_header
 from seamline.io.tables.text import read_text
-from seamline.sources.layouts.corpus import READERS, Entry, Reader, manifest_split, some
+from seamline.sources.layouts.corpus import READERS, Entry, Reader, some
+from seamline.sources.layouts.splits import subset_in
 
 _FILE = ("audio_filepath", "audio_filename")
 
@@ -35,7 +36,7 @@ class Nemo(Reader):
     def entries(self, names: list[str]) -> Iterator[Entry]:
         entries = [entry for name in names for entry in self._lines(name)]
         cut = {entry.row["file_name"] for entry in entries if entry.row.get("offset") is not None}
-        if longer := sorted({each.row["file_name"] for each in entries if self._is_longer(each, cut)}):
+        if longer := sorted({entry.row["file_name"] for entry in entries if self._is_longer(entry, cut)}):
             self.notes.append(
                 f"These files are longer than their duration, and are cut to it: {some(longer, 5)}."
             )
@@ -67,7 +68,7 @@ class Nemo(Reader):
 
     def _lines(self, name: str) -> Iterator[Entry]:
         header = find_header(self.tree.path(name), _FILE)
-        column = next((each for each in _FILE if each in header), _FILE[0])
+        column = next((key for key in _FILE if key in header), _FILE[0])
         for entry in self.table(name, {"file_name": column}, known=["offset", "duration", "text_filepath"]):
             row = entry.row
             row["file_name"] = self.tree.locate(row["file_name"], name)
@@ -79,6 +80,5 @@ class Nemo(Reader):
                     self.problems.append(f"{entry.place}: its text, {typed}, is not in the source's folder")
             if not row.get("text") and row.get("normalized_text"):
                 row["text"] = row["normalized_text"]
-            if not row.get("split"):
-                row |= manifest_split(name)
+            entry.subset = subset_in(name)
             yield entry

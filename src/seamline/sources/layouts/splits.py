@@ -1,5 +1,6 @@
 """The split that a file's or a folder's name stands for."""
 
+import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -14,6 +15,51 @@ _PATTERNS = {
     split: re.compile(rf"(?:^|[-._ 0-9])(?:{words})(?:$|[-._ 0-9])") for split, words in _WORDS.items()
 }
 
+# Beyond the Hub's words: ESPnet's tr_no_dev, CHiME's tr05, dt05 and et05, and words that are run together.
+_ANY_WORD = "|".join(_WORDS.values())
+_WITHOUT = re.compile(rf"(?<![a-z])(?:no|non|not|without)[-_]?(?:{_ANY_WORD})(?![a-z])")
+_JOINED = re.compile(rf"(?<![a-z])({_ANY_WORD})({_ANY_WORD}|set|data|list)(?![a-z])")
+_SHORT = {
+    "train": re.compile(r"^tr(?:_?no|\d\d)"),
+    "validation": re.compile(r"^dt\d\d"),
+    "test": re.compile(r"^et\d\d"),
+}
+
+
+def _splits_named(name: str) -> set[str]:
+    name = name.lower()
+    words = _JOINED.sub(r"\1_\2", _WITHOUT.sub("", name))
+    return {split for split in _WORDS if _PATTERNS[split].search(words) or _SHORT[split].match(name)}
+
+
+def guess_split(name: str) -> str | None:
+    """The split that one folder's or list's name stands for, if it is clear."""
+    found = _splits_named(name)
+    return found.pop() if len(found) == 1 else None
+
+
+def is_ambiguous(name: str) -> bool:
+    """Kaldi's `train_dev` is a validation set, and `trainval` elsewhere a training set."""
+    return len(_splits_named(name)) > 1
+
+
+def guess_splits(names: Iterable[str]) -> dict[str, str | None]:
+    """For the subsets of one corpus. Beside `test`, and with no `dev`, `evaluation` is for validation."""
+    splits = {name: guess_split(name) for name in sorted(names)}
+    if "test" in map(str.lower, splits) and "validation" not in splits.values():
+        splits |= {name: "validation" for name in splits if name.lower() in ("eval", "evaluation")}
+    return splits
+
+
+def subset_in(manifest: str) -> str | None:
+    """The first folder of a list's path that names a split, or else its own name if that does."""
+    *folders, file = (posixpath.basename(manifest) if posixpath.isabs(manifest) else manifest).split("/")
+    return next(filter(_splits_named, [*folders, without_suffixes(file)]), None)
+
+
+def without_suffixes(file: str) -> str:
+    return re.sub(r"(?i)\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|list|lst|stm|rttm|scp)(\.gz)?$", "", file)
+
 
 def split_in(name: str) -> str | None:
     """What the Hub reads in a path: the folders first."""
@@ -24,7 +70,7 @@ def split_in(name: str) -> str | None:
 def are_splits(folders: Iterable[str]) -> bool:
     """Dev and Val are also people, so among other names it takes `train` or `test` to tell."""
     names = {name.lower() for name in folders}
-    return bool(names) and (all(map(split_in, names)) or bool(names & {"train", "test"}))
+    return bool(names) and (all(map(_splits_named, names)) or bool(names & {"train", "test"}))
 
 
 def split_name(given: str) -> str:
@@ -33,13 +79,16 @@ def split_name(given: str) -> str:
     return "train" if name in ("", "all") else name
 
 
-def folder_splits(names: Iterable[str]) -> dict[str, str | None]:
-    """Each file's split, by the highest level of folders that are splits. Empty where there is none."""
+def folder_subsets(names: Iterable[str]) -> dict[str, str | None]:
+    """Each file's folder at the highest level that holds splits. Empty where there is none."""
     paths = {name: name.split("/")[:-1] for name in names}
+    branched = False
     for depth in range(max(map(len, paths.values()), default=0)):
-        if are_splits(level := {path[depth] for path in paths.values() if len(path) > depth}):
-            splits = {folder: split_in(folder.lower()) for folder in level}
-            return {name: splits[path[depth]] if len(path) > depth else None for name, path in paths.items()}
-        if len(level) > 1:
-            break
+        branches = {tuple(path[: depth + 1]) for path in paths.values() if len(path) > depth}
+        level = {branch[-1] for branch in branches}
+        # Further down, as in ESD's 0011/Angry/train/, a folder must hold splits and nothing else.
+        divided = len(branches) > len({branch[:-1] for branch in branches}) and all(map(_splits_named, level))
+        if are_splits(level) and (not branched or (divided and "train" in map(guess_split, level))):
+            return {name: path[depth] if len(path) > depth else None for name, path in paths.items()}
+        branched |= len(level) > 1
     return {}

@@ -16,15 +16,10 @@ from seamline.sources.layouts.folders import Folders
 from seamline.sources.layouts.sidecars import SUFFIXES, Sidecar, find_sidecars, in_language, stem_of
 from seamline.sources.layouts.subtitles import formats, subtitles
 from seamline.sources.layouts.textgrid import textgrid
+from seamline.sources.layouts.voices import is_local_name
 
 MAX_BYTES = 64 * 2**20
 
-# The first voice of one file is not the first voice of the next.
-_LOCAL_NAME = re.compile(
-    r"(?i)(speaker|spkr?|sprecher|locuteur|说话人|話者|voice|participant|s)?[-_ #]*(\d{1,3}|[a-z])"
-    r"|(interviewe[re]|host|guest|narrator|unknown|announcer|moderator|reporter|audience|agent|caller|customer"
-    r"|teacher|student|doctor|patient|man|woman|boy|girl|male|female|you|me|all|both)([-_ #]*\d+)?"
-)
 _SAMPLE_RANGE = re.compile(r"0 \d{4,} (?=\D)")  # TIMIT's texts start with one
 # A line with a time that no format of ours explains, as Otter, Teams and YouTube's panel export them.
 _STAMPED = re.compile(
@@ -113,7 +108,7 @@ class Transcripts(Folders):
                 row |= {"start_s": cue.start_s, "end_s": cue.end_s}
             if cue.channel is not None:
                 row["channel"] = cue.channel
-            if cue.speaker and _LOCAL_NAME.fullmatch(cue.speaker) and len(self.tree.audio) > 1:
+            if cue.speaker and is_local_name(cue.speaker) and len(self.tree.audio) > 1:
                 row["voice"] = cue.speaker
             else:
                 row["speaker"] = cue.speaker
