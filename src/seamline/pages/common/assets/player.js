@@ -77,7 +77,8 @@ class Player {
     const audio = html("audio", { src, preload: this.options.streamed ? "auto" : "none", "data-column": name });
     const whilePlaying = (action) => () => this.track?.source === name && action();
     audio.onended = whilePlaying(() => audio.ended && this.#finish());
-    audio.onerror = whilePlaying(() => this.#fail());
+    // With no sound device, Firefox reports an error for a good file, and then ends it.
+    audio.onerror = whilePlaying(() => audio.error?.message.includes("MediaSink") || this.#fail());
     audio.ontimeupdate = () => this.#follow(); // animation frames stop in a hidden tab, and these events do not
     audio.ondurationchange = () => this.#show(this.position);
     return audio;
