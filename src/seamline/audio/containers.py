@@ -67,6 +67,7 @@ def _track(stream: Any) -> Track:
         None if tags.get("language") == "und" else tags.get("language"),
         bool(stream.disposition & Disposition.default),
         bool(stream.disposition & aside or re.search("(?i)commentary|descripti(on|ve)", title)),
+        bool(codec and any(channel.name == "LFE" for channel in codec.layout.channels)),
     )
 
 

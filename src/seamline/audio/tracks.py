@@ -13,6 +13,7 @@ class Track(NamedTuple):
     language: str | None = None  # as the container spells it
     default: bool = False
     commentary: bool = False  # or audio description: speech that the subtitles do not hold
+    surround: bool = False  # its channels are a mix for loudspeakers, and not a person each
 
 
 class UnclearTrack(BadAudio):

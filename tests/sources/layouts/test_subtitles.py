@@ -214,6 +214,7 @@ def test_two_people_may_speak_at_once():
         ("[{}]: ", ("SPEAKER_00", "SPEAKER_01")),
         ("[{}] ", ("SPEAKER_00", "SPEAKER_01")),
         ("{}: ", ("Speaker 1", "Speaker 2")),
+        ("{}\n", ("Speaker A", "SPEAKER_B")),
         ("{}:", ("spk_0", "spk_1")),
         ("({}) ", ("speaker 0", "speaker 1")),
         ("{}: ", ("Ann van Dijk", "Dr. O'Hara (she/her)")),

@@ -9,10 +9,12 @@ from seamline.sources.layouts.cues import UNSPACED, Cue, joined
 from seamline.sources.layouts.subtitles.formats import Caption
 
 _TURN = re.compile(r"(>>+|[-‐–—](?![-\d]))\s*")  # marks a change of speaker
-_NUMBERED = r"(?i:(?:speaker|spk|spkr|sprecher|locuteur|说话人|話者)[-_ #]*(?:\d{1,3}|\b[A-Z]\b|\?|unknown))"
+_NUMBERED = (
+    r"(?i:(?:speaker|spk|spkr|sprecher|locuteur|说话人|話者)[-_ #]*(?:\d{1,3}|(?<![a-z])[a-z]\b|\?|unknown))"
+)
 _LABELS = (
     re.compile(r"[\[(【（]\s*(?P<name>[^\[\]()【】（）]{1,40}?)\s*[\])】）]\s*(?P<colon>[:：])?\s*"),
-    re.compile(rf"(?P<name>{_NUMBERED})\s*(?P<colon>[:：|])\s*"),
+    re.compile(rf"(?P<name>{_NUMBERED})\s*(?P<colon>[:：|]|(?<= )-(?= )|$)\s*"),
     re.compile(r"(?P<name>[^\W\d_][^:：!?]{0,49}?)\s*(?P<colon>：|:(?![\d/]))\s*"),
 )
 _HEADING = re.compile(
@@ -124,7 +126,9 @@ def spoken_cues(captions: Sequence[Caption]) -> list[Cue]:
         texts = [(speaker, text) for speaker, lines in said if (text := _spoken(lines))]
         speakers = {speaker for speaker, _ in texts}
         speaker = speakers.pop() if len(speakers) == 1 else None
-        known = speaker and not re.search(r"(?i)\b(unknown|unidentified)\b|_unknown|\?$", speaker)
+        known = speaker and not re.search(
+            r"(?i)\b(unknown|unidentified)\b|_unknown|\?$|^(none|null)$", speaker
+        )
         text = joined(text for _, text in texts)
         cues.append(Cue(text, caption.start_s, caption.end_s, speaker if known else None))
     return cues
