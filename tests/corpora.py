@@ -181,6 +181,30 @@ def transcripts(folder):
         write(folder / f"txt/{utterance.speaker}/{utterance.id}.txt", utterance.text)
 
 
+def id_list(folder):
+    each_file(folder, lambda said: f"{said.subset}/audio/{said.speaker}/7/{said.id}.flac")
+    for said in by_split():
+        write(folder / said[0].subset / "transcripts.txt", *(f"{one.id}\t{one.text}" for one in said))
+
+
+def stm(folder):
+    for said in by_split():
+        name = said[0].subset
+        lines = [
+            f"{name} 1 {one.speaker} {at} {at + SECONDS} <o,f0> {one.text}"
+            for one, at in conversation(folder, said)
+        ]
+        write(folder / f"{name}/{name}.stm", *lines)
+
+
+def json_sidecars(folder):
+    each_file(folder, lambda said: f"{said.subset}/{said.id}.wav")
+    for said in SAID:
+        write(
+            folder / f"{said.subset}/{said.id}.json", {"text": said.text, "speaker": said.speaker, "snr": 3.5}
+        )
+
+
 # Each layout's writer, and what the layout cannot say.
 LAYOUTS = {
     "audiofolder": (audiofolder, ()),
@@ -191,6 +215,9 @@ LAYOUTS = {
     "kaldi": (kaldi, ()),
     "nemo": (nemo, ()),
     "lhotse": (lhotse, ()),
+    "list": (id_list, ()),
+    "stm": (stm, ()),
+    "json": (json_sidecars, ()),
     "transcripts": (transcripts, ("split",)),
 }
 

@@ -45,7 +45,7 @@ def test_init_finds_the_texts_speakers_and_splits(tmp_path, layout):
 
 
 # From the listing on, layouts differ only in whether their rows are files or segments.
-@pytest.mark.parametrize("layout", ["librispeech", "lhotse"])
+@pytest.mark.parametrize("layout", ["librispeech", "lhotse", "stm"])
 def test_from_init_to_verify(tmp_path, layout):
     LAYOUTS[layout][0](tmp_path / "speech")
     started(tmp_path)
@@ -59,7 +59,7 @@ def test_from_init_to_verify(tmp_path, layout):
     assert cli("verify", tmp_path / "out", "--deep", "--sources", tmp_path / "speech").code == 0
 
 
-@pytest.mark.parametrize("layout", ["commonvoice", "nemo"])
+@pytest.mark.parametrize("layout", ["commonvoice", "nemo", "json"])
 def test_audit_sees_the_same_samples(tmp_path, layout):
     LAYOUTS[layout][0](tmp_path)
     audit = seamline.audit_dataset(tmp_path, workers=1)
@@ -81,6 +81,29 @@ def test_segments_are_cut_and_paired_inside_their_splits_and_build_again(tmp_pat
         assert row["endB"] == starts[row["source_textB"]] + corpora.SECONDS * RATE
     assert cli("verify", tmp_path / "out", "--deep").code == 0
     assert "is assumed" not in (tmp_path / "out/README.md").read_text()
+    options = {"output": tmp_path / "again", "sources": tmp_path / "speech", "workers": 1}
+    assert seamline.build(tmp_path / "out/recipe.yaml", **options)["digest"] == summary["digest"]
+
+
+def test_a_recipe_from_init_builds_once_its_open_questions_are_answered(tmp_path):
+    for seed, name in enumerate(["train/a_mic1", "train/a_mic2", "train_dev/b_mic1"]):
+        write_audio(tmp_path / f"speech/{name}.wav", speech(seed=seed))
+    for name in ("train/a", "train_dev/b"):
+        write(
+            tmp_path / f"speech/{name}.rttm", f"SPEAKER {name[-1]} 1 0.25 0.5 <NA> <NA> SPEAKER_00 <NA> <NA>"
+        )
+    write(tmp_path / "speech/train/a.eaf", "<xml/>")
+    assert "The build will stop" in started(tmp_path)[0]["notes"][-1]
+    recipe = tmp_path / "recipe.yaml"
+    for cause, old, new in (("a.eaf", "# ignore", "ignore"), ("train_dev", ": null", ": validation")):
+        run = cli("build", recipe, "-o", tmp_path / "out", "--skip-bad")
+        assert run.code == 2 and cause in run.err
+        recipe.write_text(recipe.read_text().replace(old, new))
+    summary, release = built(tmp_path)
+    assert sorted((row["speaker"], row["split"]) for row in release) == [
+        ("train/a_mic1/SPEAKER_00", "train"),
+        ("train_dev/b_mic1/SPEAKER_00", "validation"),
+    ]
     options = {"output": tmp_path / "again", "sources": tmp_path / "speech", "workers": 1}
     assert seamline.build(tmp_path / "out/recipe.yaml", **options)["digest"] == summary["digest"]
 

@@ -129,9 +129,11 @@ def list_folder(
         entries, microphone = choose_microphone(entries, microphone, notes)
     entries.sort(key=_order)
     _refuse_repeats(entries)
-    textless = [entry.span[0] for entry in entries if not has_text(entry)]
-    textless += unlisted if READERS[corpus.layout].lists_by_id and not metadata else []
-    unread = unread_transcripts(tree, corpus.unread, textless) if wants_text else []
+    unread = []
+    if wants_text and corpus.unread:
+        textless = [entry.span[0] for entry in entries if not has_text(entry)]
+        textless += unlisted if READERS[corpus.layout].lists_by_id and not metadata else []
+        unread = unread_transcripts(tree, corpus.unread, textless)
 
     speakers = _fill_speakers(entries, speakers, corpus.folders_may_be_speakers, notes)
     # A release's recipe names the layout exactly when its build took the splits from its table.

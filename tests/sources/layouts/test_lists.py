@@ -38,6 +38,7 @@ SAVED = {
     "a header": "Name\tWhat was said\n" + TABS,
     "a usual header": "ID\tSentence\n" + TABS,
     "one line typed with a space": TABS.replace("\t", " ", 1),
+    "the id last": lines("{1}\t{0}"),
     "windows": "\ufeff" + TABS.replace("\n", "\r\n"),
 }
 
@@ -64,6 +65,11 @@ def test_a_comma_in_every_text_makes_no_column(tmp_path, form):
     texts = dict.fromkeys(TEXTS, "Take one, please")
     listing = list_folder(lay_out(tmp_path, AUDIO | {"lines.csv": lines(form, texts)}))
     assert set(cells_of(listing, "text")) == {("Take one, please",)}
+
+
+def test_a_nul_in_a_files_name_is_refused(tmp_path):
+    with pytest.raises(InputError, match="line 4: the file's name holds a NUL"):
+        list_folder(lay_out(tmp_path, AUDIO | {"lines.txt": TABS + "a\0.wav\tSome more words"}))
 
 
 SEGMENT = {"sid": "s", "begin_time": 0, "end_time": 1.5, "text_tn": "HI <COMMA>", "subsets": ["{XL}"]}

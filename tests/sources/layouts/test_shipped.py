@@ -295,6 +295,13 @@ def test_a_list_keeps_its_other_cells(tmp_path):
     assert set(cells_of(list_folder(folder, renames={"task": "column_3"}), "task")) == {("Angry",)}
 
 
+def test_a_sentences_number_is_not_taken_for_a_file(tmp_path):
+    listing = listed(
+        tmp_path, {"1.wav": [], "2.wav": [], "all.tsv": [f"2\t1.wav\t{ONE}", f"1\t2.wav\t{TWO}"]}
+    )
+    assert cells_of(listing, "file_name", "text") == [("1.wav", ONE), ("2.wav", TWO)]
+
+
 def test_each_list_means_the_ids_of_its_own_folder(tmp_path):
     files = {"train/1.wav": [], "test/1.wav": [], "test/2.wav": []}
     lists = {"train.txt": [f"1\t{ONE}", "2\tA lost recording."], "test.txt": f"1\t{TWO}"}

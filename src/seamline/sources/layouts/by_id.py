@@ -23,7 +23,7 @@ class IdReader(Reader):
         """Files of these kinds, apart from those named after one recording: there may be a million."""
         if self.tree.chosen:
             return [self.tree.chosen]
-        names = (name for name in self.tree.others if name.lower().endswith(suffixes) or "" in suffixes)
+        names = (name for name in self.tree.others if name.lower().endswith(suffixes))
         return [name for name in names if not self.index.owners(name)]
 
     def count_transcribed(self) -> int:

@@ -170,8 +170,10 @@ class Reader(ABC):
 
     def _check(self, entry: Entry) -> None:
         row, place = entry.row, entry.place or entry.row["file_name"]
-        row.update({name: self.seconds(row[name], place) for name in TIMES if name in row})
-        _, start, end = entry.span
+        row.update({time: self.seconds(row[time], place) for time in TIMES if time in row})
+        name, start, end = entry.span
+        if "\0" in name:
+            self.problems.append(f"{place}: the file's name holds a NUL character")
         if end is not None and end <= (start or 0):
             self.problems.append(f"{place}: it starts at {start or 0:g} s and ends at {end:g} s")
         if not self._renamed:  # a table has checked its own

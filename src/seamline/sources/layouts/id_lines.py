@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from statistics import mean
 
+from seamline.io.files import is_audio
 from seamline.io.tables.delimited import Rows, by_lines
 from seamline.sources.layouts.words import has_letters, is_prose, mostly, starts_with_times
 
@@ -49,7 +50,11 @@ class Lines:
             return None
         prose = {at: cells for at, cells in columns.items() if mostly(list(map(is_prose, cells)))}
         if not prose:
-            words = [at for at, cells in columns.items() if mostly(list(map(has_letters, cells)))]
+            words = [
+                at
+                for at, cells in columns.items()
+                if at > self.id_at and mostly(list(map(has_letters, cells)))
+            ]
             return max(words, key=lambda at: (len(set(columns[at])), at)) if words and single_words else None
         lengths = {
             at: mean(len(cell.encode(errors="replace")) for cell in cells) for at, cells in prose.items()
@@ -129,9 +134,13 @@ def split_lines(text: str, knows: Callable[[str], bool]) -> Lines | None:
     options = []
     for separator, split in _ways():
         rows = split(sample)
-        for at in (0, 1) if separator else (0,):
-            ids = [cells[at] for _, cells in rows if len(cells) > 1 + at and knows(cells[at])]
-            options.append((len(ids), separator, split, at))
+        # A sentence's number may also be some file's stem, so a column of file names comes first.
+        files_second = mostly(
+            [len(cells) > 1 and is_audio(cells[1]) and not is_audio(cells[0]) for _, cells in rows]
+        )
+        for at in (0,) if not separator else (1, 0) if files_second else (0, 1):
+            count = sum(len(cells) > 1 and knows(cells[at]) for _, cells in rows)
+            options.append((count, separator, split, at))
     most = max(count for count, *_ in options)
     if not most:
         return None

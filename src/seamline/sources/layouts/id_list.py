@@ -51,7 +51,7 @@ class IdList(IdReader):
 
     def fits(self) -> bool:
         """LibriTTS has both: a transcript for each recording says the same, and may have times."""
-        transcribed = self.count_transcribed()
+        transcribed = self.count_transcribed() if self.tree.others else 0
         if transcribed == len(self.tree.audio) or not self._lists:
             return False
         return not transcribed or transcribed < sum(map(self._count_listed, self._lists))
@@ -89,7 +89,11 @@ class IdList(IdReader):
     def _text_at(self, name: str, lines: Lines) -> int | None:
         """Under a header, sentences may be remarks. Single words may be labels, unless the form says not."""
         if header := self._header(lines):
-            named = (at for at, column in enumerate(header) if at != lines.id_at and heads_words(column))
+            named = (
+                at
+                for at, column in enumerate(header[: lines.width])
+                if at != lines.id_at and heads_words(column)
+            )
             return next(named, lines.text_at(single_words=True) if named_as_transcripts(name) else None)
         return lines.text_at(single_words=self._is_declared(name) or lines.separator == "|")
 

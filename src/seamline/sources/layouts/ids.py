@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -30,7 +31,7 @@ class AudioIndex:
     def __init__(self, audio: Iterable[str]) -> None:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._folders = {""}
-        for name in audio:
+        for name in sorted(audio):
             for stem in {_pieces(name)[-1], loose_name(posixpath.basename(take_of(name)))}:
                 self._by_stem[stem].append(name)
             while (name := posixpath.dirname(name)) not in self._folders:
@@ -47,9 +48,13 @@ class AudioIndex:
         stem, scope = loose_name(posixpath.basename(sidecar)), self.scope(sidecar)
         while "." in stem:
             stem = stem.rpartition(".")[0]
-            if found := [name for name in self._by_stem.get(stem, ()) if name.startswith(scope)]:
+            if found := self._within(stem, scope):
                 return found
         return []
+
+    def _within(self, stem: str, scope: str) -> list[str]:
+        names = self._by_stem.get(stem, [])
+        return names[bisect_left(names, scope) : bisect_left(names, f"{scope}\U0010ffff")]
 
     def scope(self, manifest: str) -> str:
         """The nearest folder around a list that holds audio. Other folders may use the same ids again."""
@@ -76,13 +81,13 @@ class AudioIndex:
 
     def _scored(self, typed: str, scope: str, hints: set[str]) -> Iterator[tuple[tuple[int, int], list[str]]]:
         wanted, by_score = _pieces(typed), defaultdict(list)
-        for name in self._by_stem.get(wanted[-1], ()):
-            if name.startswith(scope):
-                whole, inside = _pieces(name), _pieces(name.removeprefix(scope))
-                exact = len(wanted) > 1 and inside == wanted
-                by_score[_shared_folders(wanted, whole) + exact, len(hints.intersection(inside[:-1]))].append(
-                    name
-                )
+        for name in self._within(wanted[-1], scope):
+            whole = _pieces(name)
+            inside = whole[scope.count("/") :]
+            exact = len(wanted) > 1 and inside == wanted
+            by_score[_shared_folders(wanted, whole) + exact, len(hints.intersection(inside[:-1]))].append(
+                name
+            )
         yield from by_score.items()
 
 
@@ -90,7 +95,9 @@ def _best_copies(names: list[str], typed: str) -> list[str]:
     """One format of each recording. CMU ARCTIC keeps its masters in orig/, beside wav/."""
     if len(names) == 1:
         return names
-    if len({name.split("/")[:-2] == names[0].split("/")[:-2] for name in names}) == 1:
+    if len({tuple(name.split("/")[:-2]) for name in names}) == 1 and any(
+        "orig" in name.split("/")[-2:-1] for name in names
+    ):
         names = [name for name in names if name.split("/")[-2:-1] in (["wav"], ["wavs"])] or names
     order = [posixpath.splitext(typed)[1].lower(), *_PREFERRED]
     by_stem: dict[str, str] = {}

@@ -74,13 +74,13 @@ class JsonSidecars(IdReader):
                 f"These JSON keys hold structures, and were not read: {some(sorted(self._nested))}."
             )
         self.folders_may_be_speakers = not any(entry.row.get("speaker") for entry in entries)
-        segments = [entry for entry in entries if "start_s" in entry.row]
-        mark_voices(segments, numbered=True)
+        mark_voices([entry for entry in entries if "start_s" in entry.row], numbered=True)
+        # The speaker of a whole file is the corpus's own, unless a diarizer named it.
         mark_voices(
             [
-                entry
-                for entry in entries
-                if "start_s" not in entry.row and str(entry.row.get("speaker")).startswith("SPEAKER_")
+                e
+                for e in entries
+                if str(e.row.get("speaker")).startswith("SPEAKER_") and "start_s" not in e.row
             ],
             numbered=False,
         )
@@ -112,11 +112,7 @@ class JsonSidecars(IdReader):
                 self.notes.append(f"{place} has no length, and was left out.")
             else:
                 entries.append(Entry(whole | {"text": None} | row, name, place))
-        if (
-            len(entries) > 1
-            and all(float(time or 0).is_integer() for entry in entries for time in entry.span[1:])
-            and all((entry.span[2] or 0) - (entry.span[1] or 0) > 100 for entry in entries)
-        ):
+        if len(entries) > 1 and all(map(_is_too_long_for_seconds, entries)):
             raise InputError(f"{name} seems to count in milliseconds or samples. Give its times in seconds")
         return entries or [Entry(whole, name, name)]
 
@@ -142,6 +138,11 @@ class JsonSidecars(IdReader):
             f"source_{key}" if usual(_RESERVED, [key]) else key.strip() or "column": value
             for key, value in plain.items()
         } | row
+
+
+def _is_too_long_for_seconds(entry: Entry) -> bool:
+    start, end = entry.span[1] or 0.0, entry.span[2] or 0.0
+    return start.is_integer() and end.is_integer() and end - start > 100
 
 
 def _has_text(content: Row) -> bool:

@@ -27,6 +27,12 @@ def _microphone(name: str) -> str | None:
     return match and (match[2] or match[1])
 
 
+def _preference(microphone: str) -> tuple[bool, bool, str]:
+    """The mix of all headsets, then a microphone near the mouth, then the first."""
+    name = microphone.lower()
+    return not name.startswith("mix"), not name.startswith(("head", "close")), name
+
+
 def _repeated(entries: Sequence[Entry]) -> set[str]:
     """The microphones that hold the same take as another. Other words or speakers make another take."""
     by_take = defaultdict(set)
@@ -52,14 +58,7 @@ def choose_microphone(
             found = ", ".join(sorted(names)) or "none"
             raise InputError(f"source.microphone: no file is named for {setting}. The files name: {found}.")
     elif names := _repeated(entries):
-        chosen = min(
-            names,
-            key=lambda name: (
-                not name.lower().startswith(("mix", "head", "close")),
-                "mix" not in name.lower(),
-                name,
-            ),
-        )
+        chosen = min(names, key=_preference)
     else:
         return entries, None
     others = names - {chosen}

@@ -3,8 +3,9 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from seamline.io.files import FileTree
 from seamline.io.tables.reader import find_header
@@ -34,9 +35,14 @@ _TEXT_KEY = re.compile(
 )
 
 
+@cache
+def _text_columns(columns: tuple[str, ...]) -> list[str]:
+    return usual(TEXTS, list(columns))
+
+
 def has_text(entry: Entry) -> bool:
     """Also in a column such as `transcription`, which the release keeps."""
-    return bool(entry.row.get("text")) or any(entry.row[name] for name in usual(TEXTS, list(entry.row)))
+    return bool(entry.row.get("text")) or any(entry.row[name] for name in _text_columns(tuple(entry.row)))
 
 
 def with_transcripts(tree: FileTree, corpus: Corpus, read: Callable[[FileTree], Corpus]) -> Corpus:
@@ -76,10 +82,10 @@ def with_transcripts(tree: FileTree, corpus: Corpus, read: Callable[[FileTree], 
     )
 
 
-def unread_transcripts(tree: FileTree, unread: Iterable[str], textless: Iterable[str]) -> list[str]:
+def unread_transcripts(tree: FileTree, unread: Sequence[str], textless: Iterable[str]) -> list[str]:
     """The files that plainly hold the words of recordings that have no text."""
     lacking = set(textless)
-    if not lacking:
+    if not lacking or not unread:
         return []
     every, index = AudioIndex(tree.audio), AudioIndex(lacking)
     with_text = {every.scope(name) for name in tree.audio if name not in lacking}

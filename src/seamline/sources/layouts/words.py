@@ -10,7 +10,7 @@ _TRANSCRIPTS = re.compile(
     r"(?i)transcri|(?<![a-z])(trans|te?xts?|prompts?|sentences|utterances|script|content|line_index)(?![a-z])"
 )
 _OTHER_TEXT = re.compile(
-    r"(?i)translat|phone(me|tic)|pinyin|(?<![a-z])(phones?|cleaned|info|notes?|comments?|descriptions?|captions?"
+    r"(?i)translat|licen[cs]e|phone(me|tic)|pinyin|(?<![a-z])(phones?|cleaned|info|notes?|comments?|descriptions?|captions?"
     r"|errors?|logs?|reported|rejected|invalid(ated)?|excluded?|other|hyp|hypothes[ei]s|predictions?|readme)(?![a-z])"
 )
 _HEADS_WORDS = re.compile(
