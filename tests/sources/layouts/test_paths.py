@@ -42,6 +42,8 @@ from seamline.sources.layouts.splits import folder_subsets
         ("weather/wav/0001 sport/wav/0001", ""),
         ("bird/0a7c2a8d_0 cat/0a7c2a8d_0", ""),
         ("zero/1 one/1", ""),
+        ("Ses01F_impro01/Ses01F_impro01_F000 Ses01M_impro02/Ses01M_impro02_M000", ""),
+        ("en/clips/about/common_voice_en_1 en/clips/house/common_voice_en_1", ""),
         ("slices/0 slices/1", ""),
         ("AudioWAV/a AudioWAV/b", ""),
     ],

@@ -235,9 +235,18 @@ SHIPPED = {
         | {"filelists/val_filelist.txt.cleaned": "DUMMY2/a2.wav|4|ænd ðɛn"},
         [(TWO, "4", "validation"), (ONE, "83", "train")],
     ),
+    "GPT-SoVITS in Chinese": (
+        TWO_FILES | {"asr.list": ["wavs/a1.wav|小林|ZH|你好。", "wavs/a2.wav|旅行者|ZH|我们走吧"]},
+        [("你好。", "小林", None), ("我们走吧", "旅行者", None)],
+    ),
     "CSS10": (
-        TWO_FILES | {"transcript.txt": [f"wavs/a1.wav|{ONE}|{ONE}|2.5", f"wavs/a2.wav|{TWO}|{TWO}|3.1"]},
+        {"alpen/alpen_0.wav": [], "meer/meer_0.wav": []}
+        | {"transcript.txt": [f"alpen/alpen_0.wav|{ONE}|{ONE}|2.5", f"meer/meer_0.wav|{TWO}|{TWO}|3.1"]},
         NO_SPEAKERS,
+    ),
+    "VoxPopuli": (
+        TWO_FILES | {"asr.tsv": ["id\traw_text\tspeaker_id", f"a1\t{ONE}\t12", f"a2\t{TWO}\tNone"]},
+        [(TWO, None, None), (ONE, "12", None)],
     ),
     "Sphinx": (TWO_FILES | {"etc/an4.transcription": [f"<s> {ONE} </s> (a1)", f"{TWO} (a2)"]}, NO_SPEAKERS),
     "VoxForge": (
@@ -438,6 +447,14 @@ def test_a_programs_settings_are_no_table(tmp_path, settings, indent):
         {"transcripts.txt": [ONE, TWO]},
         {"Transcriptions/first one.txt": ONE},
         {"final cut.srt": "1\n00:00:01,000 --> 00:00:02,000\nHi"},
+        {"train.lst": [f"a1 /x/wavs/a1.wav 1200.5 {ONE}", f"a2 /x/wavs/a2.wav 900 {TWO}"]},
+        {"text": [f"a1 spk1 {ONE}", f"a2 spk2 {TWO}"]},
+        {
+            "dialog/Ses01F_impro01.txt": [
+                "a1 [006.2901-008.2357]: Excuse me.",
+                "a2 [009.0100-011.3925]: Not now.",
+            ]
+        },
         {"all.ctm": ["a1 1 0.1 0.2 the", "a2 1 0.1 0.2 and"]},
         {"timed.txt": [f"a1 0.5 2.5 {ONE}", f"a2 0.5 2.5 {TWO}"]},
         {"meta.json": json.dumps({"a1": {"text": ONE}, "a2": {"text": TWO}}, indent=1)},

@@ -18,6 +18,8 @@ _SPHINX = re.compile(r"(?:<s>)?(?P<text>.*?)(?:</s> *)?\((?P<id>[^\s()]+)\)")  #
 _COLON = re.compile(r"(?P<id>[^:：]+)[:：](?P<text>.*)")
 _DASH = re.compile(r"(?P<id>\S+) +[-–=] (?P<text>.*)")
 _SPACE = re.compile(r"(?P<id>\S+)(?P<text>.*)")
+_CODE_FIRST = re.compile(r"[!-~]*[0-9/\\][!-~]* +.*[^\W\d_]")
+LANGUAGE = re.compile(r"(?i)(zh|en|ja|jp|ko|kr|yue|de|fr|es|it|pt|ru|nl|pl)([-_][a-z]{2})?")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Lines:
         }
         if any(mostly(list(map(starts_with_times, cells))) for cells in columns.values()):
             return None
+        # With spaces between all cells, `a1 spk3 Hello` does not say where its text starts.
+        if not self.separator and len(texts := self.column(1)) > 1 and all(map(_CODE_FIRST.match, texts)):
+            return None
+        if self.separator == "|":
+            columns = _after_speaker(columns)
         prose = {at: cells for at, cells in columns.items() if mostly(list(map(is_prose, cells)))}
         if not prose:
             words = [
@@ -62,6 +69,15 @@ class Lines:
         long = [at for at in prose if 4 * lengths[at] >= max(lengths.values())]
         distinct = max(len(set(prose[at])) for at in long)
         return next(at for at in long if len(set(prose[at])) >= 0.8 * distinct)
+
+
+def _after_speaker(columns: dict[int, list[str]]) -> dict[int, list[str]]:
+    """In `path|speaker|language|text` and `path|speaker|text`, a name such as 派蒙 looks like a sentence."""
+    if 3 in columns and 2 in columns and all(map(LANGUAGE.fullmatch, columns[2])):
+        return {at: cells for at, cells in columns.items() if at > 2}
+    if columns.keys() == {1, 2} and max(map(len, columns[1])) <= 6 < mean(map(len, columns[2])):
+        return {2: columns[2]}
+    return columns
 
 
 def _by_pattern(pattern: re.Pattern[str], text: str) -> Rows:

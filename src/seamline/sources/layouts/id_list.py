@@ -15,7 +15,7 @@ from seamline.io.tables import workbook
 from seamline.io.tables.text import read_head, read_text
 from seamline.sources.layouts.by_id import IdReader
 from seamline.sources.layouts.corpus import READERS, Entry, is_paperwork
-from seamline.sources.layouts.id_lines import Lines, split_lines
+from seamline.sources.layouts.id_lines import LANGUAGE, Lines, split_lines
 from seamline.sources.layouts.names import FILES, IDS, usual
 from seamline.sources.layouts.splits import subset_in
 from seamline.sources.layouts.words import heads_words, mostly, named_as_other_text, named_as_transcripts
@@ -35,7 +35,6 @@ _SUFFIXES = (
     ".json",
     *workbook.SUFFIXES,
 )
-_LANGUAGE = re.compile(r"(?i)(zh|en|ja|jp|ko|kr|yue|de|fr|es|it|pt|ru|nl|pl)([-_][a-z]{2})?")
 _GENDER = re.compile(r"(?i)(fe)?male|other")
 _PINYIN = re.compile(r"(?:[\u3400-\u9fff]+ [a-z]+[1-6](?: |$))+")  # AISHELL-3 spells each character
 
@@ -127,7 +126,7 @@ class IdList(IdReader):
         return None
 
     def entries(self, names: list[str]) -> Iterator[Entry]:
-        by_file = defaultdict(list)
+        by_file, self.folders_may_be_speakers = defaultdict(list), True
         for name in names:
             self.used.add(name)
             for entry in self.located(list(self._entries(name)), name):
@@ -143,9 +142,6 @@ class IdList(IdReader):
         self.notes += [
             f"Where {worse} and {better} differ, the second is used." for worse, better in sorted(overruled)
         ]
-        self.folders_may_be_speakers = not any(
-            entry.row.get("speaker") for found in by_file.values() for entry in found
-        )
 
     def _authority(self, entry: Entry) -> tuple[int, bool, bool]:
         """Of two lists, the nearer one counts, then the one named as transcripts, then the one as written."""
@@ -162,6 +158,9 @@ class IdList(IdReader):
         numbered = all(
             any(map(str.isdigit, key)) for key in lines.column(lines.id_at) if self.index.knows(key)
         )
+        # A list with `|` has a cell for the speaker if there are several, so its folders are chapters.
+        if "speaker" in columns.values() or (lines.separator == "|" and is_audio(lines.ids[-1])):
+            self.folders_may_be_speakers = False
         header, started = self._header(lines), False
         for number, cells in lines.rows:
             place = f"{name} line {number}"
@@ -205,7 +204,7 @@ def _columns(name: str, lines: Lines, text_at: int) -> dict[int, str]:
             re.fullmatch(r"\d+[.,]\d+", value) for value in values
         )
         meanings = {
-            "language": in_front and at > 1 and all(map(_LANGUAGE.fullmatch, values)),
+            "language": in_front and at > 1 and all(map(LANGUAGE.fullmatch, values)),
             "gender": all(map(_GENDER.fullmatch, values)),
             # The order of GPT-SoVITS and VITS, `path|speaker|text`, and of OpenSLR's utt_spk_text.tsv.
             "speaker": in_front

@@ -13,6 +13,8 @@ from seamline.sources.layouts.names import FILES, IDS, TEXTS, usual, usual_colum
 from seamline.sources.layouts.splits import subset_in
 from seamline.sources.layouts.words import named_as_other_text
 
+_NO_SPEAKER = ("None", "N/A", "unknown")
+
 
 @READERS.register("table")
 class IdTable(IdReader):
@@ -53,6 +55,8 @@ class IdTable(IdReader):
             rows = list(self.table(name, self._tables[name]))
             for entry in rows:
                 entry.subset = subset_in(name)
+                if entry.row.get("speaker") in _NO_SPEAKER:
+                    entry.row["speaker"] = None
             entries += self.located(rows, name)
         self.folders_may_be_speakers = not any("speaker" in entry.row for entry in entries)
         return iter(entries)

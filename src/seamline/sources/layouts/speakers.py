@@ -30,6 +30,7 @@ _ALL_ALIKE = (
     re.compile(r"(en|de|fr|es|it|pt|nl|pl|ru|zh|ja|ko|ar|hi|tr|sv|cs|uk)([-_][a-z]{2})?"),
     re.compile(r"(19[5-9]|20[0-3])\d(\d{4})?"),
     re.compile(r"(es|is|ts|en|ib|in)\d{4}[a-e]?|b(db|ed|mr|ns|ro|sr|tr|uw)\d{3}|r\d{4}_m\d{4}.*"),  # meetings
+    re.compile(r"ses\d\d[fm]_.+"),  # IEMOCAP's dialogues
 )
 _SPEAKER_ID = re.compile(
     r"(speaker|spkr?|actor|voice|reader|talker)([-_ ].+|\d.*|[^s])"
@@ -82,6 +83,8 @@ def _hold_other_things(paths: list[list[str]], depth: int) -> bool:
     """Whether what the folders hold shows them to be recordings, classes or parts of a corpus."""
     stems = [(path[-1].split(".")[0], path[depth]) for path in paths]
     if all(stem == folder or _ONE_RECORDING.fullmatch(stem) for stem, folder in stems):
+        return True
+    if all(stem.startswith("common_voice_") for stem, _ in stems):  # cut into a folder for each word
         return True
     # The speaker is in the file's name, and says something in each folder.
     words = ((word, folder) for stem, folder in stems for word in re.split("[-_]", stem.lower()))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 # Chinese, Japanese, Thai, Lao, Myanmar, Khmer and Tibetan put no space between words, and Korean few.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}")
+_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}[.,?!]?(?!\S)")
 _TIMES_FIRST = re.compile(r"(\w +)?[\[(]?\d+[.:][\d.:]+[-\s,>]+\d+[.:]\d")
 _TRANSCRIPTS = re.compile(
     r"(?i)transcri|(?<![a-z])(trans|te?xts?|prompts?|sentences|utterances|script|content|line_index)(?![a-z])"
@@ -31,6 +32,8 @@ def has_letters(cell: str) -> bool:
 
 def is_prose(cell: str) -> bool:
     several = sum(any(map(str.isalpha, word)) for word in cell.split(maxsplit=20)) > 1
+    if len(_WORD.findall(cell[:500])) > 1:
+        return True
     return has_letters(cell) and (several or bool(_UNSPACED.search(cell)))
 
 
