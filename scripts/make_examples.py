@@ -53,6 +53,14 @@ SCENE = [
     "Your clock is not broken, it has only been wound too tightly.",
     "Leave it with me until Friday, and it will outlive us both.",
 ]
+# Against examples/audiobook/book.txt, the reader adds an announcement, skips a sentence and changes a word.
+CHAPTER = [
+    "This recording is in the public domain.",
+    "The mill beside the weir was built in eighteen forty-six, and it has leaked ever since.",
+    "Mister Hale kept twelve geese in the yard behind it.",
+    "Who has left the gate open again, he shouted.",
+    "The geese were already running down the narrow lane.",
+]
 random = np.random.default_rng(0)
 piper = Piper(revision=REVISION, voices=tuple(f"en_US-{v}-medium" for each in LINES.values() for v in each))
 voices = piper.open(())
@@ -101,7 +109,15 @@ def takes() -> None:
     seamline.join(*(FOLDER / f"takes/{part}a.flac" for part in "123"), output=FOLDER / "scene.flac")
 
 
+def audiobook() -> None:
+    sentences = [np.pad(say("ljspeech", text, noise=0), RATE // 5) for text in CHAPTER]
+    samples = np.concatenate(sentences)
+    samples += 3e-4 * np.random.default_rng(0).standard_normal(len(samples))
+    soundfile.write(FOLDER / "audiobook/chapter-1.flac", samples, RATE, "PCM_16")
+
+
 if __name__ == "__main__":
     for each in LINES:
         corpus(each)
     takes()
+    audiobook()

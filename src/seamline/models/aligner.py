@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from seamline.audio.pcm import resample
-from seamline.engine import model_cache
 from seamline.engine.audio import load_audio
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store
-from seamline.models.device import choose_device, on_cpu
-from seamline.models.loading import loading, pretrained
+from seamline.models.ctc import LIBRARIES, load_ctc
+from seamline.models.device import on_cpu
 from seamline.models.location import Located
 
 LONGEST_S = 120  # the model's attention and the search both grow with the square of the length
@@ -25,8 +23,8 @@ def spell(word: str, vocabulary: Mapping[str, int]) -> list[int]:
     """A word's tokens. Punctuation has none."""
     tokens: list[int] = []
     for char in word.replace("’", "'"):
-        empty_means_default = unicodedata.normalize("NFKD", char)[0]
-        forms = (form for each in (char, empty_means_default) for form in (each, each.upper(), each.lower()))
+        unaccented = unicodedata.normalize("NFKD", char)[0]
+        forms = (form for base in (char, unaccented) for form in (base, base.upper(), base.lower()))
         known = next((vocabulary[form] for form in forms if form in vocabulary), None)
         if char.isalnum() or (char == "'" and known is not None and tokens):
             tokens.append(_ANY if known is None else known)
@@ -55,16 +53,6 @@ def force(scores: np.ndarray, tokens: Sequence[int], blank: int) -> np.ndarray |
     return np.column_stack([np.searchsorted(path, own), np.searchsorted(path, own, side="right")])
 
 
-@model_cache.for_one_step
-def _load(located: Located, device: str) -> tuple[Any, Any]:
-    from transformers import AutoModelForCTC, AutoProcessor
-
-    with loading(located):
-        # Masking serves training alone, and published files often lack its one weight.
-        model = pretrained(AutoModelForCTC, located, mask_time_prob=0, mask_feature_prob=0)
-        return AutoProcessor.from_pretrained(located.folder), model.to(choose_device(device))
-
-
 @dataclass(frozen=True)
 class Align(Step[tuple[Ref, str]]):
     """An item is stored audio and its text. Gives `words`, or null where they cannot be placed."""
@@ -77,7 +65,7 @@ class Align(Step[tuple[Ref, str]]):
     device: str
 
     def libraries(self) -> Sequence[str]:
-        return ("soxr", "torch", "transformers")
+        return LIBRARIES
 
     def settings(self) -> Any:
         return self.located.pin()
@@ -86,10 +74,8 @@ class Align(Step[tuple[Ref, str]]):
         return on_cpu(self.device)
 
     def run(self, store: Store, item: tuple[Ref, str]) -> Result:
-        import torch
-
-        processor, model = _load(self.located, self.device)
-        (samples, rate), tokenizer = load_audio(store, item[0]), processor.tokenizer
+        model = load_ctc(self.located, self.device)
+        (samples, rate), tokenizer = load_audio(store, item[0]), model.tokenizer
         seconds, vocabulary = len(samples) / rate, tokenizer.get_vocab()
         words = [(word, spelt) for word in item[1].split() if (spelt := spell(word, vocabulary))]
         tokens: list[int] = []
@@ -105,13 +91,8 @@ class Align(Step[tuple[Ref, str]]):
         )
         if not words or foreign or not _SHORTEST_S <= seconds <= LONGEST_S:
             return {"words": None}
-        wanted = processor.feature_extractor.sampling_rate
-        given = processor.feature_extractor(
-            resample(samples, rate, wanted), sampling_rate=wanted, return_tensors="pt"
-        )
-        with torch.inference_mode():
-            scores = model(**given.to(model.device)).logits[0].log_softmax(-1).cpu().numpy()
-        if (spans := force(scores, tokens, model.config.pad_token_id)) is None:
+        scores = model.scores(samples, rate)
+        if (spans := force(scores, tokens, model.blank)) is None:
             return {"words": None}
         times = np.minimum(spans * seconds / len(scores), seconds)
         times = np.floor(times * 1000) / 1000

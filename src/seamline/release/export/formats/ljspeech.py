@@ -31,7 +31,8 @@ class LJSpeech(Writer):
             self._unknown += 1
 
     def _row(self, stem: str, utterance: Utterance, middle: str | None) -> None:
-        row = f"{utterance.uid}|{middle}|{utterance.text}"
+        spoken = self.fit(str(utterance.columns.get("normalized_text") or "")) or utterance.text
+        row = f"{utterance.uid}|{middle}|{spoken}"
         self.line(f"{stem}.csv", row)
         if len(self.job.splits) > 1:
             self.line(f"{stem}_{utterance.split}.csv", row)
