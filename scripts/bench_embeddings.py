@@ -24,9 +24,9 @@ from seamline.engine.audio import load_audio
 from seamline.engine.runner import Engine
 from seamline.models.device import on_cpu
 from seamline.models.location import locate_transformers
+from seamline.pipeline.context import Context
 from seamline.pipeline.runner import apply
 from seamline.pipeline.samples import SELECTED, Sample, Samples
-from seamline.pipeline.stage import Build
 from seamline.stages.join import Join
 from seamline.stages.measure.derived import FIELDS, derived_features
 from seamline.stages.measure.embed import Embed, EmbedSettings, windows
@@ -53,7 +53,7 @@ def joins(folder: Path, count: int, engine: Engine) -> Samples:
     """Every arm of a few recordings, since a whole build has every arm of each."""
     source = {"kind": "recordings", "path": str(folder.absolute()), "license": "unknown"}
     recipe = Recipe.model_validate({"name": "bench", "license": "unknown", "source": source})
-    samples = recipe.pipeline().run(engine, through=Join)
+    samples = recipe.start().run(engine, through=Join)
     ranks = np.argsort(np.argsort(samples.audio("partA"), kind="stable"))
     return samples.plus({SELECTED: ranks < count}).within("selected")
 
@@ -117,9 +117,7 @@ def main() -> None:
                 derived_features(nine_passes(plain, each, engine)) for each in some.within("selected")
             ]
             middle = clock()
-            done = apply(Embed(ours, Build(samples.record.sample_type, None)), some, engine).within(
-                "selected"
-            )
+            done = apply(Embed(ours, Context(samples.sample_type)), some, engine).within("selected")
             our_s.append((clock() - middle) / len(done))
             plain_s.append((middle - start) / len(done))
             rows += [sample.row for sample in done]
@@ -129,7 +127,7 @@ def main() -> None:
             "features": features,
             "least_spearman": min(each["spearman"] for each in features.values()),
             "samples": len(rows),
-            "window_s": spread([row["window_samples"] / samples.record.sample_rate for row in rows], ".1f"),
+            "window_s": spread([row["window_samples"] / samples.sample_rate for row in rows], ".1f"),
             "cpu": cpu_name(),
             "threads": torch.get_num_threads(),
             "precision": ours.encoder().precision + (", emulated" if emulated else ""),

@@ -21,7 +21,7 @@ from timing import cpu_name, repeat, spread
 from seamline.engine.runner import Engine
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, UID
 from seamline.pages.report import Report
-from seamline.pipeline.stage import Build
+from seamline.pipeline.context import Context
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import planted
@@ -57,9 +57,11 @@ def time_report(draft: Draft, engine: Engine, copies: int) -> None:
     samples = draft.samples()
     samples = replace(samples, table=pa.concat_tables([samples.table] * copies))
     samples = samples.plus({UID: pa.array(np.arange(len(samples))).cast("string")})
-    stage, before = Report(None, Build(draft.sample_type, None)), peak_mb()
-    seconds = repeat(lambda: draft.files.update(stage.run(samples, engine).files), runs=3)
-    size = sum(len(engine.store.get(ref)) for name, ref in draft.files.items() if "/samples/" in name)
+    stage, before = Report(None, Context(draft.sample_type)), peak_mb()
+    seconds = repeat(lambda: draft.record.contents.files.update(stage.run(samples, engine).files), runs=3)
+    size = sum(
+        len(engine.store.get(ref)) for name, ref in draft.record.contents.files.items() if "/samples/" in name
+    )
     print(
         f"the report of {len(samples):,} samples: {spread(seconds)} s of CPU on {cpu_name()}; "
         f"the peak grew by {peak_mb() - before:.0f} MB; the list is {size / 1e6:.1f} MB"

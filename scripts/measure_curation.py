@@ -91,7 +91,7 @@ def write_recipe(folder: Path, audio: Path, **keys: Any) -> Path:
 
 def clips_of(engine: Engine, recipe: Path) -> list[Row]:
     """The clips that a build would go on with, in the recordings' order."""
-    samples = load_recipe(recipe).pipeline().run(engine, through=Transcribe).within("candidates")
+    samples = load_recipe(recipe).start().run(engine, through=Transcribe).within("candidates")
     return sorted((sample.row for sample in samples), key=lambda row: (row["file"], row["start"]))
 
 
@@ -217,7 +217,7 @@ from seamline.builders.recipe import BUILDERS, load_recipe
 from seamline.engine.runner import Engine
 work, last = Path(sys.argv[1]), next(each for each in BUILDERS["clips"] if each.__name__ == sys.argv[2])
 with Engine(work / sys.argv[2], 1) as engine:
-    load_recipe(work / "recipe.yaml").pipeline(output=work / "out").run(engine, through=last)
+    load_recipe(work / "recipe.yaml").start(output=work / "out").run(engine, through=last)
 """
 
 

@@ -9,15 +9,16 @@ from pydantic.json_schema import GenerateJsonSchema
 from seamline.builders.recipe import BUILDERS, Recipe
 from seamline.fields import json_schema
 from seamline.io.canonical import to_readable_json
+from seamline.pipeline.runner import declared_names
+from seamline.release.ratings import RATING_FIELDS
 from seamline.sample_types import SAMPLE_TYPES, SampleType
-from seamline.stages.label.ratings import RATING_FIELDS
 
 
 def sample(sample_type: SampleType) -> dict[str, Any]:
-    """A user's column may have the name of any field that is not reserved, so those are left out."""
-    stages = [stage for stage in BUILDERS[sample_type.builder] if stage.reserves]
+    stages = BUILDERS[sample_type.builder].components
     always = [stage for stage in stages if not stage.key or stage.default not in (None, ())]
-    fields = [each for stage in stages for each in stage.fields(sample_type)]
+    ours = declared_names(stages, sample_type)
+    fields = [field for stage in stages for field in stage.fields(sample_type) if field.name in ours]
     return json_schema(f"A sample of a Seamline {sample_type.builder} release", fields) | {
         "description": "What all such releases share. A release's own schema.json is exact and closed.",
         "required": [

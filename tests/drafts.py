@@ -1,14 +1,12 @@
 """A few samples written out as rows, to try one stage on without a build."""
 
-from dataclasses import dataclass, field, fields
-from types import SimpleNamespace
+from dataclasses import dataclass, field, replace
 
 from seamline.fields import Field
+from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.runner import apply
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, SELECTED, Samples, Working, tabulate
-from seamline.pipeline.stage import Build
-from seamline.stages.join import JoinSettings
 
 
 @dataclass
@@ -32,9 +30,12 @@ def _type(values):
 
 
 @dataclass
-class Draft(Record):
+class Draft:
+    sample_type: object
+    sample_rate: int = 0
     found: list = field(default_factory=list)
     fields: dict = field(default_factory=dict)
+    record: Record = field(default_factory=Record)
 
     @property
     def candidates(self):
@@ -59,14 +60,15 @@ class Draft(Record):
             each.row | {column.name: value for column, value in hidden.items()}
             for each, hidden in zip(self.found, working, strict=True)
         )
-        record = Record(**{each.name: getattr(self, each.name) for each in fields(Record)})
-        return Samples(record).plus(tabulate([*self.fields.values(), *working[0]], rows))
+        self.record.provenance.sample_rate = self.sample_rate
+        samples = Samples(Context(self.sample_type), self.record)
+        return samples.plus(tabulate([*self.fields.values(), *working[0]], rows))
 
     def run(self, stage, settings=None, engine=None, **recipe):
         """Run a stage as a build does, and take over what it gave."""
-        build = Build(self.sample_type, SimpleNamespace(**{"join": JoinSettings()} | recipe), self.seed)
-        samples = apply(stage(settings, build), self.samples(), engine)
-        vars(self).update(vars(samples.record), fields=samples.fields)
+        context = Context(self.sample_type, sections=recipe.get)
+        samples = apply(stage(settings, context), replace(self.samples(), context=context), engine)
+        self.record, self.fields = samples.record, samples.fields
         for mine, theirs, why in zip(self.found, samples, samples[REJECTION], strict=True):
             mine.row, mine.rejection = theirs.row, why
         return self

@@ -10,9 +10,10 @@ from seamline.audio.pcm import to_int16
 from seamline.engine.audio import Stored, packing_outlines, store_audio
 from seamline.fields import ARM, SPLIT, TASK, TEXT, UID, Field, in_role
 from seamline.pages.report import Report
+from seamline.pipeline.record import ProvenanceEntries, Record
+from seamline.release.ratings import SCORE_FIELDS, SEAM_FIELDS
 from seamline.sample_types import CLIPS, TRANSITIONS, Embedding
 from seamline.stages import join
-from seamline.stages.label.ratings import SCORE_FIELDS, SEAM_FIELDS
 from seamline.stages.measure import derived, sensors
 from seamline.stages.results import Analyse
 from seamline.stages.select.proxy import PROXY
@@ -31,7 +32,9 @@ def levels(a, b):
 
 
 def analyse(draft, engine):
-    return json.loads(engine.store.get(draft.run(Analyse, engine=engine).files["results.json"]))
+    return json.loads(
+        engine.store.get(draft.run(Analyse, engine=engine).record.contents.files["results.json"])
+    )
 
 
 def report(draft, engine):
@@ -43,7 +46,11 @@ def report(draft, engine):
 def joins(store, count=240, tasks=8, seconds=0.2, seed=0):
     """Unlabelled joins whose sensors are independent standard normal draws."""
     random = np.random.default_rng(seed)
-    draft = Draft(TRANSITIONS, sample_rate=RATE, recipe={"name": "planted", "license": "cc0-1.0"})
+    draft = Draft(
+        TRANSITIONS,
+        RATE,
+        record=Record(provenance=ProvenanceEntries({"name": "planted", "license": "cc0-1.0"})),
+    )
     measured = [
         *sensors.Sensors.fields(TRANSITIONS),
         *in_role("sensor", Field("spk_sim", "number", "Cosine."), PROXY),
@@ -73,7 +80,11 @@ def joins(store, count=240, tasks=8, seconds=0.2, seed=0):
 
 def clips(store, count=12):
     random = np.random.default_rng(0)
-    draft = Draft(CLIPS, sample_rate=RATE, recipe={"name": "planted clips", "license": "cc0-1.0"})
+    draft = Draft(
+        CLIPS,
+        RATE,
+        record=Record(provenance=ProvenanceEntries({"name": "planted clips", "license": "cc0-1.0"})),
+    )
     draft.declare([UID, SPLIT, TASK, TEXT])
     for index in range(count):
         row = {"uid": f"c{index}", "split": "train", "task": f"task {index % 2}", "text": f"Line {index}."}
@@ -83,10 +94,10 @@ def clips(store, count=12):
 
 
 def write(draft, store, folder, shard="all.tar"):
-    for name, ref in draft.files.items():
+    for name, ref in draft.record.contents.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(store.get(ref))
-    for name, make in draft.shard_files.items():
+    for name, make in draft.record.contents.shard_files.items():
         (folder / name).write_bytes(make([(shard, draft.samples().arrow("uid"))]))
     return folder / "report" / "index.html"
 
@@ -116,4 +127,4 @@ def embed(draft, store, nines):
     for sample, nine in zip(draft.found, nines, strict=True):
         sample.embeddings = store.put_array(nine.astype(np.float32))
         sample.row |= {field.name: random.uniform() for field in derived.FIELDS}
-    draft.embedding = Embedding("made_up", nine.shape, derived.ROWS, "Made up.")
+    draft.record.provenance.embedding = Embedding("made_up", nine.shape, derived.ROWS, "Made up.")

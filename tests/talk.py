@@ -53,7 +53,7 @@ def run(folder, through, **keys):
     from seamline.pipeline.samples import REJECTION
 
     with Engine(folder / "cache", 1) as engine:
-        samples = load_recipe(recipe(folder, **keys)).pipeline().run(engine, through=through)
+        samples = load_recipe(recipe(folder, **keys)).start().run(engine, through=through)
     rows = [each.row | {"rejection": why} for each, why in zip(samples, samples[REJECTION], strict=True)]
     return (
         sorted(rows, key=lambda row: (row.get("file", row["uid"]), row.get("start") or 0)),

@@ -14,20 +14,21 @@ SOURCE = """
 import numpy as np
 from seamline.audio.pcm import encode_flac, to_int16
 from seamline.engine.store import ref_sha256
-from seamline.sources.proposal import SOURCES, Offer, Proposal, Source, SourceFile, Span
+from seamline.sources.source import SOURCES, Source
+from seamline.sources.specs import SampleSpec, SourceFile, Span
 
 @SOURCES.register("tones")
 class Tones(Source):
     kind: str
 
-    def offer(self, record, engine, audio_folder):
+    def read(self, out, engine):
         def tone(level):
             ref = engine.store.put(encode_flac(to_int16(level * np.sin(np.arange(8000) / 3)), 16000))
             return Span(SourceFile(f"{level}.flac", str(engine.store.path(ref)), ref_sha256(ref)))
 
-        record.recipe["source"] = self.model_dump()
-        record.sources.append({"name": "tones", "kind": "tones", "license": self.license})
-        return Offer([Proposal((tone(0.4), tone(0.3)), {"uid": "only"})])
+        out.provenance.recipe["source"] = self.model_dump()
+        out.provenance.sources.append({"name": "tones", "kind": "tones", "license": self.license})
+        return out.finish([SampleSpec((tone(0.4), tone(0.3)), {"uid": "only"})])
 """
 SENSOR = """
 import numpy as np
@@ -38,7 +39,7 @@ from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
 class Peaks(SpeakerSensor):
     meaning = "Cosine of (peak, 0.3)."
 
-    def vectors(self, samples, engine, build):
+    def vectors(self, samples, engine, context):
         for refs in samples.refs():
             yield [np.array([load_audio(engine.store, ref)[0].max(), 0.3]) for ref in refs]
 """

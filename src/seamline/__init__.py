@@ -14,7 +14,7 @@ _HOMES = {
     "audit_dataset": "audit.run",
     "build": "builders.run",
     "check_judge": "studies.judge_check",
-    "diff": "release.compare",
+    "diff": "versions.diff",
     "distil_heads": "studies.heads.distil",
     "export": "release.export.run",
     "fit_detector": "seams.detector.scoring",

@@ -22,6 +22,7 @@ Row = dict[str, Any]
 
 UID_PATTERN = r"^[A-Za-z0-9_-]+$"
 SHA256_PATTERN = r"^[0-9a-f]{64}$"
+SPLITS = ("train", "validation", "test")
 DTYPES = {"string": "string", "integer": "int64", "number": "float64", "boolean": "bool"}
 
 

@@ -107,12 +107,14 @@ def test_the_summary_tells_what_happened(tmp_path):
         assert line in run.out
 
 
-def test_a_file_on_both_sides_of_a_split_and_a_renamed_column_are_pointed_out(tmp_path):
+def test_a_part_that_two_splits_share_stays_with_the_test_side(tmp_path):
     rows = write_pairs(tmp_path, 6)
-    write_csv(tmp_path / "pairs.csv", [row | {"partA": rows[0]["partA"], "split": "test"} for row in rows])
-    notes = " ".join(build(tmp_path, split={"test": 0.3})["notes"])
-    assert "1 source files are in more than one split" in notes and "split is now source_split" in notes
-    assert "more than one split" in (tmp_path / "out/README.md").read_text()
+    write_csv(tmp_path / "pairs.csv", [row | {"partA": rows[0]["partA"]} for row in rows[:3]] + rows[3:])
+    summary = build(tmp_path, split={"test": 0.3})
+    assert summary["rejected"] == {"same audio in another split": 2}
+    shared = [row for row in seamline.open_release(tmp_path / "out") if row["fileA"] == rows[0]["partA"]]
+    assert [row["split"] for row in shared] == ["test"]
+    assert "2 candidates had audio that a held-out split holds" in (tmp_path / "out/README.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,10 @@ class Doubling(Stage):
         return out
 
 
-def draft():
-    rows = [{"uid": f"u{n}", "n": n, "Double": "theirs"} for n in range(4)]
+def draft(theirs="other"):
+    rows = [{"uid": f"u{n}", "n": n, theirs: "theirs"} for n in range(4)]
     made = Draft(CLIPS, found=[Sample(row, rejection="bad" if row["n"] == 1 else None) for row in rows])
-    made.declare([Field("Double", "string", "The user's.", role="source")])
+    made.declare([Field(theirs, "string", "The user's.", role="source")])
     return made
 
 
@@ -38,10 +38,9 @@ def test_values_and_rejections_reach_the_samples_that_the_stage_was_given():
     assert [each.rejection for each in found] == [None, "bad", None, "large: over 2"]
 
 
-def test_a_users_column_makes_way_with_a_note():
-    made = draft().run(Doubling)
-    assert {each.row["source_Double"] for each in made.found} == {"theirs"}
-    assert "Double is now source_Double" in made.notes[0]
+def test_a_column_that_no_declaration_foresaw_never_overwrites_a_users():
+    with pytest.raises(InputError, match=r"source.drop`:\s.*Double"):
+        draft("Double").run(Doubling)
 
 
 @pytest.mark.parametrize("method", ["reads", "writes"])
@@ -59,10 +58,10 @@ def test_a_stage_is_held_to_its_declaration(method):
 )
 def test_a_column_that_is_not_there_yet_is_refused_before_any_work(tmp_path, keys, words):
     with pytest.raises(InputError, match=words):
-        load_recipe(write_recipe(tmp_path, **keys)).pipeline().prepare()
+        load_recipe(write_recipe(tmp_path, **keys)).start().prepare()
 
 
 def test_no_two_stages_share_a_key():
-    for stages in BUILDERS.values():
-        keys = [each.key for each in stages if each.key]
+    for builder in BUILDERS.values():
+        keys = [component.key for component in builder.components if component.key]
         assert len(keys) == len(set(keys))

@@ -13,7 +13,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 import seamline
-from seamline.pipeline.record import Record
+from seamline.pipeline.context import Context
 from seamline.pipeline.samples import Samples
 from seamline.release.card import figures
 from seamline.release.card.citation import bibtex
@@ -50,7 +50,7 @@ def card(clips):
 
 def table(**columns):
     return Samples(
-        Record(CLIPS), pa.table({"split": ["train"] * len(next(iter(columns.values()))), **columns})
+        Context(CLIPS), table=pa.table({"split": ["train"] * len(next(iter(columns.values()))), **columns})
     )
 
 
@@ -170,8 +170,8 @@ def test_long_tables_are_cut_and_pandas_is_not_imported(tmp_path):
     script = f"""
 import sys, numpy, pyarrow.parquet
 from seamline.release.card.figures import CLIPS, Samples, statements
-from seamline.pipeline.record import Record
-samples = Samples(Record(CLIPS), pyarrow.parquet.ParquetFile("t.parquet").read())
+from seamline.pipeline.context import Context
+samples = Samples(Context(CLIPS), table=pyarrow.parquet.ParquetFile("t.parquet").read())
 print(*statements(samples, 100 * numpy.arange(1, 1001), {FACTS}, {{}}).values(), "pandas" in sys.modules)
 """
     said = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from seamline.io.canonical import fingerprint
 from seamline.sources import pairing
 from seamline.sources.pairing import Take, pair
-from seamline.sources.proposal import SourceFile, Span
+from seamline.sources.specs import SourceFile, Span
 
 
 def take(number, speaker, file, tail_s, task="a", content=None):

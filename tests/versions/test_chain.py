@@ -12,11 +12,11 @@ KEYS = {"split": {"by": "task", "test": 0.3}, "release": {"shard_mb": 0.25}}
 
 @pytest.fixture(scope="module")
 def versions(tmp_path_factory):
-    """Both exclude u002. The second has u001's words changed and u006 added."""
+    """Both exclude u003. The second has u001's words changed and u006 added."""
     folder = tmp_path_factory.mktemp("chain")
     rows = support.write_pairs(folder, 7)
     support.write_csv(folder / "pairs.csv", rows[:6])
-    support.write_csv(folder / "gone.csv", [{"uid": "u002"}])
+    support.write_csv(folder / "gone.csv", [{"uid": "u003"}])
     support.build(folder, **KEYS, exclude="gone.csv")
     old = (folder / "out").rename(folder / "old")
     rows[1]["textA"] = "um, um, other words"
@@ -46,9 +46,9 @@ def test_a_build_without_previous_has_its_moves_named(versions):
 
 
 def test_a_row_that_drifted_and_the_counts_that_hide_it(versions, copy):
-    forge(copy, "u003", {"proxy": 0.125})
+    forge(copy, "u002", {"proxy": 0.125})
     found = problems(copy, previous=versions[0])
-    assert_named(found, "u003: nothing that it is made from changed, yet proxy is 0.125")
+    assert_named(found, "u002: nothing that it is made from changed, yet proxy is 0.125")
     assert_named(found, "`changes`, changed is 1, but 2")
 
 

@@ -19,8 +19,8 @@ from seamline.audio.bands import band_powers
 LIBRARIES = ("numpy", "scipy", "soxr")
 MIN_OVERLAP = 0.6
 HOP_S = 0.016
-_RATE, _WINDOW, _HOP, _LAG = 4000, 1024, 64, 6
-_EDGES = np.rint(np.geomspace(180, 1850, 34) * _WINDOW / _RATE).astype(int)
+RATE, _WINDOW, HOP, _LAG = 4000, 1024, 64, 6
+_EDGES = np.rint(np.geomspace(180, 1850, 34) * _WINDOW / RATE).astype(int)
 _QUIET = 10**-3.0  # of the loud frames' power
 _ANCHOR_EVERY, _LEAST_ANCHORS = 6, 40
 _CONTEXT = 16  # frames from an anchor to the words that are checked before any fingerprint is read
@@ -28,7 +28,7 @@ _SMOOTHING = 31
 _MAX_FLIPPED = 7.5  # bits of 32, on average; unrelated sounds differ in 16
 _LEAST_FRAMES = 20
 _PARTNERS = 8  # the most anchors that one word is compared with, however common it is
-_BITS = np.uint32(1) << np.arange(32, dtype=np.uint32)
+BITS = np.uint32(1) << np.arange(32, dtype=np.uint32)
 
 _ANCHOR = np.dtype([("word", "<u4"), ("before", "<u4"), ("after", "<u4"), ("frame", "<i4"), ("owner", "<i4")])
 
@@ -43,20 +43,29 @@ class Copy:
     overlap: float
 
 
-def fingerprint(samples: np.ndarray, rate: int) -> np.ndarray:
-    """Two rows of uint32: each frame's word, which is 0 in a pause, and 1 where the frame is an anchor."""
-    low = np.pad(pcm.resample(samples.astype(np.float32, copy=False), rate, _RATE), _WINDOW // 2)
-    bands = band_powers(low, _WINDOW, _HOP, _EDGES)
+def frame_words(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's word, which is 0 in a pause, and how far its weakest bits are from flipping."""
+    low = np.pad(pcm.resample(samples.astype(np.float32, copy=False), rate, RATE), _WINDOW // 2)
+    bands = band_powers(low, _WINDOW, HOP, _EDGES)
     power = bands.sum(axis=1)
     loud = power > _QUIET * np.quantile(power, 0.95)
     # The floor keeps a codec's noise, in the valleys of the spectrum, from deciding a bit.
     slopes = np.diff(np.log(bands + 1e-4 * power[:, None] + 1e-20), axis=1)
     change = slopes[_LAG:] - slopes[:-_LAG]
     words = np.packbits(change > 0, axis=1).view("<u4")[:, 0] * (loud[_LAG:] & loud[:-_LAG])
-    safety = np.sort(np.abs(change), axis=1)[:, :3].sum(axis=1) * (words > 0)
+    return words, np.sort(np.abs(change), axis=1)[:, :3].sum(axis=1) * (words > 0)
+
+
+def anchor_frames(words: np.ndarray, safety: np.ndarray) -> np.ndarray:
     count = min(np.count_nonzero(words), max(_LEAST_ANCHORS, np.count_nonzero(words) // _ANCHOR_EVERY))
+    return np.argsort(-safety, kind="stable")[:count]
+
+
+def fingerprint(samples: np.ndarray, rate: int) -> np.ndarray:
+    """Two rows of uint32: each frame's word, and 1 where the frame is an anchor."""
+    words, safety = frame_words(samples, rate)
     anchors = np.zeros(len(words), "<u4")
-    anchors[np.argsort(-safety, kind="stable")[:count]] = 1
+    anchors[anchor_frames(words, safety)] = 1
     return np.stack([words, anchors])
 
 
@@ -82,8 +91,8 @@ class Index(Generic[Key]):
         """The recordings that have one of these words as an anchor, and by how many frames it comes later."""
         loud, anchored = np.flatnonzero(marks[0]), np.flatnonzero(marks[1])
         # Its own anchors are looked up with each bit flipped too, which finds harshly coded copies.
-        words = np.concatenate([marks[0][loud], (marks[0][anchored, None] ^ _BITS).ravel()])
-        frames = np.concatenate([loud, anchored.repeat(len(_BITS))])
+        words = np.concatenate([marks[0][loud], (marks[0][anchored, None] ^ BITS).ravel()])
+        frames = np.concatenate([loud, anchored.repeat(len(BITS))])
         first = np.searchsorted(self._words, words)
         places = np.minimum(first[:, None] + np.arange(_PARTNERS), len(self._words) - 1)
         hits = np.nonzero(self._words[places] == words[:, None])

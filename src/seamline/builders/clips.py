@@ -1,15 +1,14 @@
 """The clips builder: single utterances, and how they are spoken."""
 
+from seamline.builders.build import Builder
 from seamline.pages.report import Report
 from seamline.pages.report.funnel import Funnel
 from seamline.pages.report.review import Review
-from seamline.pipeline.runner import StageClass
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
 from seamline.release.space import CheckDiskSpace, EstimateDiskSpace
 from seamline.release.writer import HashAudio, Write
-from seamline.sources.ingest import Ingest
-from seamline.sources.proposal import Propose
+from seamline.sample_types import CLIPS
 from seamline.sources.segment.stage import LongClips, Segment
 from seamline.stages.clean.dedupe import Dedupe
 from seamline.stages.clean.filter import Filter
@@ -29,53 +28,56 @@ from seamline.stages.measure.deliveries import Deliveries
 from seamline.stages.measure.embed import Embed
 from seamline.stages.measure.prosody import Prosody
 from seamline.stages.measure.sensors import Sensors
-from seamline.stages.select.split import CheckSplits, Split
+from seamline.stages.select.leaks import CheckSplits, SeparateAudio
+from seamline.stages.select.split import Split
 from seamline.stages.select.stage import SelectByColumn
 from seamline.stages.transcribe.stage import Transcribe
 from seamline.versions.changes import Changes
-from seamline.versions.exclude import Exclude, Withdraw
-from seamline.versions.inherit import Inherit
+from seamline.versions.exclude import RecordExclusions
+from seamline.versions.homes import FindHomes
 
-STAGES: list[StageClass] = [
-    Prose,
-    Citation,
-    Inherit,
-    Exclude,
-    Propose,
-    Segment,
-    Ingest,
-    # Every candidate.
-    EstimateDiskSpace,
-    Quality,
-    Normalize,
-    LongClips,
-    Diarize,
-    Transcribe,
-    Deliveries,
-    FidelityGate,
-    Prosody,
-    SeparationGate,
-    Sensors,
-    Heads,
-    OwnStep,
-    Withdraw,
-    Filter,
-    Dedupe,
-    Split,
-    SelectByColumn,
-    # The selected only.
-    CheckSplits,
-    CheckDiskSpace,
-    Cues,
-    Embed,
-    ImportLabels,  # before the judge: a fault in a table should cost no money
-    Judge,
-    LabelFields,
-    Agreement,
-    Funnel,
-    Report,
-    HashAudio,
-    Changes,
-    Write,
-    Review,
-]
+BUILDER = Builder(
+    CLIPS,
+    cutting=[Segment],
+    measuring=[
+        EstimateDiskSpace,
+        Quality,
+        Normalize,
+        LongClips,
+        Diarize,
+        Transcribe,
+        Deliveries,
+        FidelityGate,
+        Prosody,
+        SeparationGate,
+        Sensors,
+        Heads,
+        OwnStep,
+    ],
+    finishing=[
+        Prose,
+        Citation,
+        RecordExclusions,
+        Filter,
+        FindHomes,
+        Dedupe,
+        Split,
+        SeparateAudio,
+        SelectByColumn,
+        # The selected only.
+        CheckSplits,
+        CheckDiskSpace,
+        Cues,
+        Embed,
+        ImportLabels,  # before the judge: a fault in a table should cost no money
+        Judge,
+        LabelFields,
+        Agreement,
+        Funnel,
+        Report,
+        HashAudio,
+        Changes,
+        Write,
+        Review,
+    ],
+)

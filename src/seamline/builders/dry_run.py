@@ -8,16 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from packaging.requirements import Requirement
 
+from seamline.builders.build import Build
 from seamline.engine.runner import Engine
 from seamline.errors import install_hint
 from seamline.pages.report import playable
-from seamline.pipeline.runner import Pipeline
+from seamline.pipeline.context import Context
+from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Build, Forecast
+from seamline.pipeline.stage import Forecast
 from seamline.release.space import DiskSpace, audio_bytes, estimated_release, ways_to_shrink
 from seamline.sources.ingest import Ingest
-from seamline.sources.proposal import Estimate
+from seamline.sources.source import Estimate, Sources
+from seamline.sources.specs import ListingBuilder
+from seamline.stages.clean.normalize import Normalize
 from seamline.stages.measure.derived import ROWS
+from seamline.stages.measure.embed import Embed
 
 # Guesses, for audio that is not there yet and for a model that is not loaded.
 _USUAL_RATE, _FLAC_BYTES_A_SAMPLE, _USUAL_DIMENSIONS = 24_000, 1.1, 512
@@ -33,7 +38,7 @@ def _lacks(extra: str) -> bool:
 
 def _distinct_part_bytes(found: Samples) -> int:
     """A part that several samples share is cached once."""
-    members = found.record.sample_type.parts.values()
+    members = found.sample_type.parts.values()
     refs, sizes = (
         pa.chunked_array([chunk for each in members for chunk in found.detail(each, name).chunks])
         for name in ("ref", "size")
@@ -41,50 +46,54 @@ def _distinct_part_bytes(found: Samples) -> int:
     return int(pc.sum(sizes.take(pc.index_in(refs.unique(), refs))).as_py())
 
 
-def _space(build: Build, engine: Engine, forecast: Forecast, found: Samples | None) -> dict[str, int]:
+def _space(context: Context, engine: Engine, forecast: Forecast, found: Samples | None) -> dict[str, int]:
     """What the cache and the release will take in all. `found` are the candidates, if they are cached now."""
-    recipe, sample_type, count = build.recipe, build.sample_type, forecast.samples
+    sample_type, count, audio = context.sample_type, forecast.samples, context.settings(Ingest)
     if found is None:
-        each = forecast.seconds_each * (recipe.audio.sample_rate or _USUAL_RATE) * _FLAC_BYTES_A_SAMPLE
+        each = forecast.seconds_each * ((audio and audio.sample_rate) or _USUAL_RATE) * _FLAC_BYTES_A_SAMPLE
         parts = each * forecast.candidates
     else:
         each, parts = audio_bytes(found, sample_type.parts.values()) / len(found), _distinct_part_bytes(found)
     joined = len(sample_type.parts) > 1
-    vectors = count * (len(ROWS) if joined else 1) * 4 * _USUAL_DIMENSIONS if recipe.embed else 0
-    cache = parts * (2 if getattr(recipe, "normalize", None) else 1) + joined * count * each + vectors
+    vectors = count * (len(ROWS) if joined else 1) * 4 * _USUAL_DIMENSIONS if context.settings(Embed) else 0
+    cache = parts * (2 if context.settings(Normalize) else 1) + joined * count * each + vectors
     cache += forecast.candidates * len(sample_type.members) * _IN_CACHE
-    release = estimated_release(recipe, sample_type, count, each) + 2 * vectors
+    release = estimated_release(context, count, each) + 2 * vectors
     played = min(count, playable.MAX_SAMPLES) * each
     release += min(playable.MAX_BYTES, min(played, parts) + joined * played)  # the report's
-    if said := DiskSpace(engine.store, build).doubt(cache - (parts if found else 0), release):
+    if said := DiskSpace(engine.store, context).doubt(cache - (parts if found else 0), release):
         forecast.notes.append(said)
     return {"cache_bytes": round(cache), "release_bytes": round(release)}
 
 
-def dry_run(pipeline: Pipeline, engine: Engine) -> dict[str, Any]:
-    pipeline.check_order()
-    recipe, record = pipeline.build.recipe, pipeline.samples.record
-    size, tasks, found = recipe.source.estimate(record), None, None
+def dry_run(run: Build, engine: Engine) -> dict[str, Any]:
+    run.check_order()
+    context, source = run.context, run.context.settings(Sources)
+    assert source
+    record: Record = (estimated := ListingBuilder(context))
+    size, tasks, found = source.estimate(estimated), None, None
     if size is None:  # audio on disk: reading it finds every bad file now, and the build will reuse the work
-        found = pipeline.run(engine, through=Ingest).within("candidates")
+        found = run.run(engine, through=Ingest).within("candidates")
         size, record = Estimate(len(found), float(found.seconds().mean())), found.record
         tasks = len(found.arrow("task").unique())
-    forecast = Forecast(size.candidates, size.candidates, size.seconds_each, record.notes, {"judge": None})
+    forecast = Forecast(
+        size.candidates, size.candidates, size.seconds_each, record.summary.notes, {"judge": None}
+    )
     forecast.tasks = tasks
-    for stage in pipeline.stages:
+    for stage in run.components:
         stage.forecast(forecast)
-    needs = dict.fromkeys(need for stage in pipeline.stages for need in stage.needs())
+    needs = dict.fromkeys(need for stage in run.components for need in stage.needs())
     if missing := [need.what for need in needs if need.kind == "extra" and _lacks(need.what)]:
         forecast.notes.append(f"Some extras are not installed: {install_hint(*missing)}.")
     return {
         "dry_run": True,
-        "name": recipe.name,
+        "name": run.record.provenance.recipe["name"],
         "candidates": forecast.candidates,
         "samples": forecast.samples,
         "seconds_each": round(forecast.seconds_each, 2),
-        "space": _space(pipeline.build, engine, forecast, found) | {"to_shrink": ways_to_shrink(recipe)},
+        "space": _space(run.context, engine, forecast, found) | {"to_shrink": ways_to_shrink(context)},
         "needs": [asdict(need) for need in sorted(needs, key=lambda need: need.kind)],
         **forecast.summary,
-        "skipped": record.skipped,
+        "skipped": record.provenance.skipped,
         "notes": forecast.notes,
     }

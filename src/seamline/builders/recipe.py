@@ -1,25 +1,28 @@
 """The recipe: one YAML file, validated before any work. Its sections are those that the stages declare."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import pydantic
 
 from seamline.builders import clips, transitions
+from seamline.builders.build import Build, Builder
 from seamline.errors import InputError
 from seamline.io.tables.yaml_file import read_yaml
 from seamline.licenses import License
 from seamline.models.asr import Language
-from seamline.pipeline.record import Record
-from seamline.pipeline.runner import Pipeline, StageClass, section_of
-from seamline.pipeline.stage import Build
-from seamline.sample_types import SAMPLE_TYPES
+from seamline.pipeline.context import LOUDEST, Context
+from seamline.pipeline.record import ProvenanceEntries, Record
 from seamline.settings import Settings, validated
+from seamline.sources.segment.stage import Segment
+from seamline.stages.join import Join
 
 VERSION = 1
-BUILDERS = {"transitions": transitions.STAGES, "clips": clips.STAGES}
-_KEYED = {stage.key: stage for stages in BUILDERS.values() for stage in stages if stage.key}
+BUILDERS = {"transitions": transitions.BUILDER, "clips": clips.BUILDER}
+_KEYED = {stage.key: stage for builder in BUILDERS.values() for stage in builder.components if stage.key}
 
 
 def _folder_name(name: str) -> str:
@@ -32,8 +35,8 @@ def _folder_name(name: str) -> str:
     return name
 
 
-def _keys(stages: list[StageClass]) -> set[str]:
-    return {key for stage in stages for key in (stage.key, *stage.owned_keys) if key}
+def _keys(builder: Builder) -> set[str]:
+    return {key for stage in builder.components for key in (stage.key, *stage.owned_keys) if key}
 
 
 def _wanted(value: Any) -> Any:
@@ -73,26 +76,44 @@ class _Common(Settings):
 
     @pydantic.model_validator(mode="after")
     def _fits_builder(self) -> Self:
-        for other, stages in BUILDERS.items():
-            if misplaced := sorted(filter(self._sets, _keys(stages) - _keys(BUILDERS[self.builder]))):
+        for other, builder in BUILDERS.items():
+            if misplaced := sorted(filter(self._sets, _keys(builder) - _keys(BUILDERS[self.builder]))):
                 raise ValueError(f"{', '.join(misplaced)}: only for `builder: {other}`")
-        fields = [
-            each for stage in BUILDERS[self.builder] for each in stage.fields(SAMPLE_TYPES[self.builder])
-        ]
-        self.select.refuse_circle(fields)
+        builder = BUILDERS[self.builder]
+        self.select.refuse_circle(
+            field for stage in builder.components for field in stage.fields(builder.sample_type)
+        )
         return self
 
     def _sets(self, key: str) -> bool:
-        return key.partition(".")[0] in self.model_fields_set and section_of(self, key) is not None
+        return key.partition(".")[0] in self.model_fields_set and self.section(key) is not None
 
-    def pipeline(self, *, skip_bad: bool = False, **options: Any) -> Pipeline:
-        """`options` are the rest of `Build`."""
-        sample_type, skip_bad = SAMPLE_TYPES[self.builder], skip_bad or self.skip_bad
+    def section(self, key: str) -> Any:
+        group, _, name = key.partition(".")
+        return getattr(getattr(self, group), name, None) if name else getattr(self, group)
+
+    def start(self, *, skip_bad: bool = False, **options: Any) -> Build:
+        """`options` are what the command line adds to the `Context`."""
+        builder, skip_bad = BUILDERS[self.builder], skip_bad or self.skip_bad
         common = {key: getattr(self, key) for key in _Common.model_fields} | {"skip_bad": skip_bad}
         options.setdefault("output", Path("shards", self.name).resolve())
-        common = {key: value for key, value in common.items() if value is not None}
-        build = Build(sample_type, self, self.seed, skip_bad, **options)
-        return Pipeline(BUILDERS[self.builder], build, Record(sample_type, self.seed, recipe=common))
+        context = context_of(builder, self.section, skip_bad=skip_bad, **options)
+        resolved = {key: value for key, value in common.items() if value is not None}
+        return Build(builder, context, Record(provenance=ProvenanceEntries(resolved)))
+
+
+def context_of(builder: Builder, section: Callable[[str], Any], **options: Any) -> Context:
+    """A builder sees only the sections of its own components: a recipe for clips has no `join`."""
+    keys = _keys(builder)
+    context = Context(builder.sample_type, int(section("seed")), section("language"), **options)
+    context = replace(context, sections=lambda key: section(key) if key in keys else None)
+    join, segment = context.settings(Join), context.settings(Segment)
+    return replace(
+        context,
+        loudest=join.loudest if join else LOUDEST,
+        max_samples=section("select").count,
+        min_clip_s=segment.min_s if segment else 0,
+    )
 
 
 def _recipe_model() -> Any:

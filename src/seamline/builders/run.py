@@ -5,20 +5,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from seamline.builders.build import Build
 from seamline.builders.dry_run import dry_run as forecast
 from seamline.builders.recipe import load_recipe
 from seamline.engine.runner import Engine
-from seamline.pipeline.runner import Pipeline
 from seamline.release import staging
 
 PathLike = str | os.PathLike[str]
 
 
-def finish(pipeline: Pipeline, engine: Engine) -> dict[str, Any]:
-    record = pipeline.run(engine).record
-    return record.summary | {
-        "skipped": record.skipped,
-        "notes": record.notes,
+def finish(run: Build, engine: Engine) -> dict[str, Any]:
+    record = run.run(engine).record
+    return record.summary.values | {
+        "skipped": record.provenance.skipped,
+        "notes": record.summary.notes,
         "steps": {
             name: {"computed": engine.computed[name], "cached": engine.reused[name]}
             for name in engine.computed + engine.reused
@@ -43,7 +43,7 @@ def build(
     folder = Path(output or Path("shards", loaded.name)).resolve()
     audio_folder = Path(sources) if sources else None
     start = partial(
-        loaded.pipeline, skip_bad=skip_bad, audio_folder=audio_folder, output=folder, trust_code=trust_code
+        loaded.start, skip_bad=skip_bad, audio_folder=audio_folder, output=folder, trust_code=trust_code
     )
     staging.check_cache_outside(folder, Path(cache) if cache else None)
     staging.check_replaceable(folder)

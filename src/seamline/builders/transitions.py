@@ -1,16 +1,15 @@
 """The transitions builder: two parts and their join."""
 
+from seamline.builders.build import Builder
 from seamline.pages.report import Report
 from seamline.pages.report.funnel import Funnel
 from seamline.pages.report.review import Review
-from seamline.pipeline.runner import StageClass
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
 from seamline.release.space import CheckDiskSpace, EstimateDiskSpace
 from seamline.release.writer import HashAudio, Write
+from seamline.sample_types import TRANSITIONS
 from seamline.seams.detector.stage import Detect
-from seamline.sources.ingest import Ingest
-from seamline.sources.proposal import Propose
 from seamline.stages.clean.dedupe import Dedupe
 from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.quality import Quality
@@ -26,51 +25,55 @@ from seamline.stages.measure.embed import Embed
 from seamline.stages.measure.sensors import Sensors
 from seamline.stages.measure.speakers import CompareSpeakers
 from seamline.stages.results import Analyse
+from seamline.stages.select.leaks import CheckSplits, SeparateAudio
 from seamline.stages.select.proxy import Proxy
-from seamline.stages.select.split import CheckSplits, Split
+from seamline.stages.select.split import Split
 from seamline.stages.select.stage import SelectByProxy
 from seamline.stages.transcribe.stage import Transcribe
 from seamline.versions.changes import Changes
-from seamline.versions.exclude import Exclude, Withdraw
-from seamline.versions.inherit import Inherit
+from seamline.versions.exclude import RecordExclusions
+from seamline.versions.homes import FindHomes
 
-STAGES: list[StageClass] = [
-    Prose,
-    Citation,
-    Inherit,
-    Exclude,
-    Propose,
-    Ingest,
-    # Every candidate.
-    EstimateDiskSpace,
-    Quality,
-    Transcribe,
-    FidelityGate,
-    CompareSpeakers,
-    Sensors,
-    Heads,
-    OwnStep,
-    Withdraw,
-    Filter,
-    Dedupe,
-    Split,
-    Proxy,
-    SelectByProxy,
-    # The selected only.
-    CheckSplits,
-    Join,
-    CheckDiskSpace,
-    Detect,
-    Embed,
-    ImportLabels,  # before the judge: a fault in a table should cost no money
-    Judge,
-    LabelFields,
-    Agreement,
-    Analyse,
-    Funnel,
-    Report,
-    HashAudio,
-    Changes,
-    Write,
-    Review,
-]
+BUILDER = Builder(
+    TRANSITIONS,
+    cutting=[],
+    measuring=[
+        EstimateDiskSpace,
+        Quality,
+        Transcribe,
+        FidelityGate,
+        CompareSpeakers,
+        Sensors,
+        Heads,
+        OwnStep,
+    ],
+    finishing=[
+        Prose,
+        Citation,
+        RecordExclusions,
+        Filter,
+        FindHomes,
+        Dedupe,
+        Split,
+        SeparateAudio,
+        Proxy,
+        SelectByProxy,
+        # The selected only.
+        CheckSplits,
+        Join,
+        CheckDiskSpace,
+        Detect,
+        Embed,
+        ImportLabels,  # before the judge: a fault in a table should cost no money
+        Judge,
+        LabelFields,
+        Agreement,
+        Analyse,
+        Funnel,
+        Report,
+        HashAudio,
+        Changes,
+        Write,
+        Review,
+    ],
+)

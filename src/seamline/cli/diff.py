@@ -11,7 +11,7 @@ from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 
 if TYPE_CHECKING:
-    from seamline.release.compare import Changes, Difference
+    from seamline.versions.diff import Changes, Difference
 
 app = App()
 
@@ -107,7 +107,7 @@ def main(
     as_json: Json = False,
 ) -> None:
     """Compare two releases: samples moved, added, removed and changed, and the settings and pins."""
-    from seamline.release.compare import diff
+    from seamline.versions.diff import diff
 
     found = diff(old, new)
     if as_json:

@@ -25,6 +25,11 @@ def code(value: object) -> str:
     return f"`{value}`" if re.fullmatch(r"[\w./@:+= -]+", str(value)) else markdown(value)
 
 
+def plural(count: int, noun: str) -> str:
+    """As in "1 clip" and "2 clips"."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def size(count: float) -> str:
     """Of a number of bytes."""
     scale, unit = (1e12, "TB") if count >= 1e12 else (1e9, "GB") if count >= 1e9 else (1e6, "MB")

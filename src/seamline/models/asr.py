@@ -17,7 +17,8 @@ from seamline.models.loading import read_config
 from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
 from seamline.models.whisper.float32 import TranscribeFloat32
 from seamline.models.whisper.int8 import Convert, Converted, TranscribeInt8
-from seamline.pipeline.stage import Build, Stage
+from seamline.pipeline.context import Context
+from seamline.pipeline.stage import Stage
 from seamline.settings import Need, Settings
 
 Precision = Literal["auto", "int8", "float32"]
@@ -87,10 +88,10 @@ Section = TypeVar("Section", bound=AsrSettings)
 class Listening(Stage[Section]):
     """A stage that runs Whisper. The recipe's `language` serves where its section has none."""
 
-    def __init__(self, settings: Section, build: Build) -> None:
-        if not settings.language and (language := getattr(build.recipe, "language", None)):
+    def __init__(self, settings: Section, context: Context) -> None:
+        if not settings.language and (language := context.language):
             settings = settings.model_copy(update={"language": language})
-        super().__init__(settings, build)
+        super().__init__(settings, context)
 
 
 def transcribe(engine: Engine, settings: AsrSettings, audio: Sequence[Ref]) -> Iterator[Result]:

@@ -1,17 +1,17 @@
-"""The ways in which `verify --deep` can check a stage. Each stage names one or several, as its `verified`."""
+"""The ways in which `verify --deep` can check a component. Each names one or several, as its `verified`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from seamline.engine.step import Step
 from seamline.fields import Row
-from seamline.pipeline.samples import Samples
+from seamline.pipeline.context import Context
+from seamline.pipeline.samples import Samples, kind_of
 from seamline.sample_types import SampleType
-from seamline.versions.exclusions import Exclusions, rows_of
-from seamline.versions.previous import Previous
 
 
 class Table(Protocol):
@@ -27,24 +27,49 @@ class Table(Protocol):
     def pieces(self, names: Sequence[str] | None = None) -> Iterator[pa.Table]: ...
 
 
+def rows_of(table: Table, columns: Iterable[str]) -> Iterator[Row]:
+    """With those of the columns that the table has."""
+    present = [name for name in dict.fromkeys(columns) if name in table.column_names]
+    for piece in table.pieces(present):
+        for batch in piece.to_batches(2_048):
+            yield from batch.to_pylist()
+
+
 @dataclass(frozen=True)
 class Evidence:
-    """What a release holds. The tables obey its schema; all else is a claim, of any shape."""
+    """A release's tables and documents. The tables obey its schema; all else is a claim, of any shape."""
 
-    sample_type: SampleType
+    context: Context  # with what the release inherited and excluded
     provenance: dict[str, Any]
     recipe: dict[str, Any]
     manifest: Table
     candidates: Table
-    labels: pa.Table | None
-    lines: Callable[[str], list[Row]]  # of a JSON Lines file, by its path in the release
-    previous: Previous | None = None  # what it inherited
-    exclusions: Exclusions | None = None
+
+    @property
+    def sample_type(self) -> SampleType:
+        return self.context.sample_type
 
     def rows(self, *columns: str) -> Iterable[Row]:
         """The samples, with `uid` and those of the columns that there are."""
-        present = [name for name in dict.fromkeys(("uid", *columns)) if name in self.manifest.column_names]
-        return (row for piece in self.manifest.pieces(present) for row in rows_of(piece))
+        return rows_of(self.manifest, ("uid", *columns))
+
+    def reached(self, later_kinds: Iterable[str]) -> np.ndarray:
+        """Which candidates were not rejected, or only with one of these kinds of rejection."""
+        kinds, reasons = set(later_kinds), self.candidates["rejection"].to_pylist()
+        return np.array([reason is None or kind_of(reason) in kinds for reason in reasons], bool)
+
+
+@dataclass(frozen=True)
+class DeepEvidence(Evidence):
+    """With the rest of the release, which `verify --deep` has read."""
+
+    labels: pa.Table | None
+    lines: Callable[[str], list[Row]]  # of a JSON Lines file, by its path in the release
+    text: Callable[[str], str]
+    samples: Callable[[], Samples]  # in uid order, without audio or hashes
+    frames: Callable[[], np.ndarray | None]  # each one's length, or None if some audio did not decode
+    vectors: Callable[[Sequence[str]], dict[str, np.ndarray]]  # by uid
+    later_kinds: tuple[str, ...] = ()  # of rejection, by the component under check and those after it
 
 
 @dataclass(frozen=True)
@@ -64,24 +89,30 @@ class Recompute:
 
 
 class CannotCheck(Exception):
-    """Raised by `Own.check` or `Again.given`, with the reason why this release is beyond it."""
+    """Raised by a check, with the reason why this release is beyond it."""
 
 
 @dataclass(frozen=True)
 class CustomCheck:
-    """A check of the stage's own, which yields each problem. `shows` is a sentence for when there is none."""
+    """Yields each problem. `shows` is a sentence for when there is none.
 
-    check: Callable[[Evidence], Iterable[str]]
+    It is left out where one of `steps` has changed since the release was made.
+    """
+
+    check: Callable[[DeepEvidence], Iterable[str]]
     shows: str
+    steps: tuple[type[Step[Any]], ...] = ()
+    earlier: tuple[int, ...] = ()  # the component's earlier versions that the check knows too
+    applies: Callable[[Evidence], Any] = lambda release: True
 
 
 @dataclass(frozen=True)
-class ByVerifier:
-    """The verifier has a check of this name itself. It is left out where one of `steps` has changed since."""
+class AudioCheck:
+    """The same for one sample: it gets the row, and the 16-bit samples of each member that decodes."""
 
-    name: str
+    check: Callable[[Evidence, Row, dict[str, np.ndarray]], Iterable[str]]
+    shows: str
     steps: tuple[type[Step[Any]], ...] = ()
-    earlier: tuple[int, ...] = ()  # the stage's earlier versions that the check knows too
 
 
 @dataclass(frozen=True)
@@ -91,5 +122,5 @@ class NotRepeated:
     reason: str
 
 
-Verified = Recompute | CustomCheck | ByVerifier | NotRepeated
+Verified = Recompute | CustomCheck | AudioCheck | NotRepeated
 UNDECLARED = NotRepeated("the stage does not say how it is checked")

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 # How far a recomputed value may lie from the stored one: other processors round otherwise.
@@ -39,3 +39,19 @@ def disagreements(
         for name, value in expected.items()
         if name in found and not same(found[name], value, tolerance)
     ]
+
+
+def recomputed(
+    name: str, uids: Sequence[str], found: Sequence[Any], expected: Sequence[Any]
+) -> Iterator[str]:
+    """For a column of the candidates. One wrong sensor moves every z-score, so the samples share a line."""
+    wrong = [row for row in zip(uids, found, expected, strict=True) if not same(*row[1:], TOLERANCE)]
+    wrong.sort(key=lambda row: -abs((row[1] or 0) - (row[2] or 0)))
+    if wrong:
+        (uid, stored, again), others = wrong[0], [row[0] for row in wrong[1:]]
+        also = f"; it is also wrong for {listing(others)}" if others else ""
+        yield f"candidates.parquet: {uid}: {name} is {show(stored)}, but {show(again)} when recomputed{also}"
+
+
+def is_numeric(table: Any, name: str) -> bool:
+    return name in table.column_names and str(table.schema.field(name).type) in ("double", "int64")

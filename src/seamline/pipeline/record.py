@@ -1,59 +1,81 @@
-"""What a build knows beside its table of samples, and what the release will say of itself."""
+"""What a build says of itself beside its samples. Each component fills a record, and they are added up.
+
+All but the summary goes into the release. So none of that may hold a time, a host, an absolute path, a secret
+or a line number, or depend on the order of a user's rows.
+"""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 from seamline.engine.store import Ref
 from seamline.fields import Row
-from seamline.sample_types import Embedding, SampleType
-from seamline.versions.exclusions import Exclusions
-from seamline.versions.previous import Previous
+from seamline.sample_types import Embedding
 
 
 @dataclass
-class Record:
-    """Each stage fills one of its own, and the runner adds them up.
+class ProvenanceEntries:
+    """For provenance.json and recipe.yaml."""
 
-    All but `offer`, `notes` and `summary` ends up in the release, so none of it may hold a time, a host, an
-    absolute path, a secret or a line number, or depend on the order of a user's rows.
-    """
-
-    sample_type: SampleType
-    seed: int = 0
-    sample_rate: int = 0
-    channel: int | None = None  # `audio.channel`, in the record that a source is given
-    segmented: bool = False  # whether `segment` will cut what that source offers
-    offer: Any = None  # a source's `Offer`, on its way to ingest
-    previous: Previous | None = None
-    exclusions: Exclusions | None = None
-    embedding: Embedding | None = None
-    ratings: list[Row] = field(default_factory=list)  # all that were gathered
-    labels: list[Row] = field(default_factory=list)  # the selected samples' ratings: labels.parquet
     recipe: dict[str, Any] = field(default_factory=dict)  # each section, as resolved
-    inputs: dict[str, bytes] = field(default_factory=dict)  # file name under inputs/ -> content
+    sample_rate: int = 0
+    embedding: Embedding | None = None
     sources: list[dict[str, Any]] = field(default_factory=list)  # name, kind, license, credit, pins
     models: dict[str, dict[str, Any]] = field(default_factory=dict)  # role -> model, revision, files
-    facts: dict[str, Any] = field(default_factory=dict)  # further sections of provenance.json
     skipped: dict[str, str] = field(default_factory=dict)  # bad source file -> reason
     selected_on: set[str] = field(default_factory=set)  # fields that steered a choice of samples or takes
-    method: list[str] = field(default_factory=list)  # Markdown paragraphs of the card
-    caveats: list[str] = field(default_factory=list)  # Markdown bullets of the card
-    sections: dict[str, list[str]] = field(default_factory=dict)  # more of the card: title -> paragraphs
-    files: dict[str, Ref] = field(default_factory=dict)  # further files of the release, by their path in it
+    facts: dict[str, Any] = field(default_factory=dict)  # further keys of provenance.json
+
+
+@dataclass
+class CardText:
+    """Markdown for the dataset card."""
+
+    method: list[str] = field(default_factory=list)  # paragraphs
+    caveats: list[str] = field(default_factory=list)  # bullets
+    sections: dict[str, list[str]] = field(default_factory=dict)  # title -> paragraphs
+
+
+@dataclass
+class Contents:
+    """The release's other files."""
+
+    inputs: dict[str, bytes] = field(default_factory=dict)  # by name under inputs/
+    files: dict[str, Ref] = field(default_factory=dict)  # by path in the release; they wait in the store
     # Those that are made from each shard's path and uids, which only the writer knows.
     shard_files: dict[str, Callable[[Iterable[tuple[str, Any]]], bytes]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)  # plain text for the closing summary only
-    summary: dict[str, Any] = field(default_factory=dict)  # keys of what `build --json` prints
+    ratings: list[Row] = field(default_factory=list)  # all that were gathered
+    labels: list[Row] = field(default_factory=list)  # the selected samples' ratings: labels.parquet
+
+
+@dataclass
+class Summary:
+    """For the terminal only."""
+
+    notes: list[str] = field(default_factory=list)  # plain text
+    values: dict[str, Any] = field(default_factory=dict)  # keys of what `build --json` prints
+
+
+@dataclass(kw_only=True)
+class Record:
+    provenance: ProvenanceEntries = field(default_factory=ProvenanceEntries)
+    card: CardText = field(default_factory=CardText)
+    contents: Contents = field(default_factory=Contents)
+    summary: Summary = field(default_factory=Summary)
 
     def plus(self, later: "Record") -> "Record":
-        given = {each.name: value for each in fields(Record) if (value := getattr(later, each.name))}
-        return replace(self, **{name: _sum(getattr(self, name), value) for name, value in given.items()})
+        return Record(**{part.name: _sum(vars(self)[part.name], vars(later)[part.name]) for part in _PARTS})
+
+
+_PARTS = fields(Record)
 
 
 def _sum(first: Any, second: Any) -> Any:
     if isinstance(first, dict) and isinstance(second, dict):
         return first | {key: _sum(first.get(key), value) for key, value in second.items()}
+    if is_dataclass(first) and not isinstance(first, Embedding):
+        given = {name: value for name, value in vars(second).items() if value}
+        return type(first)(**_sum(vars(first), given))  # type: ignore[misc]
     if isinstance(first, list):
         return first + second
     return first | second if isinstance(first, set) else second

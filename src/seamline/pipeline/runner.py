@@ -1,10 +1,8 @@
-"""Run a builder's stages in order, and hold each to what it declared."""
+"""Run a stage, and hold the parts of a builder to what they declare."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
-from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -12,44 +10,32 @@ import pyarrow as pa
 from seamline.engine.runner import Engine
 from seamline.errors import InputError, SeamlineError
 from seamline.fields import UID, Field
-from seamline.pipeline.record import Record
 from seamline.pipeline.samples import REJECTION, Samples
-from seamline.pipeline.stage import Build, Output, Stage
-
-StageClass = type[Stage[Any]]
-
-
-def section_of(recipe: Any, key: str | None) -> Any:
-    return key and reduce(lambda section, name: getattr(section, name, None), key.split("."), recipe)
+from seamline.pipeline.stage import Component, ComponentClass, Stage
+from seamline.sample_types import SampleType
 
 
-def _with_sides(stage: Stage[Any], names: Iterable[str]) -> set[str]:
-    return {name + side for name in names for side in ("", *stage.sample_type.parts)}
+def with_sides(sample_type: SampleType, names: Iterable[str]) -> set[str]:
+    return {name + side for name in names for side in ("", *sample_type.parts)}
 
 
 def apply(stage: Stage[Any], samples: Samples, engine: Engine) -> Samples:
     """All the samples, with what the stage gave."""
-    return _merge(stage, samples, _call(stage, samples, engine))
-
-
-def _call(stage: Stage[Any], samples: Samples, engine: Engine) -> Output:
-    reads = stage.reads()
-    readable = None if reads is None else frozenset({UID.name, *_with_sides(stage, reads)})
-    return stage.run(replace(samples.within(stage.on), readable=readable), engine)
-
-
-def _merge(stage: Stage[Any], samples: Samples, out: Output) -> Samples:
-    given = samples.within(stage.on)
+    given, reads = samples.within(stage.on), stage.reads()
+    readable = None if reads is None else frozenset({UID.name, *with_sides(stage.sample_type, reads)})
+    out = stage.run(replace(given, readable=readable), engine)
     if stage.version > 1:
-        out.facts["stages"] = {stage.called(): stage.version}
-    new = {each.name for each in out.columns if isinstance(each, Field)}
-    if not stage.open_ended and (undeclared := new - {each.name for each in stage.writes()}):
+        out.provenance.facts["stages"] = {stage.called(): stage.version}
+    new = {column.name for column in out.columns if isinstance(column, Field)}
+    if not stage.open_ended and (undeclared := new - {field.name for field in stage.writes()}):
         raise ValueError(f"the stage {stage.title} does not declare that it writes {sorted(undeclared)}")
-    claimed = {name.lower() for name in new - _with_sides(stage, stage.fills)}
-    for each in given.having("source"):
-        if each.name.lower() in claimed:
-            given = given.renamed({each.name: (moved := given.free_name(each.name, new))})
-            out.notes.append(f"The source's column {each.name} is now {moved}, beside ours of that name.")
+    claimed = {name.lower() for name in new - with_sides(stage.sample_type, stage.fills)}
+    if taken := [field.name for field in given.having("source") if field.name.lower() in claimed]:
+        raise InputError(
+            "This build writes columns of these names itself. Rename them in the source, or list them in "
+            "`source.drop`:",
+            taken,
+        )
     late = given.late | (new - given.fields.keys() if stage.on == "selected" else set())
     given = given.plus(out.columns)
     if out.rejections:
@@ -57,81 +43,65 @@ def _merge(stage: Stage[Any], samples: Samples, out: Output) -> Samples:
         if not given.table[REJECTION.name].null_count:
             kinds = Counter(given.within("found")[REJECTION]).most_common()
             raise InputError("Every candidate was rejected:", (f"{n} x {why}" for why, n in kinds))
-    given = given.without(out.removed) if out.removed else given
+    if len(given.table) > 50_000:  # Arrow would keep what a stage has freed
+        pa.default_memory_pool().release_unused()
     return replace(given, record=samples.record.plus(out), late=late, rows=None)
 
 
-class Pipeline:
-    """One run of a builder. `samples` is what its stages have made so far."""
+def check_needs(components: Sequence[Component[Any]]) -> None:
+    """Fail on every missing extra, model, key and table at once."""
+    errors: dict[str, SeamlineError] = {}
+    for check in dict.fromkeys(check for component in components for check in component.checks()):
+        try:
+            check()
+        except SeamlineError as error:
+            errors[str(error)] = error
+    if len(errors) == 1:
+        raise next(iter(errors.values()))
+    if errors:
+        worst = min(errors.values(), key=lambda error: error.exit_code)
+        kind = InputError if isinstance(worst, InputError) else type(worst)
+        raise kind("The build cannot start:", (text.replace("\n", "\n  ") for text in errors))
 
-    def __init__(self, classes: Sequence[StageClass], build: Build, record: Record) -> None:
-        self.classes, self.build = list(classes), build
-        self.stages = [
-            stage for each in classes for stage in each.instances(section_of(build.recipe, each.key), build)
+
+def declared_names(classes: Sequence[ComponentClass], sample_type: SampleType) -> dict[str, ComponentClass]:
+    """Each column that a builder can write, but for those that a source may give too, and who writes it."""
+    return {
+        field.name: owner
+        for owner in classes
+        for field in owner.fields(sample_type)
+        if field.name not in with_sides(sample_type, owner.fills)
+    }
+
+
+def check_order(
+    classes: Sequence[ComponentClass], running: Sequence[Component[Any]], reserved: Iterable[str]
+) -> None:
+    """No stage reads a column of ours before it is written, and no two declare the same one."""
+    sample_type, reserved = running[0].sample_type, {name.lower() for name in reserved}
+    off = [owner for owner in classes if not any(isinstance(component, owner) for component in running)]
+    reasons = {
+        name: f"which needs `{owner.key}` in the recipe (a source's own {name} is called source_{name})"
+        for name, owner in declared_names(off, sample_type).items()
+    }
+    writers: dict[str, Component[Any]] = {}
+    problems = []
+    for component in running:
+        for name in (field.name for field in component.writes()):
+            writer = f"`{component.title}`" if component.key else "the build"
+            reasons[name] = f"which {writer} only writes after it"
+            first = writers.setdefault(name.lower(), component)
+            if first is not component and name not in with_sides(sample_type, component.fills):
+                problems.append(f"{component.title} and {first.title} both write {name}")
+            elif not (component.fields(sample_type) or component.fills) and name.lower() in reserved:
+                problems.append(f"{component.title} writes {name}, which is a name of Seamline's own")
+    for component in running:
+        for field in component.writes():
+            reasons.pop(field.name, None)
+        problems += [
+            f"{component.title} reads {name}, {reasons[name]}"
+            for name in component.reads() or ()
+            if name in reasons
         ]
-        for stage in takewhile(lambda stage: not stage.alters_audio, self.stages):
-            build.early_steps.extend(stage.early_steps())
-        reserved = frozenset(name.lower() for each in classes for name in each.reserved(build.sample_type))
-        self.samples, self._done = Samples(record, reserved=reserved), 0
-        self._before: dict[StageClass, tuple[int, Samples]] = {}
-
-    def prepare(self) -> None:
-        """Fail on every missing extra, model, key and table at once."""
-        errors: dict[str, SeamlineError] = {}
-        for check in dict.fromkeys(check for stage in self.stages for check in stage.checks()):
-            try:
-                check()
-            except SeamlineError as error:
-                errors[str(error)] = error
-        if len(errors) == 1:
-            raise next(iter(errors.values()))
-        if errors:
-            worst = min(errors.values(), key=lambda error: error.exit_code)
-            kind = InputError if isinstance(worst, InputError) else type(worst)
-            raise kind("The build cannot start:", (text.replace("\n", "\n  ") for text in errors))
-        self.check_order()
-
-    def check_order(self) -> None:
-        """No stage reads a column of ours before it is written, and no two declare the same one."""
-        off = [each for each in self.classes if not any(isinstance(s, each) for s in self.stages)]
-        reasons = {
-            name: f"which needs `{each.key}` in the recipe"
-            for each in off
-            for name in each.reserved(self.build.sample_type)
-        }
-        writers: dict[str, Stage[Any]] = {}
-        problems = []
-        for stage in self.stages:
-            for name in (each.name for each in stage.writes()):
-                reasons[name] = f"which `{stage.title}` only writes after it"
-                first = writers.setdefault(name.lower(), stage)
-                if first is not stage and name not in _with_sides(stage, stage.fills):
-                    problems.append(f"{stage.title} and {first.title} both write {name}")
-                elif (
-                    not (stage.fields(stage.sample_type) or stage.fills)
-                    and name.lower() in self.samples.reserved
-                ):
-                    problems.append(f"{stage.title} writes {name}, which is a name of Seamline's own")
-        for stage in self.stages:
-            for each in stage.writes():
-                reasons.pop(each.name, None)
-            problems += [
-                f"{stage.title} reads {n}, {reasons[n]}" for n in stage.reads() or () if n in reasons
-            ]
-        if problems:
-            raise InputError("The recipe's steps do not fit together:", problems)
-
-    def run(self, engine: Engine, through: StageClass | None = None) -> Samples:
-        """Go on to the end, or to a stage's place in the builder."""
-        wanted = self.classes[: self.classes.index(through) + 1] if through else self.classes
-        while self._done < len(self.stages) and type(self.stages[self._done]) in wanted:
-            stage = self.stages[self._done]
-            if not self.samples.fields:  # later tables would be too large to keep
-                self._before[type(stage)] = self._done, self.samples
-            if (out := _call(stage, self.samples, engine)).again_from:
-                self._done, self.samples = self._before[out.again_from]
-            else:
-                self._done, self.samples = self._done + 1, _merge(stage, self.samples, out)
-            if len(self.samples.table) > 50_000:  # Arrow would keep what a stage has freed
-                pa.default_memory_pool().release_unused()
-        return self.samples
+    if problems:
+        raise InputError("The recipe's steps do not fit together:", problems)

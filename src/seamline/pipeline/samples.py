@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from seamline.engine.audio import Stored
 from seamline.engine.store import Ref
 from seamline.fields import DTYPES, Field, FieldType, Row
+from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
+from seamline.sample_types import SampleType
 
 Scope = Literal["found", "candidates", "selected"]
 _BATCH = 2_048  # the most samples that are Python objects at once
@@ -31,10 +33,17 @@ class Working(NamedTuple):
     def name(self) -> str:
         return f"\0{self.title}"  # which no column of a user's is called
 
+    def of(self, side: str) -> "Working":
+        return Working(self.title + side, self.type)
+
 
 REJECTION = Working("rejection", "string")
 SELECTED = Working("selected", "boolean")
 EMBEDDINGS = Working("embeddings", "string")  # a float32 .npy of the record's `embedding.shape`
+# Ingest gives these for each part: see `Working.of`.
+SOURCE_ROW = Working("source row", "integer")  # the row of the source's table that the part comes from
+FINGERPRINT = Working("fingerprint", "string")  # of the part's whole recording, where the build needs it
+PLACEHOLDER = Working("placeholder", "boolean")  # stands for a source's row that gave no sample
 
 Column = Field | Working
 Columns = dict[Column, Any]  # a list, a NumPy array or an Arrow array each
@@ -108,18 +117,26 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """A view of the table, whose rows are in uid order, rejected ones included. Nothing changes it."""
+    """A view of the table, whose rows are in uid order, rejected ones included. Methods return new views."""
 
-    record: Record  # of the stages so far
+    context: Context
+    record: Record = field(default_factory=Record)  # of the stages so far
     table: pa.Table = field(default_factory=lambda: pa.table({}))
     fields: dict[str, Field] = field(default_factory=dict)
     late: frozenset[str] = frozenset()  # the fields that only the selected have
-    reserved: frozenset[str] = frozenset()  # lower-case names that a user's column never keeps
     rows: Any = None  # the positions in view, or None for all
     readable: frozenset[str] | None = None  # the fields that the stage declared, or None for all
 
     def __len__(self) -> int:
         return len(self.table if self.rows is None else self.rows)
+
+    @property
+    def sample_type(self) -> SampleType:
+        return self.context.sample_type
+
+    @property
+    def sample_rate(self) -> int:
+        return self.record.provenance.sample_rate
 
     def within(self, scope: Scope) -> Self:
         if scope == "found":
@@ -129,6 +146,10 @@ class Samples:
             mask = pc.and_(mask, self.table[SELECTED.name].fill_null(False))
         rows = np.flatnonzero(mask)
         return replace(self, rows=None if len(rows) == len(self.table) else rows)
+
+    def unrestricted(self) -> Self:
+        """For columns that a stage uses only where they happen to exist."""
+        return replace(self, readable=None)
 
     def take(self, positions: Any) -> Self:
         """Those at these positions of the view."""
@@ -161,28 +182,26 @@ class Samples:
 
     def seconds(self) -> np.ndarray:
         """The length of each sample's take or, before that is made, of its parts together."""
-        sample_type = self.record.sample_type
+        sample_type = self.sample_type
         members = (
             [sample_type.whole]
             if Working(sample_type.whole).name in self.table.column_names
             else sample_type.parts.values()
         )
         frames = sum(np.asarray(self.detail(member, "frames"), dtype=np.float64) for member in members)
-        return np.asarray(frames / self.record.sample_rate)
+        return np.asarray(frames / self.sample_rate)
 
     def each_refs(self) -> Iterator[tuple[Ref, ...]]:
         """Each sample's parts."""
         found = replace(self, rows=None)
-        return rows_in(
-            *(found.detail(each, "ref") for each in self.record.sample_type.parts.values()), at=self.rows
-        )
+        return rows_in(*(found.detail(each, "ref") for each in self.sample_type.parts.values()), at=self.rows)
 
     def refs(self) -> list[tuple[Ref, ...]]:
         return list(self.each_refs())
 
     def __iter__(self) -> Iterator[Sample]:
         names = [name for name in self.fields if self.readable is None or name in self.readable]
-        members = self.record.sample_type.members
+        members = self.sample_type.members
         for start in range(0, len(self), _BATCH):
             some = self.take(range(start, min(start + _BATCH, len(self))))
             audio = [[each and Stored(**each) for each in some[Working(member)]] for member in members]
@@ -197,18 +216,6 @@ class Samples:
 
     def having(self, *roles: str) -> list[Field]:
         return [each for each in self.fields.values() if each.role in roles]
-
-    def free_name(self, name: str, taken: Iterable[str] = ()) -> str:
-        """The name for a user's column: its own, or with `source_` in front where that is taken."""
-        used = self.reserved | {each.lower() for each in (*self.fields, *taken)}
-        while name.lower() in used:
-            name = f"source_{name}"
-        return name
-
-    def renamed(self, names: Mapping[str, str]) -> Self:
-        fields = [replace(each, name=names.get(each.name, each.name)) for each in self.fields.values()]
-        table = self.table.rename_columns([names.get(name, name) for name in self.table.column_names])
-        return replace(self, table=table, fields={each.name: each for each in fields})
 
     def plus(self, columns: Columns) -> Self:
         """With these values for the samples in view. The others keep what they had, or null."""
@@ -234,8 +241,10 @@ class Samples:
         rejected = self.take(positions).plus({REJECTION: [reasons[each] for each in positions]})
         return replace(self, table=rejected.table)
 
-    def without(self, positions: Sequence[int]) -> Self:
+    def without(self, positions: Any) -> Self:
         """All the samples but those at these positions of the view."""
+        if not len(positions):
+            return replace(self, rows=None)
         kept = np.ones(len(self.table), bool)
         kept[self.take(positions).rows] = False
         return replace(self, table=self.table.filter(kept), rows=None)

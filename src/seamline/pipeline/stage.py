@@ -1,44 +1,30 @@
-"""A stage says what it is set by, reads, writes and needs. The recipe and the dry run derive from that."""
+"""The parts of a builder declare their settings, columns and needs. The recipe's schema derives from that."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from seamline.engine.audio import EarlyStep
 from seamline.engine.runner import Engine
 from seamline.fields import Field
-from seamline.pipeline.checks import UNDECLARED, Verified
+from seamline.pipeline.checks import UNDECLARED, Evidence, Verified
+from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Columns, Samples, Scope
 from seamline.sample_types import SampleType
 from seamline.settings import Need, sections_of
 
+if TYPE_CHECKING:
+    from seamline.versions.previous import Previous
+
 Section = TypeVar("Section")
-
-
-@dataclass(frozen=True)
-class Build:
-    """What the recipe and the command line give to every stage."""
-
-    sample_type: SampleType
-    recipe: Any
-    seed: int = 0
-    skip_bad: bool = False
-    audio_folder: Path | None = None  # --sources
-    output: Path = Path()
-    trust_code: bool = False
-    dry_run: bool = False
-    early_steps: list[EarlyStep] = field(default_factory=list)  # gathered from the stages
 
 
 @dataclass
 class Output(Record):
     columns: Columns = field(default_factory=dict)  # a value for each sample that the stage was given
     rejections: dict[int, str] = field(default_factory=dict)  # by position: "kind: the figures"
-    removed: list[int] = field(default_factory=list)  # by position: they leave no trace, unlike the rejected
-    again_from: "type[Stage[Any]] | None" = None  # the build goes back to that stage, and drops this output
 
 
 @dataclass
@@ -53,31 +39,28 @@ class Forecast:
     tasks: int | None = None  # known where the audio is on disk
 
 
-class Stage(ABC, Generic[Section]):
+class Component(Generic[Section]):
+    """Any part of a builder: its sources, ingest, or a stage. Every declaration has a default."""
+
     key: ClassVar[str | None] = None  # its key in the recipe, such as `embed` or `gates.fidelity`
     section: ClassVar[Any] = None  # the type of that key's value
     default: ClassVar[Any] = None  # with None, it runs only where the recipe names it
     always: ClassVar[bool] = False  # it runs without its key too, and then has None for settings
-    empty_means_default: ClassVar[bool] = False  # whether the key with nothing after it asks for the defaults
+    empty_means_default: ClassVar[bool] = False  # the key with nothing after it turns it on
     owned_keys: ClassVar[tuple[str, ...]] = ()  # keys in a shared section that have no use without it
 
-    on: ClassVar[Scope] = "candidates"  # the samples that it is given
-    open_ended: ClassVar[bool] = False  # whether the data or a model decides on further fields
-    fills: ClassVar[tuple[str, ...]] = ()  # the user's columns that it completes. Others make way for its own
-    # Whether its names are kept from users' columns even where it is off. In a new stage that would rename
-    # columns in old recipes' releases.
-    reserves: ClassVar[bool] = False
-
+    fills: ClassVar[tuple[str, ...]] = ()  # the source's columns that it completes
+    rejects: ClassVar[tuple[str, ...]] = ()  # its kinds of rejection, for `Evidence.reached`
     verified: ClassVar[Verified | tuple[Verified, ...]] = UNDECLARED  # how `verify --deep` checks it
     version: ClassVar[int] = 1  # raise it when its own code, outside its steps, would give other values
     alters_audio: ClassVar[bool] = False  # so that what was measured before it cannot be measured again
 
-    def __init__(self, settings: Section, build: Build) -> None:
-        self.settings, self.build, self.sample_type = settings, build, build.sample_type
+    def __init__(self, settings: Section, context: Context) -> None:
+        self.settings, self.context, self.sample_type = settings, context, context.sample_type
 
     @classmethod
-    def instances(cls, settings: Any, build: Build) -> Sequence[Self]:
-        return [] if cls.key and not cls.always and settings in (None, ()) else [cls(settings, build)]
+    def instances(cls, settings: Any, context: Context) -> Sequence[Self]:
+        return [] if cls.key and not cls.always and settings in (None, ()) else [cls(settings, context)]
 
     @classmethod
     def called(cls) -> str:
@@ -89,14 +72,11 @@ class Stage(ABC, Generic[Section]):
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
-        """What it can write, as far as that is known without a recipe."""
+        """The columns that it can write with any recipe. A source's column never keeps one of these names."""
         return []
 
-    @classmethod
-    def reserved(cls, sample_type: SampleType) -> Iterable[str]:
-        return [each.name for each in cls.fields(sample_type)] if cls.reserves else []
-
     def writes(self) -> list[Field]:
+        """The columns that it writes with this recipe."""
         return self.fields(self.sample_type)
 
     def reads(self) -> Iterable[str] | None:
@@ -118,13 +98,32 @@ class Stage(ABC, Generic[Section]):
     def forecast(self, forecast: Forecast) -> None:
         """Say what it would do, with no download and no call."""
 
-    @abstractmethod
-    def run(self, samples: Samples, engine: Engine) -> Output: ...
+    @classmethod
+    def inherit(cls, release: Evidence, state: "Previous") -> "Previous":
+        """Add the statistics and choices that it made in that release, for the next version to keep."""
+        return state
 
     def output(self, columns: Columns | None = None, resolved: Any = None) -> Output:
         """`resolved` is its section of the release's recipe, which must give the same result again."""
-        out = Output(self.sample_type, self.build.seed, columns=columns or {})
+        out = Output(columns or {})
         if resolved is not None and self.key:
             group, _, key = self.key.partition(".")
-            out.recipe[group] = {key: resolved} if key else resolved
+            out.provenance.recipe[group] = {key: resolved} if key else resolved
         return out
+
+
+class Stage(Component[Section], ABC):
+    """Gets the table of samples, and returns columns and rejections.
+
+    A new stage needs `fields`, `reads`, `run` and `verified`, and a `key` and `section` if it has settings.
+    """
+
+    on: ClassVar[Scope] = "candidates"  # the samples that it is given
+    open_ended: ClassVar[bool] = False  # whether the data or a model decides on further fields
+
+    @abstractmethod
+    def run(self, samples: Samples, engine: Engine) -> Output: ...
+
+
+ComponentClass = type[Component[Any]]
+StageClass = type[Stage[Any]]

@@ -146,7 +146,7 @@ class LabelTable(Document):
 
 
 class SplitBy(Document):
-    by: str
+    by: str | list[str]
     test: Annotated[float, pydantic.Field(ge=0, le=1)]
     validation: Annotated[float, pydantic.Field(ge=0, le=1)]
 

@@ -20,6 +20,13 @@ MANIFEST = "manifest.parquet"
 CANDIDATES = "candidates.parquet"
 LABELS = "labels.parquet"
 INPUTS = "inputs"
+# Under inputs/: what a version inherited, so that it builds again without its ancestors.
+INHERITED = (
+    "previous.json",
+    "previous-samples.parquet",
+    "previous-choices.parquet",
+    "previous-audio.parquet",
+)
 
 # What candidates.parquet holds beyond a sample's own fields.
 OUTCOME = (

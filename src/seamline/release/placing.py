@@ -52,7 +52,7 @@ class Placer:
     def __init__(
         self, engine: Engine, form: Format, folder: Path, room: DiskSpace, previous: Path | None
     ) -> None:
-        self._room, output = room, room.build.output
+        self._room, output = room, room.context.output
         self.engine, self.form, self.folder, self.output = engine, form, folder, output
         # In the cache a cluster's workers can reach them, and they outlast a build that is stopped.
         self.work = engine.store.shards / fingerprint(os.fsencode(output).hex())

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,18 +10,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from seamline.audio.pcm import to_float
 from seamline.errors import CheckFailed, InputError, SeamlineError
 from seamline.fields import Field, Row
-from seamline.io.canonical import file_sha256, sha256
+from seamline.io.canonical import file_sha256
 from seamline.io.tables.yaml_file import read_yaml
 from seamline.release import names
 from seamline.release.format import Provenance, SampleSchema, refuse_newer
 from seamline.release.parsing.arrays import decode_pcm
 from seamline.release.parsing.parquet import Parquet
 from seamline.release.parsing.table import LazyTable, as_rows
+from seamline.release.shard_audio import LOCATION, ShardAudio
 from seamline.release.vectors import Vectors
 from seamline.sample_types import SAMPLE_TYPES
 
@@ -34,13 +33,13 @@ class Release:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._last_group: tuple[Any, int, Any] = None, 0, ()  # so that reading in order unpacks each once
         if not (folder / names.PROVENANCE).is_file() or not (folder / names.SUMS).is_file():
             raise InputError(f"{folder} is not a release: it lacks {names.PROVENANCE} or {names.SUMS}.")
         with self._reading(names.PROVENANCE):
             self.provenance: dict[str, Any] = json.loads((folder / names.PROVENANCE).read_bytes())
             refuse_newer(self.provenance, folder)
-            self._layout = SAMPLE_TYPES[self.provenance["builder"]]
+            self._sample_type = SAMPLE_TYPES[self.provenance["builder"]]
+        self._audio = ShardAudio(self._sample_type)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -78,20 +77,16 @@ class Release:
             return to_float(decode_pcm(data, self._facts.sample_rate)), self._facts.sample_rate
 
     def flac(self, uid: str, column: str | None = None) -> bytes:
-        column = column or self._layout.whole
-        if column not in self._layout.members:
+        column = column or self._sample_type.whole
+        if column not in self._sample_type.members:
             raise InputError(
-                f"There is no audio called {column!r}; choose from {list(self._layout.members)}."
+                f"There is no audio called {column!r}; choose from {list(self._sample_type.members)}."
             )
-        located = ("uid", "shard", "offset", "shard_row", f"{column}_sha256")
-        return self._flac_of(self._row(uid, located), column)
+        return self._flac_of(self._row(uid, (*LOCATION, f"{column}_sha256")), column)
 
     def _flac_of(self, row: Row, column: str) -> bytes:
-        read = self._from_parquet if row["offset"] is None else self._from_tar
         with self._reading(f"{column} of {row['uid']} in {row['shard']}"):
-            if sha256(data := read(row, column)) != row[f"{column}_sha256"]:
-                raise ValueError("it does not have the manifest's hash")
-        return data
+            return self._audio.flac(self._inside(row["shard"]), row, column)
 
     def embeddings(self, uid: str) -> np.ndarray:
         if not self._facts.embedding:
@@ -156,32 +151,6 @@ class Release:
         if not names.is_inside(name):
             raise CheckFailed(f"{self.folder} names {name!r}, which lies outside it.")
         return self.folder / name
-
-    def _from_tar(self, row: Row, column: str) -> bytes:
-        # Tools that rewrite WebDataset shards lower-case the suffixes.
-        wanted = f"{row['uid']}.{self._layout.members[column]}".lower()
-        with self._inside(row["shard"]).open("rb") as file:
-            file.seek(row["offset"])
-            with tarfile.open(fileobj=file, mode="r:") as tar:
-                for member, _ in zip(tar, range(len(self._layout.members) + 1), strict=False):
-                    if member.isreg() and member.name.lower() == wanted:
-                        file.seek(member.offset_data)
-                        return file.read(min(member.size, os.fstat(file.fileno()).st_size))
-        raise KeyError(wanted)
-
-    def _from_parquet(self, row: Row, column: str) -> bytes:
-        where, first, audio = self._last_group
-        if where == (row["shard"], column) and 0 <= row["shard_row"] - first < len(audio):
-            return bytes(audio[row["shard_row"] - first]["bytes"].as_py())
-        with pq.ParquetFile(self._inside(row["shard"])) as file:
-            index = row["shard_row"]
-            for group in range(file.num_row_groups):
-                if index < (count := file.metadata.row_group(group).num_rows):
-                    audio = file.read_row_group(group, [column])[column]
-                    self._last_group = (row["shard"], column), row["shard_row"] - index, audio
-                    return bytes(audio[index]["bytes"].as_py())
-                index -= count
-        raise IndexError(row["shard_row"])
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[None]:

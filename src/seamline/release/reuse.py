@@ -3,34 +3,39 @@
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow.parquet as pq
 
 from seamline.engine.store import Store, ref_sha256
 from seamline.io.canonical import file_sha256, fingerprint, sha256
-from seamline.pipeline.record import Record
+from seamline.pipeline.samples import Samples
 from seamline.release import names, staging
 from seamline.release.parsing.documents import yaml_document
-from seamline.versions import storage
-from seamline.versions.previous import Previous
 
-_LINEAGE = {f"{names.INPUTS}/{name}" for name in storage.FILES}
+if TYPE_CHECKING:
+    from seamline.versions.previous import Previous
+
+_LINEAGE = {f"{names.INPUTS}/{name}" for name in names.INHERITED}
 
 
-def is_still_current(store: Store, record: Record, keys: Iterable[str], output: Path) -> bool:
+def is_still_current(store: Store, samples: Samples, keys: Iterable[str], output: Path) -> bool:
     """Whether the output folder is the previous version, intact, and a new one would differ in nothing."""
-    previous = record.previous
+    previous, record = samples.context.previous, samples.record
     if not (previous and previous.release and previous.release.inventory.tree.root == output):
         return False
     listed, recipe = previous.release.inventory.listed, yaml_document(output / names.RECIPE)
-    inputs = {f"{names.INPUTS}/{name}": sha256(data) for name, data in record.inputs.items()}
+    inputs = {f"{names.INPUTS}/{name}": sha256(data) for name, data in record.contents.inputs.items()}
     inputs |= {
-        name: ref_sha256(ref) for name, ref in record.files.items() if name.startswith(f"{names.INPUTS}/")
+        name: ref_sha256(ref)
+        for name, ref in record.contents.files.items()
+        if name.startswith(f"{names.INPUTS}/")
     }
     before = {name: each for name, each in listed.items() if name.startswith(f"{names.INPUTS}/")}
     return (
         all(inputs.get(name) == before.get(name) for name in (inputs.keys() | before.keys()) - _LINEAGE)
-        and fingerprint(recipe | {"previous": None}) == fingerprint(record.recipe | {"previous": None})
+        and fingerprint(recipe | {"previous": None})
+        == fingerprint(record.provenance.recipe | {"previous": None})
         and set(keys) == previous.shards.keys()
         and set(names.hashed_files(output)) == listed.keys()
         and staging.is_intact(store, output, previous.digest)
@@ -38,7 +43,7 @@ def is_still_current(store: Store, record: Record, keys: Iterable[str], output: 
 
 
 def restore_bytes(
-    previous: Previous, key: str, folder: Path, hashes: Mapping[str, str], embedding: str | None
+    previous: "Previous", key: str, folder: Path, hashes: Mapping[str, str], embedding: str | None
 ) -> dict[str, str]:
     """Other library versions write the same samples as other bytes. Then the earlier files are taken instead.
 

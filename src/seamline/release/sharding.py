@@ -5,23 +5,29 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from seamline.errors import CheckFailed, InputError
-from seamline.io.canonical import sha256, to_json
+from seamline.fields import SPLITS
+from seamline.io.canonical import fingerprint, sha256, to_json
 from seamline.pipeline.samples import EMBEDDINGS, Samples, rows_in
 from seamline.release.names import ShardName
 from seamline.release.shards import SIZE, Contents, content_hash, ref_column
-from seamline.stages.select.split import SPLITS
-from seamline.versions.storage import shard_key
 
 _MAX_SHARDS = 5_000  # two files each in data/
 _TAR_END = 11_264  # the most that closing a tar adds
 _PER_MEMBER = 2_560  # the most that a member's headers and padding add
 _LONGEST_NUMBER = 24
+
+
+def shard_key(rows: list[str], columns: list[Any], recipe: dict[str, Any]) -> str:
+    """Equal for two shards that hold the same samples in the same form. `rows` are their `json_sha256`."""
+    form = {key: recipe.get("release", {}).get(key) for key in ("audio", "row_group_mb")}
+    return fingerprint(rows, columns, form, recipe.get("embed"))
 
 
 @dataclass(frozen=True)
@@ -46,13 +52,16 @@ class Shard:
         """What versions know it by. It costs far more than `content`."""
         rows = [sha256(to_json(each.row)) for each in self.samples]
         columns = [[each.name, each.type] for each in self.samples.fields.values()]
-        return shard_key(rows, columns, self.samples.record.recipe)
+        return shard_key(rows, columns, self.samples.record.provenance.recipe)
 
 
 def _sizes(samples: Samples) -> np.ndarray:
     """The most bytes that each sample can take. A changed number leaves it as it was."""
     record = samples.record
-    members, shape = record.sample_type.members, record.embedding.shape if record.embedding else (0, 0)
+    members, shape = (
+        samples.sample_type.members,
+        record.provenance.embedding.shape if record.provenance.embedding else (0, 0),
+    )
     sizes = np.full(len(samples), (len(members) + 1) * _PER_MEMBER + 4 * math.prod(shape))
     for member in members:
         sizes += np.asarray(samples.detail(member, "size"))
@@ -87,9 +96,10 @@ def runs(sizes: np.ndarray, ranks: np.ndarray, limit: float, least: float) -> It
 
 def _groups(samples: Samples) -> Iterator[tuple[str, int | None, np.ndarray]]:
     """A split, an earlier shard of it or None, and the positions. A sample stays in its shard."""
-    previous, numbers = samples.record.previous, np.full(len(samples), np.inf)  # new ones come after all
+    previous, numbers = samples.context.previous, np.full(len(samples), np.inf)  # new ones come after all
     if previous:
-        numbers[:] = [kept.shard if kept else np.inf for kept in previous.places(samples["uid"])]
+        earlier = zip(previous.places(samples["uid"]), samples["split"], strict=True)
+        numbers[:] = [kept.shard if kept and kept.split == split else np.inf for kept, split in earlier]
     splits = samples.arrow("split")
     # Another dataset's splits keep their names.
     for split in sorted(splits.unique().to_pylist(), key=lambda s: ((*SPLITS, s).index(s), s)):
@@ -103,8 +113,8 @@ def _groups(samples: Samples) -> Iterator[tuple[str, int | None, np.ndarray]]:
 def divide(samples: Samples, shard_bytes: float, group_bytes: float, notes: list[str]) -> list[Shard]:
     record, found = samples.record, samples.within("found")
     columns = {name: found.arrow(name) for name in found.fields}
-    columns |= {ref_column(member): found.detail(member, "ref") for member in record.sample_type.members}
-    if record.embedding:
+    columns |= {ref_column(member): found.detail(member, "ref") for member in samples.sample_type.members}
+    if record.provenance.embedding:
         columns[EMBEDDINGS.name] = found.arrow(EMBEDDINGS)
     table, sizes, groups = pa.table(columns), _sizes(samples), list(_groups(samples))
     # By a hash that shares nothing with the order of the uids.
@@ -116,10 +126,10 @@ def divide(samples: Samples, shard_bytes: float, group_bytes: float, notes: list
         shards = []
         for split, number, places in groups:
             limit = shard_bytes - _TAR_END if number is None else math.inf
-            following = record.previous.next_shard.get(split, 0) if record.previous else 0
+            following = samples.context.previous.next_shard.get(split, 0) if samples.context.previous else 0
             cut = runs(sizes[places], ranks[places], limit, least)
             for index, run in enumerate(cut, following if number is None else number):
-                name = ShardName(record.sample_type.builder, split, index)
+                name = ShardName(samples.sample_type.builder, split, index)
                 shards.append(Shard(name, samples.take(places[run]), table, sizes[places[run]]))
         if len(shards) <= _MAX_SHARDS:
             return shards

@@ -10,40 +10,43 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
 from seamline.errors import ServiceError
 from seamline.io.markup import size
 from seamline.io.progress import log
+from seamline.pipeline.context import Context
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Build, Output, Stage
+from seamline.pipeline.stage import Output, Stage
 from seamline.release import staging
-from seamline.sample_types import SampleType
+from seamline.release.settings import release_settings
 
 # What a sample takes beside its audio, for each of its audio files: measured on model-free builds.
 _IN_TAR, _IN_TABLES = 1_450, 450
 
 
-def _copies(recipe: Any) -> int:
-    return 2 if recipe.release.audio == "both" else 1
+def _copies(context: Context) -> int:
+    return 2 if release_settings(context).audio == "both" else 1
 
 
 def audio_bytes(samples: Samples, members: Iterable[str]) -> int:
     return sum(int(samples.detail(member, "size").to_numpy().sum()) for member in members)
 
 
-def estimated_release(recipe: Any, sample_type: SampleType, samples: int, each: float) -> float:
+def estimated_release(context: Context, samples: int, each: float) -> float:
     """`each` is the size of a sample's parts, which a join holds once more."""
-    beside: int = len(sample_type.members) * (_IN_TABLES + _IN_TAR * (recipe.release.audio != "parquet"))
-    return samples * (each * (2 if len(sample_type.parts) > 1 else 1) * _copies(recipe) + beside)
+    sample_type = context.sample_type
+    beside: int = len(sample_type.members) * (
+        _IN_TABLES + _IN_TAR * (release_settings(context).audio != "parquet")
+    )
+    return samples * (each * (2 if len(sample_type.parts) > 1 else 1) * _copies(context) + beside)
 
 
-def ways_to_shrink(recipe: Any) -> list[str]:
+def ways_to_shrink(context: Context) -> list[str]:
     halve = ["`release: {audio: parquet}` stores the audio once, which halves the release"]
     return [
-        *(halve if _copies(recipe) == 2 else []),
+        *(halve if _copies(context) == 2 else []),
         "`select: {count: N}` keeps fewer samples",
         "`audio: {sample_rate: 16000}` shrinks audio of a higher rate, in the cache too",
         "`--cache DIR` and `-o DIR` can name other disks, and `seamline cache --prune` empties the cache",
@@ -63,12 +66,15 @@ class DiskSpace:
     """The disks of a build's cache and output, which may be one."""
 
     store: Store
-    build: Build
+    context: Context
 
     def shortfalls(self, cache: float, release: float) -> list[str]:
         """A sentence for each disk that lacks the room for so many more bytes."""
         disks: dict[int, list[tuple[str, Path, float]]] = defaultdict(list)
-        for what, path, need in (("cache", self.store.root, cache), ("release", self.build.output, release)):
+        for what, path, need in (
+            ("cache", self.store.root, cache),
+            ("release", self.context.output, release),
+        ):
             if need > 0:
                 there = next(each for each in (path, *path.absolute().parents) if each.exists())
                 disks[there.stat().st_dev].append((f"{size(need)} for the {what} in {path}", there, need))
@@ -80,11 +86,11 @@ class DiskSpace:
 
     def shards(self, samples: Samples) -> int:
         """The least that the shards of these samples take: their audio, which is stored as it is."""
-        return audio_bytes(samples, self.build.sample_type.members) * _copies(self.build.recipe)
+        return audio_bytes(samples, self.context.sample_type.members) * _copies(self.context)
 
     def less_written(self, release: float) -> float:
         """What lies in the output folder, or was left by a stopped build, may serve again or be removed."""
-        for folder in (self.build.output, self.store.shards, *staging.leftovers(self.build.output)):
+        for folder in (self.context.output, self.store.shards, *staging.leftovers(self.context.output)):
             for path in folder.rglob("*"):
                 with suppress(OSError):  # another build has moved it
                     release -= path.lstat().st_size
@@ -100,7 +106,7 @@ class DiskSpace:
             raise ServiceError(
                 f"There is not enough room for this build. It needs at least {'; '.join(lacking)}. "
                 "Free some space and run it again to resume, or make it smaller:",
-                ways_to_shrink(self.build.recipe),
+                ways_to_shrink(self.context),
             )
 
 
@@ -110,12 +116,10 @@ class EstimateDiskSpace(Stage[None]):
     verified = ()
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        recipe, each = self.build.recipe, audio_bytes(samples, self.sample_type.parts.values()) / len(samples)
-        count = min(len(samples), recipe.select.count or len(samples))
-        if said := DiskSpace(engine.store, self.build).doubt(
-            0, estimated_release(recipe, self.sample_type, count, each)
-        ):
-            log.warning("%s", "\n  ".join([said, *ways_to_shrink(recipe)]))
+        context, each = self.context, audio_bytes(samples, self.sample_type.parts.values()) / len(samples)
+        count = min(len(samples), context.max_samples or len(samples))
+        if said := DiskSpace(engine.store, self.context).doubt(0, estimated_release(context, count, each)):
+            log.warning("%s", "\n  ".join([said, *ways_to_shrink(context)]))
         return self.output()
 
 
@@ -125,7 +129,7 @@ class CheckDiskSpace(Stage[None]):
     on, verified = "selected", ()
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        room = DiskSpace(engine.store, self.build)
+        room = DiskSpace(engine.store, self.context)
         if room.shortfalls(0, release := room.shards(samples)):
             room.require(0, room.less_written(release))
         return self.output()

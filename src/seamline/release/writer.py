@@ -1,51 +1,46 @@
 """Write the samples as a release."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-import pydantic
 
+from seamline.audio.pcm import pcm_sha256
 from seamline.engine.executors import InProcess, Processes
 from seamline.engine.hashes import note_hashes
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store, ref_sha256
-from seamline.fields import Field, arrow_schema, in_role
+from seamline.fields import Field, Row, arrow_schema, in_role
 from seamline.io.canonical import fingerprint, sha256, to_json_lines, to_readable_json
 from seamline.io.tables.yaml_file import to_yaml
-from seamline.pipeline.checks import ByVerifier
+from seamline.pipeline.checks import AudioCheck, CustomCheck, Evidence
+from seamline.pipeline.context import Context
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, Samples, Working
-from seamline.pipeline.stage import Build, Output, Stage
+from seamline.pipeline.stage import Output, Stage
 from seamline.release import names, staging
 from seamline.release.card import card
 from seamline.release.placing import Placer
 from seamline.release.provenance import counts, provenance, rejections
+from seamline.release.ratings import RATING_FIELDS
 from seamline.release.reuse import is_still_current, restore_bytes
+from seamline.release.settings import KEY, ReleaseSettings
 from seamline.release.sharding import Shard, divide
 from seamline.release.shards import Format, content_hash, parquet_writer, table_of, writer_code
 from seamline.release.space import DiskSpace
 from seamline.release.vectors import write_vectors
+from seamline.release.verify.card_text import check_card
 from seamline.sample_types import SampleType
-from seamline.settings import Settings
-from seamline.stages.label.ratings import RATING_FIELDS
 
 _MB = 10**6
 _ROWS_PER_GROUP = 2_000
 _MOST_CHECKED_HERE = (
     100_000  # samples. A larger check gets a process, whose memory is not added to the table's
 )
-
-
-class ReleaseSettings(Settings):
-    audio: Literal["both", "tar", "parquet"] = "both"
-    shard_mb: Annotated[float, pydantic.Field(gt=0, le=50_000)] = 256
-    row_group_mb: Annotated[float, pydantic.Field(gt=0, le=1_000)] = 16
 
 
 def _candidates(found: Samples) -> pa.Table:
@@ -84,14 +79,14 @@ def _write_embeddings(path: Path, store: Store, shards: Sequence[Shard]) -> None
 def _write(placer: Placer, samples: Samples, shards: Sequence[Shard]) -> dict[str, str]:
     """Write all that holds the selected samples, and return the hashes that are known already."""
     folder, form, hashes = placer.folder, placer.form, placer.place(shards)
-    if previous := samples.record.previous:
+    if previous := samples.context.previous:
         for shard in shards:
             hashes |= restore_bytes(
                 previous, shard.key, folder, hashes, form.embedding.name if form.embedding else None
             )
     _write_manifest(folder, form, shards)
-    if samples.record.labels:
-        _write_table(folder / names.LABELS, table_of(samples.record.labels, RATING_FIELDS))
+    if samples.record.contents.labels:
+        _write_table(folder / names.LABELS, table_of(samples.record.contents.labels, RATING_FIELDS))
     if form.embedding:
         _write_embeddings(folder / f"{form.embedding.name}.npz", placer.engine.store, shards)
     return hashes
@@ -108,9 +103,15 @@ def _uids(shards: Sequence[Shard], tar: bool) -> Iterable[tuple[str, pa.Array]]:
     return ((each.name.tar if tar else each.name.parquet, each.samples.arrow("uid")) for each in shards)
 
 
+def _check_hashes(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterator[str]:
+    for member, samples in audio.items():
+        if pcm_sha256(samples) != row[f"{member}_pcm_sha256"]:
+            yield f"its {member} decodes to other samples than the {member}_pcm_sha256 in the manifest"
+
+
 class HashAudio(Stage[None]):
-    on, reserves = "selected", True
-    verified = ByVerifier("hashes")
+    on = "selected"
+    verified = AudioCheck(_check_hashes, "All audio decodes to its PCM hash.")
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
@@ -124,74 +125,80 @@ class HashAudio(Stage[None]):
 
 
 class Write(Stage[ReleaseSettings]):
-    key, section, default, on = "release", ReleaseSettings, {}, "selected"
-    version, verified = 2, ByVerifier("card", earlier=(1,))  # the version is that of the card's wording
-
-    @classmethod
-    def reserved(cls, sample_type: SampleType) -> Iterable[str]:
-        """The other columns of a release's tables, and the keys that WebDataset adds."""
-        located = [*names.manifest_fields(sample_type), *names.OUTCOME]
-        return (*(each.name for each in located), *sample_type.members, "__key__", "__url__")
+    key, section, default, on = KEY, ReleaseSettings, {}, "selected"
+    version = 2  # of the card's wording
+    verified = CustomCheck(
+        check_card, "The card's length, tables and account of its labels are true.", earlier=(1,)
+    )
 
     def reads(self) -> None:
         return None
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out = self.output(resolved=self.settings.model_dump())
-        out.facts["stages"] = {self.called(): self.version}  # the runner would add it too late
+        out.provenance.facts["stages"] = {self.called(): self.version}  # the runner would add it too late
         whole = replace(samples, record=samples.record.plus(out))
-        digest, written = _release(whole, engine, self.settings, self.build, out.notes)
+        digest, written = _release(whole, engine, self.settings, self.context, out.summary.notes)
         counted = counts(samples)
-        out.summary = {
+        out.summary.values = {
             "digest": digest,
             "samples": counted["selected"],
-            "output": str(self.build.output),
+            "output": str(self.context.output),
             "written": written,
             "found": counted["found"],
             "used": counted["candidates"],
             "rejected": rejections(samples),
             "splits": counted["splits"],
         }
-        if samples.record.previous and samples.record.previous.digest == digest:  # no new version was made
-            out.summary |= {"previous": samples.record.previous.release.provenance.previous, "changes": None}
+        previous = self.context.previous
+        if previous and previous.release and previous.digest == digest:  # no new version was made
+            out.summary.values |= {
+                "previous": previous.release.provenance.previous,
+                "changes": None,
+            }
         return out
 
 
 def _release(
-    samples: Samples, engine: Engine, settings: ReleaseSettings, build: Build, notes: list[str]
+    samples: Samples, engine: Engine, settings: ReleaseSettings, context: Context, notes: list[str]
 ) -> tuple[str, bool]:
     """Return the digest, and whether anything had to be written."""
-    record, output = samples.record, build.output
+    record, output = samples.record, context.output
     form = Format(
-        record.sample_type,
+        context.sample_type,
         tuple(samples.fields.values()),
-        record.embedding,
+        record.provenance.embedding,
         tar=settings.audio != "parquet",
         audio_in_parquet=settings.audio != "tar",
         row_group_bytes=round(settings.row_group_mb * _MB),
     )
-    store, previous = engine.store, record.previous
+    store, previous = engine.store, context.previous
     shards = divide(samples, settings.shard_mb * _MB, form.row_group_bytes, notes)
-    if previous and is_still_current(store, record, (shard.key for shard in shards), output):
+    if previous and is_still_current(store, samples, (shard.key for shard in shards), output):
         return previous.digest, False
     facts = provenance(
         samples, engine.steps, [(each.name, len(each.samples)) for each in shards], settings.audio
     )
     documents = {
-        **{name: make(_uids(shards, form.tar)) for name, make in record.shard_files.items()},
+        **{name: make(_uids(shards, form.tar)) for name, make in record.contents.shard_files.items()},
         names.CARD: card(samples, facts).encode(),
         names.SCHEMA: to_readable_json(form.schema()),
-        names.RECIPE: to_yaml(record.recipe),
+        names.RECIPE: to_yaml(record.provenance.recipe),
         names.PROVENANCE: to_readable_json(facts),
-        **{f"{names.INPUTS}/{name}": data for name, data in record.inputs.items()},
+        **{f"{names.INPUTS}/{name}": data for name, data in record.contents.inputs.items()},
     }
     candidates = _candidates(samples.within("found"))
     others = (batch.filter(pc.invert(batch["selected"])) for batch in candidates.to_batches(50_000))
     key = fingerprint(
-        [writer_code(), form.row_group_bytes, content_hash(others), sha256(to_json_lines(record.labels))],
+        [
+            writer_code(),
+            form.row_group_bytes,
+            content_hash(others),
+            sha256(to_json_lines(record.contents.labels)),
+        ],
         [shard.content for shard in shards],
         {name: sha256(data) for name, data in documents.items()},
-        record.files,
+        record.contents.files,
     )
 
     with staging.locked(output):
@@ -200,20 +207,20 @@ def _release(
             return known["digest"], False
         folder = staging.new_folder(output)
         earlier = previous.release.inventory.tree.root if previous and previous.release else None
-        placer = Placer(engine, form, folder, DiskSpace(store, build), earlier)
+        placer = Placer(engine, form, folder, DiskSpace(store, context), earlier)
         try:
             hashes = _write(placer, samples, shards)
         except BaseException:
             engine.local.close()  # no worker may write on in a folder that is being removed
             raise
         _write_table(folder / names.CANDIDATES, candidates)
-        for name in (*documents, *record.files):
+        for name in (*documents, *record.contents.files):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(
-                documents[name] if name in documents else store.get(record.files[name])
+                documents[name] if name in documents else store.get(record.contents.files[name])
             )
         digest = staging.write_sums(
-            folder, hashes | {name: ref_sha256(ref) for name, ref in record.files.items()}
+            folder, hashes | {name: ref_sha256(ref) for name, ref in record.contents.files.items()}
         )
         _check(folder, len(candidates))
         store.remember("release", key, {"digest": digest})

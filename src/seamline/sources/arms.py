@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 
 from seamline.engine.runner import Engine
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
-from seamline.pipeline.record import Record
+from seamline.pipeline.checks import Evidence, rows_of
+from seamline.pipeline.samples import PLACEHOLDER
 from seamline.sample_types import CLIPS
 from seamline.sources.cutting import FindCuts
-from seamline.sources.pairing import Take, pair, speaker_groups
-from seamline.sources.proposal import SampleSpec, SourceListing, Span
+from seamline.sources.ingest import Ingest
+from seamline.sources.pairing import GROUP_PREFIX, Take, pair, speaker_groups
+from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, Span
+from seamline.versions.previous import Previous, choice_key, hashed_id
 
 _ARMS = {
     "continuous": "its own tail",
@@ -29,78 +32,119 @@ class Recording:
     split: str
 
 
-def _tasks(recordings: Sequence[Recording], record: Record) -> list[str]:
+def _earlier_tasks(recordings: Sequence[Recording], prefix: str, previous: Previous) -> dict[str, str]:
+    """A speaker keeps the task of their name, unless their files show that it is now another person's."""
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for recording in recordings:
+        if speaker := recording.row.get("speaker"):
+            votes[speaker].update(filter(None, [previous.choice("task", prefix, recording.span.file.sha256)]))
+    named = {speaker: previous.choice("task", prefix, speaker) for speaker in votes}
+    return {
+        speaker: task
+        for speaker, tasks in votes.items()
+        if (
+            task := max(sorted(tasks), key=tasks.__getitem__)
+            if tasks and named[speaker] not in tasks
+            else named[speaker]
+        )
+    }
+
+
+def inherit(release: Evidence, state: Previous) -> Previous:
+    """Each speaker's task and each head's partners, of all candidates. A refit chooses partners afresh."""
+    choices = {
+        key: value for key, value in state.choices.items() if not (state.refit and key.startswith("partner:"))
+    }
+    columns = ("task", "arm", "speakerA", "file_sha256A", "fileA", "startA", "fileB", "startB")
+    for row in rows_of(release.candidates, columns) if release.sample_type != CLIPS else ():
+        prefix, group, number = row["task"].rpartition(GROUP_PREFIX)
+        if row.get("speakerA") is not None and group and number.isdigit():
+            for subject in (row["speakerA"], row["file_sha256A"]):
+                choices[choice_key("task", prefix, subject)] = group + number
+        if row["startB"] is not None and not state.refit:
+            head = choice_key("partner", row["arm"], row["fileA"], row["startA"])
+            choices[head] = hashed_id(row["fileB"], row["startB"])
+    return replace(state, choices=choices)
+
+
+def _tasks(recordings: Sequence[Recording], out: ListingBuilder) -> list[str]:
     """Every task lies inside one split, so no pair links two."""
     speakers: dict[str, set[str]] = defaultdict(set)
     for each in recordings:
         speakers[each.split].update(filter(None, [each.row.get("speaker")]))
     prefixes, groups = {split: f"{split}-" if len(speakers) > 1 else "" for split in speakers}, {}
     for split, names in speakers.items():
-        earlier = (
-            {name: record.previous.choice("task", prefixes[split], name) for name in names}
-            if record.previous
-            else {}
-        )
-        groups[split] = speaker_groups(
-            names, record.seed, {name: task for name, task in earlier.items() if task}
-        )
+        own = [recording for recording in recordings if recording.split == split]
+        earlier = _earlier_tasks(own, prefixes[split], out.context.previous) if out.context.previous else {}
+        groups[split] = speaker_groups(names, out.context.seed, earlier)
     return [
         prefixes[each.split]
-        + (each.row.get("task") or groups[each.split].get(each.row.get("speaker") or "", "speakers-unknown"))
+        + (
+            each.row.get("task")
+            or groups[each.split].get(each.row.get("speaker") or "", f"{GROUP_PREFIX}unknown")
+        )
         for each in recordings
     ]
 
 
-def _takes(
-    record: Record, engine: Engine, offer: SourceListing, recordings: Sequence[Recording]
-) -> list[Take]:
-    tasks, takes, silent = _tasks(recordings, record), [], 0
+def _takes(out: ListingBuilder, engine: Engine, recordings: Sequence[Recording]) -> list[Take]:
+    tasks, takes, silent = _tasks(recordings, out), [], 0
     by_file = defaultdict(list)
     for index, each in enumerate(recordings):
         if each.span.file.sha256:
             by_file[each.span.file].append(index)
+    audio = out.context.settings(Ingest)
     items = [[recordings[index].span for index in indices] for indices in by_file.values()]
     for (file, indices), result in zip(
-        by_file.items(), engine.stream(FindCuts(record.channel), items), strict=True
+        by_file.items(), engine.stream(FindCuts(audio.channel if audio else None), items), strict=True
     ):
         if "bad" in result:
-            offer.bad[file.name] = result["bad"]
+            out.bad[file.name] = result["bad"]
         for index, found in zip(indices, result.get("spans", ()), strict=False):
             if "bad" in found:
-                offer.bad[recordings[index].span.title or file.name] = found["bad"]
+                out.bad[recordings[index].span.title or file.name] = found["bad"]
                 continue
             silent += found["silent"]
             speaker, gain = recordings[index].row.get("speaker"), found["gain"]
             for start, head_end, tail_start, end in found["cuts"]:
-                head, tail = Span(file, start, head_end, gain), Span(file, tail_start, end, gain)
+                whole = replace(recordings[index].span, gain=gain, title=None)
+                head, tail = (
+                    replace(whole, start=start, end=head_end),
+                    replace(whole, start=tail_start, end=end),
+                )
                 takes.append(
                     Take(head, tail, (end - tail_start) / found["rate"], speaker, tasks[index], index)
                 )
     files = len({each.span.file.name for each in recordings})
-    record.facts["recordings"] = {"files": files, "takes": len(takes), "silent_stretches": silent}
+    out.provenance.facts["recordings"] = {"files": files, "takes": len(takes), "silent_stretches": silent}
     if silent:
-        record.notes.append(f"{silent} silent stretches of long recordings were left out.")
+        out.summary.notes.append(f"{silent} silent stretches of long recordings were left out.")
     return takes
 
 
 def cut_and_pair(
-    record: Record,
+    out: ListingBuilder,
     engine: Engine,
-    offer: SourceListing,
     fields: Sequence[Field],
     recordings: Sequence[Recording],
-) -> None:
-    takes = _takes(record, engine, offer, recordings)
+) -> list[SampleSpec]:
+    takes = _takes(out, engine, recordings)
     columns = [each for each in fields if each.name not in ("file_name", "task")]
-    offer.fields = [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER]
-    offer.extra_fields = [
+    out.fields = [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER]
+    out.extra_fields = [
         replace(each, name=each.name + side, meaning=f"Of the whole recording that part {side} was cut from.")
         for each in columns
         for side in "AB"
     ]
+
+    def extra(*indices: int) -> Row:
+        rows = zip("AB", (recordings[index].row for index in indices), strict=True)
+        return {field.name + side: row[field.name] for side, row in rows for field in columns}
+
+    specs = []
     made: Counter[str] = Counter()
     lacking: Counter[str] = Counter()
-    for arm, first, second in pair(takes, record.seed, record.previous):
+    for arm, first, second in pair(takes, out.context.seed, out.context.previous):
         (made if second else lacking)[arm] += 1
         if second:
             same = None if arm == "other_recording" else arm != "other_speaker"
@@ -111,29 +155,38 @@ def cut_and_pair(
                 "true_continuous": first is second,
                 "true_same_speaker": same,
             }
-            sides = {"A": recordings[first.recording].row, "B": recordings[second.recording].row}
-            extra = {each.name + side: sides[side][each.name] for each in columns for side in sides}
-            offer.proposals.append(SampleSpec((first.head, second.tail), row, extra))
-    record.facts["recordings"]["without_partner"] = dict(lacking)
-    record.notes += [f"{count} heads have no {arm} partner in their task." for arm, count in lacking.items()]
+            specs.append(SampleSpec((first.head, second.tail), row, extra(first.recording, second.recording)))
+    # A withdrawal or a filter must reach the rows that gave no pair, too.
+    for index in sorted(set(range(len(recordings))) - {take.recording for take in takes}):
+        span = recordings[index].span
+        unread = replace(span, file=SourceFile.absent(span.file.name))
+        row = {"uid": f"unused-row-{index}", PLACEHOLDER.name: True}
+        specs.append(SampleSpec((unread, unread), row, extra(index, index)))
+    out.provenance.facts["recordings"]["without_partner"] = dict(lacking)
+    out.summary.notes += [
+        f"{count} heads have no {arm} partner in their task." for arm, count in lacking.items()
+    ]
 
     arms = "; ".join(f"`{arm}`, {what}" for arm, what in _ARMS.items() if arm in made)
-    record.method.append(
+    out.card.method.append(
         "**Parts.** Each recording, split at pauses if it is longer than 25 s, is cut at the quietest point "
         "of its middle 40 %. At the cut 10 ms are dropped, so that adjacent samples cannot give a continuous "
         f"take away. Each head (part A) gets one tail (part B) per arm: {arms}. Partners come from the same "
         "task, by seeded hash among the three tails nearest in length to the head's own."
     )
-    record.caveats.append(
+    out.card.caveats.append(
         "The mix of arms is designed. It says nothing about how often real joins are edits, and "
         "`true_continuous` is a fact about the parts, not a rating of how the join sounds."
     )
-    record.caveats.append("A part appears in several samples, so evaluate by task or speaker, never by row.")
+    out.card.caveats.append(
+        "A part appears in several samples, so evaluate by task or speaker, never by row."
+    )
+    return specs
 
 
-def state_assumption(record: Record, recordings: Sequence[Recording], from_paths: bool = False) -> None:
+def state_assumption(out: ListingBuilder, recordings: Sequence[Recording], from_paths: bool = False) -> None:
     """No table vouches for a speaker that comes from a path, or for a cut that has none."""
-    joins = record.sample_type != CLIPS
+    joins = out.sample_type != CLIPS
     doubted = [each for each in recordings if from_paths or (joins and not each.row.get("speaker"))]
     if not doubted:
         return
@@ -148,5 +201,5 @@ def state_assumption(record: Record, recordings: Sequence[Recording], from_paths
             else ", unless `diarize` tells voices apart"
         )
     assumption = f"No table names the speakers{which}, so one speaker to a {unit} is assumed{effect}."
-    record.notes.append(assumption)
-    record.caveats.append(assumption)
+    out.summary.notes.append(assumption)
+    out.card.caveats.append(assumption)

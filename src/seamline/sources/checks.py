@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from seamline.audio.decode import MAX_PART_S
 from seamline.fields import Row
-from seamline.pipeline.checks import CannotCheck, Evidence
+from seamline.pipeline.checks import CannotCheck, DeepEvidence, Evidence
 from seamline.pipeline.findings import disagreements
 from seamline.release import names
 
@@ -63,7 +63,7 @@ def truths(release: Evidence) -> Iterator[str]:
             yield from _said(row, shown, "by its cuts and speakers")
 
 
-def table(release: Evidence) -> Iterator[str]:
+def table(release: DeepEvidence) -> Iterator[str]:
     """Each part has the values of a row that names its file, and of several the segment that holds it."""
     source, sample_type = release.recipe["source"], release.sample_type
     own: tuple[str, ...]

@@ -15,7 +15,7 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import BadAudio
 from seamline.sources.parts import check_unchanged
-from seamline.sources.proposal import Span
+from seamline.sources.specs import Span
 
 MIN_HALF_S = 0.1
 

@@ -12,7 +12,6 @@ from seamline.io.canonical import to_json_lines
 from seamline.io.files import FileTree
 from seamline.io.tables.reader import read_table
 from seamline.models.location import Revision
-from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
 from seamline.services.hub.remote import is_address, parse_address
 from seamline.settings import Need, OneOrSeveral, RecipePath, beside_recipe
@@ -24,7 +23,8 @@ from seamline.sources.foreign.proposals import Unpack, propose
 from seamline.sources.foreign.reading import read
 from seamline.sources.foreign.survey import Survey, kind_of, survey
 from seamline.sources.layouts import LayoutName
-from seamline.sources.proposal import SOURCES, Estimate, Source, SourceListing
+from seamline.sources.source import SOURCES, Estimate, Source
+from seamline.sources.specs import ListingBuilder, SourceListing
 
 # For a dry run, which downloads no audio: 16 kHz speech as FLAC, in clips of a usual length.
 _BYTES_PER_S, _USUAL_CLIP_S = 20_000, 10
@@ -63,31 +63,31 @@ class Dataset(Source):
     def needs(self) -> list[Need]:
         return [Need("service", f"the Hub, for {self.path}")] if is_address(self.path) else []
 
-    def estimate(self, record: Record) -> Estimate | None:
+    def estimate(self, out: ListingBuilder) -> Estimate | None:
         if not is_address(self.path):
             return None
         found = survey(open_dataset(self.path, self.revision, None), self.config, self.files, self.layout)
         seconds = sum(shard.file.size for shard in found.shards) / _BYTES_PER_S
         counted = sum(found.card.counts(found.config).values()) if found.whole else 0
         count = counted or max(len(found.shards), round(seconds / _USUAL_CLIP_S))
-        record.notes.append(
+        out.summary.notes.append(
             f"The size of {found.tree.location} is a rough guess from its card and its bytes."
         )
-        if record.sample_type == CLIPS:
+        if out.sample_type == CLIPS:
             return Estimate(count, seconds / count)
         if "partA" in found.card.prose:  # pairs, whose joins hold the audio a second time
             return Estimate(count, seconds / count / 2)
         return Estimate(3 * count, seconds / count)  # three arms for each recording
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
-        found = survey(self._open(engine, audio_folder), self.config, self.files, self.layout)
+    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+        found = survey(self._open(engine, out.context.audio_folder), self.config, self.files, self.layout)
         hashes = found.pins()
         self._check_pins(found.tree, hashes)
         contents = read(found, Unpack(), engine)
-        offer, resolved = propose(record, engine, found, contents, self.columns, self.labels)
-        record.inputs[HASHES] = to_json_lines({"file": name, "sha256": hashes[name]} for name in hashes)
-        self._describe(record, found, resolved)
-        return offer
+        specs, resolved = propose(out, engine, found, contents, self.columns, self.labels)
+        out.contents.inputs[HASHES] = to_json_lines({"file": name, "sha256": hashes[name]} for name in hashes)
+        self._describe(out, found, resolved)
+        return out.finish(specs)
 
     def _open(self, engine: Engine, audio_folder: Path | None) -> FileTree:
         if audio_folder is None:
@@ -121,7 +121,7 @@ class Dataset(Source):
                 sorted(problems),
             )
 
-    def _describe(self, record: Record, found: Survey, resolved: dict[str, Any]) -> None:
+    def _describe(self, out: ListingBuilder, found: Survey, resolved: dict[str, Any]) -> None:
         """A local dataset goes by no name, since the release must not depend on where it lies."""
         tree, declared = found.tree, found.card.license
         if is_address(self.path):
@@ -139,20 +139,24 @@ class Dataset(Source):
             **resolved,
         }
         choice = {key: value for key, value in choice.items() if value}
-        record.recipe["source"] = {"kind": "dataset", "path": path, **choice, **pins}
+        out.provenance.recipe["source"] = {"kind": "dataset", "path": path, **choice, **pins}
         facts = {
             "revision": revision,
             "declared_license": declared,
             "synthetic": bool(found.synthetic_signs()),
         }
-        record.sources.append({"name": name, "kind": "dataset", **pins, **facts})
-        record.method.insert(
+        out.provenance.sources.append({"name": name, "kind": "dataset", **pins, **facts})
+        out.card.method.insert(
             0,
             f"**Source.** The audio comes from {origin}. `inputs/{HASHES}` has the hash of every file read.",
         )
         if facts["synthetic"]:
-            record.caveats.append("The source dataset describes its audio as synthetic.")
+            out.card.caveats.append("The source dataset describes its audio as synthetic.")
         if found.card.fault:
-            record.notes.append(f"The source's {found.card.fault}, so its configs and licence were not read.")
+            out.summary.notes.append(
+                f"The source's {found.card.fault}, so its configs and licence were not read."
+            )
         if declared not in ("unknown", self.license):
-            record.notes.append(f"The source's card declares {declared}, and the recipe says {self.license}.")
+            out.summary.notes.append(
+                f"The source's card declares {declared}, and the recipe says {self.license}."
+            )

@@ -16,9 +16,9 @@ from seamline.io.canonical import to_json_lines
 from seamline.io.files import FileTree
 from seamline.io.markup import terminal
 from seamline.io.tables.reader import read_table
-from seamline.pipeline.record import Record
 from seamline.settings import RecipePath
-from seamline.sources.proposal import Source, SourceFile, SourceListing
+from seamline.sources.source import Source
+from seamline.sources.specs import ListingBuilder, SourceFile
 
 HASHES = "sources.jsonl"
 MISSING = "missing: no such file"
@@ -71,10 +71,8 @@ class FileSource(Source):
     path: RecipePath
     hashes: RecipePath | None = None
 
-    def hashed(
-        self, record: Record, store: Store, offer: SourceListing, folder: Path, names: Iterable[str]
-    ) -> Hashed:
-        """Those that cannot be read go into `offer.bad`."""
+    def hashed(self, out: ListingBuilder, store: Store, folder: Path, names: Iterable[str]) -> Hashed:
+        """Those that cannot be read go into `out.bad`."""
         ordered = sorted(set(names))
         if odd := [terminal(name) for name in ordered if terminal(name) != name or "\\" in name]:
             raise InputError(
@@ -91,11 +89,11 @@ class FileSource(Source):
                     stamps.append(stamp)
                 else:
                     gone = isinstance(found, FileNotFoundError)
-                    offer.bad[name] = MISSING if gone else f"unreadable: {found.strerror}"
+                    out.bad[name] = MISSING if gone else f"unreadable: {found.strerror}"
                 advance(1)
         files = Hashed(root, readable, bytes(digests), stamps)
         self._check_pins(ordered, files, folder)
-        record.inputs[HASHES] = to_json_lines(
+        out.contents.inputs[HASHES] = to_json_lines(
             {"file": name, "sha256": files.sha256(name)} for name in ordered
         )
         return files
@@ -119,8 +117,8 @@ class FileSource(Source):
                 changed,
             )
 
-    def describe(self, record: Record, kind: str, **resolved: Any) -> None:
+    def describe(self, out: ListingBuilder, kind: str, **resolved: Any) -> None:
         """Add the source to the provenance and to the resolved recipe."""
         common = {"license": self.license, "credit": self.credit}
-        record.sources.append({"name": kind, "kind": kind, **common, "hashes": f"inputs/{HASHES}"})
-        record.recipe["source"] = {"kind": kind, **resolved, "hashes": f"inputs/{HASHES}", **common}
+        out.provenance.sources.append({"name": kind, "kind": kind, **common, "hashes": f"inputs/{HASHES}"})
+        out.provenance.recipe["source"] = {"kind": kind, **resolved, "hashes": f"inputs/{HASHES}", **common}

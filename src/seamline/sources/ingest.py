@@ -1,11 +1,11 @@
-"""From what a source offers to the table of samples: stored parts, provenance, and every bad file by name."""
+"""From a listing to the table of samples: stored parts, provenance, and every bad file by name."""
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import islice, repeat
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pydantic
 
 from seamline.audio.level import samples_in
-from seamline.engine.audio import Stored, packing_outlines
+from seamline.engine.audio import EarlyStep, Stored, packing_outlines
 from seamline.engine.runner import Engine
 from seamline.engine.step import Repeatable, Result
 from seamline.errors import InputError
@@ -28,29 +28,36 @@ from seamline.fields import (
     TRUE_SAME_SPEAKER,
     UID,
     Field,
+    Row,
     in_role,
 )
-from seamline.pipeline.checks import ByVerifier
+from seamline.pipeline.checks import AudioCheck, Evidence
+from seamline.pipeline.findings import disagreements
+from seamline.pipeline.record import Record
 from seamline.pipeline.samples import (
+    FINGERPRINT,
+    PLACEHOLDER,
     REJECTION,
     SELECTED,
+    SOURCE_ROW,
     Column,
     Columns,
     Samples,
-    Tabulator,
     Working,
-    batches,
     rows_in,
     tabulate,
 )
-from seamline.pipeline.stage import Output, Stage
+from seamline.pipeline.stage import Component
 from seamline.release.space import DiskSpace
 from seamline.sample_types import CLIPS, SampleType
 from seamline.settings import Settings
-from seamline.sources import span_index
+from seamline.sources import specs
 from seamline.sources.disk_space import require_for_parts
+from seamline.sources.fingerprints import FingerprintRecordings
 from seamline.sources.parts import MAX_SKEW_DB, ReadRate, StoreParts
-from seamline.sources.proposal import SourceListing, derived_uid
+from seamline.sources.span_index import SpanIndex
+from seamline.sources.specs import LICENSE, PLACE, SourceListing, derived_uid, spans_in
+from seamline.stages.join import Join
 
 DEFAULT_TASK = "all"
 _UID = "^[A-Za-z0-9_-]{1,200}$"
@@ -64,9 +71,8 @@ _ORIGIN = [
     Field("file_gain", "number", "Below 1 where a source above full scale was scaled down.", None, 0, 1),
 ]
 _FILE, _SHA256, _FILE_RATE, _START, _END, _GAIN = _ORIGIN
-_LICENSE = Field("license", "string", "The licence of the source audio.", nullable=False)
-
-_PLACE, _STORED = Working("place", "string"), Working("stored")
+_STORED = Working("stored")
+_ROUNDING_S = 1e-4
 
 
 class AudioSettings(Settings):
@@ -75,133 +81,180 @@ class AudioSettings(Settings):
 
 
 def _fields(sample_type: SampleType, offered: Sequence[Field] = ()) -> list[Field]:
-    origin = in_role("provenance", _SAMPLE_RATE, *sample_type.sided(*_ORIGIN), _LICENSE)
+    origin = in_role("provenance", _SAMPLE_RATE, *sample_type.sided(*_ORIGIN), LICENSE)
     own = [replace(each, role="provenance") if each.role == "measure" else each for each in offered]
     return [UID, SPLIT, TASK, ARM, *sample_type.sided(TEXT), *own, *origin]
 
 
-class Ingest(Stage[AudioSettings]):
-    key, section, default, on = "audio", AudioSettings, {}, "found"
-    open_ended = reserves = True
-    verified = ByVerifier("cuts")
+def _check_lengths(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterator[str]:
+    rate = release.provenance["sample_rate"]
+    for side, member in release.sample_type.parts.items():
+        cut, file_rate = row[f"end{side}"] - row[f"start{side}"], row[f"file_rate{side}"]
+        # A resampler may round a length either way.
+        if member in audio and abs(len(audio[member]) * file_rate - cut * rate) > 2 * file_rate:
+            yield f"the length of its {member} does not fit the cut from start{side} to end{side}"
+    if release.sample_type == CLIPS and (clip := audio.get(CLIPS.whole)) is not None:
+        yield from disagreements(row, {"duration_s": len(clip) / rate}, "by its audio", _ROUNDING_S)
+
+
+@dataclass(frozen=True)
+class BadInput:
+    """What ingest could not use. The builder refuses it, unless it turns out to be withdrawn."""
+
+    uids: list[str]
+    files: list[str]
+    unlisted: Sequence[str]
+
+    def refuse(self, samples: Samples) -> None:
+        files = [] if samples.context.skip_bad else self.files
+        if self.uids or files:
+            unlisted = [
+                f"{name}: unlisted: it is in the folder, and not in the table" for name in self.unlisted
+            ]
+            remedy = "Fix them, or leave the bad files out with --skip-bad" if files else "Fix them"
+            raise InputError(f"Some inputs cannot be used. {remedy}:", self.uids + files + unlisted)
+        if not len(samples.within("candidates")):
+            raise InputError("No usable sample is left, so there is nothing to build.", self.files)
+
+
+class Ingest(Component[AudioSettings]):
+    key, section, default = "audio", AudioSettings, {}
+    verified = AudioCheck(_check_lengths, "Each part is as long as its cut.")
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return _fields(sample_type, [] if sample_type == CLIPS else [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER])
 
-    def run(self, samples: Samples, engine: Engine) -> Output:
-        offer: SourceListing = samples.record.offer
-        out, sides = self.output(), len(self.sample_type.parts)
-        ours = _fields(self.sample_type, offer.fields)
-        theirs = _pass_through(out, samples, ours, offer.extra_fields)
-        columns, spans = self._read(offer, ours, theirs)
-        _note_near_twins(out, {each.name: values for each, values in columns.items()})
-        files = span_index.SpanIndex(spans, sides, list(offer.bad))
-        earlier = samples.record.previous
-        rate = (
-            self.settings.sample_rate or (earlier and earlier.sample_rate) or _commonest_rate(engine, files)
-        )
-        join = self.build.recipe.join
-        overlap = 0 if self.sample_type == CLIPS else samples_in(join.crossfade_ms / 1000, rate)
-        channel = self.settings.channel
-        offsets: dict[str, float] = {}
-        step = StoreParts(rate, join.loudest, overlap, channel, self.build.early_steps, offer.as_stored)
-        check_room = partial(require_for_parts, DiskSpace(engine.store, self.build), step)
-        results = engine.stream(step, files, before=check_room)
-        reasons: dict[int, str] = {}
-        parts = _parts(offer, files, results, offsets, reasons)
-        parts = packing_outlines(engine.store, parts) if self.sample_type == CLIPS else parts
-        rows = (each if "bad" in each else each | {_STORED.name: Stored.of(each)} for each in parts)
-        cuts = tabulate([_STORED, _FILE_RATE, _END, _GAIN], rows)
-        del spans[span_index.PATH], spans[span_index.STAMP]
-        out.recipe["audio"] = {"sample_rate": rate} | ({} if channel is None else {"channel": channel})
-        if channel is not None:
-            out.facts["channel"] = channel
-            out.method.append(
-                f"**Channel.** Only channel {channel} of each source file is used. The first is 0."
-            )
-        _note_offsets(out, offsets)
-        out.sample_rate = rate
-        _find_places(offer, spans, columns[_PLACE], sides)
-        _refuse_bad_input(out, offer, _bad_uids(columns, spans[span_index.NAME], sides), self.build.skip_bad)
+    def run(
+        self,
+        listing: SourceListing,
+        engine: Engine,
+        *,
+        reserved: Collection[str],
+        early: Sequence[EarlyStep],
+        fingerprints: bool,
+    ) -> tuple[Samples, BadInput]:
+        """A source's column makes way for a `reserved` name.
 
-        columns[_SAMPLE_RATE] = pa.repeat(rate, len(columns[UID]))
-        order = np.asarray(pc.sort_indices(columns[UID])).astype(np.int64)
-        found = {column.name: columns.pop(column).take(order) for column in list(columns)}
-        at = [order * sides + number for number in range(sides)]
-        for column, values in _sides(offer, files, cuts, reasons, at):
+        Recordings get `fingerprints` on request, and wherever the source has several splits.
+        """
+        out, sides = Record().plus(listing.record), len(self.sample_type.parts)
+        ours = _fields(self.sample_type, listing.fields)
+        theirs = _renamed(out, [*reserved, *(field.name for field in ours)], listing.extra_fields)
+        columns = _own_columns(listing) | {new.name: listing.extra[old] for old, new in theirs.items()}
+        spans = dict(zip(listing.spans.column_names, listing.spans.columns, strict=True))
+        bad, places, unlisted = dict(listing.bad), dict(listing.places), listing.unlisted
+        _note_near_twins(out, columns)
+        index = SpanIndex(spans, sides, list(bad))
+        step = self._step(engine, index, early, listing.as_stored)
+        del listing  # so that each column is freed once it is sorted
+
+        check_space = partial(require_for_parts, DiskSpace(engine.store, self.context), step)
+        reasons: dict[int, str] = {}
+        parts = _parts(out, index, engine.stream(step, index, before=check_space), bad, reasons)
+        parts = packing_outlines(engine.store, parts) if self.sample_type == CLIPS else parts
+        rows = (part if "bad" in part else part | {_STORED.name: Stored.of(part)} for part in parts)
+        cuts = tabulate([_STORED, _FILE_RATE, _END, _GAIN], rows)
+        if fingerprints or len(columns[SPLIT.name].unique()) > 1:
+            cuts[FINGERPRINT] = _fingerprints(engine, index, step.channel)
+        del spans[specs.PATH.name], spans[specs.STAMP.name]
+        self._describe(out, step, bad, unlisted)
+        names = spans[specs.NAME.name]
+        files = _bad_files(bad, places, names, columns[PLACE.name], sides)
+        bad_input = BadInput(_bad_uids(columns, names, sides), files, unlisted)
+        del names, columns[PLACE.name]
+
+        order = np.asarray(pc.sort_indices(columns[UID.name])).astype(np.int64)
+        found = {name: columns.pop(name).take(order) for name in list(columns)}
+        found |= {_SAMPLE_RATE.name: pa.repeat(step.rate, len(order)), SELECTED.name: [None] * len(order)}
+        working = [REJECTION, SELECTED, PLACEHOLDER]
+        for column, values in _sides(index, cuts, bad, reasons, [order * sides + n for n in range(sides)]):
             if column == REJECTION:
                 found[REJECTION.name] = pc.coalesce(found[REJECTION.name], *values)
                 continue
             for (side, member), own in zip(self.sample_type.parts.items(), values, strict=True):
-                found[Working(member).name if column == _STORED else column.name + side] = own
-        every: list[Column] = [
-            *ours,
-            *theirs.values(),
-            *map(Working, self.sample_type.parts.values()),
-            REJECTION,
-            SELECTED,
-        ]
-        out.columns = {column: found[column.name] for column in every}
-        if not out.columns[REJECTION].null_count:
-            raise InputError("No usable sample is left, so there is nothing to build.", _bad_files(offer))
-        return out
+                sided = Working(member) if column == _STORED else column.of(side)
+                found[sided.name] = own
+                working += [sided] if isinstance(sided, Working) else []
+        every: list[Column] = [*ours, *theirs.values(), *working]
+        return Samples(self.context, out).plus({column: found[column.name] for column in every}), bad_input
 
-    def _read(
-        self, offer: SourceListing, ours: list[Field], theirs: dict[str, Field]
-    ) -> tuple[Columns, Columns]:
-        """What the source says of each sample, and of each of their spans."""
-        later = {each.name for each in (_SAMPLE_RATE, *self.sample_type.sided(*_ORIGIN))}
-        given = [each for each in ours if each.name not in later]
-        rows, spans = (
-            Tabulator([*given, *theirs.values(), REJECTION, SELECTED, _PLACE]),
-            Tabulator(span_index.COLUMNS),
+    def _step(
+        self, engine: Engine, index: SpanIndex, early: Sequence[EarlyStep], as_stored: bool
+    ) -> StoreParts:
+        previous, join = self.context.previous, self.context.settings(Join)
+        rate = self.settings.sample_rate or (
+            previous.sample_rate if previous else _commonest_rate(engine, index)
         )
-        defaults = {"split": "train", "license": self.build.recipe.source.license}
-        proposals, offer.proposals, offer.streamed = chain(offer.proposals, offer.streamed), [], ()
-        for batch in batches(proposals):
-            rows.add(
-                [
-                    defaults
-                    | each.row
-                    | {theirs[name].name: value for name, value in each.extra.items()}
-                    | {"uid": each.row.get("uid") or derived_uid(each.spans), _PLACE.name: each.place}
-                    | {"task": each.row.get("task") or DEFAULT_TASK}
-                    for each in batch
-                ]
+        overlap = samples_in(join.crossfade_ms / 1000, rate) if join else 0
+        return StoreParts(rate, self.context.loudest, overlap, self.settings.channel, early, as_stored)
+
+    def _describe(self, out: Record, step: StoreParts, bad: dict[str, str], unlisted: Sequence[str]) -> None:
+        channel = self.settings.channel
+        out.provenance.sample_rate, out.provenance.skipped = step.rate, dict(sorted(bad.items()))
+        out.provenance.recipe["audio"] = self.settings.model_dump(exclude_none=True) | {
+            "sample_rate": step.rate
+        }
+        if channel is not None:
+            out.provenance.facts["channel"] = channel
+            out.card.method.append(
+                f"**Channel.** Only channel {channel} of each source file is used. The first is 0."
             )
-            spans.add([span_index.row_of(span) for each in batch for span in each.spans])
-        return rows.finish(), spans.finish()
+        if unlisted:
+            names = ", ".join(unlisted[:5]) + (", ..." if len(unlisted) > 5 else "")
+            out.summary.notes.append(
+                f"{len(unlisted)} unlisted audio files in the folder were not used: {names}"
+            )
+
+
+def _own_columns(listing: SourceListing) -> dict[str, Any]:
+    """With a uid, a task and a split where the source gives none."""
+    columns = dict(zip(listing.samples.column_names, listing.samples.columns, strict=True))
+    for field, default in ((TASK, DEFAULT_TASK), (SPLIT, "train")):
+        given = columns[field.name]
+        columns[field.name] = pc.if_else(pc.equal(given.fill_null(""), ""), default, given)
+    if (unnamed := np.asarray(pc.equal(columns[UID.name].fill_null(""), ""))).any():
+        sides = len(listing.sample_type.parts)
+        spans = spans_in(listing.spans, np.flatnonzero(unnamed.repeat(sides)))
+        rows = ({UID.name: uid or derived_uid(islice(spans, sides))} for (uid,) in rows_in(columns[UID.name]))
+        columns[UID.name] = tabulate([UID], rows)[UID]
+    return columns
+
+
+def _fingerprints(engine: Engine, index: SpanIndex, channel: int | None) -> Any:
+    """For each span, that of its recording."""
+    results = zip(index, engine.stream(FingerprintRecordings(channel), index), strict=True)
+    rows = (
+        row for work, found in results for row in repeat({FINGERPRINT.name: found["words"]}, len(work.spans))
+    )
+    return tabulate([FINGERPRINT], rows)[FINGERPRINT]
 
 
 def _sides(
-    offer: SourceListing,
-    files: span_index.SpanIndex,
-    cuts: Columns,
-    reasons: dict[int, str],
-    at: list[np.ndarray],
+    index: SpanIndex, cuts: Columns, bad: dict[str, str], reasons: dict[int, str], at: list[np.ndarray]
 ) -> Iterator[tuple[Column, list[Any]]]:
     """Each column of the parts, for each side's rows of the spans. It uses up the cuts and the spans."""
-    spans, numbers = files.columns, files.numbers
+    spans, numbers = index.columns, index.numbers
     failed = (numbers < 0) | np.isin(numbers, list(reasons))
-    why, bad = np.full(len(numbers), None), np.flatnonzero(failed)
-    named = rows_in(spans[span_index.NAME], spans.pop(span_index.TITLE), at=bad)
-    for row, (file, title) in zip(bad, named, strict=True):
-        name = title if title in offer.bad else file
-        why[row] = f"{offer.bad.get(name) or reasons[numbers[row]]} ({name})"
+    why, failures = np.full(len(numbers), None), np.flatnonzero(failed)
+    named = rows_in(spans[specs.NAME.name], spans.pop(specs.TITLE.name), at=failures)
+    for row, (file, title) in zip(failures, named, strict=True):
+        name = title if title in bad else file
+        why[row] = f"{bad.get(name) or reasons.get(numbers[row], 'unused')} ({name})"
     yield REJECTION, [pa.array(why[rows], pa.string()) for rows in at]
 
     def taken(values: Any, places: Iterable[Any]) -> list[Any]:
-        return [values.take(each) for each in places]
+        return [values.take(positions) for positions in places]
 
-    yield _FILE, taken(spans.pop(span_index.NAME), at)
-    yield _SHA256, taken(spans.pop(span_index.SHA256), at)
-    yield _START, taken(spans.pop(span_index.START), (pa.array(rows, mask=failed[rows]) for rows in at))
+    yield _FILE, taken(spans.pop(specs.NAME.name), at)
+    yield _SHA256, taken(spans.pop(specs.SHA256.name), at)
+    yield SOURCE_ROW, taken(spans.pop(specs.ROW.name), at)
+    yield _START, taken(spans.pop(specs.START.name), (pa.array(rows, mask=failed[rows]) for rows in at))
     for column in list(cuts):
         yield column, taken(cuts.pop(column), (pa.array(numbers[rows], mask=failed[rows]) for rows in at))
 
 
-def _note_near_twins(out: Output, found: dict[str, Any]) -> None:
+def _note_near_twins(out: Record, found: dict[str, Any]) -> None:
     """`Ann` and `ann.` are two groups to us, and could land on two sides of a split."""
     for columns in (["task"], ["arm"], ["speaker", "speakerA", "speakerB"]):
         spellings = defaultdict(list)
@@ -210,22 +263,22 @@ def _note_near_twins(out: Output, found: dict[str, Any]) -> None:
         } - {None}:
             spellings[unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".")].append(repr(value))
         if twins := sorted(" and ".join(sorted(each)) for each in spellings.values() if len(each) > 1):
-            out.notes.append(
+            out.summary.notes.append(
                 f"These count as different {columns[0]}s; if they are one, spell them alike: "
                 f"{'; '.join(twins[:5])}"
             )
 
 
-def _note_offsets(out: Output, offsets: dict[str, float]) -> None:
+def _note_offsets(out: Record, offsets: dict[str, float]) -> None:
     if offsets:
         named = ", ".join(f"{name} ({offset:+.3f})" for name, offset in sorted(offsets.items())[:5])
-        out.notes.append(
+        out.summary.notes.append(
             f"{len(offsets)} files have a DC offset that adds over {MAX_SKEW_DB} dB to their "
             f"level, and skews a level match: {named}{', ...' * (len(offsets) > 5)}"
         )
 
 
-def _commonest_rate(engine: Engine, files: span_index.SpanIndex) -> int:
+def _commonest_rate(engine: Engine, files: SpanIndex) -> int:
     """The highest wins a tie. With no readable file any rate will do, since the build is about to fail."""
 
     def count(start: int, end: int | None) -> None:
@@ -241,46 +294,42 @@ def _commonest_rate(engine: Engine, files: span_index.SpanIndex) -> int:
 
 
 def _parts(
-    offer: SourceListing,
-    files: span_index.SpanIndex,
-    results: Iterable[Result],
-    offsets: dict[str, float],
-    reasons: dict[int, str],
+    out: Record, index: SpanIndex, results: Iterable[Result], bad: dict[str, str], reasons: dict[int, str]
 ) -> Iterator[Result]:
-    """One for each span. It fills `offsets`, and `offer.bad` and `reasons` for those that are `bad`."""
-    for (spans, first, _), result in zip(files, results, strict=True):
-        for number, (span, part) in enumerate(
-            zip(spans, result.get("parts") or [result] * len(spans), strict=True), first
-        ):
+    """One for each span. For those that cannot be used, it fills `bad` and `reasons`."""
+    offsets: dict[str, float] = {}
+    for (spans, first, _), result in zip(index, results, strict=True):
+        parts = result.get("parts") or [result] * len(spans)
+        for number, (span, part) in enumerate(zip(spans, parts, strict=True), first):
             if "bad" in part:
-                offer.bad.setdefault(("parts" in result and span.title) or span.file.name, part["bad"])
+                bad.setdefault(("parts" in result and span.title) or span.file.name, part["bad"])
                 reasons[number] = part["bad"]
             elif "offset" in part:
                 offsets[span.file.name] = part["offset"]
             yield part
+    _note_offsets(out, offsets)
 
 
-def _find_places(offer: SourceListing, spans: Columns, places: Any, sides: int) -> None:
-    """A bad file is named with the first row that lists it."""
-    names = list(offer.bad.keys() - offer.places.keys())
-    rows = pc.index_in(pa.array(names, pa.string()), spans[span_index.NAME]).to_pylist() if names else []
-    for name, row in zip(names, rows, strict=True):
-        if row is not None and (place := places[row // sides].as_py()) and not name.startswith(place):
-            offer.places[name] = place
+def _bad_files(bad: dict[str, str], places: dict[str, str], names: Any, rows: Any, sides: int) -> list[str]:
+    """Each with the first row that lists it."""
+    unplaced = list(bad.keys() - places.keys())
+    firsts = pc.index_in(pa.array(unplaced, pa.string()), names).to_pylist() if unplaced else []
+    for name, first in zip(unplaced, firsts, strict=True):
+        if first is not None and (place := rows[first // sides].as_py()) and not name.startswith(place):
+            places[name] = place
+    return [
+        f"{name}{f' ({places[name]})' if name in places else ''}: {reason}"
+        for name, reason in sorted(bad.items())
+    ]
 
 
-def _bad_files(offer: SourceListing) -> list[str]:
-    places = {name: f" ({place})" for name, place in offer.places.items() if name in offer.bad}
-    return [f"{name}{places.get(name, '')}: {reason}" for name, reason in sorted(offer.bad.items())]
-
-
-def _bad_uids(columns: Columns, names: Any, sides: int) -> list[str]:
+def _bad_uids(columns: dict[str, Any], names: Any, sides: int) -> list[str]:
     def among(mask: Any) -> Iterator[tuple[str, str]]:
         for at in np.flatnonzero(mask).tolist():
             files = " + ".join(names.slice(at * sides, sides).to_pylist())
-            yield uids[at].as_py(), columns[_PLACE][at].as_py() or files
+            yield uids[at].as_py(), columns[PLACE.name][at].as_py() or files
 
-    uids, repeated = columns[UID], defaultdict(list)
+    uids, repeated = columns[UID.name], defaultdict(list)
     problems = [
         f"{place}: the uid {uid[:60]!r} must be 1 to 200 of A-Z, a-z, 0-9, _ and -"
         for uid, place in among(pc.invert(pc.match_substring_regex(uids, _UID)))
@@ -294,27 +343,18 @@ def _bad_uids(columns: Columns, names: Any, sides: int) -> list[str]:
     ]
 
 
-def _refuse_bad_input(out: Output, offer: SourceListing, uids: list[str], skip_bad: bool) -> None:
-    files = [] if skip_bad else _bad_files(offer)
-    if uids or files:
-        unlisted = [f"{name}: unlisted: it is in the folder, and not in the table" for name in offer.unlisted]
-        remedy = "Fix them, or leave the bad files out with --skip-bad" if files else "Fix them"
-        raise InputError(f"Some inputs cannot be used. {remedy}:", uids + files + unlisted)
-    out.skipped.update(sorted(offer.bad.items()))
-    if offer.unlisted:
-        names = ", ".join(offer.unlisted[:5]) + (", ..." if len(offer.unlisted) > 5 else "")
-        out.notes.append(f"{len(offer.unlisted)} unlisted audio files in the folder were not used: {names}")
-
-
-def _pass_through(out: Output, samples: Samples, ours: list[Field], fields: list[Field]) -> dict[str, Field]:
-    """The user's columns, by their own names. Those that collide with nothing choose first."""
-    taken, renamed = [each.name for each in ours], {}
-    for each in sorted(
-        fields, key=lambda each: (samples.free_name(each.name, taken) != each.name, each.name)
-    ):
-        renamed[each.name] = replace(each, name=samples.free_name(each.name, taken), role="source")
-        taken.append(renamed[each.name].name)
+def _renamed(out: Record, reserved: Iterable[str], fields: Sequence[Field]) -> dict[str, Field]:
+    """The user's columns, by their own names. One whose name is taken gets `source_` in front."""
+    taken, renamed = {name.lower() for name in reserved}, {}
+    for field in sorted(fields, key=lambda field: (field.name.lower() in taken, field.name)):
+        name = field.name
+        while name.lower() in taken:
+            name = f"source_{name}"
+        renamed[field.name] = replace(field, name=name, role="source")
+        taken.add(name.lower())
     if moved := {old: new.name for old, new in renamed.items() if old not in (new.name, "textA", "textB")}:
         names = ", ".join(f"{old} is now {new}" for old, new in moved.items())
-        out.notes.append(f"These columns have names of ours, so they are kept and steer nothing: {names}.")
+        out.summary.notes.append(
+            f"These columns have names of ours, so they are kept and steer nothing: {names}."
+        )
     return renamed

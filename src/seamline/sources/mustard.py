@@ -13,11 +13,11 @@ from seamline.io.canonical import to_readable_json
 from seamline.io.files import FileTree
 from seamline.io.tables.columns import from_values
 from seamline.io.tables.text import read_text
-from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath
 from seamline.sources.files import FileSource
-from seamline.sources.proposal import SOURCES, SampleSpec, SourceListing, Span
+from seamline.sources.source import SOURCES
+from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing, Span
 
 _ANNOTATIONS = "annotations.json"
 _CLIP_FOLDER = "utterances_final"
@@ -28,8 +28,8 @@ class Mustard(FileSource):
     kind: Literal["mustard"] = "mustard"
     audio: RecipePath | None = None  # the clips are in it or below it; by default, the annotations' folder
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
-        if record.sample_type != CLIPS:
+    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+        if out.sample_type != CLIPS:
             raise InputError("The source kind `mustard` holds single utterances. Set `builder: clips`.")
         path = find_annotations(self.path) if self.path.is_dir() else self.path
         if path is None:
@@ -37,38 +37,35 @@ class Mustard(FileSource):
                 f"{self.path} holds no annotations in MUStARD's layout, such as sarcasm_data.json."
             )
         entries = read_annotations(path)
-        folder = audio_folder or self.audio or (self.path if self.path.is_dir() else path.parent)
+        folder = out.context.audio_folder or self.audio or (self.path if self.path.is_dir() else path.parent)
         names = _clip_names(folder, list(entries))
-        if record.exclusions:
-            rows = (entry | {"uid": key, "file_name": names[key]} for key, entry in entries.items())
-            entries = dict(record.exclusions.keep(list(entries.items()), rows))
-            names = {key: names[key] for key in entries}
-        offer = SourceListing([], places={name: f"{path.name}, entry {key}" for key, name in names.items()})
-        files = self.hashed(record, engine.store, offer, folder, names.values())
+        numbers = {key: number for number, key in out.kept(list(entries)).items()}
+        entries, names = {key: entries[key] for key in numbers}, {key: names[key] for key in numbers}
+        out.places = {name: f"{path.name}, entry {key}" for key, name in names.items()}
+        files = self.hashed(out, engine.store, folder, names.values())
 
         columns = {
             name: from_values([entry.get(name) for entry in entries.values()], text=name == "speaker")
             for name in sorted({name for entry in entries.values() for name in entry} - {"utterance"})
         }
-        offer.extra_fields = [
-            Field(name, kind, "From the annotations.") for name, (kind, _) in columns.items()
-        ]
+        out.extra_fields = [Field(name, kind, "From the annotations.") for name, (kind, _) in columns.items()]
+        specs = []
         for index, (key, entry) in enumerate(entries.items()):
-            span = Span(files.get(names[key]) or offer.absent(names[key]))
+            span = Span(files.get(names[key]) or SourceFile.absent(names[key]), row=numbers[key])
             extra = {name: values[index] for name, (_, values) in columns.items()}
             row = {"uid": key, "text": entry["utterance"].strip() or None}
-            offer.proposals.append(SampleSpec((span,), row, extra, offer.places[names[key]]))
+            specs.append(SampleSpec((span,), row, extra, out.places[names[key]]))
 
-        record.inputs[_ANNOTATIONS] = to_readable_json(entries)
-        self.describe(record, "mustard", path=f"inputs/{_ANNOTATIONS}")
-        record.method.append(
+        out.contents.inputs[_ANNOTATIONS] = to_readable_json(entries)
+        self.describe(out, "mustard", path=f"inputs/{_ANNOTATIONS}")
+        out.card.method.append(
             "**Clips.** Each annotated utterance is one clip: the whole sound track of its file."
         )
-        record.notes.append(
+        out.summary.notes.append(
             "MUStARD's own licence covers its annotations, not the television footage. "
             "Check your right to the audio before you publish it."
         )
-        return offer
+        return out.finish(specs)
 
 
 def _parse(path: Path) -> Any:

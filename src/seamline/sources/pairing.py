@@ -6,10 +6,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from seamline.io.canonical import fingerprint
-from seamline.sources.proposal import Span
+from seamline.sources.specs import Span
 from seamline.versions.previous import Previous, hashed_id
 
 MAX_TASKS = 9
+GROUP_PREFIX = "speakers-"
 _NEAREST = 3
 _REACH = 200
 
@@ -35,7 +36,7 @@ def speaker_groups(speakers: set[str], seed: int, known: Mapping[str, str] | Non
     count, groups = max(1, min(MAX_TASKS, len(speakers) // 2)), dict(known or {})
     ordered = sorted(speakers - groups.keys(), key=lambda speaker: fingerprint(seed, "task", speaker))
     sizes = Counter(groups.values())
-    unused = [name for number in range(1, MAX_TASKS + 1) if (name := f"speakers-{number}") not in sizes]
+    unused = [name for number in range(1, MAX_TASKS + 1) if (name := f"{GROUP_PREFIX}{number}") not in sizes]
     tasks = sorted([*sizes, *unused[: max(not sizes, min(count - len(sizes), len(ordered) // 2))]])
     for speaker in ordered:
         groups[speaker] = min(tasks, key=sizes.__getitem__)

@@ -19,7 +19,7 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import DamagedCache, Store
 from seamline.errors import BadAudio, InputError
 from seamline.io.canonical import file_sha256
-from seamline.sources.proposal import SourceFile, Span
+from seamline.sources.specs import SourceFile, Span
 
 MAX_SKEW_DB = 0.5
 
@@ -37,6 +37,11 @@ def check_unchanged(store: Store, file: SourceFile) -> None:
         f"The source {file.name} changed during the build, or a worker cannot see {file.path}. "
         "Run the build again once it is at rest."
     )
+
+
+def source_blocks(span: Span, channel: int | None) -> Iterator[decode.Block]:
+    """All of the recording that a span lies in. `channel` is the recipe's, for a span that names none."""
+    return decode.blocks(Path(span.file.path), channel if span.channel is None else span.channel)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class ReadRate(Step[SourceFile]):
 
 
 class FileWork(NamedTuple):
-    """All the spans of one file. The rest only lets later steps work ahead."""
+    """All the spans of one channel of a file. The rest is for the steps that are fused with this one."""
 
     spans: Sequence[Span]
     first: int = 0  # the number of the first span, among all of a build's
@@ -95,7 +100,8 @@ class StoreParts(Step[FileWork]):
         return [self.rate, self.loudest, self.overlap, self.channel] + [True] * self.as_stored
 
     def inputs(self, item: FileWork) -> Any:
-        return item.spans[0].file.sha256, [(span.start, span.end, span.gain) for span in item.spans]
+        first, cuts = item.spans[0], [(span.start, span.end, span.gain) for span in item.spans]
+        return first.file.sha256, first.channel, cuts
 
     def run(self, store: Store, item: FileWork) -> Result:
         return [*self.run_batch(store, [item])][-1]
@@ -109,7 +115,7 @@ class StoreParts(Step[FileWork]):
         file, parts = item[0].file, {}
         try:
             frames = [(span.start, span.end) for span in item]
-            for index, piece in cut_out(decode.blocks(Path(file.path), self.channel), frames):
+            for index, piece in cut_out(source_blocks(item[0], self.channel), frames):
                 parts[index] = (
                     {"bad": piece.message}
                     if isinstance(piece, BadAudio)

@@ -1,21 +1,18 @@
 """The `recordings` source: a corpus in any layout, as clips or cut and paired into arms of known truth."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache, partial
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import pydantic
 
-from seamline.audio import decode
-from seamline.audio.spans import frames_of
 from seamline.engine.runner import Engine
-from seamline.errors import BadAudio, InputError
-from seamline.fields import Field, Row
+from seamline.errors import InputError
+from seamline.fields import Field
 from seamline.io.canonical import to_json_lines
 from seamline.io.files import is_release
-from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
 from seamline.settings import OneOrSeveral, RecipePath
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
@@ -25,12 +22,15 @@ from seamline.sources.layouts.corpus import TIMES, Entry
 from seamline.sources.layouts.speakers import checked
 from seamline.sources.layouts.splits import split_name
 from seamline.sources.listing import Listing, list_folder
-from seamline.sources.proposal import SOURCES, SampleSpec, SourceFile, SourceListing, Span, derived_uid
 from seamline.sources.segments import spans_of
+from seamline.sources.source import SOURCES
+from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing
 
 Column = Literal[
     "file_name", "speaker", "text", "split", "task", "arm", "uid", "start_s", "end_s", "duration_s", "channel"
 ]
+# The names of columns that hold the words.
+_WORDS = re.compile("text|transcri|sentence|word|phon[ei][mt]|translat", re.IGNORECASE)
 _TRANSCRIPTS = ("transcription", "transcript", "sentence")
 
 
@@ -45,80 +45,88 @@ class Recordings(FileSource):
     microphone: str | None = None
     ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
+    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         renames = {str(ours): theirs for ours, theirs in self.columns.items()}
-        keep = partial(_without_excluded, record) if record.exclusions else None
-        folder = audio_folder or self.path
+        rows, folder = _KeptRows(out), out.context.audio_folder or self.path
         listing = list_folder(
             folder,
             self.metadata,
             self.layout,
             renames,
             self.speakers,
-            keep,
+            rows.keep,
             splits=self.splits,
             microphone=self.microphone,
             ignore=self.ignore,
+            language=out.context.language,
         )
         # A release's own table stands for all the files that its first build read.
         if not (self.metadata and is_release(self.metadata.parent.parent)):
-            record.notes += listing.notes
-        offer, entries = SourceListing([], unlisted=listing.unlisted), listing.entries
-        files = self.hashed(
-            record, engine.store, offer, listing.folder, (entry.row["file_name"] for entry in entries)
-        )
-        record.inputs["metadata.jsonl"] = to_json_lines(entry.row for entry in entries)
+            out.summary.notes += listing.notes
+        out.unlisted, entries = listing.unlisted, listing.entries
+        files = self.hashed(out, engine.store, listing.folder, (entry.row["file_name"] for entry in entries))
+        out.contents.inputs["metadata.jsonl"] = to_json_lines(entry.row for entry in entries)
         # The release's table is an AudioFolder's, whatever the layout that it was read from.
         found = {"layout": listing.has_splits and "audiofolder", "speakers": listing.speakers}
         found = {key: value for key, value in found.items() if value}
-        self.describe(record, "recordings", path=".", metadata="inputs/metadata.jsonl", **found)
-        _remark(record, listing, files)
+        self.describe(out, "recordings", path=".", metadata="inputs/metadata.jsonl", **found)
+        _remark(out, listing, files)
 
         recordings = [
-            Recording(span, entry.row, split_name(entry.row["split"]) if listing.has_splits else "train")
-            for entry, span in zip(entries, spans_of(record, engine, offer, entries, files), strict=True)
+            Recording(
+                replace(span, row=number),
+                entry.row,
+                split_name(entry.row["split"]) if listing.has_splits else "train",
+            )
+            for number, entry, span in zip(
+                rows.numbers, entries, spans_of(out, engine, entries, files), strict=True
+            )
         ]
         cut = any(each.span.title for each in recordings)
         used = ("file_name", *(["split"] if listing.has_splits else []), *(TIMES if cut else ()))
         fields = [each for each in listing.fields if each.name not in used]
-        if record.sample_type == CLIPS:
-            _clips(offer, listing, fields, recordings)
+        specs: Iterable[SampleSpec]
+        if out.sample_type == CLIPS:
+            specs = _clips(out, listing, fields, recordings, rows.texts)
             what = "Each row of the source is one clip: a segment of a recording, or all of it."
-            record.method.append(f"**Clips.** {what if cut else 'Each source recording is one clip, whole.'}")
+            out.card.method.append(
+                f"**Clips.** {what if cut else 'Each source recording is one clip, whole.'}"
+            )
         else:
             _check_tasks(listing)
             if cut:
-                record.method.append(
+                out.card.method.append(
                     "**Segments.** Each segment that the source lists counts as a recording."
                 )
-            cut_and_pair(record, engine, offer, fields, recordings)
-        state_assumption(record, recordings, bool(listing.speakers))
-        return offer
+            specs = cut_and_pair(out, engine, fields, recordings)
+        state_assumption(out, recordings, bool(listing.speakers))
+        return out.finish(specs)
 
 
-def _without_excluded(record: Record, folder: Path, entries: list[Entry]) -> list[Entry]:
-    """Before any is hashed, cut or paired, so that the release's own table gives the same samples."""
-    rate_of = cache(lambda name: decode.sample_rate(folder / name))
+class _KeptRows:
+    """Leaves out the withdrawn rows, and the words of a row of which only some clips are withdrawn."""
 
-    def row(entry: Entry) -> Row:
-        if record.sample_type != CLIPS:  # a recording's own uid is no pair's
-            return entry.row | {"uid": None, "uidA": entry.row.get("uid")}
-        if record.segmented and not entry.row.get("text"):  # it has no uid until it is cut
-            return entry.row
-        (name, start, end), uid = entry.span, entry.row.get("uid")
-        with suppress(BadAudio, OSError):  # a withdrawn file may be gone
-            frames = frames_of(start, end, rate_of(name)) if entry.is_segment and not uid else ()
-            uid = uid or derived_uid((Span(SourceListing.absent(name), *frames),))
-        return entry.row | {"uid": uid}
+    def __init__(self, out: ListingBuilder) -> None:
+        self._out = out
+        self.numbers: list[int] = []
+        self.texts: dict[int | None, str] = {}  # those that were taken out: cutting may still need them
 
-    assert record.exclusions
-    return record.exclusions.keep(entries, map(row, entries))
+    def keep(self, folder: Path, entries: list[Entry]) -> list[Entry]:
+        kept, exclusions = self._out.kept(entries), self._out.context.exclusions
+        for number in exclusions.redacted_rows & kept.keys() if exclusions else ():
+            row = kept[number].row
+            self.texts[number] = row.get("text") or ""
+            row |= {
+                name: None for name, value in row.items() if isinstance(value, str) and _WORDS.search(name)
+            }
+        self.numbers = list(kept)
+        return list(kept.values())
 
 
-def _remark(record: Record, listing: Listing, files: Mapping[str, SourceFile]) -> None:
+def _remark(out: ListingBuilder, listing: Listing, files: Mapping[str, SourceFile]) -> None:
     columns = {each.name.lower(): each.name for each in listing.fields}
     if "text" not in columns and (others := [columns[name] for name in _TRANSCRIPTS if name in columns]):
-        record.notes.append(
+        out.summary.notes.append(
             f"Only a column called text is read as the words. To use {others[0]}, rename it, "
             f"or set `source.columns: {{text: {others[0]}}}`."
         )
@@ -126,16 +134,28 @@ def _remark(record: Record, listing: Listing, files: Mapping[str, SourceFile]) -
     if copies := [
         f"{first[f.sha256]} and {n}" for n, f in files.items() if first.setdefault(f.sha256, n) != n
     ]:
-        record.notes.append(f"{len(copies)} recordings have the same bytes as another, such as {copies[0]}.")
+        out.summary.notes.append(
+            f"{len(copies)} recordings have the same bytes as another, such as {copies[0]}."
+        )
 
 
-def _clips(offer: SourceListing, listing: Listing, fields: list[Field], recordings: list[Recording]) -> None:
-    own = [each.name for each in fields if each.name in ("uid", "task", "arm", "text")]
-    offer.extra_fields = [each for each in fields if each.name not in own]
-    for each, entry in zip(recordings, listing.entries, strict=True):
-        row = {name: each.row[name] for name in own} | {"split": each.split}
-        extra = {field.name: each.row[field.name] for field in offer.extra_fields}
-        offer.proposals.append(SampleSpec((each.span,), row, extra, entry.place))
+def _clips(
+    out: ListingBuilder,
+    listing: Listing,
+    fields: list[Field],
+    recordings: list[Recording],
+    texts: dict[int | None, str],
+) -> Iterator[SampleSpec]:
+    own = [field.name for field in fields if field.name in ("uid", "task", "arm", "text")]
+    out.extra_fields = [field for field in fields if field.name not in own]
+
+    def spec(recording: Recording, entry: Entry) -> SampleSpec:
+        row = {name: recording.row[name] for name in own} | {"split": recording.split}
+        row["text"] = texts.get(recording.span.row) or row.get("text")
+        extra = {field.name: recording.row[field.name] for field in out.extra_fields}
+        return SampleSpec((recording.span,), row, extra, entry.place)
+
+    return map(spec, recordings, listing.entries)
 
 
 def _check_tasks(listing: Listing) -> None:

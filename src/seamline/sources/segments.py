@@ -11,10 +11,9 @@ from seamline.audio.spans import frames_of, is_cut_already
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
-from seamline.pipeline.record import Record
 from seamline.sources.layouts.corpus import Entry
 from seamline.sources.parts import ReadRate, check_unchanged
-from seamline.sources.proposal import SourceFile, SourceListing, Span
+from seamline.sources.specs import ListingBuilder, SourceFile, Span
 
 Timed = tuple[SourceFile, float | None, float | None]
 
@@ -37,9 +36,8 @@ class CompareLength(Step[Timed]):
 
 
 def spans_of(
-    record: Record,
+    out: ListingBuilder,
     engine: Engine,
-    offer: SourceListing,
     entries: Sequence[Entry],
     files: Mapping[str, SourceFile],
 ) -> list[Span]:
@@ -49,7 +47,7 @@ def spans_of(
     results = engine.stream(CompareLength(), alone) if alone else ()
     whole = {file.name: start for (file, start, _), each in zip(alone, results, strict=True) if each["whole"]}
     if later := [name for name, start in whole.items() if start]:
-        record.notes.append(
+        out.summary.notes.append(
             f"{len(later)} files, such as {later[0]}, are as long as their segments. "
             "They were cut already, and are taken whole."
         )
@@ -61,13 +59,13 @@ def spans_of(
     spans = []
     for entry in entries:
         name, start, end = entry.span
-        file = files.get(name) or offer.absent(name)
+        file = files.get(name) or SourceFile.absent(name)
         if entry.place:
-            offer.places.setdefault(name, entry.place)
+            out.places.setdefault(name, entry.place)
         if not entry.is_segment or name in whole:
             spans.append(Span(file))
             continue
         title = f"{name} from {start or 0:.10g} s" + ("" if end is None else f" to {end:.10g} s")
-        offer.places[title] = str(entry.place)
+        out.places[title] = str(entry.place)
         spans.append(Span(file, *frames_of(start, end, rates.get(name, 1000)), title=title))
     return spans

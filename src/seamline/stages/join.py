@@ -1,6 +1,6 @@
 """Join each selected pair from its stored parts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,10 +13,14 @@ from seamline.engine.audio import PairStep, Stored, packing_outlines, store_audi
 from seamline.engine.runner import Engine
 from seamline.engine.step import Repeatable, Result
 from seamline.engine.store import Store
-from seamline.fields import Field
-from seamline.pipeline.checks import ByVerifier
+from seamline.errors import BadAudio
+from seamline.fields import Field, Row
+from seamline.pipeline.checks import AudioCheck, Evidence
+from seamline.pipeline.context import LOUDEST
+from seamline.pipeline.findings import TOLERANCE, disagreements
 from seamline.pipeline.samples import Samples, Working, rows_in, tabulate
 from seamline.pipeline.stage import Output, Stage
+from seamline.release import format
 from seamline.sample_types import SampleType
 from seamline.settings import Settings
 
@@ -35,7 +39,7 @@ FIELDS = [
 
 class JoinSettings(Settings):
     crossfade_ms: Annotated[float, pydantic.Field(ge=0, le=10_000)] = 25.0
-    loudest: Annotated[float, pydantic.Field(gt=0, le=1)] = 0.6
+    loudest: Annotated[float, pydantic.Field(gt=0, le=1)] = LOUDEST
     max_gain_db: Annotated[float, pydantic.Field(ge=0, le=120)] = 12.0
     peak: Annotated[float, pydantic.Field(ge=0.001, le=1)] = 0.95
 
@@ -62,21 +66,50 @@ class JoinParts(PairStep):
         }
 
 
+def _replay(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterator[str]:
+    if audio.keys() != release.sample_type.members.keys() or not release.recipe.get("join"):
+        return  # that is reported already
+    rate, settings = release.provenance["sample_rate"], format.Join.model_validate(release.recipe["join"])
+    parts, stored = [pcm.to_float(audio["partA"]), pcm.to_float(audio["partB"])], audio["concat"]
+    try:
+        take = join(parts, rate, names=("partA", "partB"), **settings.model_dump())
+    except BadAudio as error:
+        yield f"its join cannot be replayed: {'; '.join(error.problems)}"
+        return
+    unlike = "its concat is not the join of its partA and partB"
+    if len(take.samples) != len(stored):
+        yield f"{unlike}: it has {len(stored):,} samples, and the replay {len(take.samples):,}"
+    elif (steps := np.abs(pcm.to_int16(take.samples).astype(np.int32) - stored)).max() > 1:
+        first = int(np.argmax(steps > 1))
+        yield f"{unlike}: the replay differs by up to {steps.max()} 16-bit steps, from sample {first:,}"
+    replayed = {
+        "durA": len(parts[0]) / rate,
+        "durB": len(parts[1]) / rate,
+        "durCat": len(take.samples) / rate,
+        "seam_sample": take.seam_samples[0],
+        "seam_s": take.seam_samples[0] / rate,
+        "level_db": take.levels_db[0],
+        "gain_db": take.gains_db[0],
+        "peak_gain": take.peak_gain,
+    }
+    if phrases := disagreements(row, replayed, "in the replay", TOLERANCE):
+        yield "; ".join(phrases)
+
+
 class Join(Stage[JoinSettings]):
     key, section, default, on = "join", JoinSettings, {}, "selected"
-    reserves = True
-    verified = ByVerifier("join", (JoinParts,))
+    verified = AudioCheck(_replay, "Each join replays from its parts.", (JoinParts,))
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return FIELDS
 
     def early_steps(self) -> list[PairStep]:
-        every_pair = not (self.build.recipe.select.count or self.build.dry_run)
+        every_pair = not (self.context.max_samples or self.context.dry_run)
         return [JoinParts(self.settings.model_dump())] if every_pair else []
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        options, rate, take = self.settings.model_dump(), samples.record.sample_rate, Working("concat")
+        options, rate, take = self.settings.model_dump(), samples.sample_rate, Working("concat")
         results = packing_outlines(
             engine.store, engine.stream(JoinParts(options), Repeatable(samples.each_refs))
         )
@@ -88,7 +121,7 @@ class Join(Stage[JoinSettings]):
             for result, (a, b) in zip(results, frames, strict=True)
         )
         out = self.output(tabulate([*FIELDS, take], rows), options)
-        out.method.append(_method(self.settings))
+        out.card.method.append(_method(self.settings))
         return out
 
 

@@ -52,7 +52,7 @@ def check_judge(
         raise InputError(f"The gates compare numbers, and {settings.rubric} has no dimension with a scale.")
     path = _destination(Path(recipe), Path(output) if output else settings.check)
     audio_folder = Path(sources) if sources else None
-    pipeline = loaded.pipeline(audio_folder=audio_folder, skip_bad=skip_bad)
+    pipeline = loaded.start(audio_folder=audio_folder, skip_bad=skip_bad)
     if not dry_run:
         pipeline.prepare()
     with Engine(Path(cache) if cache else None, workers) as engine:
@@ -125,7 +125,7 @@ def _preview(
     skip_bad: bool,
 ) -> dict[str, Any]:
     unjudged = recipe.model_copy(update={"judge": None})
-    size = plan_build(unjudged.pipeline(audio_folder=audio_folder, skip_bad=skip_bad), engine)
+    size = plan_build(unjudged.start(audio_folder=audio_folder, skip_bad=skip_bad), engine)
     rated = {row["uid"] for table in recipe.labels if table.by == "human" for row in table.read().rows}
     sample_type = SAMPLE_TYPES[recipe.builder]
     prompt, seconds = prompt_for(rubric, sample_type), seconds_heard(sample_type, size["seconds_each"])

@@ -1,23 +1,27 @@
 """`verify --previous`: a release follows another, keeps its splits, and keeps what nobody touched."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from seamline.fields import Row
 from seamline.pipeline.findings import TOLERANCE, disagreements, listing, same
+from seamline.pipeline.stage import ComponentClass
 from seamline.release import names
 from seamline.release.parsing.documents import yaml_document
-from seamline.release.parsing.table import PIECE_ROWS
+from seamline.release.parsing.table import PIECE_ROWS, as_rows
+from seamline.release.ratings import SCORE_FIELDS, SEAM_FIELDS
 from seamline.release.verify.manifest import places, unequal
 from seamline.release.verify.opening import Opened
-from seamline.stages.label.ratings import SCORE_FIELDS, SEAM_FIELDS
 from seamline.versions import storage
 from seamline.versions.changes import counted, sample_changes, totals
-from seamline.versions.exclusions import Exclusions, rows_of
-from seamline.versions.inherited_state import for_prosody, inherited_state, prosody_version
-from seamline.versions.moves import moves
+from seamline.versions.identity import merged
+from seamline.versions.inherited_state import inherited_state
+from seamline.versions.moves import moves, returned
+from seamline.versions.previous import Previous
 
 # What a maintainer gives a sample, beside its audio and the source's own columns.
 _GIVEN = ("task", "arm", "text", "speaker", "license", "file", "file_sha256", "start", "end")
@@ -27,30 +31,25 @@ _HARMLESS = {"name", "license", "previous", "exclude", "source", "card", "labels
 _WHERE = "in the previous release"
 
 
-def follows(old: Opened, new: Opened) -> list[str]:
+def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> list[str]:
     """Report the problems to the new release's inventory, and return what holds if there are none."""
     inventory = new.inventory
     if (named := new.provenance.previous) != old.digest:
         said = f"follows the release {named}" if named else "names no previous release"
         inventory.report(names.PROVENANCE, f"{said}, and {old.inventory.title} has the digest {old.digest}")
     inventory.report(names.MANIFEST, *(f"changed split: {each}" for each in moves(old, new)))
+    back = (f"{uid}: is back, although it is excluded {_WHERE}" for uid in returned(old, new))
+    inventory.report(f"{names.INPUTS}/{storage.EXCLUDED}", *back)
     if named != old.digest:
         return []
-    due, inherited = inherited_state(old), storage.read_previous(inventory.read)
+    inherited = storage.read_previous(inventory.read)
+    due = inherited and inherited_state(old, components, inherited.refit)
     inventory.report(f"{names.INPUTS}/{storage.EXCLUDED}", *_lost_exclusions(old, new))
     recipes = [each.inventory.read(names.RECIPE, yaml_document) for each in (old, new)]
     inventory.report(old.inventory.title, *old.inventory.problems)
     if not (due and inherited and all(isinstance(each, dict) for each in recipes)):
         return []
-    due = for_prosody(due, prosody_version(new))
-    compared = (
-        "digest",
-        "version",
-        "samples",
-        "split_by",
-        *(() if inherited.refit else ("choices", "frozen")),
-    )
-    if wrong := [name for name in compared if not _alike(getattr(due, name), getattr(inherited, name))]:
+    if wrong := _not_inherited(due, inherited):
         inventory.report(f"{names.INPUTS}/{storage.PREVIOUS}", f"did not inherit its {listing(wrong)} truly")
 
     now = zip(new.manifest.uids, *map(new.manifest.column, ("split", "json_sha256")), strict=True)
@@ -80,6 +79,32 @@ def follows(old: Opened, new: Opened) -> list[str]:
     return [*shown, f"{rows}, and {intact} bytes."]
 
 
+def _not_inherited(due: Previous, inherited: Previous) -> list[str]:
+    wrong = [
+        name
+        for name in ("digest", "version", "samples", "split_by")
+        if not _alike(vars(due)[name], vars(inherited)[name])
+    ]
+    choices, frozen = due.choices, due.frozen
+    if inherited.audio is None:  # format 1 kept fewer choices, and dropped the statistics of a changed step
+        choices = {
+            key: value
+            for key, value in choices.items()
+            if key in inherited.choices or key.startswith("split:")
+        }
+        frozen = {key: value for key, value in frozen.items() if inherited.frozen.get(key)}
+    elif due.audio is not None and _lacks(inherited.audio, due.audio):
+        wrong.append("audio")
+    if not (inherited.refit or _alike(choices, inherited.choices)):
+        wrong.append("choices")
+    return wrong if inherited.refit or _alike(frozen, inherited.frozen) else [*wrong, "frozen"]
+
+
+def _lacks(stored: pa.Table, due: pa.Table) -> bool:
+    """Whether some of the stretches, or their landmarks, were not kept."""
+    return not merged([stored, due]).equals(merged([stored]))
+
+
 def _alike(one: Any, other: Any) -> bool:
     if one == other:
         return True
@@ -97,14 +122,13 @@ def _miscounted(new: Opened, counts: dict[str, int]) -> list[str]:
 
 
 def _lost_exclusions(old: Opened, new: Opened) -> Iterator[str]:
-    before, after = old.exclusions(), new.exclusions()
-    if lost := before.rules.keys() - after.rules.keys() - set(after.lifted):
+    before, after = storage.exclusions_of(old), storage.exclusions_of(new)
+    if lost := before.rules.keys() - after.rules.keys() - after.lifted:
         yield f"{len(lost)} exclusions {_WHERE} are neither kept nor lifted"
-    standing = Exclusions(rules={key: rule for key, rule in before.rules.items() if key not in after.lifted})
-    if standing.rules:
-        for uid, gone in zip(new.manifest.uids, standing.excluded(new.manifest.table), strict=True):
-            if gone:
-                yield f"{uid}: is back, although it is excluded {_WHERE}"
+    elif _lacks(
+        after.audio, before.audio.filter(pc.is_in(before.audio["label"], pa.array(after.rules, pa.string())))
+    ):
+        yield f"some of the audio that is excluded {_WHERE} is no longer on record"
 
 
 def _other_methods(old: Opened, new: Opened, *recipes: Any) -> list[str]:
@@ -132,7 +156,7 @@ def _drifted(old: Opened, new: Opened, before: np.ndarray, after: np.ndarray) ->
 
     def rows(release: Opened, positions: np.ndarray) -> Iterator[Row]:
         for start in range(0, len(positions), PIECE_ROWS):
-            yield from rows_of(release.manifest.table.take(positions[start : start + PIECE_ROWS], columns))
+            yield from as_rows(release.manifest.table.take(positions[start : start + PIECE_ROWS], columns))
 
     for was, now in zip(rows(old, before), rows(new, after), strict=True):
         untouched = all(was.get(name) == now.get(name) for name in given)

@@ -16,12 +16,12 @@ from seamline.versions.previous import Previous, hashed_id
 KINDS = ("unchanged", "changed", "added", "removed", "withdrawn")
 
 
-Fate = tuple[str, str, float]  # a sample's split, what became of it, and its length
+Change = tuple[str, str, float]  # a sample's split, what became of it, and its length
 
 
 def sample_changes(
     now: Iterable[tuple[str, str, str, float]], previous: Previous, exclusions: Exclusions | None
-) -> Iterator[Fate]:
+) -> Iterator[Change]:
     """For each sample of either version. `now` has each one's uid, split, JSON hash and length."""
     gone, excluded = dict(previous.samples), exclusions.uids() if exclusions else set()
     for uid, split, row, seconds in now:
@@ -31,7 +31,7 @@ def sample_changes(
         yield gone[key].split, "withdrawn" if key in excluded else "removed", gone[key].seconds
 
 
-def counted(found: Iterable[Fate]) -> dict[str, dict[str, int]]:
+def counted(found: Iterable[Change]) -> dict[str, dict[str, int]]:
     counts = Counter((split, kind) for split, kind, _ in found)
     return {split: {kind: counts[split, kind] for kind in KINDS} for split, _ in counts}
 
@@ -42,7 +42,8 @@ def totals(counts: dict[str, dict[str, int]]) -> dict[str, int]:
 
 def _check(evidence: Evidence) -> Iterator[str]:
     now = ((row["uid"], row["split"], row["json_sha256"], 0) for row in evidence.rows("split", "json_sha256"))
-    true = evidence.previous and counted(sample_changes(now, evidence.previous, evidence.exclusions))
+    context = evidence.context
+    true = context.previous and counted(sample_changes(now, context.previous, context.exclusions))
     if evidence.provenance.get("changes") != true:
         yield f"{names.PROVENANCE}: its `changes` are not those since the previous version"
 
@@ -59,25 +60,25 @@ class Changes(Stage[None]):
         return None
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, previous = self.output(), samples.record.previous
+        out, previous = self.output(), samples.context.previous
         if not previous:
             return out
         now = (
             (each.uid, each.row["split"], sha256(to_json(each.row)), seconds)
             for each, seconds in zip(samples, samples.seconds().tolist(), strict=True)
         )
-        found = list(sample_changes(now, previous, samples.record.exclusions))
+        found = list(sample_changes(now, previous, samples.context.exclusions))
         lengths: dict[tuple[str, str], float] = defaultdict(float)
         for split, kind, seconds in found:
             lengths[split, kind] += seconds
-        counts = out.facts["changes"] = counted(found)
-        out.summary = {"previous": previous.digest, "changes": totals(counts)}
+        counts = out.provenance.facts["changes"] = counted(found)
+        out.summary.values = {"previous": previous.digest, "changes": totals(counts)}
         rows = [
             [markup.markdown(split), *(_cell(counts[split][kind], lengths[split, kind]) for kind in KINDS)]
             for split in sorted(counts, reverse=True)
         ]
         statistics = "computed again" if previous.refit else "inherited, so an untouched sample keeps its row"
-        out.sections["Changes"] = [
+        out.card.sections["Changes"] = [
             f"This is version {previous.version + 1}. It follows the release with the digest "
             f"`{previous.digest}`. No sample moved between splits. "
             f"Statistics over the dataset were {statistics}.",

@@ -1,26 +1,36 @@
-"""The recipe's `exclude`: read it with what was inherited, and take what it reaches out of the build."""
+"""The recipe's `exclude`: read it with what was inherited, and record in the release what it reached."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pydantic
 
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError
-from seamline.io.canonical import to_readable_json
+from seamline.io.markup import code, plural
 from seamline.io.tables import workbook
 from seamline.io.tables.reader import NoRows, find_header, read_table
 from seamline.pipeline.checks import CustomCheck, Evidence
+from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Output, Stage
+from seamline.pipeline.stage import Component, Output, Stage
 from seamline.release import names
+from seamline.release.verify.opening import Opened, open_candidates, open_small
 from seamline.settings import RecipePath, Settings, suggestion
-from seamline.sources.proposal import Propose
 from seamline.versions import storage
-from seamline.versions.exclusions import Exclusions, Rule, column_name, rows_of, rule_hash
+from seamline.versions.exclusions import REUSABLE, Exclusions, Rule, column_name, rule_hash
+from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in
 from seamline.versions.inherit import read_beside, shorthand
+from seamline.versions.previous import hashed_id
+from seamline.versions.withdrawal import filtered_out
 
 _STORED = f"{names.INPUTS}/{storage.EXCLUDED}"
 _NAMING = ("uid", "file", "speaker")
@@ -70,55 +80,130 @@ def _rules(path: Path, notes: list[str]) -> Iterator[tuple[str, str, str]]:
         notes.append(f"{path.name} is matched on {', '.join(sorted(used))}, not on {', '.join(others)}.")
 
 
-class Exclude(Stage[ExcludeSettings]):
-    """Sources leave out what these rules reach before they read any audio. `Withdraw` finds the rest."""
+def _tables(release: Opened) -> list[tuple[Any, Parts]]:
+    """The manifest, which has the hashes of the samples, and the candidates, which has the rejected too."""
+    tables, provenance = [release.manifest.table, open_candidates(release)], release.provenance
+    if release.inventory.problems:
+        raise CheckFailed(f"The release {release.inventory.title} is damaged:", release.inventory.problems)
+    return [(table, parts_in(table, provenance.sample_type, provenance.as_json())) for table in tables]
 
-    key, section, on, always = "exclude", Annotated[ExcludeSettings, shorthand("path")], "found", True
-    verified = ()  # with `Withdraw`
 
-    def run(self, samples: Samples, engine: Engine) -> Output:
-        out, exclusions = self.output(), Exclusions()
+def _in_release(exclusions: Exclusions, release: Opened) -> Exclusions:
+    """New rules name the audio that had their labels in this release. It may have left the source."""
+    (manifest, released), (candidates, parts) = _tables(release)
+    # The candidates have no hash of their samples.
+    selected = pc.index_in(candidates["uid"], manifest["uid"].combine_chunks())
+    parts = {
+        side: own.set_column(len(own.columns) - 1, "pcm", released[side]["pcm"].take(selected).fill_null(0))
+        for side, own in parts.items()
+    }
+    found = exclusions.bound(candidates, parts)
+    if (
+        "duplicate_of" in set(candidates.column_names) - set(release.provenance.passed_through)
+        and "" in parts
+    ):
+        found = _with_duplicates(found, candidates, parts[""], exclusions)
+    hits = any_same_audio(found.audio, parts)
+    keys = found.audio["label"].take(hits[hits >= 0]).to_pylist()
+    for key, uid in zip(keys, candidates["uid"].filter(hits >= 0).to_pylist(), strict=True):
+        found.rules[key].samples.add(hashed_id(uid))
+    return found
+
+
+def _with_duplicates(
+    found: Exclusions, candidates: Any, stretches: pa.Table, unbound: Exclusions
+) -> Exclusions:
+    """`dedupe` found these to be the same audio as the clips that the rules name."""
+    uids, originals = candidates["uid"].to_pylist(), candidates["duplicate_of"].to_pylist()
+    family = [original or uid for uid, original in zip(uids, originals, strict=True)]
+    keys = {
+        family[at]: key
+        for hits in unbound.named(candidates, [""])
+        for at, key in zip(hits.positions, hits.keys, strict=True)
+    }
+    copies = np.array([at for at, original in enumerate(family) if original in keys], np.int64)
+    return replace(
+        found,
+        audio=merged([found.audio, labelled(stretches.take(copies), [keys[family[at]] for at in copies])]),
+    )
+
+
+class Exclude(Component[ExcludeSettings | None]):
+    key, section, always = "exclude", Annotated[ExcludeSettings, shorthand("path")], True
+    verified = ()  # with `RecordExclusions`
+
+    def load(self) -> tuple[Exclusions, Record]:
+        out, found = Record(), Exclusions()
         path, lift = (self.settings.path, self.settings.lift) if self.settings else (None, None)
-        opened = samples.record.previous and samples.record.previous.release
+        release = self.context.previous.release if self.context.previous else None
         if path and path.name == storage.EXCLUDED:
-            exclusions, path = storage.read_exclusions(read_beside(path)) or exclusions, None
-        elif opened and opened.inventory.has(_STORED):
-            if (
-                inherited := storage.read_exclusions(opened.inventory.read)
-            ) is None or opened.inventory.problems:
-                raise CheckFailed("The previous release is damaged:", opened.inventory.problems)
-            exclusions = inherited
-            exclusions.lifted = exclusions.lifted if lift else []
+            found, path = replace(storage.read_exclusions(read_beside(path)) or found, frozen=True), None
+        elif release:
+            inherited = storage.exclusions_of(release)
+            if release.inventory.problems:
+                raise CheckFailed("The previous release is damaged:", release.inventory.problems)
+            found = replace(inherited, lifted=inherited.lifted if lift else frozenset(), filtered={})
         if lift:
-            lifted = {each: place for each, _, place in _rules(lift, out.notes)}
-            if unknown := [
-                lifted[each] for each in lifted if each not in (*exclusions.rules, *exclusions.lifted)
-            ]:
-                raise InputError("exclude.lift: no earlier version excluded these, in this way:", unknown)
-            exclusions.lifted = sorted(lifted)
-            exclusions.rules = {each: rule for each, rule in exclusions.rules.items() if each not in lifted}
-        for each, column, place in _rules(path, out.notes) if path else ():
-            if lift and each in exclusions.lifted:
-                raise InputError(f"{place} is both excluded and lifted. Take it out of one of the tables.")
-            if each not in exclusions.rules:
-                exclusions.rules[each], exclusions.typed[each] = Rule(column=column), place
-        if opened and exclusions.rules:  # their files may be gone from the source already
-            exclusions.sift(rows_of(opened.manifest.table), others=True)
-        if exclusions.rules or exclusions.lifted:
-            out.exclusions = exclusions
-        return out
+            found = _lifted(found, {key: place for key, _, place in _rules(lift, out.summary.notes)})
+        if not found.frozen:
+            found = _typed(found, list(_rules(path, out.summary.notes)) if path else [])
+        if found.new and release:
+            found = _in_release(found, release)
+        elif any(found.rules[key].column == "uid" for key in found.new):
+            found = self._with_last_build(found)
+        return found, out
+
+    def _with_last_build(self, found: Exclusions) -> Exclusions:
+        """With no previous version, the user took the uids from the release that this build replaces."""
+        with suppress(InputError, CheckFailed):  # then there is none
+            last = open_small(self.context.output)
+            uids = Exclusions({key: rule for key, rule in found.rules.items() if rule.column == "uid"})
+            excluded, seen = storage.exclusions_of(last).audio, uids.bound(*_tables(last)[0]).audio
+            meant = pa.concat_tables(
+                [seen, excluded.filter(pc.is_in(excluded["label"], pa.array(uids.rules)))]
+            )
+            return replace(found, last_meant=meant)
+        return found
+
+
+def _lifted(found: Exclusions, places: dict[str, str]) -> Exclusions:
+    if unknown := [
+        place for key, place in places.items() if key not in found.rules and key not in found.lifted
+    ]:
+        raise InputError("exclude.lift: no earlier version excluded these, in this way:", unknown)
+    rules = {key: rule for key, rule in found.rules.items() if key not in places}
+    audio = found.audio.filter(pc.is_in(found.audio["label"], pa.array(rules, pa.string())))
+    return replace(found, rules=rules, audio=audio, lifted=frozenset(places))
+
+
+def _typed(found: Exclusions, rows: list[tuple[str, str, str]]) -> Exclusions:
+    """A row is new unless the previous version's table had it as often. So a table may simply grow."""
+    counts, new = Counter(key for key, _, _ in rows), set()
+    for key, column, place in rows:
+        if key in found.lifted:
+            raise InputError(f"{place} is both excluded and lifted. Take it out of one of the tables.")
+        if key not in found.rules or (column in REUSABLE and counts[key] > found.rules[key].listed):
+            new.add(key)
+    inherited = frozenset(found.rules)
+    for key, column, _ in rows:
+        found.rules.setdefault(key, Rule(column=column)).values |= {key} & new
+    for key, rule in found.rules.items():
+        rule.listed = counts[key] if rule.column in REUSABLE else 0
+    return replace(found, typed={key: place for key, _, place in rows}, new=frozenset(new), matched=inherited)
 
 
 def _check(evidence: Evidence) -> Iterator[str]:
-    exclusions = evidence.exclusions or Exclusions()
+    exclusions = evidence.context.exclusions or Exclusions()
     if evidence.provenance.get("excluded", 0) != len(exclusions.uids()):
         yield f"{names.PROVENANCE}: `excluded` is not the count of {_STORED}"
-    if exclusions.rules:
-        for uid in compress(evidence.candidates["uid"].to_pylist(), exclusions.excluded(evidence.candidates)):
-            yield f"{names.CANDIDATES}: {uid}: it is excluded by {_STORED}"
+    for name, table in ((names.CANDIDATES, evidence.candidates), (names.MANIFEST, evidence.manifest)):
+        if exclusions.rules:
+            reached = exclusions.reached(table, parts_in(table, evidence.sample_type, evidence.provenance))
+            for uid in compress(table["uid"].to_pylist(), reached):
+                yield f"{name}: {uid}: it is excluded by {_STORED}"
 
 
-class Withdraw(Stage[None]):
+class RecordExclusions(Stage[None]):
     on = "found"
     verified = CustomCheck(_check, "No sample is one that inputs/ excludes.")
 
@@ -126,42 +211,50 @@ class Withdraw(Stage[None]):
         return None
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, exclusions = self.output(), samples.record.exclusions
-        if not exclusions:
-            return out
-        known = exclusions.uids(), exclusions.files()
-        kept = set(exclusions.keep(range(len(samples)), (each.row for each in samples)))
-        if known != (exclusions.uids(), exclusions.files()):
-            out.again_from = Propose  # so that the source leaves them out of inputs/ too
-            return out
-        self._refuse_idle(exclusions, samples)
-
-        count, out.removed = len(exclusions.uids()), [at for at in range(len(samples)) if at not in kept]
-        out.recipe["exclude"] = _STORED
-        out.inputs[storage.EXCLUDED] = to_readable_json(exclusions.model_dump(mode="json"))
-        out.facts["excluded"] = out.summary["excluded"] = count
-        if exclusions.rules:
-            files = len(exclusions.files())
-            gone = f"{count} sample{'s' * (count != 1)} and {files} source file{'s' * (files != 1)}"
-            out.notes.append(f"{gone} are excluded, by this version or an earlier one.")
-            out.method.append(f"**Exclusions.** {gone} are excluded. `{_STORED}` has only their hashes.")
-        if exclusions.rules and self.build.recipe.source.kind == "generate":
-            out.notes.append(
-                "The plans in inputs/ still hold the words of excluded takes. Edit them to drop those."
+        out, found = self.output(), self.context.exclusions or Exclusions()
+        self._refuse_idle(found, samples)
+        if filtered := {column: count for column, (count, _) in filtered_out(found).items()}:
+            out.provenance.facts["filtered_out"] = out.summary.values["filtered_out"] = filtered
+            out.provenance.selected_on = {
+                name for name in samples.fields if {name, name[:-1]} & filtered.keys()
+            }
+            said = "; ".join(
+                f"{plural(count, 'sample')} by {{{n}}}" for n, count in enumerate(filtered.values())
             )
+            said = f"The filter left out {said}. The release holds nothing of them but this count."
+            out.summary.notes.append(said.format(*filtered))
+            out.card.method.append(f"**Left out.** {said.format(*map(code, filtered))}")
+        if not (found.rules or found.lifted or found.filtered):
+            return out
+        out.provenance.recipe["exclude"], out.contents.inputs = _STORED, storage.exclusion_files(found)
+        count = out.provenance.facts["excluded"] = out.summary.values["excluded"] = len(found.uids())
+        if found.rules:
+            gone = f"{plural(count, 'sample')} {'is' if count == 1 else 'are'} excluded"
+            out.card.method.append(f"**Exclusions.** {gone}. `{names.INPUTS}/` has only hashes of them.")
+            out.summary.notes.append(
+                f"{gone}, by this version or an earlier one. That removed {found.left_out} from "
+                "the source as it is now."
+            )
+            out.summary.notes += self._reused(found, samples)
         return out
 
-    def _refuse_idle(self, exclusions: Exclusions, samples: Samples) -> None:
-        """A misspelt name must not pass for a withdrawal."""
-        columns = sorted({column_name(name) for name in samples.fields})
-        problems = []
-        for each, place in exclusions.typed.items():
-            column = exclusions.rules[each].column
-            absent = not {column, f"{column}a"} & set(columns)
-            problems.append(
-                place
-                + (f" (its header names no such column; {suggestion(column, columns)})" if absent else "")
+    def _reused(self, found: Exclusions, samples: Samples) -> Iterator[str]:
+        typed = {key: Rule(column=found.rules[key].column, values={key}) for key in found.typed}
+        hits = Exclusions(typed).named(samples.table.select(list(samples.fields)), self.sample_type.parts)
+        for key in sorted({key for hit in hits for key in hit.keys}):
+            yield (
+                f"{found.typed[key]} is withdrawn. Other audio has that name now, and stays. "
+                "To withdraw that too, list the name a second time in the next version."
             )
+
+    def _refuse_idle(self, found: Exclusions, samples: Samples) -> None:
+        """A misspelt name must not pass for a withdrawal."""
+        columns, problems = sorted({column_name(name) for name in samples.fields}), []
+        for key in (key for key in found.typed if key not in found.matched):
+            column = found.rules[key].column
+            absent = not {column, f"{column}a"} & set(columns)
+            advice = f" (its header names no such column; {suggestion(column, columns)})" if absent else ""
+            problems.append(found.typed[key] + advice)
         if problems:
             raise InputError(
                 "These exclusions reach no sample, in the source or in the previous release. "

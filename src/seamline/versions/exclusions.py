@@ -1,19 +1,30 @@
-"""What was withdrawn, as hashes, and which rows that reaches."""
+"""What is withdrawn: rules, as hashes of the labels that name it, and the audio that they have reached."""
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
+import numpy as np
+import pyarrow as pa
 import pydantic
 
-from seamline.errors import InputError
-from seamline.fields import Row
+from seamline.pipeline.samples import rows_in
+from seamline.versions.identity import (
+    ALL_CHANNELS,
+    KNOWN,
+    SLACK_S,
+    WHOLE_S,
+    Parts,
+    any_same_audio,
+    labelled,
+    merged,
+)
 from seamline.versions.previous import hashed_id
 
-Item = TypeVar("Item")
-_SIDES = ("", "a", "b")
-_SLACK_S = 0.05  # by which a corpus's neighbouring segments may overlap
+# Labels that may pass to other audio. Once a rule on one has found its audio, it follows that alone.
+REUSABLE = ("uid", "file")
 
 
 def column_name(typed: str) -> str:
@@ -29,97 +40,139 @@ def rule_hash(column: str, value: Any) -> str:
 
 
 class Rule(pydantic.BaseModel):
-    """One value of one column, with the hidden uids, files and stretches that it has ever reached."""
+    """One row of a user's table. Its key is the `rule_hash` of that row."""
 
     column: str
-    samples: set[str] = set()
+    values: set[str] = set()  # the hashes of the labels that it matches now
+    listed: int = 0  # how often this version's table names it, where its label is reusable
+    samples: set[str] = set()  # the hashed uids that it has removed
+    # Format 1 knew audio by hashed file names and frames. The next version turns these into audio.
     files: set[str] = set()
-    stretches: set[tuple[str, int, int]] = set()  # of its clips' files, which other cuts must not bring back
+    stretches: set[tuple[str, int, int]] = set()
 
-    @pydantic.field_serializer("samples", "files", "stretches")
+    @pydantic.field_serializer("values", "samples", "files", "stretches")
     def _in_order(self, hashes: set[Any]) -> list[Any]:
         return sorted(hashes)
 
 
-class Exclusions(pydantic.BaseModel):
-    """inputs/excluded.json. A rule notes each sample that it reaches, so the object grows during a build."""
+class ExclusionsFile(pydantic.BaseModel):
+    """inputs/excluded.json."""
 
-    format_version: Literal[1] = 1
-    rules: dict[str, Rule] = {}  # by `rule_hash`
+    format_version: Literal[1, 2] = 2
+    rules: dict[str, Rule] = {}
     lifted: list[str] = []  # inherited rules that this version gave up
-    typed: dict[str, str] = pydantic.Field({}, exclude=True)  # where the user wrote each rule that is idle
+    # By a filter's column: the count and the seconds of the samples whose rows it took out of inputs/.
+    filtered: dict[str, tuple[pydantic.NonNegativeInt, pydantic.NonNegativeFloat]] = {}
+
+
+@dataclass(frozen=True)
+class Hits:
+    """The parts on one side that rules name."""
+
+    side: str
+    positions: list[int]
+    keys: list[str]  # the rule of each
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    rules: dict[str, Rule] = field(default_factory=dict)
+    lifted: frozenset[str] = frozenset()
+    filtered: Mapping[str, tuple[int, float]] = field(default_factory=dict)
+    audio: pa.Table = field(default_factory=KNOWN.empty_table)  # labelled with the rule's key
+
+    # The rest is known to one build only, and is not stored.
+    typed: Mapping[str, str] = field(default_factory=dict)  # where the user's table names each rule
+    new: frozenset[str] = frozenset()  # the rules that this version adds
+    matched: frozenset[str] = frozenset()  # those whose label it has met
+    frozen: bool = False  # they come from a release's own inputs/
+    last_meant: pa.Table = field(default_factory=KNOWN.empty_table)  # each uid's audio in the output folder
+    omitted_rows: frozenset[int] = frozenset()  # of the source's table
+    redacted_rows: frozenset[int] = frozenset()  # those that stay, without their words
+    filtered_clips: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # of rows that stay
+    left_out: int = 0  # samples of the source
+
+    def copy(self) -> "Exclusions":
+        return replace(self, rules={key: rule.model_copy(deep=True) for key, rule in self.rules.items()})
 
     def uids(self) -> set[str]:
-        return {each for rule in self.rules.values() for each in rule.samples}
+        return {uid for rule in self.rules.values() for uid in rule.samples}
 
-    def files(self) -> set[str]:
-        return {each for rule in self.rules.values() for each in rule.files}
+    def named(self, table: Any, sides: Any) -> Iterator[Hits]:
+        """By their labels. A column with no side, such as `uid`, names both parts of a pair."""
+        rules, columns = defaultdict(list), set()
+        for key, rule in self.rules.items():
+            for value in rule.values:
+                rules[value].append(key)
+                columns.add(rule.column)
+        suffixes = {side.lower(): [side] for side in sides} | {"": list(sides)}
+        for name in table.column_names:
+            for column in sorted(columns):
+                folded = column_name(name)
+                if not folded.startswith(column) or (suffix := folded[len(column) :]) not in suffixes:
+                    continue
+                encoded = table[name].combine_chunks().dictionary_encode()
+                found = [rules.get(rule_hash(column, value), ()) for (value,) in rows_in(encoded.dictionary)]
+                numbers = np.asarray(encoded.indices.fill_null(len(found)))
+                positions = np.flatnonzero(np.array([*map(bool, found), False])[numbers]).tolist()
+                hits = [(position, key) for position in positions for key in found[numbers[position]]]
+                for side in suffixes[suffix] if hits else ():
+                    yield Hits(side, *map(list, zip(*hits, strict=True)))
 
-    def _reach(self, rows: Iterable[Row]) -> Iterator[tuple[Row, list[Rule]]]:
-        columns = {rule.column for rule in self.rules.values()}
-        known = {each: rule for rule in self.rules.values() for each in (*rule.samples, *rule.files)}
-        stretches = defaultdict(list)
-        for rule in self.rules.values():
-            for file, start, end in sorted(rule.stretches):
-                stretches[file].append((start, end, rule))
-        for row in rows:
-            hashes = [
-                rule_hash(column, value)
-                for name, value in zip(map(column_name, row), row.values(), strict=True)
-                for column in columns
-                if value is not None and name.startswith(column) and name[len(column) :] in _SIDES
+    def reached(self, table: Any, parts: Parts) -> np.ndarray:
+        """Which rows of a release's table are excluded, by a label or by the hashes of their audio."""
+        found = any_same_audio(self.audio, parts) >= 0
+        for hits in self.named(table, parts):
+            found[hits.positions] = True
+        for hits in self.named_in_format_1(table, parts):
+            found[hits.positions] = True
+        return found
+
+    def named_in_format_1(self, table: Any, parts: Parts) -> Iterator[Hits]:
+        """The parts that lie in a file, or overlap frames of one, that format 1 knew by its name."""
+        known = defaultdict(list)
+        for key, rule in self.rules.items():
+            for name, start, end in (*rule.stretches, *((name, 0, np.inf) for name in rule.files)):
+                known[name].append((start, end, key))
+        for side in parts if known else ():
+            rows = rows_in(*(table[name + side] for name in ("file", "start", "end", "file_rate")))
+            hits = [
+                (position, key)
+                for position, (name, first, last, rate) in enumerate(rows)
+                for start, end, key in known.get(hashed_id("file", name), ())
+                if end == np.inf or (rate and min(end, last) - max(start, first) > SLACK_S * rate)
             ]
-            for each in hashes:
-                self.typed.pop(each, None)
-            own = (hashed_id(row.get("uid")), hashed_id("file", row.get("file_name")))
-            named = list(filter(None, map(self.rules.get, hashes)))
-            rules = [*named, *filter(None, map(known.get, own))]
-            if row.get("file_rate") and row.keys() >= {
-                "file",
-                "file_sha256",
-                "start",
-                "end",
-            }:  # a stored clip
-                file, slack = hashed_id("file", row["file"]), _SLACK_S * row["file_rate"]
-                for rule in named:
-                    rule.stretches.add((file, row["start"], row["end"]))
-                for start, end, rule in stretches.get(file, ()):
-                    if min(end, row["end"]) - max(start, row["start"]) > slack:
-                        rules.append(rule)
-            yield row, rules
+            if hits:
+                yield Hits(side, *map(list, zip(*hits, strict=True)))
 
-    def sift(self, rows: Iterable[Row], *, others: bool = False) -> list[bool]:
-        """Which rows are excluded, through either part. A row with `file_name` stands for a recording.
+    def bound(self, table: Any, parts: Parts, last: bool = False) -> "Exclusions":
+        """With the audio that the rules' labels name in this table.
 
-        The rules note those rows, and the files that no other row needs: unless the source has `others`.
+        In the `last` table that is searched, a rule that has audio already gives up its label even unmatched.
         """
-        lost: dict[str, list[Rule]] = {}
-        excluded, needed = [], set()
-        for row, rules in self._reach(rows):
-            excluded.append(bool(rules))
-            files = {row[name] for name in ("file_name", "file", "fileA", "fileB") if row.get(name)}
-            if not rules:
-                needed |= files
-                continue
-            lost |= dict.fromkeys(files, rules)
-            for rule in rules if row.get("uid") else ():
-                rule.samples.add(hashed_id(row["uid"]))
-        for name in () if others else lost.keys() - needed:
-            for rule in lost[name]:
-                rule.files.add(hashed_id("file", name))
-        return excluded
+        found, tables, matched = self.copy(), [self.audio], set()
+        for hits in self.named(table, parts):
+            stretches = self._as_meant(labelled(parts[hits.side].take(hits.positions), hits.keys))
+            files = stretches.filter(
+                [self.rules[key].column == "file" for key in stretches["label"].to_pylist()]
+            )
+            whole = {"channel": ALL_CHANNELS, "start_s": 0, "end_s": WHOLE_S, "pcm": 0}
+            tables += [stretches, pa.Table.from_pylist([row | whole for row in files.to_pylist()], KNOWN)]
+            matched |= set(hits.keys)
+        audio = merged(tables)
+        for key in audio["label"].unique().to_pylist():
+            if found.rules[key].column in REUSABLE and (key in matched or last):
+                found.rules[key].values = set()
+        return replace(found, audio=audio, matched=self.matched | matched)
 
-    def keep(self, items: Sequence[Item], rows: Iterable[Row]) -> list[Item]:
-        """For a source: its items, without those whose rows are excluded."""
-        kept = [item for item, gone in zip(items, self.sift(rows), strict=True) if not gone]
-        if not kept:
-            raise InputError("Every sample is excluded, so there is nothing to build.")
-        return kept
-
-    def excluded(self, table: Any) -> list[bool]:
-        """For each row of a manifest. Nothing is noted."""
-        return self.model_copy(deep=True).sift(rows_of(table))
-
-
-def rows_of(table: Any) -> Iterator[Row]:
-    return (row for batch in table.to_batches(2_048) for row in batch.to_pylist())
+    def _as_meant(self, stretches: pa.Table) -> pa.Table:
+        """A uid means the stretch that it had when the user last saw it, however the recording is cut now."""
+        if not len(self.last_meant):
+            return stretches
+        meant = {(row["label"], row["recording"]): row for row in self.last_meant.to_pylist()}
+        rows = stretches.to_pylist()
+        for position, row in enumerate(rows):
+            earlier = meant.get((row["label"], row["recording"]), row)
+            if max(abs(earlier[time] - row[time]) for time in ("start_s", "end_s")) > SLACK_S:
+                rows[position] = earlier
+        return pa.Table.from_pylist(rows, KNOWN)

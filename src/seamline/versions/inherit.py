@@ -1,32 +1,25 @@
 """The recipe's `previous`: open that release, or what a version kept of it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
 
-from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError
 from seamline.pipeline.checks import CustomCheck, Evidence
-from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Output, Stage
+from seamline.pipeline.record import Record
+from seamline.pipeline.stage import Component, ComponentClass
 from seamline.release import names
 from seamline.release.parsing import Damage
 from seamline.release.verify.opening import open_small
-from seamline.sample_types import CLIPS
 from seamline.services.hub.remote import is_address
 from seamline.settings import Need, Settings, beside_recipe
-from seamline.stages.measure.prosody import MeasureProsody
 from seamline.versions import storage
-from seamline.versions.inherited_state import for_prosody, inherited_state
+from seamline.versions.homes import homes
+from seamline.versions.identity import parts_in
+from seamline.versions.inherited_state import inherited_state
 from seamline.versions.previous import Previous
-
-_OTHER_TRACKER = (
-    "The previous version's prosody came from another pitch tracker. Every clip is measured again, and the "
-    "cues' references and any buckets of a prosody column are fitted again. Splits and the selection stay."
-)
 
 
 def _location(value: str, info: pydantic.ValidationInfo) -> str:
@@ -59,71 +52,54 @@ def read_beside(file: Path) -> storage.Read:
 
 
 def _check(evidence: Evidence) -> Iterator[str]:
-    previous = evidence.previous
+    previous = evidence.context.previous
     if not previous or previous.digest != evidence.provenance["previous"]:
         yield f"{names.PROVENANCE}: its `previous` is not the release that {names.INPUTS}/ inherits from"
         return
-    for row in evidence.rows("split"):
-        if (home := previous.home(row["uid"])) not in (None, row["split"]):
-            yield f"{names.MANIFEST}: {row['uid']}: it was in {home} in an earlier version"
+    uids, parts = (
+        evidence.manifest["uid"].to_pylist(),
+        parts_in(evidence.manifest, evidence.sample_type, evidence.provenance),
+    )
+    for uid, split, home in zip(
+        uids, evidence.manifest["split"].to_pylist(), homes(previous, uids, parts), strict=True
+    ):
+        if home not in (None, split):
+            yield f"{names.MANIFEST}: {uid}: it was in {home} in an earlier version"
 
 
-class Inherit(Stage[PreviousSettings]):
-    key, section, on = "previous", Annotated[PreviousSettings, shorthand("release")], "found"
+class Inherit(Component[PreviousSettings]):
+    key, section = "previous", Annotated[PreviousSettings, shorthand("release")]
     verified = CustomCheck(_check, "Every sample has the split that inputs/ says it had before.")
 
-    def run(self, samples: Samples, engine: Engine) -> Output:
-        out, where = self.output(), self.settings.release
-        path = Path(where)
-        if self.build.dry_run and is_address(where):
-            out.notes.append(f"{where} was not read, so what it excludes is still counted here.")
-            return out
+    def load(self, components: Sequence[ComponentClass]) -> tuple[Previous | None, Record]:
+        out, where, path = self.output(), self.settings.release, Path(self.settings.release)
+        if self.context.dry_run and is_address(where):
+            out.summary.notes.append(f"{where} was not read, so what it excludes is still counted here.")
+            return None, out
         if path.name == storage.PREVIOUS and path.is_file():
             previous = storage.read_previous(read_beside(path))
             assert previous
             if self.settings.refit != previous.refit:
                 raise InputError(f"To change `refit`, name the previous release itself, and not {path.name}.")
-            out.inputs = {name: path.with_name(name).read_bytes() for name in storage.FILES}
-        elif path.resolve() == self.build.output and not (path / names.SUMS).exists():
-            out.notes.append(f"{path} holds no release yet, so this is the first version.")
-            return out
+        elif path.resolve() == self.context.output and not (path / names.SUMS).exists():
+            out.summary.notes.append(f"{path} holds no release yet, so this is the first version.")
+            return None, out
         else:
-            previous = self._from_release(where)
-            out.inputs = storage.to_files(previous)
-        if (
-            self.sample_type == CLIPS
-            and (fit := for_prosody(previous, MeasureProsody.version)) is not previous
-        ):
-            previous, out.inputs = fit, storage.to_files(fit)
-            out.notes.append(_OTHER_TRACKER)
-            out.caveats.append(_OTHER_TRACKER)
-        out.previous = previous
-        out.recipe["previous"] = {
-            "release": f"{names.INPUTS}/{storage.PREVIOUS}",
-            "refit": previous.refit,
-        }
-        out.facts = {"previous": previous.digest, "version": previous.version + 1}
-        self._check_split(previous)
-        return out
+            previous = self._from_release(where, components)
+        stored = f"{names.INPUTS}/{storage.PREVIOUS}"
+        out.provenance.recipe["previous"] = {"release": stored, "refit": previous.refit}
+        out.provenance.facts = {"previous": previous.digest, "version": previous.version + 1}
+        return previous, out
 
-    def _from_release(self, where: str) -> Previous:
-        opened = open_small(where)
-        if opened.provenance.sample_type != self.sample_type:
+    def _from_release(self, where: str, components: Sequence[ComponentClass]) -> Previous:
+        release = open_small(where)
+        if release.provenance.sample_type != self.sample_type:
             raise InputError(
-                f"previous: {where} holds {opened.provenance.builder}, not {self.sample_type.builder}."
+                f"previous: {where} holds {release.provenance.builder}, not {self.sample_type.builder}."
             )
-        previous = None if opened.inventory.problems else inherited_state(opened)
-        if previous is None or opened.inventory.problems:
-            raise CheckFailed(f"The previous release, {where}, is damaged:", opened.inventory.problems)
-        if not self.settings.refit:
-            return previous
-        kept = {key: choice for key, choice in previous.choices.items() if not key.startswith("partner:")}
-        return replace(previous, refit=True, frozen={}, choices=kept, next_shard={})
-
-    def _check_split(self, previous: Previous) -> None:
-        split = self.build.recipe.split
-        if previous.split_by and previous.split_by != (split and split.by):
-            raise InputError(
-                f"The previous release is split by {previous.split_by}, and a version keeps its splits. "
-                f"Set `split: {{by: {previous.split_by}}}`, or start afresh without `previous`."
-            )
+        previous = (
+            None if release.inventory.problems else inherited_state(release, components, self.settings.refit)
+        )
+        if previous is None or release.inventory.problems:
+            raise CheckFailed(f"The previous release, {where}, is damaged:", release.inventory.problems)
+        return previous

@@ -1,10 +1,15 @@
 """What a version inherits. It goes by hashes alone, so that it holds no trace of what was withdrawn."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
 
 from seamline.io.canonical import fingerprint
+
+if TYPE_CHECKING:
+    from seamline.release.verify.opening import Opened
 
 
 def hashed_id(*values: Any) -> str:
@@ -26,29 +31,33 @@ class Previous:
     digest: str
     version: int  # 1 for a release that has no previous one
     sample_rate: int
-    split_by: str | None
-    # By `proxy`, `buckets` and `cues`: the statistics that those stages reuse.
-    frozen: dict[str, Any] = field(default_factory=dict)
+    split_by: str | list[str] | None
+    frozen: dict[str, Any] = field(default_factory=dict)  # statistics, each under the key of its stage
     shards: dict[str, dict[str, str]] = field(default_factory=dict)  # content key -> file -> SHA-256
     next_shard: dict[str, int] = field(default_factory=dict)  # by split
     refit: bool = False  # only the splits are kept
     samples: dict[str, PreviousSample] = field(default_factory=dict)  # by hidden uid
     choices: dict[str, str] = field(default_factory=dict)  # of every version so far, by `choice_key`
-    release: Any = None  # the opened release, where there is one. It is never stored
+    # All audio released so far, labelled with its split. None in format 1, which knew samples by uid alone.
+    audio: pa.Table | None = None
+    release: "Opened | None" = None  # where there is one. It is never stored
+
+    def freezing(self, **statistics: Any) -> "Previous":
+        return replace(self, frozen=self.frozen | statistics)
+
+    def choosing(self, choices: dict[str, str]) -> "Previous":
+        """`choices` are by `choice_key`."""
+        return replace(self, choices=self.choices | choices)
 
     def sample(self, uid: str) -> PreviousSample | None:
         return self.samples.get(hashed_id(uid))
-
-    def home(self, uid: str) -> str | None:
-        """The split that a sample had in any version so far."""
-        return kept.split if (kept := self.sample(uid)) else self.choice("home", uid)
 
     def places(self, uids: Iterable[str]) -> list[PreviousSample | None]:
         """For the samples that keep their place in the selection and in the shards."""
         return [None if self.refit else self.sample(uid) for uid in uids]
 
     def choice(self, kind: str, *subject: Any) -> str | None:
-        """A group's `split`, a speaker's `task`, a head's `partner` in an arm, an absent sample's `home`."""
+        """What a stage chose in an earlier version, such as a group's split."""
         return self.choices.get(choice_key(kind, *subject))
 
 

@@ -1,107 +1,126 @@
 """The files under inputs/ in which a version keeps what it inherited, so that it needs no ancestor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pydantic
 
-from seamline.io.canonical import fingerprint, to_readable_json
+from seamline.audio.landmarks import LANDMARK
+from seamline.io.canonical import to_readable_json
+from seamline.pipeline.samples import rows_in
 from seamline.release import names
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_record
 from seamline.release.parsing.parquet import Parquet
-from seamline.versions.exclusions import Exclusions
+from seamline.release.verify.opening import Opened
+from seamline.versions.exclusions import REUSABLE, Exclusions, ExclusionsFile
+from seamline.versions.identity import KNOWN
 from seamline.versions.previous import Previous, PreviousSample
 
-PREVIOUS, SAMPLES, CHOICES = "previous.json", "previous-samples.parquet", "previous-choices.parquet"
-FILES = (PREVIOUS, SAMPLES, CHOICES)
-EXCLUDED = "excluded.json"
+PREVIOUS, SAMPLES, CHOICES, AUDIO = FILES = names.INHERITED
+EXCLUDED, EXCLUDED_AUDIO = "excluded.json", "excluded-audio.parquet"
 _TYPES = (pa.string(), pa.string(), pa.int64(), pa.int64(), pa.string(), pa.float64())
 _SAMPLES = pa.schema(zip(("uid_hash", *PreviousSample._fields), _TYPES, strict=True))
 _CHOICES = pa.schema({"subject": pa.string(), "choice": pa.string()})
 
 Read = Callable[[str, Callable[[Path], Any]], Any]  # parses a file of a release, as `Inventory.read` does
-_Moments = tuple[float, pydantic.PositiveFloat]
 
 
-class _Scale(pydantic.BaseModel, allow_inf_nan=False):
-    setting: list[Any]
-    edges: list[int | float]
-
-
-class _References(pydantic.BaseModel, allow_inf_nan=False):
-    all: dict[str, _Moments]
-    speakers: dict[str, dict[str, _Moments] | None]
-
-
-class _Frozen(pydantic.BaseModel, allow_inf_nan=False):
-    proxy: dict[str, _Moments | None] = {}
-    buckets: _Scale | None = None
-    cues: dict[str, _References] = {}
-    # The version of that step in the previous release.
-    prosody: int = pydantic.Field(1, exclude_if=lambda version: version == 1)
-
-
-class _Document(pydantic.BaseModel):
-    format_version: Literal[1] = 1
+class _Document(pydantic.BaseModel, allow_inf_nan=False):
+    format_version: Literal[1, 2] = 2
     digest: str
     version: int
     sample_rate: int
-    split_by: str | None
-    frozen: _Frozen
+    split_by: str | list[str] | None
+    frozen: dict[str, Any]
     shards: dict[str, dict[str, str]]
     next_shard: dict[str, int]
     refit: bool
 
 
-def shard_key(rows: list[str], columns: list[Any], recipe: dict[str, Any]) -> str:
-    """Equal for two shards that hold the same samples in the same form. `rows` are their `json_sha256`."""
-    form = {key: recipe.get("release", {}).get(key) for key in ("audio", "row_group_mb")}
-    return fingerprint(rows, columns, form, recipe.get("embed"))
-
-
-def _parquet(schema: pa.Schema, rows: list[tuple[Any, ...]]) -> bytes:
+def _parquet(table: pa.Table) -> bytes:
     import pyarrow.parquet as pq
 
-    buffer, columns = pa.BufferOutputStream(), [[row[at] for row in rows] for at in range(len(schema))]
-    pq.write_table(pa.table(columns, schema=schema), buffer, compression="zstd", row_group_size=20_000)
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table.combine_chunks(), buffer, compression="zstd", row_group_size=20_000)
     return bytes(buffer.getvalue())
 
 
-def _rows(schema: pa.Schema, path: Path) -> list[tuple[Any, ...]]:
-    def batches(file: Parquet) -> Iterator[tuple[Any, ...]]:
-        for group in file.groups(schema.names):
-            if not group.schema.equals(schema) or any(column.null_count for column in group.columns):
-                raise Damage("does not hold what a version inherits")
-            yield from zip(*group.to_pydict().values(), strict=True)
-
-    return list(batches(Parquet(path, checksums=False)))
+def _from_rows(schema: pa.Schema, rows: list[tuple[Any, ...]]) -> pa.Table:
+    return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
 
 
-def to_files(previous: Previous) -> dict[str, bytes]:
+def _table(schema: pa.Schema, path: Path) -> pa.Table:
+    groups = list(Parquet(path, checksums=False).groups(schema.names))
+    for group in groups:
+        if not group.schema.equals(schema) or any(column.null_count for column in group.columns):
+            raise Damage("does not hold what a version inherits")
+    return pa.concat_tables([schema.empty_table(), *groups])
+
+
+def _audio(path: Path) -> pa.Table:
+    table = _table(KNOWN, path)
+    if (np.asarray(pc.binary_length(table["landmarks"])) % LANDMARK.itemsize).any():
+        raise Damage("holds landmarks that are cut short")
+    if not all(np.isfinite(table[name]).all() for name in ("start_s", "end_s")):
+        raise Damage("holds a time that is not a number")
+    return table
+
+
+def previous_files(previous: Previous) -> dict[str, bytes]:
     document = _Document.model_validate(previous, from_attributes=True)
+    document.format_version = 1 if previous.audio is None else 2
+    samples = [(key, *sample) for key, sample in sorted(previous.samples.items())]
     return {
         PREVIOUS: to_readable_json(document.model_dump(mode="json")),
-        SAMPLES: _parquet(_SAMPLES, [(key, *each) for key, each in sorted(previous.samples.items())]),
-        CHOICES: _parquet(_CHOICES, sorted(previous.choices.items())),
-    }
+        SAMPLES: _parquet(_from_rows(_SAMPLES, samples)),
+        CHOICES: _parquet(_from_rows(_CHOICES, sorted(previous.choices.items()))),
+    } | ({} if previous.audio is None else {AUDIO: _parquet(previous.audio)})
 
 
 def read_previous(read: Read) -> Previous | None:
     """None where a file is damaged, which `read` has then reported."""
     document = read(f"{names.INPUTS}/{PREVIOUS}", partial(json_record, _Document))
-    samples = read(f"{names.INPUTS}/{SAMPLES}", partial(_rows, _SAMPLES))
-    choices = read(f"{names.INPUTS}/{CHOICES}", partial(_rows, _CHOICES))
+    samples = read(f"{names.INPUTS}/{SAMPLES}", partial(_table, _SAMPLES))
+    choices = read(f"{names.INPUTS}/{CHOICES}", partial(_table, _CHOICES))
     if document is None or samples is None or choices is None:
         return None
-    kept = {key: PreviousSample(*rest) for key, *rest in samples}
+    audio = None
+    if document.format_version > 1 and (audio := read(f"{names.INPUTS}/{AUDIO}", _audio)) is None:
+        return None
+    kept = {key: PreviousSample(*rest) for key, *rest in rows_in(*samples.columns)}
     facts = document.model_dump(mode="json", exclude={"format_version"})
-    return Previous(**facts, samples=kept, choices=dict(choices))
+    return Previous(**facts, samples=kept, choices=dict(rows_in(*choices.columns)), audio=audio)
+
+
+def exclusion_files(exclusions: Exclusions) -> dict[str, bytes]:
+    document = ExclusionsFile(
+        rules=exclusions.rules, lifted=sorted(exclusions.lifted), filtered=dict(exclusions.filtered)
+    )
+    written = document.model_dump(mode="json", exclude_defaults=True) | {"format_version": 2}
+    return {EXCLUDED: to_readable_json(written), EXCLUDED_AUDIO: _parquet(exclusions.audio)}
 
 
 def read_exclusions(read: Read) -> Exclusions | None:
-    found: Exclusions | None = read(f"{names.INPUTS}/{EXCLUDED}", partial(json_record, Exclusions))
-    return found
+    """None where a file is damaged, which `read` has then reported."""
+    if (document := read(f"{names.INPUTS}/{EXCLUDED}", partial(json_record, ExclusionsFile))) is None:
+        return None
+    found = Exclusions(document.rules, frozenset(document.lifted), document.filtered)
+    if document.format_version == 1:
+        for key, rule in found.rules.items():
+            rule.values, rule.listed = {key}, int(rule.column in REUSABLE)
+        return found
+    if (audio := read(f"{names.INPUTS}/{EXCLUDED_AUDIO}", _audio)) is None:
+        return None
+    return replace(found, audio=audio.filter(pc.is_in(audio["label"], pa.array(found.rules, pa.string()))))
+
+
+def exclusions_of(release: Opened) -> Exclusions:
+    stored = release.inventory.has(f"{names.INPUTS}/{EXCLUDED}")
+    return (stored and read_exclusions(release.inventory.read)) or Exclusions()

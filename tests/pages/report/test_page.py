@@ -39,15 +39,15 @@ def made(tmp_path_factory):
     draft = planted.joins(engine.store, 60, tasks=4, seconds=3)
     planted.embed(draft, engine.store, np.zeros((60, 9, 2)))
     planted.rate(draft, np.arange(60) % 6)
-    draft.recipe["name"] = HOSTILE
+    draft.record.provenance.recipe["name"] = HOSTILE
     for sample in draft.found:
         sample.row["textA"] = f"Line {sample.uid}."
         sample.row["arm"] = sample.row["arm"].replace("other", HOSTILE)
         sample.row["task"] = sample.row["task"].replace("task 3", HOSTILE)
     for index, line in LINES.items():
         draft.found[index].row["textA"] = line
-    draft.inputs["card.md"] = PROSE.encode()
-    draft.caveats.append("The arms are a `designed` mix.")
+    draft.record.contents.inputs["card.md"] = PROSE.encode()
+    draft.record.card.caveats.append("The arms are a `designed` mix.")
     draft.found[7].row |= {"textB": HOSTILE, "why": HOSTILE}
     draft.found[7].row |= {f"step{index}": step for index, step in enumerate([0, 0, 0.3, 0.1, 0])}
     draft.found[-1].row["uid"] = LONG_UID

@@ -27,7 +27,8 @@ with Engine(Path(sys.argv[1]), workers=int(sys.argv[2])) as engine:
     planted.rate(draft, planted.column(draft, "spk_sim"))
     planted.rate(draft, planted.column(draft, "level_db"), by="model")
     planted.report(draft, engine)
-print(fingerprint(draft.files, draft.sections), bool({"sklearn", "scipy"} & sys.modules.keys()))
+made = draft.record.contents.files, draft.record.card.sections
+print(fingerprint(*made), bool({"sklearn", "scipy"} & sys.modules.keys()))
 """
 
 
@@ -56,10 +57,11 @@ def test_the_card_shows_plots_that_exist_and_keep_an_arms_name_as_text(engine):
     arms = ["<script>alert(1)</script>", "$x^{$", "_怒り\x07"]
     planted.fill(draft, "arm", arms * 30)
     planted.report(draft, engine)
-    images = re.findall(r"!\[.*?]\((.*?)\)", "\n".join(map("".join, draft.sections.values())))
+    images = re.findall(r"!\[.*?]\((.*?)\)", "\n".join(map("".join, draft.record.card.sections.values())))
     assert images == ["report/plots/models.svg", "report/plots/distribution.svg"]
     models, scores = (
-        set(ElementTree.fromstring(engine.store.get(draft.files[each])).itertext()) for each in images
+        set(ElementTree.fromstring(engine.store.get(draft.record.contents.files[each])).itertext())
+        for each in images
     )
     assert {"Human score: Spearman's ρ", "Sensors", "Best single feature", "Shortcuts"} <= models
     assert {"Score distribution, by arm", *arms[:2], "_怒り\\x07"} <= scores
@@ -81,8 +83,8 @@ def test_scores_fall_in_the_nearest_bin(engine, scores, counts):
 def test_with_no_score_the_plot_says_that_it_shows_the_proxy(engine):
     draft = planted.joins(engine.store, 1)
     planted.report(draft, engine)
-    assert "![Proxy distribution]" in "".join(draft.sections["Listening report"])
-    assert "![" not in "".join(draft.sections["Results"])
+    assert "![Proxy distribution]" in "".join(draft.record.card.sections["Listening report"])
+    assert "![" not in "".join(draft.record.card.sections["Results"])
     assert np.sum(summaries.distribution(draft.samples())["counts"]) == 1
 
 
@@ -90,16 +92,20 @@ def test_audio_is_bounded_in_bytes_and_the_page_says_so(engine, monkeypatch):
     monkeypatch.setattr(playable, "MAX_BYTES", 100_000)
     draft = planted.clips(engine.store, 12)
     planted.report(draft, engine)
-    sizes = [len(engine.store.get(ref)) for name, ref in draft.files.items() if name.endswith(".flac")]
+    sizes = [
+        len(engine.store.get(ref))
+        for name, ref in draft.record.contents.files.items()
+        if name.endswith(".flac")
+    ]
     assert 100_000 - 32_000 < sum(sizes) <= 100_000  # no clip is larger than 32 kB
     note = f"lists all 12 samples, and carries the audio of {len(sizes)} of them"
-    assert note in engine.store.get(draft.files["report/index.html"]).decode()
-    assert note in "".join(draft.sections["Listening report"])
+    assert note in engine.store.get(draft.record.contents.files["report/index.html"]).decode()
+    assert note in "".join(draft.record.card.sections["Listening report"])
 
 
 def listed(draft, store):
     """Each row of the page's scripts."""
-    scripts = (store.get(ref) for name, ref in draft.files.items() if "/samples/" in name)
+    scripts = (store.get(ref) for name, ref in draft.record.contents.files.items() if "/samples/" in name)
     return [row for script in scripts for row in json.loads(script[len("addSamples(") : -len(");\n")])]
 
 
@@ -115,9 +121,9 @@ def test_playable_samples_cover_each_task_and_arm_and_share_their_parts(engine, 
     uids = carried()
     kept = [sample for sample in draft.found if sample.uid in uids]
     assert list(Counter((sample.row["task"], sample.row["arm"]) for sample in kept).values()) == [1] * 24
-    assert sorted(ref for name, ref in draft.files.items() if name.endswith(".flac")) == sorted(
-        {each.ref for sample in kept for each in sample.audio.values()}
-    )
+    assert sorted(
+        ref for name, ref in draft.record.contents.files.items() if name.endswith(".flac")
+    ) == sorted({each.ref for sample in kept for each in sample.audio.values()})
     draft.found.reverse()
     assert carried() == uids
 
@@ -135,7 +141,10 @@ def test_a_long_list_is_cut_says_so_and_keeps_the_worst(engine, monkeypatch):
     assert {f"s{index:05d}" for index in (1, 2, 398, 397, 396, 395)} <= found.keys()
     assert found["s00001"] and found["s00398"]  # the lowest score and the lowest proxy can be heard
     assert len({int(uid[1:]) % 8 for uid in found}) == 8
-    for text in (engine.store.get(draft.files["report/index.html"]).decode(), str(draft.sections)):
+    for text in (
+        engine.store.get(draft.record.contents.files["report/index.html"]).decode(),
+        str(draft.record.card.sections),
+    ):
         assert "lists 40 of the 399 samples" in text
     assert np.sum(summaries.distribution(draft.samples().within("selected"))["counts"]) == 3
 
@@ -148,7 +157,7 @@ def test_long_texts_shorten_the_list(engine, monkeypatch):
     planted.fill(draft, "text", ["word " * 1000] * 12)
     planted.report(draft, engine)
     assert [len(values[3]) for values, *_ in listed(draft, engine.store)] == [2002] * 8
-    assert "lists 8 of the 12 samples" in str(draft.sections)
+    assert "lists 8 of the 12 samples" in str(draft.record.card.sections)
 
 
 def test_numbers_keep_six_digits_and_their_whole_part(engine):

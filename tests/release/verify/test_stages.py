@@ -37,7 +37,9 @@ def only_deep(release):
 
 
 def test_every_stage_says_how_it_is_checked():
-    assert not [each for stages in BUILDERS.values() for each in stages if each.verified is UNDECLARED]
+    assert not [
+        part for builder in BUILDERS.values() for part in builder.components if part.verified is UNDECLARED
+    ]
 
 
 def test_a_clips_values(tmp_path):

@@ -5,10 +5,11 @@ import pytest
 
 from fakes import tiny_moss
 from seamline.engine.runner import Engine
-from seamline.pipeline.record import Record
+from seamline.pipeline.context import Context
 from seamline.sample_types import TRANSITIONS
 from seamline.settings import validated
 from seamline.sources.generate import Generate
+from seamline.sources.specs import ListingBuilder
 
 
 @pytest.fixture
@@ -30,16 +31,13 @@ def speak(tmp_path, source):
     import soundfile
 
     def run(plans, *, sample_type=TRANSITIONS, seed=0, cache="cache", **section):
-        draft = Record(sample_type, seed)
+        draft = ListingBuilder(Context(sample_type, seed))
         with Engine(tmp_path / cache, workers=1) as engine:
-            offer = source(plans, **section).offer(draft, engine, None)
-        audio = [
-            [soundfile.read(s.file.path, dtype="int16")[0] for s in each.spans] for each in offer.proposals
-        ]
-        rows = [each.row for each in offer.proposals]
-        assert {name for row in rows for name in row} <= {"task", "arm", "text", "textA", "textB"} | {
-            field.name for field in offer.fields
-        }
+            offer = source(plans, **section).read(draft, engine)
+        specs = list(offer.specs())
+        audio = [[soundfile.read(s.file.path, dtype="int16")[0] for s in each.spans] for each in specs]
+        rows = [each.row for each in specs]
+        offer = SimpleNamespace(**vars(offer), proposals=specs)
         return SimpleNamespace(rows=rows, audio=audio, offer=offer, draft=draft, engine=engine)
 
     return run

@@ -88,7 +88,7 @@ def test_each_edit_does_what_its_name_says(speak, piper):
     assert settings.pop("end") - settings.pop("start") == len(made.audio[0][1])
     assert settings == {"length_scale": 1, "noise_scale": 0.667, "noise_w_scale": 0}
     assert second["seedA"] != second["seedB"]
-    assert "public domain, trained by Bryce Beattie" in made.draft.sources[0]["credit"]
+    assert "public domain, trained by Bryce Beattie" in made.draft.provenance.sources[0]["credit"]
 
 
 def test_deliveries_differ_by_what_the_recipe_changes(speak, piper, tmp_path):
@@ -121,7 +121,7 @@ def test_a_caption_that_piper_cannot_read_is_reported(speak, piper):
     parts = [{"text": "Go.", "caption": "furious", "adapters": {"Anger": 0.5}}]
     made = speak([plan(parts=parts)], sample_type=CLIPS, tts=piper)
     assert (made.rows[0]["adapters"], json.loads(made.rows[0]["prompt"])) == ("{}", {"text": "Go."})
-    assert "cannot follow a caption or apply adapters" in made.draft.notes[0]
+    assert "cannot follow a caption or apply adapters" in made.draft.summary.notes[0]
 
 
 def test_voices_in_a_folder_are_pinned_by_hash(speak, piper, tmp_path):
@@ -133,9 +133,11 @@ def test_voices_in_a_folder_are_pinned_by_hash(speak, piper, tmp_path):
     made = speak(
         [{"parts": [{"text": "Go."}]}], sample_type=CLIPS, tts={"model": "voices", "voices": ["mine.onnx"]}
     )
-    assert sorted(made.draft.models["tts"]["files"]) == ["mine.onnx", "mine.onnx.json"]
-    assert "the voice's own model card" in made.draft.sources[0]["credit"]
-    assert str(tmp_path) not in json.dumps([made.draft.recipe, made.draft.models, made.rows])
+    assert sorted(made.draft.provenance.models["tts"]["files"]) == ["mine.onnx", "mine.onnx.json"]
+    assert "the voice's own model card" in made.draft.provenance.sources[0]["credit"]
+    assert str(tmp_path) not in json.dumps(
+        [made.draft.provenance.recipe, made.draft.provenance.models, made.rows]
+    )
 
 
 @pytest.mark.parametrize(("voice", "message"), [("absent", "has no voice absent"), ("junk", "Cannot load")])
@@ -151,7 +153,7 @@ def test_best_of_keeps_the_highest_reward_and_records_every_take(speak, piper):
     best_of = {"takes": 2, "reward": {"fidelity": 2, "seam": 1}, "asr": WHISPER}
     single = speak([plan()], tts=piper, arms="second_take")
     made = speak([plan()], tts=piper, arms="second_take", best_of=best_of)
-    opening, following = made.draft.facts["best_of"]["scores"].values()
+    opening, following = made.draft.provenance.facts["best_of"]["scores"].values()
     # Three words left over from a neighbour would bring it below a half.
     assert min(take["scores"]["fidelity"] for take in (*opening, *following)) > 0.7
     assert [take["reward"] for take in opening] == [2 * take["scores"]["fidelity"] for take in opening]
@@ -162,4 +164,4 @@ def test_best_of_keeps_the_highest_reward_and_records_every_take(speak, piper):
     (kept,) = [take for take in following if take["kept"]]
     assert made.rows[0]["rewardB"] == kept["reward"] == max(take["reward"] for take in following)
     assert [made.offer.proposals[0].spans[1].file.name] == kept["parts"]
-    assert {"p_edit", "werA", "werB", "rewardB"} <= made.draft.selected_on
+    assert {"p_edit", "werA", "werB", "rewardB"} <= made.draft.provenance.selected_on

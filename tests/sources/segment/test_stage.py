@@ -66,7 +66,7 @@ def test_a_text_is_never_put_on_a_piece_of_its_recording(with_texts):
     kept = {"brief": "a line", "untold-0000": None, "untold-0001": None}
     assert {row["uid"]: row["text"] for row in rows} == kept | {"told": "all of it"}
     assert {row["room"] for row in rows} == {"attic"}
-    assert any("told.wav, 8 s" in note and "with_text: cut" in note for note in record.notes)
+    assert any("told.wav, 8 s" in note and "with_text: cut" in note for note in record.summary.notes)
 
     path = recipe(with_texts, segment={"max_s": 5, "with_text": "cut"})
     notes = seamline.build(path, output=with_texts / "out", workers=1)["notes"]

@@ -29,7 +29,7 @@ def test_each_planted_fault_is_rejected_with_its_figures(cleaned):
     )
     planted = np.mean(np.abs(cleaned.clips["clipped"]) == 1)
     assert rows["clipped"]["clipped_share"] == pytest.approx(planted, rel=0.01)
-    assert rows["bored"]["rejection"] == "filter: mood is '<b>bored', which is not allowed"
+    assert "bored" not in rows  # `mood` is a column of the source
     assert {uid: row["duplicate_of"] for uid, row in rows.items() if row["duplicate_of"]} == {
         "excerpt": "original"
     }
@@ -77,14 +77,14 @@ def test_the_funnel_adds_up_and_is_shown_everywhere(cleaned):
         assert re.search(rf"fails snr_db ≥ 15\D+1\D+{seconds['noisy'] / 60:.2f} min", text)
     for text in (card, page):
         assert "plots/filter-3.svg" in text and "<b>" not in text
-    assert "snr_db ≥ 15: 1 of 7 fail" in (cleaned.out / "report/plots/filter-3.svg").read_text("utf-8")
+    assert "snr_db ≥ 15: 1 of 6 fail" in (cleaned.out / "report/plots/filter-3.svg").read_text("utf-8")
 
 
 def test_rejected_audio_plays_beside_the_release_and_is_not_in_it(cleaned):
     page = (cleaned.folder / "out.review.html").read_text("utf-8")
     assert str(cleaned.folder / "out.review.html") in cleaned.printed and "<b>" not in page
     players = dict(re.findall(r'aria-label="(\w+)\.wav[^>]+base64,([^"]+)', page))
-    assert players.keys() == cleaned.clips.keys()
+    assert players.keys() == cleaned.clips.keys() - {"bored"}
     heard, _ = soundfile.read(io.BytesIO(base64.b64decode(players["noisy"])))
     assert np.abs(heard - cleaned.clips["noisy"]).max() < 1e-4
     assert len(list(cleaned.out.rglob("*.flac"))) == 3
@@ -93,10 +93,11 @@ def test_rejected_audio_plays_beside_the_release_and_is_not_in_it(cleaned):
 def test_another_threshold_measures_nothing_again(cleaned, tmp_path):
     shutil.copytree(cleaned.folder / "raw", tmp_path / "raw")
     (tmp_path / "out.review.html").write_text("mine")
-    result = build(tmp_path, **cleaned.recipe | {"filter": {"SNR_dB": {"min": 0}}})
+    rules = {"SNR_dB": {"min": 0}, "mood": cleaned.recipe["filter"]["mood"]}
+    result = build(tmp_path, **cleaned.recipe | {"filter": rules})
     measured = ("parts", "quality", "normalize", "prosody", "sensors", "fingerprints")
     assert [result["steps"][name]["computed"] for name in measured] == [0] * 6
-    assert result["rejected"] == {"duplicate": 2} and result["funnel"][-1]["samples"] == 5
+    assert result["rejected"] == {"duplicate": 2} and result["funnel"][-1]["samples"] == 4
     assert (tmp_path / "out.review.html").read_text() == "mine" and "review" not in result
 
 
@@ -130,7 +131,7 @@ def test_verify_holds_the_samples_to_the_filter(cleaned, tmp_path):
 
 def test_a_filter_on_a_step_that_is_off_names_the_step(cleaned, tmp_path):
     shutil.copytree(cleaned.folder / "raw", tmp_path / "raw")
-    with pytest.raises(InputError, match=r"snr_db.*add `quality: {}`"):
+    with pytest.raises(InputError, match=r"snr_db, which needs `quality` in the recipe"):
         build(tmp_path, **cleaned.recipe | {"quality": False})
 
 

@@ -10,7 +10,7 @@ from seamline.stages.clean.rules import Rule
 COLUMNS = {
     "uid": ["a", "b", "c", "d"],
     "score": [0.5, 2.0, 3.0, None],
-    "speaker": ["7", "Ann", "true", None],
+    "voice": ["7", "Ann", "true", None],
     "checked": [True, False, True, None],
 }
 
@@ -28,8 +28,8 @@ def filtered(**rules):
         ({"score": {"max": 2, "nulls": "keep"}}, "abd"),
         ({"score": {"nulls": "reject"}}, "abc"),
         ({"score": {"in": ["0.50", 3]}}, "ac"),
-        ({"speaker": {"in": [7, True]}}, "ac"),
-        ({"speaker": {"not-in": "Ann"}}, "ac"),
+        ({"voice": {"in": [7, True]}}, "ac"),
+        ({"voice": {"not-in": "Ann"}}, "ac"),
         ({"checked": {"in": "yes"}, "score": {"min": 1}}, "c"),
     ],
 )
@@ -38,21 +38,22 @@ def test_rules(rules, kept):
 
 
 def test_a_rejection_names_every_broken_rule_and_a_value_that_nobody_has_is_noted():
-    draft = filtered(speaker={"not_in": ["Bob"]}, score={"max": 2.5})
+    draft = filtered(voice={"not_in": ["Bob"]}, score={"max": 2.5})
     assert [each.rejection for each in draft.found[2:]] == [
         "filter: score is 3, over the maximum of 2.5",
-        "filter: score is null; speaker is null",
+        "filter: score is null; voice is null",
     ]
-    assert draft.notes == ["filter.speaker lists 'Bob', which no candidate has."]
+    assert draft.record.summary.notes == ["filter.voice lists 'Bob', which no candidate has."]
 
 
 @pytest.mark.parametrize(
     ("rules", "said"),
     [
         ({"scor": {"min": 1}}, "did you mean score"),
-        ({"speaker": {"min": 1}}, "speaker holds text"),
+        ({"voice": {"min": 1}}, "voice holds text"),
         ({"score": {"in": ["high"]}}, "'high' is not"),
-        ({"speaker": {"not_in": ["ann"]}}, "'ann' is 'Ann' there"),
+        ({"voice": {"not_in": ["ann"]}}, "'ann' is 'Ann' there"),
+        ({"voice": {"not_in": ["Ann", "TRUE"]}}, "'TRUE' is 'true' there"),
         ({"score": {"min": 9}}, "score ≥ 9 rejects 4, as where score is 0.5"),
     ],
 )

@@ -76,8 +76,8 @@ def test_one_real_voice_has_one_id_across_files_and_a_given_speaker_stays(tmp_pa
     assert {row["speaker"] for row, who in zip(rows, truth, strict=True) if who == 260} == {"bo"}
     assert all((row["speaker_source"] == "given") == (row["file"] == "named.wav") for row in rows)
     assert (
-        record.recipe["diarize"] == {"kind": "ge2e"}
-        and record.models["diarization"]["model"] == "Resemblyzer"
+        record.provenance.recipe["diarize"] == {"kind": "ge2e"}
+        and record.provenance.models["diarization"]["model"] == "Resemblyzer"
     )
 
     rows = run(tmp_path, Diarize, segment={}, diarize={"kind": "spectral", "speakers": 2})[0]

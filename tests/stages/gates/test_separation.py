@@ -63,7 +63,11 @@ def test_only_one_speakers_deliveries_of_one_text_are_compared():
     assert [each.row.get("separation") for each in draft.found] == [2, 2, 2, 1 / 3, 1 / 3, None]
     assert [each.uid for each in draft.candidates] == ["u0", "u1", "u2", "u5"]
     assert draft.found[4].rejection == "separation: loud against plain (u3): rms_db +1.0 dB (needs +3)"
-    assert draft.facts["gates"]["separation"] == {"checked": 5, "rejected": 2, "without_partner": 1}
+    assert draft.record.provenance.facts["gates"]["separation"] == {
+        "checked": 5,
+        "rejected": 2,
+        "without_partner": 1,
+    }
 
 
 def test_a_margin_is_a_setting_and_losing_everything_fails_whatever_the_limit():

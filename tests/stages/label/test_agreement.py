@@ -1,9 +1,8 @@
 import pytest
 
 from seamline.pipeline.record import Record
-from seamline.sample_types import TRANSITIONS
+from seamline.release.ratings import JUDGE, rating
 from seamline.stages.label.agreement import agreement, describe_agreement, figures_of
-from seamline.stages.label.ratings import JUDGE, rating
 
 
 def given(source, rater, dimension, answers):
@@ -33,22 +32,22 @@ def test_the_model_is_compared_with_the_peoples_mean_on_shared_samples():
 
 
 def described(ratings):
-    describe_agreement(out := Record(TRANSITIONS), ratings, figures_of(ratings))
+    describe_agreement(out := Record(), ratings, figures_of(ratings))
     return out
 
 
 def test_the_card_keeps_names_as_text_and_admits_when_nothing_overlaps():
     out = described(given("human", "a", "score", [1]) + given("model", "<b>|", "score", [2]))
-    assert "| &lt;b&gt;\\| | 1 | Spearman undefined" in out.sections["Agreement between raters"][1]
+    assert "| &lt;b&gt;\\| | 1 | Spearman undefined" in out.card.sections["Agreement between raters"][1]
     out = described(given("human", "a", "score", [1]) + given("model", "m", "score", [None, 2]))
-    assert not out.sections and "agreement is unknown" in out.caveats[0]
+    assert not out.card.sections and "agreement is unknown" in out.card.caveats[0]
 
 
 def test_many_raters_are_summed_up():
     crowd = [each for n in range(800) for each in given("human", f"r{n}", "score", [1, 5, 2 + 2 * (n % 2)])]
     out = described(crowd)
-    assert len(out.facts["agreement"]) == 45
+    assert len(out.provenance.facts["agreement"]) == 45
     # The variance is 1 within one unit of three, and 3 in all.
-    (overall,) = out.facts["reliability"]
+    (overall,) = out.provenance.facts["reliability"]
     assert overall == {"dimension": "score", "raters": 800, "n": 3, "alpha": pytest.approx(8 / 9, abs=1e-3)}
-    assert "| `score` | 800 | 3 | 0.89 |" in out.sections["Agreement between raters"][1]
+    assert "| `score` | 800 | 3 | 0.89 |" in out.card.sections["Agreement between raters"][1]

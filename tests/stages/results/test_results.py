@@ -37,12 +37,12 @@ def only(draft, engine):
 
 
 def page(draft, engine):
-    return engine.store.get(draft.files["RESULTS.md"]).decode()
+    return engine.store.get(draft.record.contents.files["RESULTS.md"]).decode()
 
 
 def test_a_planted_signal_is_found_with_its_direction(draft, engine):
     rate(draft, -column(draft, "d_run_length") + noise())
-    draft.selected_on = {"d_run_length"}
+    draft.record.provenance.selected_on = {"d_run_length"}
     outcome = only(draft, engine)
     first = outcome["features"][0]
     # Two normal variables with r = 1/sqrt(2) have a rank correlation of 6/pi * asin(r/2) = 0.69.
@@ -116,7 +116,7 @@ def test_every_target_is_answered_and_retakes_are_held_apart(draft, engine):
     rate(draft, noise(seed=2), by="model")
     rate(draft, noise(seed=3), by="unknown")
     results = analyse(draft, engine)
-    assert json.loads(engine.store.get(draft.files["results.json"])) == results
+    assert json.loads(engine.store.get(draft.record.contents.files["results.json"])) == results
     assert results["format_version"] == 1
     figures = {
         each["name"]: named(each["features"])["spk_sim"]["figure"]["value"] for each in results["targets"]
@@ -142,8 +142,10 @@ def test_the_hypothesis_gets_a_verdict_in_words(draft, engine, sign, verdict, wo
     rate(draft, 3 * sign * column(draft, "step_concentration") + noise())
     assert only(draft, engine)["hypothesis"]["verdict"] == verdict
     assert words in page(draft, engine)
-    assert words in "".join(draft.sections["Results"])
-    assert "hypothesis is that a continuous performance drifts" in "".join(draft.sections["Results"])
+    assert words in "".join(draft.record.card.sections["Results"])
+    assert "hypothesis is that a continuous performance drifts" in "".join(
+        draft.record.card.sections["Results"]
+    )
     assert "The hypothesis fixes that of `step_concentration`" in page(draft, engine)
 
 

@@ -43,7 +43,7 @@ def test_separate_groups_lose_nothing():
 def test_where_everyone_is_linked_the_links_are_rejected():
     draft = drafted([(a, b) for a in range(10) for b in range(10)])
     assert Counter(each.row["split"] for each in draft.candidates) == {"train": 64, "test": 4}
-    assert draft.facts["split"]["straddling"] == 32
+    assert draft.record.provenance.facts["split"]["straddling"] == 32
 
 
 def test_a_missing_speaker_or_column_is_named():

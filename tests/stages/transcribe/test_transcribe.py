@@ -69,11 +69,11 @@ def test_texts_are_filled_marked_and_timed(folder):
     assert (told["text"], told["text_source"]) == ("SOMEONE ELSE told a story, not particularly", "given")
     assert noise["rejection"].startswith("transcribe: no ") and noise["text"] is None
     assert (engine.computed["transcribe-int8"], engine.computed["transcribe"]) == (2, 1)  # the gate's
-    assert record.facts["transcribe"]["contexts"]["window"] >= 1  # the noise is heard twice
-    assert record.recipe["transcribe"]["precision"] == "int8"
-    assert "precision" not in record.recipe["gates"]["fidelity"]
+    assert record.provenance.facts["transcribe"]["contexts"]["window"] >= 1  # the noise is heard twice
+    assert record.provenance.recipe["transcribe"]["precision"] == "int8"
+    assert "precision" not in record.provenance.recipe["gates"]["fidelity"]
     assert bare["wer"] is None and told["wer"] is not None  # a model is no judge of its own text
-    assert any("no person checked" in each for each in record.caveats)
+    assert any("no person checked" in each for each in record.card.caveats)
 
     words = json.loads(told["words"])
     assert [word["text"] for word in words] == told["text"].split()

@@ -34,7 +34,7 @@ class Report(Stage[None]):
         return None
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, put, stored = self.output(), engine.store.put, samples.record.files.get(FILE)
+        out, put, stored = self.output(), engine.store.put, samples.record.contents.files.get(FILE)
         results = json.loads(engine.store.get(stored)) if stored else None  # clips have none
         chosen = listing.choose(samples)
         audio, data, listed = playable.choose(chosen.samples), {}, 0
@@ -43,7 +43,7 @@ class Report(Stage[None]):
             listed += count
         if silent := [place for place in range(listed) if place not in audio.places]:
             uids = chosen.samples.take(silent).arrow("uid")
-            out.shard_files[f"{FOLDER}/{_WHERE}"] = partial(rows.where, uids)
+            out.contents.shard_files[f"{FOLDER}/{_WHERE}"] = partial(rows.where, uids)
 
         distribution, models = summaries.distribution(samples), summaries.models(results)
         rules = enumerate(applied(samples), 1)
@@ -58,18 +58,18 @@ class Report(Stage[None]):
         for name in ("report.css", *_EARLY, *_LATE):
             # Read as text, so that a checkout with other line endings builds the same release.
             made[name] = put((_ASSETS / name).read_text("utf-8").encode())
-        out.files = {f"{FOLDER}/{name}": ref for name, ref in made.items()}
+        out.contents.files = {f"{FOLDER}/{name}": ref for name, ref in made.items()}
 
-        out.sections["Listening report"] = [
+        out.card.sections["Listening report"] = [
             f"![{distribution['title']}]({FOLDER}/plots/distribution.svg)\n\n"
             f"Download the release and open `{FOLDER}/index.html` to browse and play it offline. " + note
         ]
         if thresholds:
-            out.sections[funnel.TITLE] = [
+            out.card.sections[funnel.TITLE] = [
                 f"![{markdown(plot['title'])}]({FOLDER}/{path})" for path, plot in thresholds.items()
             ]
         if models:
-            out.sections["Results"] = [
+            out.card.sections["Results"] = [
                 f"![Each model's figure and interval, against chance]({FOLDER}/plots/models.svg)",
                 "Blue is a model, orange one feature, and grey the shortcut check. The dashes mark chance.",
             ]

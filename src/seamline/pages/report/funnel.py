@@ -13,6 +13,7 @@ from seamline.pipeline.samples import REJECTION, SELECTED, Samples, Working, kin
 from seamline.pipeline.stage import Output, Stage
 from seamline.stages.clean import dedupe, filter
 from seamline.stages.clean.normalize import UNNORMALIZED
+from seamline.versions.withdrawal import filtered_out
 
 TITLE = "What was kept"
 _CLEANING = ("segment", "transcribe", "quality", "filter", "dedupe", "normalize")
@@ -32,8 +33,8 @@ def _fate(rejection: str | None, selected: bool | None) -> str:
 
 def funnel(found: Samples, tests: Sequence[filter.Test]) -> Iterator[Line]:
     """The first line is all that was found, the last what is kept, and those between make the difference."""
-    per_hour = 3600 * found.record.sample_rate
-    now = np.nansum([_frames(found, member) for member in found.record.sample_type.parts.values()], axis=0)
+    per_hour = 3600 * found.sample_rate
+    now = np.nansum([_frames(found, member) for member in found.sample_type.parts.values()], axis=0)
     before = np.fmax(_frames(found, UNNORMALIZED.title), now)
     places: dict[str | int, list[int]] = defaultdict(list)
     outcomes = zip(found[REJECTION], found[filter.BROKEN], found[SELECTED], strict=True)
@@ -49,16 +50,27 @@ def funnel(found: Samples, tests: Sequence[filter.Test]) -> Iterator[Line]:
 
     kept, last = places.pop("kept", []), (dedupe.KIND, "not selected")
     # What lies between the clips of a long recording never became a sample.
-    between = found.record.facts.get("segment", {}).get("seconds", {}).get("silence", 0) / 3600 * per_hour
-    yield line("found", len(found), before.sum() + between)
+    between = (
+        found.record.provenance.facts.get("segment", {}).get("seconds", {}).get("silence", 0)
+        / 3600
+        * per_hour
+    )
+    private = filtered_out(found.context.exclusions)
+    counts, seconds = (sum(own[at] for own in private.values()) for at in (0, 1))
+    yield line("found", len(found) + int(counts), before.sum() + between + seconds * found.sample_rate)
     if between:
         yield line("pauses between clips", 0, between)
     yield from (
         removed(kind, kind) for kind in sorted(k for k in places if isinstance(k, str) and k not in last)
     )
     for number, test in enumerate(tests):
-        yield removed(filter.KIND, number) | {"column": test.name, "rule": test.title}
-    if "dedupe" in found.record.recipe:
+        count, length_s = private.get(test.name, (0, 0))
+        frames = before[places[number]].sum() + length_s * found.sample_rate
+        yield line(filter.KIND, len(places[number]) + count, frames) | {
+            "column": test.name,
+            "rule": test.title,
+        }
+    if "dedupe" in found.record.provenance.recipe:
         yield removed(dedupe.KIND, dedupe.KIND)
     if "not selected" in places:
         yield removed("not selected", "not selected")
@@ -83,7 +95,8 @@ def _check(evidence: Evidence) -> Iterator[str]:
     if lines := evidence.provenance.get("funnel"):
         outcomes = (evidence.candidates[name].to_pylist() for name in ("rejection", "selected"))
         counted, claimed = Counter(map(_fate, *outcomes)), Counter[str]()
-        counted["found"] = len(evidence.candidates)
+        private = sum(evidence.provenance.get("filtered_out", {}).values())
+        counted.update({"found": len(evidence.candidates) + private, filter.KIND: private})
         for line in lines:
             claimed[line["step"]] += line["samples"]
         for step in sorted(each for each in counted | claimed if counted[each] != claimed[each]):
@@ -98,13 +111,15 @@ class Funnel(Stage[None]):
         return None
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, recipe = self.output(), samples.record.recipe
+        out, recipe = self.output(), samples.record.provenance.recipe
         if not recipe.keys() & _CLEANING:
             return out
         lines = list(funnel(samples, filter.applied(samples)))
-        out.facts["funnel"] = out.summary["funnel"] = lines
+        out.provenance.facts["funnel"] = out.summary.values["funnel"] = lines
         rows = [(markdown(what), *figures) for what, *figures in cells(lines)]
-        out.sections[TITLE] = [table(["", "Samples", "Audio"], rows)]
+        out.card.sections[TITLE] = [table(["", "Samples", "Audio"], rows)]
         if recipe.get("filter"):
-            out.sections[TITLE].append("A sample that fails several rules counts under the first of them.")
+            out.card.sections[TITLE].append(
+                "A sample that fails several rules counts under the first of them."
+            )
         return out

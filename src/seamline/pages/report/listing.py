@@ -24,7 +24,7 @@ class Listing:
 
 def _shuffled(samples: Samples) -> np.ndarray:
     """By a hash of the uid, so that a new version of a release lists much the same samples."""
-    uids, seed = samples.arrow("uid"), b"%d " % samples.record.seed
+    uids, seed = samples.arrow("uid"), b"%d " % samples.context.seed
     batches = (uids.slice(at, _BATCH).cast(pa.binary()).to_pylist() for at in range(0, len(uids), _BATCH))
     hashes = (b"".join([blake2b(seed + uid, digest_size=8).digest() for uid in batch]) for batch in batches)
     return np.argsort(np.frombuffer(b"".join(hashes), "<u8"), kind="stable")

@@ -42,7 +42,7 @@ def _terms(samples: Samples, results: Results | None) -> dict[str, str]:
             return len(column.unique()) > 1
         return bool(column.null_count < len(samples))
 
-    by = samples.record.facts.get("selection", {}).get("by") or "proxy"
+    by = samples.record.provenance.facts.get("selection", {}).get("by") or "proxy"
     terms = {term: meaning.format(by=by) for name, (term, meaning) in _TERMS.items() if is_used(name)}
     metrics = [each["metric"] for each in (results["targets"] if results else ()) if each["status"] == "ok"]
     return terms | {findings.METRICS[each]: _METRICS[each] for each in metrics}
@@ -51,7 +51,7 @@ def _terms(samples: Samples, results: Results | None) -> dict[str, str]:
 def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[str], **more: Any) -> str:
     import jinja2
 
-    record, sample_type = samples.record, samples.record.sample_type
+    record, sample_type = samples.record, samples.sample_type
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(str(__package__), "assets"),
         autoescape=True,
@@ -63,16 +63,18 @@ def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[
     environment.filters["verdict"] = lambda statement: statement.partition(". ")[0]
     fields = rows.shown_fields(samples)
     return environment.get_template("index.html.j2").render(
-        name=record.recipe["name"],
+        name=record.provenance.recipe["name"],
         joins=len(sample_type.parts) > 1,
         count=len(samples),
         tasks=len(samples.arrow("task").unique()),
         minutes=samples.seconds().sum() / 60,
-        prose=to_html(record.inputs.get(PROSE, b"").decode()),
+        prose=to_html(record.contents.inputs.get(PROSE, b"").decode()),
         caveats="".join(to_html("\n".join(f"- {each}" for each in caveats(samples)))),
-        method="".join(to_html("\n\n".join(record.method))),
+        method="".join(to_html("\n\n".join(record.card.method))),
         terms=_terms(samples, more["results"]),
-        funnel=funnel.cells(record.facts["funnel"]) if "funnel" in record.facts else None,
+        funnel=funnel.cells(record.provenance.facts["funnel"])
+        if "funnel" in record.provenance.facts
+        else None,
         no_target=text.NO_TARGET,
         hypothesis=text.HYPOTHESIS,
         metrics=findings.METRICS,
@@ -82,11 +84,11 @@ def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[
             "fields": [[each.name, each.type, each.meaning, each.role, each.difference] for each in fields],
             "members": sample_type.members,
             "whole": sample_type.whole,
-            "rate": record.sample_rate,
+            "rate": samples.sample_rate,
             "count": len(samples),
             "listed": listed,
             "worst": worst.keys(samples),
-            "trajectories": len(sample_type.parts) > 1 and record.embedding is not None,
+            "trajectories": len(sample_type.parts) > 1 and record.provenance.embedding is not None,
             "distribution": distribution,
         },
         **more,

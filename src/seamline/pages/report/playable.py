@@ -24,7 +24,7 @@ def audio_path(ref: Ref) -> str:
 def choose(listed: Samples) -> Playable:
     places: dict[int, dict[str, str]] = {}
     files: dict[str, Ref] = {}
-    size, members = 0, listed.record.sample_type.members
+    size, members = 0, listed.sample_type.members
     first = listed.take(range(min(len(listed), MAX_SAMPLES)))
     for place, stored in enumerate(zip(*(first[Working(member)] for member in members), strict=True)):
         paths = [audio_path(audio["ref"]) for audio in stored]

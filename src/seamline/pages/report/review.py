@@ -38,7 +38,7 @@ class Pick(NamedTuple):
 
 def _sides(samples: Samples, test: filter.Test) -> Iterator[tuple[str, list[Pick], list[Pick]]]:
     """For each threshold, the values nearest to it that pass, and those that fail."""
-    count, sides = len(samples), list(samples.record.sample_type.parts)
+    count, sides = len(samples), list(samples.sample_type.parts)
     values = [value for column in test.columns for value in samples[column]]
     fails = np.zeros(len(values), bool)
     fails[[place for place, _ in test.rule.faults(values)]] = True
@@ -81,14 +81,14 @@ class Review(Stage[None]):
         return None
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, folder = self.output(), self.build.output
+        out, folder = self.output(), self.context.output
         path = folder.with_name(folder.name + SUFFIX)
         sections = list(self._sections(samples, engine))
         if path.is_dir() or (path.exists() and not path.read_bytes().startswith(_MARK)):
-            out.notes += [f"{path} is not a review page, so none was written there."] * bool(sections)
+            out.summary.notes += [f"{path} is not a review page, so none was written there."] * bool(sections)
         elif sections:
-            write_atomically(path, _MARK + _page(samples.record.recipe["name"], sections).encode())
-            out.summary["review"] = str(path)
+            write_atomically(path, _MARK + _page(samples.record.provenance.recipe["name"], sections).encode())
+            out.summary.values["review"] = str(path)
         else:
             path.unlink(missing_ok=True)  # an earlier build's, with audio that may since have been withdrawn
         return out
@@ -99,7 +99,7 @@ class Review(Stage[None]):
             groups = [_group(seen, engine, *each) for each in _sides(seen, test)]
             plot = _address("image/svg+xml", draw(threshold_plot(samples, test)))
             yield {"title": test.title, "plot": plot, "groups": groups}
-        if "dedupe" in samples.record.recipe and any(samples["duplicate_of"]):
+        if "dedupe" in samples.record.provenance.recipe and any(samples["duplicate_of"]):
             yield {
                 "title": "Duplicates",
                 "plot": None,
@@ -114,7 +114,7 @@ def _group(samples: Samples, engine: Engine, title: str, *columns: Sequence[Pick
 
 def _entry(samples: Samples, engine: Engine, pick: Pick) -> dict[str, Any]:
     one, players = samples.take([pick.place]), []
-    for side, member in samples.record.sample_type.parts.items():
+    for side, member in samples.sample_type.parts.items():
         if pick.side in (None, side):
             stored = one[UNNORMALIZED][0] or one[Working(member)][0]
             audio, rate = load_audio(engine.store, stored["ref"])

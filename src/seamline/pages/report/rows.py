@@ -50,7 +50,7 @@ def scripts(listing: Listing, playable: Playable, store: Store) -> Iterator[tupl
         places = range(start, min(start + SAMPLES_PER_FILE, len(listed)))
         some = listed.take(places)
         values = zip(*(_values(some, field) for field in shown_fields(listed)), strict=True)
-        takes = [Stored(**each) for each in some[Working(listed.record.sample_type.whole)]]
+        takes = [Stored(**each) for each in some[Working(listed.sample_type.whole)]]
         outlines = (base64.b64encode(take.outline(store)).decode() for take in takes)
         rows = [
             [own, outline, take.frames, take.size, listing.mixed[place], playable.places.get(place)]

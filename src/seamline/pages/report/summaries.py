@@ -30,7 +30,7 @@ def distribution(samples: Samples) -> Plot:
     column: str | None
     if samples.arrow("score").null_count < len(samples):
         column, title, axis = "score", "Score distribution", "Score"
-    elif len(samples.record.sample_type.parts) > 1 and samples.arrow("proxy").null_count < len(samples):
+    elif len(samples.sample_type.parts) > 1 and samples.arrow("proxy").null_count < len(samples):
         column, title, axis = "proxy", "Proxy distribution", "Proxy (a formula over the sensors, not a label)"
     else:
         column, title, axis = None, "Length distribution", "Seconds"

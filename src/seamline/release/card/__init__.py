@@ -42,9 +42,15 @@ class Prose(Stage[Path]):
     key, section, on = "card", RecipePath, "found"
     verified = ()  # the maintainer may say anything
 
+    def checks(self) -> list[Any]:
+        return [self._text]
+
+    def _text(self) -> str:
+        return read_text(self.settings, 2**20)
+
     def run(self, samples: Samples, engine: Engine) -> Output:
         out = self.output(resolved=f"{names.INPUTS}/{PROSE}")
-        out.inputs[PROSE] = read_text(self.settings, 2**20).encode()
+        out.contents.inputs[PROSE] = self._text().encode()
         return out
 
 
@@ -63,11 +69,11 @@ def _meaning(text: str) -> str:
 
 def _fields(samples: Samples, facts: dict[str, Any]) -> tuple[str, str]:
     """The table of those that have a value, and the names of the others."""
-    sample_type = samples.record.sample_type
+    sample_type = samples.sample_type
     rows = {name: ["audio", _AUDIO[name]] for name in sample_type.members if facts["audio"] != "tar"}
     empty = [name for name in samples.fields if samples.arrow(name).null_count == len(samples)]
     rows |= {name: [_type(f), _meaning(f.meaning)] for name, f in samples.fields.items() if name not in empty}
-    if each := samples.record.embedding:
+    if each := samples.record.provenance.embedding:
         rows[each.name] = [f"float32, {each.shape[0]} × {each.shape[1]}", _meaning(each.meaning)]
     lines = [[code(name), *rows[name]] for name in sample_type.viewer_order(rows)]
     return markup.table(["Field", "Type", "Meaning"], lines), ", ".join(map(code, empty))
@@ -80,7 +86,7 @@ def _models(record: Record) -> str | None:
             code(pin["model"]),
             code(pin["revision"]) if pin.get("revision") else "see provenance.json",
         ]
-        for role, pin in sorted(record.models.items())
+        for role, pin in sorted(record.provenance.models.items())
         if pin.get("model")
     ]
     return figures.capped(["Role", "Model", "Revision"], rows, len(rows)) if rows else None
@@ -89,22 +95,27 @@ def _models(record: Record) -> str | None:
 def caveats(samples: Samples) -> list[str]:
     """Markdown, one for each bullet."""
     record = samples.record
-    caveats = list(record.caveats)
+    caveats = list(record.card.caveats)
     rated = Counter(
-        source for source, _ in {(r["source"], r["uid"]) for r in record.labels if r["outcome"] == "ok"}
+        source
+        for source, _ in {(r["source"], r["uid"]) for r in record.contents.labels if r["outcome"] == "ok"}
     )
     if not rated:
         caveats.append("No sample has been rated, so `score` and the other label fields are null.")
     elif rated["model"] and any("model judgements" in each for each in caveats):
         del rated["model"]
     caveats += [text.format(rated[source]) for source, text in _LABEL_CAVEATS.items() if rated[source]]
-    if "unknown" in (record.recipe["license"], *(source["license"] for source in record.sources)):
+    if "unknown" in (
+        record.provenance.recipe["license"],
+        *(source["license"] for source in record.provenance.sources),
+    ):
         caveats.append(
             "**A licence is unknown**, of the dataset or of a source. Do not assume that you may use it."
         )
-    if record.skipped:
+    if record.provenance.skipped:
         caveats.append(
-            f"{len(record.skipped)} source files were unusable and skipped; provenance.json names them."
+            f"{len(record.provenance.skipped)} source files were unusable and skipped; "
+            "provenance.json names them."
         )
     return list(dict.fromkeys(caveats))
 
@@ -116,22 +127,24 @@ def card(samples: Samples, facts: dict[str, Any]) -> str:
     environment.filters |= {"count": "{:,}".format, "text": markdown, "code": code}
     template = environment.from_string(Path(__file__).with_name("card.md.jinja").read_text("utf-8"))
     record = samples.record
-    frames = np.rint(samples.seconds() * record.sample_rate)
+    frames = np.rint(samples.seconds() * samples.sample_rate)
     fields, empty = _fields(samples, facts)
     return template.render(
-        figures.statements(samples, frames, facts, record.recipe),
+        figures.statements(samples, frames, facts, record.provenance.recipe),
         header=to_yaml(header(samples, facts)).decode().strip(),
         facts=facts,
-        sample_type=record.sample_type,
+        sample_type=samples.sample_type,
         first=facts["shards"][0],
-        spoken="text" if figures.with_text(samples) and len(record.sample_type.parts) == 1 else "uid",
-        prose=record.inputs.get(PROSE, b"").decode().strip(),
+        spoken="text" if figures.with_text(samples) and len(samples.sample_type.parts) == 1 else "uid",
+        prose=record.contents.inputs.get(PROSE, b"").decode().strip(),
         rejections=", ".join(f"{markdown(kind)} ({count:,})" for kind, count in facts["rejections"].items()),
-        method=record.method,
-        sections=record.sections,
+        method=record.card.method,
+        sections=record.card.sections,
         fields=fields,
         empty=empty,
         models=_models(record),
         caveats=caveats(samples),
-        citation=bibtex(record.recipe, record.previous.version + 1 if record.previous else 1),
+        citation=bibtex(
+            record.provenance.recipe, samples.context.previous.version + 1 if samples.context.previous else 1
+        ),
     )

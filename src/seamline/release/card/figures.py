@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from seamline.fields import SPLITS
 from seamline.io import markup
 from seamline.io.markup import code, markdown
 from seamline.pipeline.samples import Samples
 from seamline.release.card.groups import Groups
 from seamline.sample_types import CLIPS
-from seamline.stages.select.split import SPLITS
 
 MAX_ROWS = 40
 MAX_SPEAKERS = 20
@@ -86,7 +86,7 @@ def languages(samples: Samples, recipe: Mapping[str, Any]) -> tuple[list[str], s
 
 def with_text(samples: Samples) -> int:
     """How many samples have the words of every part."""
-    texts = [samples.arrow("text" + side) for side in samples.record.sample_type.parts]
+    texts = [samples.arrow("text" + side) for side in samples.sample_type.parts]
     return int(len(samples) - max(each.null_count for each in texts))
 
 
@@ -195,7 +195,7 @@ def statements(
 ) -> dict[str, str | None]:
     """Markdown, or None where there is nothing to say. `frames` is the length of each sample's take."""
     sample_type, rate, buckets = (
-        samples.record.sample_type,
+        samples.sample_type,
         facts["sample_rate"],
         facts["selection"]["buckets"],
     )

@@ -19,7 +19,7 @@ _SIZES = [
 
 
 def _tasks(samples: Samples) -> list[str]:
-    if samples.record.sample_type != CLIPS or not figures.with_text(samples):
+    if samples.sample_type != CLIPS or not figures.with_text(samples):
         return ["audio-classification"]
     labelled = any(samples.arrow(name).null_count < len(samples) for name in ("delivery", "score"))
     return ["text-to-speech", "automatic-speech-recognition", *["audio-classification"] * labelled]
@@ -28,16 +28,16 @@ def _tasks(samples: Samples) -> list[str]:
 def _default_features(samples: Samples, facts: dict[str, Any]) -> list[dict[str, Any]]:
     record = samples.record
     dtypes = {each["name"]: each["dtype"] for each in card_features(samples.fields.values())}
-    if embedding := record.embedding:
+    if embedding := record.provenance.embedding:
         dtypes[embedding.name] = {"array2_d": {"shape": list(embedding.shape), "dtype": "float32"}}
     if facts["audio"] != "tar":
-        dtypes |= dict.fromkeys(record.sample_type.members, "audio")
-    return [{"name": name, "dtype": dtypes[name]} for name in record.sample_type.viewer_order(dtypes)]
+        dtypes |= dict.fromkeys(samples.sample_type.members, "audio")
+    return [{"name": name, "dtype": dtypes[name]} for name in samples.sample_type.viewer_order(dtypes)]
 
 
 def header(samples: Samples, facts: dict[str, Any]) -> dict[str, Any]:
     """Only Parquet is a config: `datasets` reads every config with the first one's reader."""
-    sample_type, counts = samples.record.sample_type, facts["counts"]
+    sample_type, counts = samples.sample_type, facts["counts"]
     order = list(dict.fromkeys(shard["split"] for shard in facts["shards"]))
 
     def scalars(split: str) -> str:
@@ -48,7 +48,7 @@ def header(samples: Samples, facts: dict[str, Any]) -> dict[str, Any]:
     license = {"license": facts["license"]}
     if facts["license"] == PUBLIC_DOMAIN:
         license = {"license": "other", "license_name": PUBLIC_DOMAIN}
-    languages, _ = figures.languages(samples, samples.record.recipe)
+    languages, _ = figures.languages(samples, samples.record.provenance.recipe)
     return {
         "pretty_name": facts["name"],
         **license,

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from seamline.io import markup
-from seamline.pipeline.checks import Evidence
+from seamline.pipeline.checks import DeepEvidence, Evidence
 from seamline.pipeline.samples import Samples
 from seamline.release.card import figures
 from seamline.release.card.groups import Groups
+from seamline.release.names import CARD
 
 _ADMISSIONS = {"model": "model judgements, not human ratings", "unknown": "labels of unknown origin"}
 _MAX_BUCKETS = 1_000
@@ -23,7 +24,7 @@ def _first_form(samples: Samples, frames: np.ndarray, facts: Mapping[str, Any]) 
     seconds = frames.sum() / rate
     length = f"{seconds / 3600:.1f} hours" if seconds >= 7200 else f"{seconds / 60:.1f} minutes"
     return {
-        "number of samples": f"\n{len(samples)} {samples.record.sample_type.builder} ",
+        "number of samples": f"\n{len(samples)} {samples.sample_type.builder} ",
         "length": f" {rate} Hz, {length} in all.",
         "licence": f" Licence: {markup.markdown(facts['license'])}.",
         "splits": "\n".join(f"| {name} | {splits[name]} |" for name in sorted(splits, reverse=True)),
@@ -42,7 +43,16 @@ def _statements(samples: Samples, frames: np.ndarray, release: Evidence) -> dict
     return figures.statements(samples, frames, facts, release.recipe)
 
 
-def misstatements(text: str, samples: Samples, release: Evidence, frames: np.ndarray | None) -> Iterator[str]:
+def check_card(release: DeepEvidence) -> Iterator[str]:
+    prose = release.text(release.recipe["card"]) if release.recipe.get("card") else ""
+    generated = release.text(CARD).replace(f"\n\n{prose}\n\n", "\n\n", 1)
+    for problem in _misstatements(generated, release.samples(), release, release.frames()):
+        yield f"{CARD}: {problem}"
+
+
+def _misstatements(
+    text: str, samples: Samples, release: DeepEvidence, frames: np.ndarray | None
+) -> Iterator[str]:
     """A true statement must be there, so that taking one out fails like changing it.
 
     `frames` is the length of each sample's take. It is None where some audio is damaged, and reported so.

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from seamline.fields import Row
-from seamline.pipeline.findings import TOLERANCE, disagreements, show
+from seamline.pipeline.findings import show
 from seamline.release.parsing import Damage
 from seamline.release.vectors import Vectors
 from seamline.release.verify.manifest import Manifest, Report
-from seamline.stages.measure.derived import ROWS, derived_features
 
 _UNIT_TOLERANCE = 1e-3
 
@@ -31,9 +29,7 @@ class Hashes:
         return digest.hex() if digest != bytes(32) else None
 
 
-def check_embeddings(
-    path: Path, shape: tuple[int, int], manifest: Manifest, deep: bool, report: Report
-) -> Hashes:
+def check_embeddings(path: Path, shape: tuple[int, int], manifest: Manifest, report: Report) -> Hashes:
     hashes = Hashes(len(manifest))
     with closing(Vectors(path, shape, manifest.uids)) as file:
         for uid, position in _entries(file, manifest, report):
@@ -44,8 +40,7 @@ def check_embeddings(
                 continue
             if position is not None:
                 hashes.add(position, vectors)
-                row = manifest.row(uid) if deep and shape[0] == len(ROWS) else None
-                for problem in _problems(vectors, row):
+                for problem in _problems(vectors):
                     report(f"{uid}: {problem}")
     return hashes
 
@@ -67,13 +62,10 @@ def _entries(file: Vectors, manifest: Manifest, report: Report) -> Iterator[tupl
         report(problem)
 
 
-def _problems(vectors: np.ndarray, row: Row | None) -> Iterator[str]:
-    """With a row, its derived features are held to the vectors."""
+def _problems(vectors: np.ndarray) -> Iterator[str]:
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     if not np.abs(lengths - 1).max() <= _UNIT_TOLERANCE:
         if not (np.isfinite(lengths).all() and lengths.all()):
             yield "holds a vector that is zero or not finite"
             return
         yield "holds a vector that is not of unit length"
-    if row and (phrases := disagreements(row, derived_features(vectors), "from these vectors", TOLERANCE)):
-        yield f"its derived features do not follow from its embeddings: {'; '.join(phrases)}"

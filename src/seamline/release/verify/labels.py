@@ -17,10 +17,7 @@ from seamline.release.format import LabelTable, Provenance, Recipe
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_lines, utf8
 from seamline.release.parsing.table import PIECE_ROWS
-from seamline.release.verify.inventory import Inventory
-from seamline.release.verify.manifest import Manifest, Report, open_table, places
-from seamline.release.verify.schema import value_problems
-from seamline.stages.label.ratings import (
+from seamline.release.ratings import (
     RATING_FIELDS,
     SCORE_FIELDS,
     SEAM_FIELDS,
@@ -28,6 +25,9 @@ from seamline.stages.label.ratings import (
     rating,
     sample_labels,
 )
+from seamline.release.verify.inventory import Inventory
+from seamline.release.verify.manifest import Manifest, Report, open_table, places
+from seamline.release.verify.schema import value_problems
 
 _ROUNDING = 1e-9  # a mean's last bits
 _OF_A_RATING = [each.name for each in RATING_FIELDS if each.name != "uid"]

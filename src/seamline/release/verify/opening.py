@@ -13,11 +13,11 @@ from seamline.release.files import locate
 from seamline.release.format import Provenance, SampleSchema, refuse_newer
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_object, json_record, record, small_file
+from seamline.release.parsing.parquet import Parquet
+from seamline.release.parsing.table import LazyTable
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest, core_fields
 from seamline.sample_types import SampleType
-from seamline.versions import storage
-from seamline.versions.exclusions import Exclusions
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,6 @@ class Opened:
     digest: str
     provenance: Provenance
     manifest: Manifest
-
-    def exclusions(self) -> Exclusions:
-        stored = self.inventory.has(f"{names.INPUTS}/{storage.EXCLUDED}")
-        return (stored and storage.read_exclusions(self.inventory.read)) or Exclusions()
 
 
 def open_small(release: str | os.PathLike[str]) -> Opened:
@@ -40,6 +36,18 @@ def open_small(release: str | os.PathLike[str]) -> Opened:
     if not (provenance and manifest and inventory.digest):
         raise CheckFailed(f"{release} is too damaged to compare.", inventory.problems)
     return Opened(inventory, inventory.digest, provenance, manifest)
+
+
+def open_candidates(release: Opened) -> LazyTable | None:
+    """None where it is damaged, which the inventory has then reported."""
+
+    def read(path: Path) -> LazyTable:
+        file = Parquet(path)
+        if lacking := {"uid", "task", "split", "bucket", "selected", "rejection"} - set(file.names):
+            raise Damage(f"lacks the columns {listing(sorted(lacking))}")
+        return LazyTable(file, file.schema)
+
+    return release.inventory.read(names.CANDIDATES, read, keep=True)
 
 
 def open_provenance(inventory: Inventory) -> Provenance | None:

@@ -2,11 +2,14 @@
 
 import os
 import re
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+import pyarrow as pa
 
 from seamline.errors import CheckFailed, InputError
 from seamline.io import progress
@@ -15,6 +18,8 @@ from seamline.release import names, sshsig
 from seamline.release.files import locate
 from seamline.release.format import Provenance, Recipe
 from seamline.release.parsing.documents import record, small_file, yaml_document
+from seamline.release.parsing.table import LazyTable
+from seamline.release.reader import Release
 from seamline.release.verify.candidates import read_candidates
 from seamline.release.verify.card import card_problems
 from seamline.release.verify.embeddings import check_embeddings
@@ -22,12 +27,9 @@ from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.labels import check_labels
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.opening import open_manifest, open_provenance
-from seamline.release.verify.shards import Shards
-from seamline.release.verify.sources import read_pins, source_problems, unpinned
+from seamline.release.verify.shards import Listener, Shards
+from seamline.release.verify.sources import Pins, read_pins, source_problems, unpinned
 from seamline.sample_types import TRANSITIONS
-
-if TYPE_CHECKING:
-    from seamline.release.verify.deep import Deep, Depth
 
 PathLike = str | os.PathLike[str]
 
@@ -55,13 +57,34 @@ class Verification:
     not_repeated: list[str] = field(default_factory=list)
 
 
+class DeepCheck(Protocol):
+    """What `--deep` adds. It needs the builders, so it comes from `audit.verify`, as `SourceCheck` does."""
+
+    not_repeated: list[str]
+
+    def listening(self) -> AbstractContextManager[Listener]: ...
+    def shown(self) -> list[str]: ...
+
+
+class SourceCheck(Protocol):
+    not_repeated: list[str]
+
+    def problems(self, folder: Path, pins: Pins) -> Iterable[str]: ...
+    def shown(self) -> list[str]: ...
+
+
+Deep = Callable[[Inventory, Provenance, Manifest, Recipe, LazyTable, pa.Table | None], DeepCheck]
+Replay = Callable[[Provenance, Manifest, Release | None], SourceCheck]
+
+
 def verify(
     release: PathLike,
     *,
     digest: str | None = None,
     signers: PathLike | None = None,
     sources: PathLike | None = None,
-    depth: "Depth | None" = None,
+    depth: Deep | None = None,
+    replayer: Replay | None = None,
 ) -> Verification:
     """Raises `CheckFailed` with every problem."""
     trusted = None if digest is None else _parse_digest(digest)
@@ -70,7 +93,7 @@ def verify(
         raise InputError(f"--sources: {sources} is not a folder.")
 
     with closing(Inventory(locate(release), str(release))) as inventory:
-        return _verify(inventory, trusted, allowed, sources, depth)
+        return _verify(inventory, trusted, allowed, sources, depth, replayer)
 
 
 def _verify(
@@ -78,7 +101,8 @@ def _verify(
     trusted: str | None,
     allowed: str | None,
     sources: PathLike | None,
-    depth: "Depth | None",
+    depth: Deep | None,
+    replayer: Replay | None,
 ) -> Verification:
     release = inventory.title
     if trusted and inventory.digest not in (None, trusted):
@@ -99,12 +123,9 @@ def _verify(
         inventory.finish()
     if sources is not None and provenance and pins:
         inventory.problems += source_problems(Path(sources), pins, manifest, provenance)
-        if manifest and not inventory.problems and provenance.steps.keys() & _REPLAYED:
-            from seamline.release.reader import Release
-            from seamline.release.verify.cuts import Replay
-
+        if replayer and manifest and not inventory.problems and provenance.steps.keys() & _REPLAYED:
             folder = inventory.tree.root
-            replay = Replay(provenance, manifest, Release(folder) if folder else None)
+            replay = replayer(provenance, manifest, Release(folder) if folder else None)
             inventory.problems += replay.problems(Path(sources), pins)
 
     if inventory.problems or not (provenance and manifest and inventory.digest):
@@ -117,7 +138,7 @@ def _verify(
     if sources is not None and pins:
         shown.append(f"All {len(pins)} source files have the hashes that the release records.")
     shown += replay.shown() if replay else []
-    left_out = (deep.stages.not_repeated if deep else []) + (replay.not_repeated if replay else [])
+    left_out = (deep.not_repeated if deep else []) + (replay.not_repeated if replay else [])
     if trusted:
         shown.append("The digest is the one that was given.")
     if signer:
@@ -173,9 +194,9 @@ def _check_samples(
     inventory: Inventory,
     provenance: Provenance,
     manifest: Manifest,
-    depth: "Depth | None",
+    depth: Deep | None,
     shards: bool = True,
-) -> "Deep | None":
+) -> DeepCheck | None:
     inventory.report(names.MANIFEST, *manifest.against(provenance))
     recipe = _recipe(inventory, provenance)
     card = inventory.read(names.CARD, lambda path: card_problems(path, inventory, manifest, provenance))
@@ -186,18 +207,15 @@ def _check_samples(
         names.CANDIDATES, lambda path: read_candidates(path, manifest, provenance, report), keep=bool(depth)
     )
 
-    deep = None
-    if depth and recipe and found:
-        from seamline.release.verify.deep import Deep
+    deep = (
+        depth(inventory, provenance, manifest, recipe, found, labels) if depth and recipe and found else None
+    )
 
-        deep = Deep(depth, inventory, provenance, manifest, recipe, found, labels)
-        deep.check_tables()
-
-    vectors, derived = None, bool(deep and deep.can("derived"))
+    vectors = None
     if embedding := provenance.embedding:
         report = partial(inventory.report, embedding.file)
         vectors = inventory.read(
-            embedding.file, lambda path: check_embeddings(path, embedding.shape, manifest, derived, report)
+            embedding.file, lambda path: check_embeddings(path, embedding.shape, manifest, report)
         )
     with deep.listening() if deep else nullcontext() as listener:
         checker = Shards(inventory, provenance, manifest, vectors, listener)

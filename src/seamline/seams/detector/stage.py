@@ -71,12 +71,12 @@ class Detect(Stage[DetectorSettings]):
         # Its last digits depend on the CPU's vector instructions.
         scores = [round(result["p_edit"], 5) for result in engine.stream(ScoreSeam(), samples.refs())]
         out, fitted_on = self.output({P_EDIT: scores}, {}), shipped().fitted_on["speech"]
-        out.method.append(
+        out.card.method.append(
             f"**Seam detector.** `p_edit` is from the detector that Seamline ships (weights "
             f"`{version()}`). It read the two parts of each sample once the selection was made. "
             f"It was fitted on {fitted_on}."
         )
-        out.caveats.append(
+        out.card.caveats.append(
             "`p_edit` says how much a join looks like an edit, not how it sounds. Its figures flatter on any "
             "speaker that the detector was fitted on."
         )

@@ -6,12 +6,7 @@ from typing import Any
 
 from seamline.errors import InputError
 from seamline.fields import Row
-from seamline.pipeline.record import Record
-from seamline.settings import Settings
-from seamline.sources.foreign.reading import Item
-from seamline.sources.foreign.records import DamagedShard
-from seamline.sources.foreign.survey import LABELS, Survey
-from seamline.stages.label.ratings import (
+from seamline.release.ratings import (
     DISCONTINUITIES,
     JUDGE,
     OUTCOMES,
@@ -23,6 +18,11 @@ from seamline.stages.label.ratings import (
     rating,
     sample_labels,
 )
+from seamline.settings import Settings
+from seamline.sources.foreign.reading import Item
+from seamline.sources.foreign.records import DamagedShard
+from seamline.sources.foreign.survey import LABELS, Survey
+from seamline.sources.specs import ListingBuilder
 
 ORIGIN = "source"  # never JUDGE: a judge of this build is not averaged with the source's
 _RAW = ("judge_raw", "gemini_raw")
@@ -56,7 +56,7 @@ def _answer(dimension: str, cell: Any) -> float | bool | str | None:
 
 
 def from_columns(
-    record: Record, rated: Sequence[tuple[str, Item]], roles: dict[str, str], settings: ImportedLabels
+    out: ListingBuilder, rated: Sequence[tuple[str, Item]], roles: dict[str, str], settings: ImportedLabels
 ) -> set[str]:
     """Add the ratings, and return the columns that they replace. One that did not parse throughout stays."""
     dimensions = {name: name for name in ("same_speaker", "discontinuity", "why")}
@@ -69,15 +69,15 @@ def from_columns(
                     unparsed.setdefault(column, cell)
                 outcome = "unparseable" if answer is None else "ok"
                 about = {"origin": ORIGIN, "rater": settings.rater, "outcome": outcome}
-                record.ratings.append(rating(uid, dimension, answer, source=settings.by, **about))  # type: ignore[arg-type]
-    record.notes += [
+                out.contents.ratings.append(rating(uid, dimension, answer, source=settings.by, **about))  # type: ignore[arg-type]
+    out.summary.notes += [
         f"Some of the source's {column} values, such as {cell!r:.40}, are not on our scale and give no label."
         for column, cell in unparsed.items()
     ]
     return dimensions.keys() - unparsed.keys()
 
 
-def from_release(record: Record, rated: Sequence[tuple[str, Item]], found: Survey) -> set[str]:
+def from_release(out: ListingBuilder, rated: Sequence[tuple[str, Item]], found: Survey) -> set[str]:
     """Add every single rating of a Seamline release, and return the columns that derive from them."""
     by_uid: dict[str, list[Row]] = {}
     for each in _release_ratings(found):
@@ -90,7 +90,7 @@ def from_release(record: Record, rated: Sequence[tuple[str, Item]], found: Surve
         judged = {
             each["dimension"] for each in ratings if each["origin"] == JUDGE and each["outcome"] == "ok"
         }
-        record.ratings += [
+        out.contents.ratings += [
             each | {"uid": uid, "origin": ORIGIN}
             for each in ratings
             if each["source"] != "model" or each["origin"] == JUDGE or each["dimension"] not in judged

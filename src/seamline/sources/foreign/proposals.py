@@ -12,7 +12,6 @@ from seamline.errors import InputError
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
 from seamline.io.canonical import fingerprint
 from seamline.io.tables.columns import from_values, is_identifier
-from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
 from seamline.sources.foreign import labels
@@ -23,7 +22,7 @@ from seamline.sources.foreign.records import Audio
 from seamline.sources.foreign.survey import Survey
 from seamline.sources.foreign.tars import KEY
 from seamline.sources.layouts.splits import split_name
-from seamline.sources.proposal import SampleSpec, SourceFile, SourceListing, Span
+from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, Span
 
 _UID = re.compile(r"[A-Za-z0-9_-]{1,200}")
 
@@ -38,72 +37,69 @@ class Unpack(ShardStep):
 
 
 def propose(
-    record: Record,
+    out: ListingBuilder,
     engine: Engine,
     found: Survey,
     contents: Contents,
     chosen: Mapping[Role, str],
     given_labels: ImportedLabels | None,
-) -> tuple[SourceListing, dict[str, Any]]:
-    """The offer, and the settings that were resolved on the way."""
-    offer = SourceListing(
-        [], bad=contents.damaged | dict.fromkeys(contents.absent, "missing: it is in no shard")
-    )
-    offer.unlisted = found.loose.unlisted if found.loose else []
-    record.notes += unused(found, contents)
+) -> tuple[list[SampleSpec], dict[str, Any]]:
+    """The specs, and the settings that were resolved on the way."""
+    out.bad = contents.damaged | dict.fromkeys(contents.absent, "missing: it is in no shard")
+    specs: list[SampleSpec] = []
+    out.unlisted = found.loose.unlisted if found.loose else []
+    out.summary.notes += unused(found, contents)
     if not contents.items:
-        raise InputError(f"No shard of {found.tree.location} can be read:", map(": ".join, offer.bad.items()))
+        raise InputError(f"No shard of {found.tree.location} can be read:", map(": ".join, out.bad.items()))
     roles = assign(contents, chosen, found.tree.location)
-    pairs = record.sample_type != CLIPS and {"partA", "partB"} <= roles.keys() and "audio" not in chosen
+    pairs = out.sample_type != CLIPS and {"partA", "partB"} <= roles.keys() and "audio" not in chosen
     if not pairs and "audio" not in roles:
-        wanted = "{audio: NAME}" + ("" if record.sample_type == CLIPS else " or {partA: NAME, partB: NAME}")
+        wanted = "{audio: NAME}" + ("" if out.sample_type == CLIPS else " or {partA: NAME, partB: NAME}")
         dots = " In a tar, all after a name's first dot is the column." if KEY in contents.columns else ""
         raise InputError(
             f"Say which audio to use, with `columns: {wanted}`.{dots} There is:", contents.audio_columns[:20]
         )
     sides = ("A", "B") if pairs else ("",)
     audio = [roles[f"part{side}" if side else "audio"] for side in sides]
-    spans = [tuple(Span(_file(engine.store, offer, item, name)) for name in audio) for item in contents.items]
+    spans = [tuple(Span(_file(engine.store, out, item, name)) for name in audio) for item in contents.items]
     own = [role for role in ("uid", "task", "arm", *(f"text{side}" for side in sides)) if role in roles]
     if "uid" in own and "uid" not in chosen and not _are_uids(contents.items, roles["uid"]):
-        record.notes.append("The source's uids repeat or are not plain names, so new ones were derived.")
+        out.summary.notes.append("The source's uids repeat or are not plain names, so new ones were derived.")
         own.remove("uid")
     renamed = {roles[role]: role for role in (*own, "speaker") if role in roles}
-    _note_unused(record, contents, audio if not pairs else [*audio, "concat"])
+    _note_unused(out, contents, audio if not pairs else [*audio, "concat"])
 
     imported = None
-    if pairs or record.sample_type == CLIPS:
+    if pairs or out.sample_type == CLIPS:
         fields, rows = _typed(contents, renamed)
         ours = [each for each in (TRUE_CONTINUOUS, TRUE_SAME_SPEAKER) if pairs and found.release]
-        offer.fields = [each for each in ours if (each.name, each.type) in {(f.name, f.type) for f in fields}]
+        out.fields = [each for each in ours if (each.name, each.type) in {(f.name, f.type) for f in fields}]
         for item, row, its_spans in zip(contents.items, rows, spans, strict=True):
-            taken = {name: row.pop(name) for name in (*own, *(each.name for each in offer.fields))}
-            offer.proposals.append(
-                SampleSpec(its_spans, taken | {"split": split_name(item.split)}, row, item.name)
-            )
-        _derive_uids(offer.proposals)
+            taken = {name: row.pop(name) for name in (*own, *(each.name for each in out.fields))}
+            specs.append(SampleSpec(its_spans, taken | {"split": split_name(item.split)}, row, item.name))
+        _derive_uids(specs)
         replaced: set[str] = set()
         # A rating of a join says nothing of one of its parts.
         if pairs or audio[0] not in ("partA", "partB"):
-            imported, replaced = _import_labels(record, offer, found, contents, roles, given_labels)
-        gone = {*own, *replaced, *(each.name for each in offer.fields)}
-        offer.extra_fields = [each for each in fields if each.name not in gone]
-        for proposal in offer.proposals:
-            proposal.extra = {each.name: proposal.extra[each.name] for each in offer.extra_fields}
+            imported, replaced = _import_labels(out, specs, found, contents, roles, given_labels)
+        gone = {*own, *replaced, *(each.name for each in out.fields)}
+        out.extra_fields = [each for each in fields if each.name not in gone]
+        for spec in specs:
+            spec.extra = {each.name: spec.extra[each.name] for each in out.extra_fields}
     else:
         if given_labels:
             raise InputError("`source.labels` rate whole recordings, and this build cuts and joins them.")
-        _cut_and_pair(record, engine, offer, contents, renamed, [each[0].file for each in spans])
+        specs = _cut_and_pair(out, engine, contents, renamed, [each[0].file for each in spans])
 
     used = {*own, "speaker", *(role for role in AUDIO_ROLES if (role == "audio") != pairs)}
     columns = {role: name for role, name in roles.items() if role in used or role in chosen}
-    return offer, {"columns": columns, "labels": imported and imported.model_dump(exclude_none=True)}
+    return specs, {"columns": columns, "labels": imported and imported.model_dump(exclude_none=True)}
 
 
-def _file(store: Store, offer: SourceListing, item: Item, column: str) -> SourceFile:
+def _file(store: Store, out: ListingBuilder, item: Item, column: str) -> SourceFile:
     if column not in item.audio:
-        offer.bad[f"{item.name}.{column}"] = f"missing: the sample has no {column}"
-        return offer.absent(f"{item.name}.{column}")
+        out.bad[f"{item.name}.{column}"] = f"missing: the sample has no {column}"
+        return SourceFile.absent(f"{item.name}.{column}")
     name, ref = item.audio[column]
     return SourceFile(name, str(store.path(ref)), ref_sha256(ref))
 
@@ -113,13 +109,13 @@ def _are_uids(items: Sequence[Item], column: str) -> bool:
     return len(set(uids)) == len(uids) and all(map(_UID.fullmatch, uids))
 
 
-def _derive_uids(proposals: Sequence[SampleSpec]) -> None:
+def _derive_uids(specs: Sequence[SampleSpec]) -> None:
     """From the audio's bytes: a row's place in a shard may mean other audio in the next revision."""
     seen: Counter[str] = Counter()
-    for proposal in (each for each in proposals if not each.row.get("uid")):
-        uid = fingerprint([(s.file.sha256 or s.file.name, s.start, s.end) for s in proposal.spans])[:16]
+    for spec in (each for each in specs if not each.row.get("uid")):
+        uid = fingerprint([(s.file.sha256 or s.file.name, s.start, s.end) for s in spec.spans])[:16]
         seen[uid] += 1
-        proposal.row["uid"] = uid if seen[uid] == 1 else f"{uid}-{seen[uid]}"
+        spec.row["uid"] = uid if seen[uid] == 1 else f"{uid}-{seen[uid]}"
 
 
 def _typed(contents: Contents, renamed: dict[str, str]) -> tuple[list[Field], list[Row]]:
@@ -138,58 +134,58 @@ def _typed(contents: Contents, renamed: dict[str, str]) -> tuple[list[Field], li
     return fields, [{name: columns[name][row] for name in columns} for row in range(len(contents.items))]
 
 
-def _note_unused(record: Record, contents: Contents, used: list[str]) -> None:
+def _note_unused(out: ListingBuilder, contents: Contents, used: list[str]) -> None:
     if names := sorted(contents.left_out | (set(contents.audio_columns) - set(used))):
-        record.notes.append(
+        out.summary.notes.append(
             f"These columns of the source are not scalars, and were left out: {', '.join(names)}."
         )
     if contents.tables:
-        record.notes.append(f"These shards hold no audio, and were not used: {', '.join(contents.tables)}.")
+        out.summary.notes.append(
+            f"These shards hold no audio, and were not used: {', '.join(contents.tables)}."
+        )
 
 
 def _import_labels(
-    record: Record,
-    offer: SourceListing,
+    out: ListingBuilder,
+    specs: Sequence[SampleSpec],
     found: Survey,
     contents: Contents,
     roles: dict[str, str],
     given: ImportedLabels | None,
 ) -> tuple[ImportedLabels | None, set[str]]:
-    rated = [(each.row["uid"], item) for each, item in zip(offer.proposals, contents.items, strict=True)]
-    before = len(record.ratings)
+    rated = [(each.row["uid"], item) for each, item in zip(specs, contents.items, strict=True)]
+    before = len(out.contents.ratings)
     if found.release and given:
         raise InputError("A Seamline release says who gave each of its labels: remove `source.labels`.")
     if found.release:
-        settings, replaced = None, labels.from_release(record, rated, found)
+        settings, replaced = None, labels.from_release(out, rated, found)
     else:
         settings = given or labels.detect(found, contents.columns, roles)
-        replaced = labels.from_columns(record, rated, roles, settings) if settings else set()
-    if len(record.ratings) == before:
+        replaced = labels.from_columns(out, rated, roles, settings) if settings else set()
+    if len(out.contents.ratings) == before:
         if given:
             raise InputError("The source has no labels. Name their column with `columns: {score: NAME}`.")
         return None, replaced
     heard = (
-        "its audio"
-        if record.sample_type == CLIPS
-        else "its own joins, and this release joins the parts again"
+        "its audio" if out.sample_type == CLIPS else "its own joins, and this release joins the parts again"
     )
-    record.caveats.append(
+    out.card.caveats.append(
         f"Ratings whose origin is `{labels.ORIGIN}` came with the source dataset. Its raters heard {heard}."
     )
     return settings, replaced
 
 
 def _cut_and_pair(
-    record: Record,
+    out: ListingBuilder,
     engine: Engine,
-    offer: SourceListing,
     contents: Contents,
     renamed: dict[str, str],
     files: list[SourceFile],
-) -> None:
+) -> list[SampleSpec]:
     fields, rows = _typed(contents, renamed)
     splits = [split_name(item.split) for item in contents.items]
     recordings = list(map(Recording, map(Span, files), rows, splits))
-    cut_and_pair(record, engine, offer, fields, recordings)
-    state_assumption(record, recordings)
-    _derive_uids(offer.proposals)
+    specs = cut_and_pair(out, engine, fields, recordings)
+    state_assumption(out, recordings)
+    _derive_uids(specs)
+    return specs

@@ -13,7 +13,7 @@ from seamline.sources.generate.performances import ADAPTERS, CAPTION, RUN, SCENE
 from seamline.sources.generate.plans import Adapters, Columns, Part, Plan, Words
 from seamline.sources.generate.recorder import Recorder
 from seamline.sources.generate.takes import Order, Spoken
-from seamline.sources.proposal import SampleSpec
+from seamline.sources.specs import SampleSpec
 from seamline.stages.gates.intent import DELIVERY, INTENT, TEXT_GROUP, Intent, intent_text
 from seamline.stages.transcribe.words import text_group
 
@@ -113,10 +113,10 @@ def deliver(
                     "delivery_fingerprint": _fingerprint(asked, recorder)
                 }
                 extra = line.plan.columns | deliveries[name].columns
-                proposals.append(SampleSpec((spoken.span(recorder.engine.store),), row, extra))
+                specs.append(SampleSpec((spoken.span(recorder.engine.store),), row, extra))
         return takes
 
-    proposals: list[SampleSpec] = []
+    specs: list[SampleSpec] = []
     baseline, *others = by_plainness(deliveries)
     if backend.cast():
         record([(line, name, ()) for line in texts for name in (baseline, *others)])
@@ -131,7 +131,7 @@ def deliver(
                 for name in others
             ]
         )
-    return proposals
+    return specs
 
 
 def by_plainness(deliveries: dict[str, Delivery]) -> list[str]:

@@ -10,7 +10,7 @@ from seamline.sources.generate.arms import ARMS, CONTINUITY, PACE_RATIO, SNAP, a
 from seamline.sources.generate.plans import Plan
 from seamline.sources.generate.recorder import Recorder
 from seamline.sources.generate.takes import Order, Spoken
-from seamline.sources.proposal import SampleSpec
+from seamline.sources.specs import SampleSpec
 
 LEAD_WORDS = 3
 

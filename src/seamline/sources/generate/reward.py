@@ -10,11 +10,11 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.models.asr import AsrSettings
-from seamline.pipeline.record import Record
 from seamline.sample_types import TRANSITIONS
 from seamline.seams.detector.stage import ScoreSeam
 from seamline.settings import Settings, suggestion
 from seamline.sources.generate.takes import Order, Spoken
+from seamline.sources.specs import ListingBuilder
 from seamline.stages.gates.fidelity import compare_with_text
 from seamline.stages.heads.settings import HeadSettings
 from seamline.stages.heads.stage import read_heads
@@ -109,23 +109,23 @@ class BestOf(Settings):
             add("seam", [index for index, _ in seams], [1 - result["p_edit"] for result in results])
         return [{name: fmean(each) for name, each in terms.items()} for terms in values]
 
-    def resolved(self, record: Record) -> dict[str, Any]:
+    def resolved(self, out: ListingBuilder) -> dict[str, Any]:
         """Pin the models and mark what was selected on. Returns the section as resolved."""
         section: dict[str, Any] = {"takes": self.takes, "reward": dict(sorted(self.reward.items()))}
         columns = {"reward"}
         if self.asr:
             section["asr"] = self.asr.resolved()
-            record.models["reward.transcription"] = self.asr.pin()
+            out.provenance.models["reward.transcription"] = self.asr.pin()
             columns |= {"wer", "insertions", "deletions", "added_words"}
         if self.heads:
             section["heads"] = [head.resolved() for head in self.heads]
-            record.models |= {
+            out.provenance.models |= {
                 f"reward.{role}": pin for head in self.heads for role, pin in head.pins().items()
             }
             columns.update(self._head_terms)
-            if record.sample_type == TRANSITIONS:
-                record.selected_on |= {f"d_{name}" for name in self._head_terms}
+            if out.sample_type == TRANSITIONS:
+                out.provenance.selected_on |= {f"d_{name}" for name in self._head_terms}
         if "seam" in self.reward:
-            record.selected_on.add("p_edit")
-        record.selected_on |= {name + side for name in columns for side in record.sample_type.parts}
+            out.provenance.selected_on.add("p_edit")
+        out.provenance.selected_on |= {name + side for name in columns for side in out.sample_type.parts}
         return section

@@ -1,6 +1,5 @@
 """The `generate` source: check the plans against the back end, speak them, and say how it was done."""
 
-from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
@@ -12,7 +11,6 @@ from seamline.fields import Field
 from seamline.io.tables.columns import from_values
 from seamline.models.tts.backend import BACKENDS, CAPABILITIES, Backend, adapter_set
 from seamline.models.tts.piper import Piper
-from seamline.pipeline.record import Record
 from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath, suggestion
 from seamline.sources.generate import arms, deliveries, description, performances
@@ -21,7 +19,8 @@ from seamline.sources.generate.plans import Names, Plans, Words, read_plans
 from seamline.sources.generate.recorder import Recorder
 from seamline.sources.generate.reward import REWARD, BestOf
 from seamline.sources.generate.takes import MODEL_FIELDS, TAKE_FIELDS, Speak
-from seamline.sources.proposal import SOURCES, Estimate, SampleSpec, Source, SourceListing
+from seamline.sources.source import SOURCES, Estimate, Source
+from seamline.sources.specs import ListingBuilder, SampleSpec, SourceListing
 
 WORDS_PER_S = 2.7  # for a dry run's estimate
 
@@ -65,9 +64,9 @@ class Generate(Source):
     def named_deliveries(self) -> dict[str, Delivery]:
         return dict(sorted(self.deliveries.items())) or {"plain": Delivery()}
 
-    def estimate(self, record: Record) -> Estimate:
-        plans = self._checked(record).plans
-        if record.sample_type == CLIPS:
+    def estimate(self, out: ListingBuilder) -> Estimate:
+        plans = self._checked(out).plans
+        if out.sample_type == CLIPS:
             texts = [line.part.text for line in deliveries.lines(plans, self.tts)]
             count = len(texts) * len(self.named_deliveries())
         else:
@@ -79,50 +78,50 @@ class Generate(Source):
             count = len(texts) * self.rounds
         return Estimate(count, fmean(len(text.split()) for text in texts) / WORDS_PER_S)
 
-    def offer(self, record: Record, engine: Engine, audio_folder: Path | None) -> SourceListing:
-        plans = self._checked(record)
+    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+        plans = self._checked(out)
         synthesizer = self.tts.open(self._adapters(plans))
         recorder = Recorder(engine, Speak(synthesizer), self.best_of)
-        if record.sample_type == CLIPS:
+        if out.sample_type == CLIPS:
             lines = deliveries.lines(plans.plans, self.tts)
-            proposals = deliveries.deliver(lines, self.named_deliveries(), self.tts, recorder, record.seed)
+            specs = deliveries.deliver(lines, self.named_deliveries(), self.tts, recorder, out.context.seed)
             fields, section = deliveries.FIELDS, self._dumped_deliveries()
-            description.of_deliveries(record, self.tts, self.named_deliveries(), len(lines))
+            description.of_deliveries(out, self.tts, self.named_deliveries(), len(lines))
         else:
-            dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, record.seed)
-            proposals = performances.perform(dealt, recorder)
+            dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, out.context.seed)
+            specs = performances.perform(dealt, recorder)
             fields, section = performances.FIELDS, {"arms": self.dealt(), "rounds": self.rounds}
-            description.of_performances(record, self.tts, dealt)
+            description.of_performances(out, self.tts, dealt)
 
         tts = synthesizer.resolved()
-        for proposal in proposals:
-            proposal.row |= {"tts_model": tts["model"], "tts_revision": tts.get("revision")}
+        for spec in specs:
+            spec.row |= {"tts_model": tts["model"], "tts_revision": tts.get("revision")}
         credit = " ".join(filter(None, (self.credit, synthesizer.credit())))
-        record.sources.append(
+        out.provenance.sources.append(
             {"name": tts["model"], "kind": self.kind, "license": self.license, "credit": credit}
         )
-        record.models |= synthesizer.pins()
-        record.inputs[plans.name] = plans.content
-        record.recipe["source"] = (
+        out.provenance.models |= synthesizer.pins()
+        out.contents.inputs[plans.name] = plans.content
+        out.provenance.recipe["source"] = (
             {"kind": self.kind, "path": f"inputs/{plans.name}"}
             | self.model_dump(include={"license", "credit"}, exclude_none=True)
             | {"tts": tts}
             | section
         )
-        description.of_takes(record, self.tts, plans.plans, proposals)
+        description.of_takes(out, self.tts, plans.plans, specs)
         if self.best_of:
-            record.recipe["source"]["best_of"] = self.best_of.resolved(record)
-            description.of_best(record, self.best_of, recorder.contests)
+            out.provenance.recipe["source"]["best_of"] = self.best_of.resolved(out)
+            description.of_best(out, self.best_of, recorder.contests)
 
         of_take = [*TAKE_FIELDS, REWARD] if self.best_of else TAKE_FIELDS
         fields = [
             *fields,
             *MODEL_FIELDS,
-            *(each.of(side) for each in of_take for side in record.sample_type.parts),
+            *(each.of(side) for each in of_take for side in out.sample_type.parts),
         ]
-        return SourceListing(
-            proposals, fields, _typed_columns(proposals), dict(recorder.failed), as_stored=True
-        )
+        out.fields, out.extra_fields = fields, _typed_columns(specs)
+        out.bad, out.as_stored = dict(recorder.failed), True
+        return out.finish(specs)
 
     def _dumped_deliveries(self) -> dict[str, Any]:
         dumped = {
@@ -137,9 +136,9 @@ class Generate(Source):
         planned = {name for plan in plans.plans for part in plan.parts for name in part.adapters}
         return planned.union(*(each.adapters for each in self.deliveries.values()))
 
-    def _checked(self, record: Record) -> Plans:
+    def _checked(self, out: ListingBuilder) -> Plans:
         """All that can be known before a model is fetched."""
-        clips = record.sample_type == CLIPS
+        clips = out.sample_type == CLIPS
         if clips:
             seam = self.best_of and "seam" in self.best_of.reward
             misplaced = {"arms": self.arms, "rounds": self.rounds > 1, "best_of.reward.seam": seam}
@@ -148,8 +147,7 @@ class Generate(Source):
             misplaced_keys = ["deliveries"] if self.deliveries else []
         if misplaced_keys:
             raise InputError(
-                f"The {record.sample_type.builder} builder cannot use these. "
-                "Remove them, or change `builder`:",
+                f"The {out.sample_type.builder} builder cannot use these. Remove them, or change `builder`:",
                 [f"source.{key}" for key in misplaced_keys],
             )
 
@@ -164,7 +162,7 @@ class Generate(Source):
                 remedy = suggestion(plan.voice, cast) if cast else "this back end has no named voices"
                 problems.append(f"{plans.places[plan.run]}: no voice {plan.voice!r} in `tts`; {remedy}")
         if not clips:
-            dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, record.seed)
+            dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, out.context.seed)
             problems += dict.fromkeys(
                 f"{plans.places[each.plan.run]}: cont_hot needs an emotion in parts[{index}].adapters"
                 for each in dealt
@@ -176,12 +174,12 @@ class Generate(Source):
         return plans
 
 
-def _typed_columns(proposals: list[SampleSpec]) -> list[Field]:
+def _typed_columns(specs: list[SampleSpec]) -> list[Field]:
     """Give each of the user's own columns one type, and every proposal a value in it."""
     fields = []
-    for name in sorted({name for proposal in proposals for name in proposal.extra}):
-        kind, values = from_values([proposal.extra.get(name) for proposal in proposals], False)
+    for name in sorted({name for spec in specs for name in spec.extra}):
+        kind, values = from_values([spec.extra.get(name) for spec in specs], False)
         fields.append(Field(name, kind, "From the plans."))
-        for proposal, value in zip(proposals, values, strict=True):
-            proposal.extra[name] = value
+        for spec, value in zip(specs, values, strict=True):
+            spec.extra[name] = value
     return fields

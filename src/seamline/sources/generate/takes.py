@@ -17,7 +17,7 @@ from seamline.fields import Field, Row
 from seamline.io.canonical import derive_seed, fingerprint, to_json
 from seamline.models.tts.backend import Audio, Request, Speech, Synthesizer
 from seamline.sources.generate.arms import TAIL_S
-from seamline.sources.proposal import SourceFile, Span
+from seamline.sources.specs import SourceFile, Span
 
 TRIES = 3
 SHORTEST_S = 0.1

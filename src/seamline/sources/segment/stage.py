@@ -11,16 +11,19 @@ from seamline.errors import InputError
 from seamline.pipeline.checks import CustomCheck, Evidence, NotRepeated
 from seamline.pipeline.samples import REJECTION, Samples
 from seamline.pipeline.stage import Output, Stage
+from seamline.sources.ingest import Ingest
 from seamline.sources.parts import ReadRate
-from seamline.sources.proposal import SampleSpec, SourceListing
 from seamline.sources.segment.kinds import SEGMENTERS, Segmenter
 from seamline.sources.segment.step import FindSegments
+from seamline.sources.source import Cutter
+from seamline.sources.specs import SampleSpec, SourceListing
+from seamline.stages.diarize.stage import Diarize
 
 TRAINABLE_S = 30  # Whisper's window, and more than most speech synthesis is trained on
 
 
-def _has_text(proposal: SampleSpec) -> bool:
-    return bool((proposal.row.get("text") or "").strip())
+def _has_text(spec: SampleSpec) -> bool:
+    return bool((spec.row.get("text") or "").strip())
 
 
 def _length(seconds: float) -> str:
@@ -35,69 +38,69 @@ def _too_long(release: Evidence) -> Iterator[str]:
             yield f"{row['uid']}: is longer than the recipe's segment.max_s of {keys['max_s']:g} s"
 
 
-class Segment(Stage[Segmenter]):
+class Segment(Cutter[Segmenter]):
     key, section = "segment", Annotated[Segmenter, SEGMENTERS.section("energy")]
-    bare, on = True, "found"
+    empty_means_default = True
     verified = (
         CustomCheck(_too_long, "No clip that could be cut is longer than segment.max_s."),
         NotRepeated("where to cut was decided on the whole recordings"),
     )
 
-    def run(self, samples: Samples, engine: Engine) -> Output:
-        offer: SourceListing = samples.record.offer
-        settings, diarize = self.settings, self.build.recipe.diarize
+    def cut(self, listing: SourceListing, engine: Engine) -> SourceListing:
+        settings, diarize, audio = (
+            self.settings,
+            self.context.settings(Diarize),
+            self.context.settings(Ingest),
+        )
         # A dry run downloads no model, so its count of clips can be a little low.
-        encoder = diarize.sensor().encoder() if diarize and not self.build.dry_run else None
-        step = FindSegments(settings, encoder, self.build.recipe.audio.channel)
-        whole, wanted = self._sorted(offer, engine)
-        out = self.output(resolved=settings.model_dump(mode="json"))
-        out.offer = replace(offer, proposals=whole, bad=dict(offer.bad))
+        encoder = diarize.sensor().encoder() if diarize and not self.context.dry_run else None
+        step = FindSegments(settings, encoder, audio.channel if audio else None)
+        whole, wanted = self._sorted(listing, engine)
+        out, bad = self.output(resolved=settings.model_dump(mode="json")), dict(listing.bad)
         seconds: dict[str, float] = defaultdict(float)
         counts = Counter(dict.fromkeys(("recordings", "clips", "tight_cuts", "texts_dropped"), 0))
-        for proposal, result in zip(
-            wanted, engine.stream(step, [each.spans[0] for each in wanted]), strict=True
-        ):
+        for spec, result in zip(wanted, engine.stream(step, [each.spans[0] for each in wanted]), strict=True):
             if "bad" in result:
-                out.offer.bad.setdefault(proposal.spans[0].file.name, result["bad"])
+                bad.setdefault(spec.spans[0].file.name, result["bad"])
             # Ingest names what is bad, and a segment that lies beyond the end of its file.
             if "segments" not in result or (
-                _has_text(proposal) and result["frames"] <= settings.max_s * result["rate"]
+                _has_text(spec) and result["frames"] <= settings.max_s * result["rate"]
             ):
-                whole.append(proposal)
+                whole.append(spec)
                 continue
-            whole += self._clips(proposal, result)
-            counts.update(recordings=1, tight_cuts=result["tight_cuts"], texts_dropped=_has_text(proposal))
+            whole += self._clips(spec, result)
+            counts.update(recordings=1, tight_cuts=result["tight_cuts"], texts_dropped=_has_text(spec))
             seconds["recordings"] += result["frames"] / result["rate"]
             for start, end, verdict in result["segments"]:
                 seconds[verdict] += (end - start) / result["rate"]
                 counts["clips"] += verdict == "speech"
-        if all(REJECTION.name in each.row for each in whole):
+        if all(each.row[REJECTION.name] for each in whole):
             reasons = (f"{each.spans[0].file.name}: {each.row[REJECTION.name]}" for each in whole)
             raise InputError("`segment` found no clip of speech, so there is nothing to build.", reasons)
         self._describe(out, step, counts, seconds)
-        return out
+        return replace(listing, bad=bad, record=listing.record.plus(out)).with_specs(whole)
 
-    def _sorted(self, offer: SourceListing, engine: Engine) -> tuple[list[SampleSpec], list[SampleSpec]]:
+    def _sorted(self, listing: SourceListing, engine: Engine) -> tuple[list[SampleSpec], list[SampleSpec]]:
         """Those that stay whole, and those to listen to. The source's own segments stay, where they fit."""
-        readable = (each.spans[0] for each in offer.proposals if each.spans[0].file.name not in offer.bad)
+        readable = (each.spans[0] for each in listing.specs() if each.spans[0].file.name not in listing.bad)
         files = list({span.file: None for span in readable if span.end is not None})
         rates = {
             file: each["rate"] for file, each in zip(files, engine.stream(ReadRate(), files), strict=True)
         }
         whole: list[SampleSpec] = []
         wanted: list[SampleSpec] = []
-        for proposal in offer.proposals:
-            span = proposal.spans[0]
+        for spec in listing.specs():
+            span = spec.spans[0]
             fits = span.end is not None and span.end - span.start <= self.settings.max_s * (
                 rates.get(span.file) or 0
             )
-            kept = _has_text(proposal) and self.settings.with_text == "keep"
-            bad = span.file.name in offer.bad or span.title in offer.bad
-            (whole if fits or kept or bad else wanted).append(proposal)
+            kept = _has_text(spec) and self.settings.with_text == "keep"
+            bad = span.file.name in listing.bad or span.title in listing.bad
+            (whole if fits or kept or bad else wanted).append(spec)
         return whole, wanted
 
-    def _clips(self, proposal: SampleSpec, result: Result) -> Iterator[SampleSpec]:
-        span, settings = proposal.spans[0], self.settings
+    def _clips(self, spec: SampleSpec, result: Result) -> Iterator[SampleSpec]:
+        span, settings = spec.spans[0], self.settings
         if not result["segments"]:
             reason = (
                 f"not speech: silence or steady noise, in all its {result['frames'] / result['rate']:.1f} s"
@@ -105,16 +108,16 @@ class Segment(Stage[Segmenter]):
             opening = replace(
                 span, end=span.start + min(result["frames"], int(settings.max_s * result["rate"]))
             )
-            yield replace(proposal, spans=(opening,), row=proposal.row | {REJECTION.name: reason})
+            yield replace(spec, spans=(opening,), row=spec.row | {REJECTION.name: reason})
         for number, (start, end, verdict) in enumerate(result["segments"]):
-            length, uid = (end - start) / result["rate"], proposal.row.get("uid")
+            length, uid = (end - start) / result["rate"], spec.row.get("uid")
             reasons = {
                 "short": f"too short: {length:.2f} s of one voice, and segment.min_s is {settings.min_s:g}",
                 "other": f"not speech: {settings.other}, for {length:.1f} s",
             }
-            row = proposal.row | {"uid": uid and f"{uid}-{number:04d}", "text": None}
+            row = spec.row | {"uid": uid and f"{uid}-{number:04d}", "text": None}
             yield replace(
-                proposal,
+                spec,
                 spans=(replace(span, start=start, end=end, gain=min(span.gain, result["gain"])),),
                 row=row | ({REJECTION.name: reasons[verdict]} if verdict in reasons else {}),
             )
@@ -124,13 +127,16 @@ class Segment(Stage[Segmenter]):
     ) -> None:
         settings = self.settings
         if not counts["recordings"]:
-            out.notes.append("`segment` cut nothing: every recording has a text, or is a segment already.")
+            out.summary.notes.append(
+                "`segment` cut nothing: every recording has a text, or is a segment already."
+            )
             return
         spent = {name: round(seconds[name], 2) for name in ("recordings", "speech", "short", "other")}
         spent["silence"] = max(0, round(2 * spent["recordings"] - sum(spent.values()), 2))
-        out.facts["segment"] = {**counts, "seconds": spent}
+        dropped = counts.pop("texts_dropped")  # inputs/ may have lost some of them to a withdrawal
+        out.provenance.facts["segment"] = {**counts, "seconds": spent}
         if pin := settings.pin():
-            out.models["voice_detection"] = pin
+            out.provenance.models["voice_detection"] = pin
         account = (
             f"{counts['recordings']} recordings ({_length(spent['recordings'])}) were cut into "
             f"{counts['clips']} clips ({_length(spent['speech'])}). Left out: {_length(spent['silence'])} of "
@@ -138,20 +144,20 @@ class Segment(Stage[Segmenter]):
             f"{_length(spent['short'])} of speech in pieces under {settings.min_s:g} s."
         )
         voices = "the spectrum" + (f" and {step.encoder.described()}" if step.encoder else "")
-        out.notes.append(account)
-        out.method.append(
+        out.summary.notes.append(account)
+        out.card.method.append(
             f"**Cutting.** {account} Speech was found by {settings.described()}. It was cut in pauses, into "
             f"clips of up to {settings.max_s:g} s, and wherever {voices} showed a change of voice. A clip's "
             "columns from the source describe its whole recording."
         )
-        out.caveats.append("A clip can hold a second voice, above all where two people talk at once.")
+        out.card.caveats.append("A clip can hold a second voice, above all where two people talk at once.")
         if counts["tight_cuts"]:
-            out.caveats.append(
+            out.card.caveats.append(
                 f"{counts['tight_cuts']} cuts found no pause of 0.1 s, and may lie inside a word."
             )
-        if counts["texts_dropped"]:
-            out.notes.append(
-                f"{counts['texts_dropped']} recordings had a text, which fits none of their clips. "
+        if dropped:
+            out.summary.notes.append(
+                f"{dropped} recordings had a text, which fits none of their clips. "
                 "It is kept only in the release's inputs/."
             )
 
@@ -165,7 +171,7 @@ class LongClips(Stage[None]):
         return ("file",)
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, segment, seconds = self.output(), self.build.recipe.segment, samples.seconds()
+        out, segment, seconds = self.output(), self.context.settings(Segment), samples.seconds()
         limit = segment.max_s if segment else TRAINABLE_S
         if count := int((seconds > limit + 0.001).sum()):
             longest = f"{samples.take([seconds.argmax()])['file'][0]}, {seconds.max():.0f} s"
@@ -174,5 +180,7 @@ class LongClips(Stage[None]):
                 if segment
                 else "That is too long to train on. Add `segment: {}` to the recipe to cut them in pauses."
             )
-            out.notes.append(f"{count} clips are longer than {limit:g} s (the longest: {longest}). {remedy}")
+            out.summary.notes.append(
+                f"{count} clips are longer than {limit:g} s (the longest: {longest}). {remedy}"
+            )
         return out

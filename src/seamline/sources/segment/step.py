@@ -16,10 +16,10 @@ from seamline.errors import BadAudio
 from seamline.models.device import on_cpu
 from seamline.models.encoders import Encoder
 from seamline.sources.parts import check_unchanged
-from seamline.sources.proposal import Span
 from seamline.sources.segment.divide import Divider
 from seamline.sources.segment.frames import PER_S, RATE
 from seamline.sources.segment.kinds import Segmenter
+from seamline.sources.specs import Span
 
 _WORD_GAP = 10  # frames. A shorter pause may lie inside a word
 

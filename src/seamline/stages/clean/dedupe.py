@@ -20,6 +20,7 @@ from seamline.pipeline.samples import Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Settings
+from seamline.stages.select.split import precedence
 
 KIND = "duplicate"
 DUPLICATE_OF = Field(
@@ -87,7 +88,7 @@ class Dedupe(Stage[DedupeSettings]):
             what = f"{copy.overlap:.0%} of {f'part {side}' if side else 'it'} repeats"
             out.rejections[place] = f"{KIND}: {what} {uids[copy.of]}"
         out.columns = {DUPLICATE_OF: originals, OVERLAP: overlaps}
-        out.method.append(
+        out.card.method.append(
             f"**Duplicates.** A {'sample' if len(self.sample_type.parts) == 1 else 'pair'} "
             "is rejected where an "
             f"acoustic fingerprint finds {self.settings.min_overlap:.0%} or more of "
@@ -120,9 +121,8 @@ class Dedupe(Stage[DedupeSettings]):
         owners: dict[int, int] = {}  # a kept part -> the first sample that holds it
         whole: dict[tuple[int, ...], int] = {}
         found = {}
-        previous = samples.record.previous
-        new = [not (previous and previous.sample(uid)) for uid in samples["uid"]]
-        for place in sorted(range(len(held)), key=lambda at: (new[at], max(held[at]), files[at])):
+        first = precedence(samples.unrestricted())
+        for place in sorted(range(len(held)), key=lambda at: (first[at], max(held[at]), files[at])):
             if held[place] in whole:
                 found[place] = ("", copies.Copy(whole[held[place]], 1.0))
                 continue

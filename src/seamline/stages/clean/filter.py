@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from seamline.engine.runner import Engine
@@ -17,7 +18,7 @@ from seamline.pipeline.stage import Forecast, Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import suggestion
 from seamline.stages.clean import quality
-from seamline.stages.clean.rules import Rule, shown
+from seamline.stages.clean.rules import Rule, is_withheld, shown
 
 KIND = "filter"
 # The number of the first rule that a sample broke, or -1. Null where it was rejected before the filter.
@@ -38,7 +39,7 @@ class Test(NamedTuple):
 
 def applied(samples: Samples) -> list[Test]:
     """What the filter did, for the stages after it."""
-    return _tests(samples.record.recipe.get("filter", {}), samples.fields, samples.record.sample_type)
+    return _tests(samples.record.provenance.recipe.get("filter", {}), samples.fields, samples.sample_type)
 
 
 def _tests(rules: Mapping[str, Any], fields: Mapping[str, Field], sample_type: SampleType) -> list[Test]:
@@ -60,6 +61,44 @@ def _tests(rules: Mapping[str, Any], fields: Mapping[str, Field], sample_type: S
     if problems:
         raise InputError("The filter cannot be applied:", problems)
     return found
+
+
+def is_private(test: Test, fields: Mapping[str, Field]) -> bool:
+    """A rule on the speaker or on a source's column, such as consent. What it removes leaves no trace."""
+    return test.name == "speaker" or fields[test.columns[0]].role == "source"
+
+
+def private_failures(samples: Samples, guessed_speakers: bool) -> tuple[dict[str, np.ndarray], list[str]]:
+    """By side, the name of the first private rule that each sample fails, or None; and notes for the user.
+
+    With `guessed_speakers`, a sample with no speaker has only not been heard yet.
+    """
+    sample_type, notes = samples.sample_type, list[str]()
+    marks = {side: np.full(len(samples), None) for side in sample_type.parts}
+    present = {name for column in samples.fields for name in (column, column[:-1])}
+    rules = {
+        typed: rule
+        for typed, rule in (samples.context.settings(Filter) or {}).items()
+        if {typed, typed.lower()} & present
+    }
+    tests = [test for test in _tests(rules, samples.fields, sample_type) if is_private(test, samples.fields)]
+    for test in reversed(tests):
+        values = {column: samples[column] for column in test.columns}
+        notes += _unmatched(test, values.values())
+        rule = (
+            test.rule.model_copy(update={"nulls": "keep"})
+            if guessed_speakers and test.name == "speaker"
+            else test.rule
+        )
+        for column, own in values.items():
+            failing = [position for position, _ in rule.faults(own)]
+            for side in [column.removeprefix(test.name)] if column != test.name else marks:
+                marks[side][failing] = test.name
+    failed = np.any([own.astype(bool) for own in marks.values()], axis=0)
+    if failed.all():
+        titles = [test.title for test in tests]
+        raise InputError(f"The filter rejects all {len(samples)} candidates. Widen it:", titles)
+    return marks if failed.any() else {}, notes
 
 
 def _remedy(typed: str, columns: list[str]) -> str:
@@ -106,12 +145,18 @@ class Filter(Stage[dict[str, Rule]]):
         forecast.notes.append("The counts are before the filter, which needs the audio to be measured.")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out = self.output(resolved={name: rule.resolved() for name, rule in sorted(self.settings.items())})
         tests, broken = _tests(self.settings, samples.fields, self.sample_type), [-1] * len(samples)
+        resolved = dict(sorted(self.settings.items()))
+        for number, (typed, test) in enumerate(zip(resolved, tests, strict=True)):
+            if is_private(test, samples.fields):
+                present = {value for column in test.columns for value in samples.within("found")[column]}
+                resolved[typed] = test.rule.withholding(present)
+                tests[number] = test._replace(rule=resolved[typed])
+        out = self.output(resolved={name: rule.resolved() for name, rule in resolved.items()})
         reasons: dict[int, list[str]] = defaultdict(list)
         for number, test in enumerate(tests):
             values = {column: samples[column] for column in test.columns}
-            out.notes += _unmatched(test, values.values())
+            out.summary.notes += [] if is_private(test, samples.fields) else _unmatched(test, values.values())
             for column in test.columns:
                 for place, fault in test.rule.faults(values[column]):
                     broken[place] = broken[place] if reasons[place] else number
@@ -127,11 +172,13 @@ class Filter(Stage[dict[str, Rule]]):
             )
         out.columns = {BROKEN: broken}
         out.rejections = {place: f"{KIND}: {'; '.join(faults)}" for place, faults in reasons.items()}
-        out.selected_on = {column for n, test in enumerate(tests) if n in broken for column in test.columns}
+        out.provenance.selected_on = {
+            column for n, test in enumerate(tests) if n in broken for column in test.columns
+        }
         if tests:
             rules = "; ".join(markdown(test.title) for test in tests)
             each_part = " A rule on a part's column holds for both parts." * (len(self.sample_type.parts) > 1)
-            out.method.append(
+            out.card.method.append(
                 f"**Filter.** Every sample has {rules}. A null fails unless the rule allows it.{each_part}"
             )
         return out
@@ -142,15 +189,15 @@ def _unmatched(test: Test, columns: Iterable[list[object]]) -> Iterator[str]:
     if not (listed := [*(test.rule.among or ()), *(test.rule.not_in or ())]):
         return
     present = {value for column in columns for value in column}
-    spellings = {
-        value.strip().casefold(): value for value in sorted(v for v in present if isinstance(v, str))
-    }
-    absent = [value for value in listed if value not in present]
-    if twins := {each: twin for each in absent if (twin := spellings.get(str(each).strip().casefold()))}:
+    folded = {value.strip().casefold(): value for value in listed if isinstance(value, str)}
+    unlisted = sorted(value for value in present.difference(listed) if isinstance(value, str))
+    if twins := [(twin, value) for value in unlisted if (twin := folded.get(value.strip().casefold()))]:
         raise InputError(
-            f"filter.{test.name}: values are compared exactly, so spell them as the column does:",
-            [f"{shown(each)} is {shown(twin)} there" for each, twin in twins.items()],
+            f"filter.{test.name}: values are compared exactly, and the column spells these in another way. "
+            "Spell them alike, or list each spelling:",
+            [f"{shown(twin)} is {shown(value)} there" for twin, value in twins],
         )
+    absent = [value for value in listed if value not in present and not is_withheld(value)]
     if absent:
         more = ", ..." * (len(absent) > 5)
         yield f"filter.{test.name} lists {', '.join(map(shown, absent[:5]))}{more}, which no candidate has."

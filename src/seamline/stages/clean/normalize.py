@@ -90,8 +90,7 @@ class Normalize(Stage[NormalizeSettings]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, audio, missed = self.settings, Working(self.sample_type.whole), Working("missed", "string")
-        segment = getattr(self.build.recipe, "segment", None)
-        step = NormalizeClips(settings, segment.min_s if segment else 0)
+        step = NormalizeClips(settings, self.context.min_clip_s)
         results = engine.stream(
             step, list(zip(samples.audio(audio.title), samples["file_rate"], strict=True))
         )
@@ -114,13 +113,17 @@ class Normalize(Stage[NormalizeSettings]):
                 f"One gain, `normalize_db`, brings each clip to {settings.lufs:g} LUFS, or as near as a peak "
                 f"of {settings.peak:g} allows. Nothing is compressed or limited."
             )
-            out.caveats.append("Loudness is normalized, so `rms_db` no longer tells loud speech from soft.")
-        out.method.append(f"**Normalizing.** {' '.join(done)}")
+            out.card.caveats.append(
+                "Loudness is normalized, so `rms_db` no longer tells loud speech from soft."
+            )
+        out.card.method.append(f"**Normalizing.** {' '.join(done)}")
         if count := misses.count("peak"):
-            out.notes.append(
+            out.summary.notes.append(
                 f"{count} of {len(misses)} clips stay under {settings.lufs:g} LUFS, because more gain would "
                 f"take their peak above {settings.peak:g}. A lower `normalize.lufs` evens them out."
             )
         if count := misses.count("silent"):
-            out.notes.append(f"{count} clips are under -70 LUFS, so they have no loudness and got no gain.")
+            out.summary.notes.append(
+                f"{count} clips are under -70 LUFS, so they have no loudness and got no gain."
+            )
         return out

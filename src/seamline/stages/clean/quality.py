@@ -109,11 +109,11 @@ class Quality(Stage[QualitySettings]):
         if kind := self.settings.mos:
             predictor = PREDICTORS[kind]
             out.columns |= self._measured(samples, engine, PredictMos(kind), predictor.fields)
-            out.models["mos"] = {
+            out.provenance.models["mos"] = {
                 "model": f"{kind} of {predictor.package} {library_version(predictor.package)}"
             }
             method += f" {predictor.method}"
-        out.method.append(method)
+        out.card.method.append(method)
         return out
 
     def _measured(self, samples: Samples, engine: Engine, step: Step[Ref], fields: list[Field]) -> Any:

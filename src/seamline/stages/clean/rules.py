@@ -1,14 +1,17 @@
 """A filter's rule for one column, and which values fail it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
 from seamline.fields import Field, FieldType
+from seamline.io.markup import plural
 from seamline.settings import Settings
+from seamline.versions.previous import hashed_id
 
 Value = bool | int | float | str
+_WITHHELD, _ANSWERS = "withheld:", ("yes", "no", "y", "n", "true", "false")
 _TYPES: dict[FieldType, type] = {"boolean": bool, "integer": int, "number": float}
 
 
@@ -59,6 +62,7 @@ class Rule(Settings):
     def faults(self, values: Sequence[Any]) -> Iterator[tuple[int, str]]:
         """The position of each value that fails, and what follows its column's name in the reason."""
         among, barred = None if self.among is None else set(self.among), set(self.not_in or ())
+        hashed = any(map(is_withheld, barred))
         for place, value in enumerate(values):
             if value is None or value != value:
                 if self.nulls == "reject":
@@ -67,17 +71,42 @@ class Rule(Settings):
                 yield place, f"is {shown(value)}, under the minimum of {shown(self.min)}"
             elif self.max is not None and value > self.max:
                 yield place, f"is {shown(value)}, over the maximum of {shown(self.max)}"
-            elif value in barred or (among is not None and value not in among):
+            elif (
+                value in barred
+                or (hashed and _withheld(value) in barred)
+                or (among is not None and value not in among)
+            ):
                 yield place, f"is {shown(value)}, which is not allowed"
+
+    def withholding(self, present: Collection[Any]) -> Self:
+        """For a release: it lists no text that only the samples which it removed have."""
+        among = self.among and [value for value in self.among if value in present or not _is_telling(value)]
+        not_in = self.not_in and [_withheld(value) if _is_telling(value) else value for value in self.not_in]
+        return self.model_copy(update={"among": among or self.among, "not_in": not_in})
 
     def described(self, column: str) -> str:
         """What a sample must meet, as plain text."""
         tests = [f"{sign} {shown(at)}" for sign, at in (("≥", self.min), ("≤", self.max)) if at is not None]
         for words, values in (("in", self.among), ("not in", self.not_in)):
-            if values:
+            if values and any(map(is_withheld, values)):
+                tests.append(f"{words} {plural(len(values), 'withheld value')}")
+            elif values:
                 more = f" and {len(values) - 3} more" * (len(values) > 3)
                 tests.append(f"{words} {', '.join(map(shown, values[:3]))}{more}")
         return f"{column} {' and '.join(tests) or 'is not null'}" + ", or null" * (self.nulls == "keep")
+
+
+def _withheld(value: Any) -> str:
+    return _WITHHELD + hashed_id("filter", value)
+
+
+def is_withheld(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(_WITHHELD)
+
+
+def _is_telling(value: Any) -> bool:
+    """Whether it could be a name or an address."""
+    return isinstance(value, str) and not is_withheld(value) and value.casefold() not in _ANSWERS
 
 
 def shown(value: Any) -> str:

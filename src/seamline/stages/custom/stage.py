@@ -16,13 +16,16 @@ from seamline.fields import SHA256_PATTERN, Field
 from seamline.io import markup
 from seamline.io.canonical import sha256
 from seamline.pipeline.checks import NotRepeated
+from seamline.pipeline.context import Context
 from seamline.pipeline.samples import Samples, tabulate
-from seamline.pipeline.stage import Build, Output, Stage
+from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
 from seamline.settings import Need, OneOrSeveral, Settings, beside_recipe, recipe_folder
 from seamline.stages.custom import MARK
 from seamline.stages.custom.call import CallFunction
 from seamline.stages.custom.code import Code
+from seamline.stages.join import Join, JoinSettings
+from seamline.stages.select.split import Split
 
 
 class OwnStepSettings(Settings):
@@ -54,8 +57,8 @@ class OwnStep(Stage[OwnStepSettings]):
     verified = NotRepeated("`verify` never runs a step of the maintainer's")
 
     @classmethod
-    def instances(cls, settings: Any, build: Build) -> Sequence[Self]:
-        return [cls(each, build) for each in settings]
+    def instances(cls, settings: Any, context: Context) -> Sequence[Self]:
+        return [cls(each, context) for each in settings]
 
     @property
     def title(self) -> str:
@@ -63,7 +66,7 @@ class OwnStep(Stage[OwnStepSettings]):
 
     @property
     def _trusted(self) -> bool:
-        return self.build.trust_code or not self.settings.from_a_release()
+        return self.context.trust_code or not self.settings.from_a_release()
 
     @cached_property
     def _code(self) -> Code:
@@ -107,23 +110,24 @@ class OwnStep(Stage[OwnStepSettings]):
             raise InputError(
                 f"{', '.join(taken)}: {self.title} writes a column that the samples have already."
             )
-        if self.build.recipe.split:  # it is dealt later
+        if self.context.settings(Split):  # it is dealt later
             samples = replace(samples, readable=frozenset(samples.fields) - {"split"})
-        step = CallFunction(code, options, fields, self.sample_type, self.build.recipe.join.model_dump())
+        join = self.context.settings(Join) or JoinSettings()
+        step = CallFunction(code, options, fields, self.sample_type, join.model_dump())
         out, pin = self.output(tabulate(fields, engine.stream(step, list(samples)))), code.pin()
 
         use, where = code.name, f"the package {markup.markdown(code.package or '')}"
         if not code.package:
             kept = re.sub(r"[^A-Za-z0-9_-]", "_", Path(code.path).stem)[:100] + ".py"
-            if samples.record.inputs.get(kept, code.source) != code.source:
+            if samples.record.contents.inputs.get(kept, code.source) != code.source:
                 kept = f"{pin['sha256'][:8]}-{kept}"
-            out.inputs[kept] = code.source
+            out.contents.inputs[kept] = code.source
             use, where = f"{names.INPUTS}/{kept}:{code.name}", f"`{names.INPUTS}/{kept}`"
-        out.recipe["steps"] = [{"use": use, "with": options, "sha256": pin["sha256"]}]
-        out.facts["own_steps"] = [pin | {"use": use, "fields": [each.name for each in fields]}]
+        out.provenance.recipe["steps"] = [{"use": use, "with": options, "sha256": pin["sha256"]}]
+        out.provenance.facts["own_steps"] = [pin | {"use": use, "fields": [each.name for each in fields]}]
         columns = ", ".join(markup.code(each.name) for each in fields)
-        out.method.append(
+        out.card.method.append(
             f"**The maintainer's step.** {markup.code(code.name)}, from {where}, gave {columns}."
         )
-        out.caveats.append("The maintainer's own steps are code, which `seamline verify` never runs.")
+        out.card.caveats.append("The maintainer's own steps are code, which `seamline verify` never runs.")
         return out

@@ -15,14 +15,14 @@ from seamline.fields import Field
 from seamline.io.canonical import fingerprint
 from seamline.models.device import Device
 from seamline.models.location import ModelName, Revision
-from seamline.pipeline.checks import NotRepeated
+from seamline.pipeline.checks import Evidence, NotRepeated, rows_of
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Need, Settings
 from seamline.stages.diarize.clustering import cluster
 from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
-from seamline.versions.previous import hashed_id
+from seamline.versions.previous import Previous, choice_key, hashed_id
 
 SPEAKER = Field("speaker", "string", "Who speaks, as the source or a model has it.", role="identity")
 SPEAKER_SOURCE = Field(
@@ -111,6 +111,15 @@ class Diarize(Stage[DiarizeSettings]):
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return [SPEAKER, SPEAKER_SOURCE]
 
+    @classmethod
+    def inherit(cls, release: Evidence, state: Previous) -> Previous:
+        rows = rows_of(release.candidates, ("uid", SPEAKER.name, SPEAKER_SOURCE.name))
+        guessed = (row for row in rows if row.get(SPEAKER_SOURCE.name) == "model")
+        voices = {
+            choice_key("speaker", row["uid"]): masked(row.get(SPEAKER.name), row["uid"]) for row in guessed
+        }
+        return state.choosing({key: voice for key, voice in voices.items() if voice})
+
     def reads(self) -> Iterable[str]:
         return ("speaker", "file", "start")
 
@@ -125,7 +134,7 @@ class Diarize(Stage[DiarizeSettings]):
             SPEAKER_SOURCE: ["given" if name else "model" for name in given],
         }
         if all(given):
-            out.notes.append("The source names every clip's speaker, so `diarize` guessed none.")
+            out.summary.notes.append("The source names every clip's speaker, so `diarize` guessed none.")
         return out
 
     def _guess(self, out: Output, samples: Samples, engine: Engine, given: list[str | None]) -> list[Any]:
@@ -133,9 +142,9 @@ class Diarize(Stage[DiarizeSettings]):
         if (settings.speakers or 0) > len(samples):
             raise InputError(f"diarize.speakers is {settings.speakers}, and there are {len(samples)} clips.")
         likeness = replace(sensor.likeness, threshold=settings.threshold or sensor.likeness.threshold)
-        vectors = np.array([parts[0] for parts in sensor.vectors(samples, engine, self.build)])
+        vectors = np.array([parts[0] for parts in sensor.vectors(samples, engine, self.context)])
         groups = cluster(vectors, samples.seconds(), likeness, settings.speakers).tolist()
-        previous = samples.record.previous
+        previous = samples.context.previous
         earlier = [
             masked(previous.choice("speaker", uid), uid) if previous else None for uid in samples["uid"]
         ]
@@ -145,24 +154,24 @@ class Diarize(Stage[DiarizeSettings]):
         guessed = Counter(speaker for speaker, name in zip(speakers, given, strict=True) if not name)
 
         if encoder := sensor.encoder():
-            out.models["diarization"] = encoder.pin()
+            out.provenance.models["diarization"] = encoder.pin()
         by = f"embeddings under {encoder.described()}" if encoder else "long-term spectra"
         until = (
             f"{settings.speakers} were left"
             if settings.speakers
             else f"no two were more alike than {likeness.threshold:g}"
         )
-        out.facts["diarize"] = {"guessed": guessed.total(), "voices": len(guessed)}
-        out.method.append(
+        out.provenance.facts["diarize"] = {"guessed": guessed.total(), "voices": len(guessed)}
+        out.card.method.append(
             f"**Speakers.** {guessed.total()} clips had no speaker. Clips were merged into voices by the "
             f"cosine of their {by}, until {until}. They got {len(guessed)} ids."
         )
-        out.caveats.append(
+        out.card.caveats.append(
             "Where `speaker_source` is `model`, `speaker` is a guess. One person can have several ids, "
             "and so be on both sides of a split by speaker, and like voices can share one."
             + ("" if encoder else " No speaker model was used: the ids follow the room as much as the voice.")
         )
-        out.notes.append(
+        out.summary.notes.append(
             f"diarize found {len(guessed)} voices in {guessed.total()} clips."
             + ("" if settings.speakers else " If you know how many there are, set `diarize.speakers`.")
         )

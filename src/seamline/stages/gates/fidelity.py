@@ -18,7 +18,7 @@ from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output
 from seamline.sample_types import SampleType
 from seamline.stages.gates.rejection import Share, reject
-from seamline.stages.transcribe.stage import TEXT_SOURCE
+from seamline.stages.transcribe.stage import TEXT_SOURCE, Transcribe
 from seamline.stages.transcribe.words import WordErrors, tidy, word_errors, words
 
 FIELDS = [
@@ -82,7 +82,7 @@ class FidelityGate(Listening[FidelitySettings]):
     """Transcribe each part that has a text, and reject the samples that say something else."""
 
     key, section = "gates.fidelity", FidelitySettings
-    empty_means_default = reserves = True
+    empty_means_default = True
     verified = Recompute()
 
     @classmethod
@@ -93,7 +93,8 @@ class FidelityGate(Listening[FidelitySettings]):
         return self.sample_type.sided(*(FIELDS if len(self.settings.columns) > 1 else FIELDS[:-1]))
 
     def reads(self) -> Iterable[str]:
-        return ("file", TEXT_SOURCE.name, *self.settings.columns)
+        sources = [TEXT_SOURCE.name] if self.context.settings(Transcribe) else []
+        return ("file", *sources, *self.settings.columns)
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, out = self.settings, self.output()
@@ -103,7 +104,7 @@ class FidelityGate(Listening[FidelitySettings]):
         checked: set[int] = set()
         matches: Counter[str] = Counter()
         # A model always agrees with a text that it wrote itself.
-        writer = getattr(self.build.recipe, "transcribe", None)
+        writer = self.context.settings(Transcribe)
         its_own = settings.columns[0] == "text" and writer and writer.locate() == settings.locate()
         echoed = 0
         for side, member in self.sample_type.parts.items():
@@ -136,10 +137,13 @@ class FidelityGate(Listening[FidelitySettings]):
         if matches and (commonest := matches.most_common(1)[0][0]) != settings.columns[0]:
             remedy = f"Most of the audio says the column `{commonest}`, not `{settings.columns[0]}`."
         reject(out, samples, "fidelity", reasons, len(checked), settings.max_rejected, remedy)
-        out.facts["gates"]["fidelity"] |= {"without_text": unchecked, "closest_column": dict(matches)}
-        _describe(out, settings, len(checked), len(reasons), unchecked, echoed)
+        out.provenance.facts["gates"]["fidelity"] |= {
+            "without_text": unchecked,
+            "closest_column": dict(matches),
+        }
+        _describe(out, self.sample_type, settings, len(checked), len(reasons), unchecked, echoed)
         if echoed:
-            out.notes.append(
+            out.summary.notes.append(
                 f"The fidelity gate did not check the {echoed} texts that its own model wrote. For a second "
                 "opinion, give `gates.fidelity` another `model` than `transcribe`."
             )
@@ -153,7 +157,7 @@ def _texts(samples: Samples, column: str) -> dict[int, str]:
 
 
 def _check_columns(samples: Samples, settings: FidelitySettings) -> None:
-    sides = samples.record.sample_type.parts
+    sides = samples.sample_type.parts
     empty = [
         " or ".join(f"`{column}{side}`" for side in sides)
         for column in settings.columns
@@ -183,27 +187,37 @@ def _assess(side: str, heard: dict[str, Heard], settings: FidelitySettings) -> t
 
 
 def _describe(
-    out: Output, settings: FidelitySettings, checked: int, rejected: int, unchecked: int, echoed: int
+    out: Output,
+    sample_type: SampleType,
+    settings: FidelitySettings,
+    checked: int,
+    rejected: int,
+    unchecked: int,
+    echoed: int,
 ) -> None:
     located = settings.locate()
     resolved = settings.model_dump(
         mode="json", exclude={"device", "model", "revision", "precision"}, exclude_none=True
     )
-    out.recipe.setdefault("gates", {})["fidelity"] = resolved | settings.resolved()
-    out.models["transcription"] = located.pin()
-    out.selected_on |= {name + side for name in ("wer", "added_words") for side in out.sample_type.parts}
+    out.provenance.recipe.setdefault("gates", {})["fidelity"] = resolved | settings.resolved()
+    out.provenance.models["transcription"] = located.pin()
+    out.provenance.selected_on |= {
+        name + side for name in ("wer", "added_words") for side in sample_type.parts
+    }
     first, *rivals = map(markup.code, settings.columns)
-    out.method.append(
+    out.card.method.append(
         f"**Transcript fidelity.** {markup.code(located.name)} transcribed {checked} samples in "
         f"{settings.chosen_precision()}, with no hint of their text. It rejected {rejected}: "
         "those with a normalised word error rate above "
         f"{settings.max_wer:g} against {first}, or more than {settings.max_added_words} added words"
         + (f", or closer to {' or '.join(rivals)}." if rivals else ".")
     )
-    out.caveats.append(
+    out.card.caveats.append(
         "The fidelity gate also rejects correct speech that Whisper mishears, so the clearest takes are "
         "over-represented. It does not count fillers such as um in English."
     )
     if unchecked:
         but = " but the one that its model wrote" if echoed else ""
-        out.caveats.append(f"{unchecked} samples have no text{but}, so the fidelity gate did not check them.")
+        out.card.caveats.append(
+            f"{unchecked} samples have no text{but}, so the fidelity gate did not check them."
+        )

@@ -36,8 +36,8 @@ def reject(
             ],
         )
     out.rejections = {place: f"{gate}: {reason}" for place, reason in reasons.items()}
-    out.facts.setdefault("gates", {})[gate] = {"checked": checked, "rejected": len(failed)}
+    out.provenance.facts.setdefault("gates", {})[gate] = {"checked": checked, "rejected": len(failed)}
     if failed:
-        out.notes.append(
+        out.summary.notes.append(
             f"The {gate} gate rejected {len(failed)} of {checked} samples: see candidates.parquet."
         )

@@ -164,7 +164,7 @@ class SeparationGate(Stage[SeparationSettings]):
         out = self.output(tabulate(self.writes(), rows))
         remedy = "Make the deliveries differ more, or correct what they `expect`."
         reject(out, samples, "separation", reasons, checked, settings.max_rejected, remedy)
-        out.facts["gates"]["separation"]["without_partner"] = len(rows) - checked
+        out.provenance.facts["gates"]["separation"]["without_partner"] = len(rows) - checked
         _describe(out, settings, rows, checked)
         return out
 
@@ -172,22 +172,24 @@ class SeparationGate(Stage[SeparationSettings]):
 def _describe(out: Output, settings: SeparationSettings, rows: Sequence[Row], checked: int) -> None:
     rejected, alone = len(out.rejections), len(rows) - checked
     margins = {cue: settings.margin(cue) for cue in MARGINS}
-    out.recipe.setdefault("gates", {})["separation"] = settings.model_dump(mode="json") | {"margins": margins}
+    out.provenance.recipe.setdefault("gates", {})["separation"] = settings.model_dump(mode="json") | {
+        "margins": margins
+    }
     intended = {cue for row in rows for cue in json.loads(row.get(INTENT.name) or "{}")}
     used = [cue for cue in MARGINS if cue in intended or cue in STEADY]
-    out.selected_on |= {*used, SEPARATION.name}
+    out.provenance.selected_on |= {*used, SEPARATION.name}
     listed = ", ".join(f"{markup.code(cue)} {margins[cue]:g} {MARGINS[cue][1]}" for cue in used)
-    out.method.append(
+    out.card.method.append(
         f"**Treatment separation.** {checked} clips were compared with the same speaker's other deliveries "
         "of the same text. Every intended difference had to reach its margin in the intended direction; "
         f"where none was intended, pitch, level or pace had to. The margins: {listed}. Both clips of a "
         f"failing pair were rejected, {rejected} in all."
     )
-    out.caveats.append(
+    out.card.caveats.append(
         "The separation gate kept the deliveries that differ, so their contrast here is larger than in the "
         "source. It shows a measured difference, not that a listener hears the intended meaning."
     )
     if alone:
-        out.caveats.append(
+        out.card.caveats.append(
             f"{alone} clips had no other delivery to compare with: their `separation` is null."
         )

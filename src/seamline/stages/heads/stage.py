@@ -126,13 +126,19 @@ def _absolute(settings: Sequence[HeadSettings], models: bool) -> tuple[HeadSetti
 
 class Heads(Stage[Sequence[HeadSettings]]):
     key, section, default = "heads", Annotated[tuple[HeadSettings, ...], OneOrSeveral], ()
-    open_ended = reserves = True
     verified = Recompute(narrowed=_absolute)
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         usual = [*outputs.voicenet(list(published.PACE_COLUMNS), False), outputs.GENUINENESS, outputs.BLEND]
         return _columns(usual, sample_type)
+
+    def writes(self) -> list[Field]:
+        """A head's own files name its columns, and a dry run downloads none."""
+        heads = [] if self.context.dry_run else _found(self.settings)
+        return [
+            field for head in heads for field in _columns(head.outputs, self.sample_type, head.reads_pair)
+        ]
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         heads, pairs = _found(self.settings), samples.refs()
@@ -146,12 +152,11 @@ class Heads(Stage[Sequence[HeadSettings]]):
             first, *second = (parts[ref,] for ref in pair)
             return (by_side(first, first, *second) if second else first) | wholes[pair]
 
-        fields = [
-            field for head in heads for field in _columns(head.outputs, self.sample_type, head.reads_pair)
-        ]
-        out = self.output(tabulate(fields, map(row, pairs)), [each.resolved() for each in self.settings])
+        out = self.output(
+            tabulate(self.writes(), map(row, pairs)), [each.resolved() for each in self.settings]
+        )
         for entry in self.settings:
-            out.models.update(entry.pins())
+            out.provenance.models.update(entry.pins())
         _describe(out, heads)
         return out
 
@@ -179,11 +184,11 @@ def _describe(out: Output, heads: Sequence[Head]) -> None:
         listed = ", ".join(names if len(names) <= 6 else [*names[:5], f"and {len(names) - 5} more"])
         reader = "similarity to each level's description" if head.levels else head.located.described()
         sentences.append(f"{listed}: {reader}, on {head.encoder.described()}.")
-    out.method.append("**Voice heads**, for every candidate:\n\n- " + "\n- ".join(sentences))
-    out.caveats.append("The voice heads' columns are models' predictions, not measurements or ratings.")
+    out.card.method.append("**Voice heads**, for every candidate:\n\n- " + "\n- ".join(sentences))
+    out.card.caveats.append("The voice heads' columns are models' predictions, not measurements or ratings.")
     for name, commit in dict.fromkeys((head.encoder.located.name, head.encoder_claim) for head in heads):
         if commit:
-            out.caveats.append(
+            out.card.caveats.append(
                 f"The recipe says that the encoder in {code(name)} is a copy of the commit `{commit[:12]}`, "
                 "on which its heads were trained. The build could not check that; its hashes are recorded."
             )

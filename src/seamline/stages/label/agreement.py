@@ -10,12 +10,12 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.fields import Row
 from seamline.io import markup
-from seamline.pipeline.checks import CustomCheck, Evidence
+from seamline.pipeline.checks import CustomCheck, DeepEvidence
 from seamline.pipeline.findings import TOLERANCE, disagreements
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
-from seamline.stages.label.ratings import JUDGE, consensus
+from seamline.release.ratings import JUDGE, consensus
 from seamline.stats import alpha, kappa, spearman
 
 MOST_PEOPLE_PAIRED = 10
@@ -129,7 +129,7 @@ def figures_of(ratings: Sequence[Row]) -> dict[str, list[Row]]:
     return {"agreement": agreement(ratings), "reliability": reliability(ratings)}
 
 
-def _check(release: Evidence) -> Iterator[str]:
+def _check(release: DeepEvidence) -> Iterator[str]:
     """Earlier releases pair all people, and have no alpha."""
 
     def subject(row: Row) -> str:
@@ -152,7 +152,7 @@ class Agreement(Stage[None]):
     )
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, ratings = self.output(), samples.record.labels
+        out, ratings = self.output(), samples.record.contents.labels
         if len({(each["source"], each["rater"], each["origin"]) for each in ratings}) > 1:
             describe_agreement(out, ratings, engine.map(Agree(), [ratings])[0])
         return out
@@ -163,10 +163,10 @@ def describe_agreement(out: Record, ratings: Sequence[Row], figures: dict[str, l
     with_model = [row for row in rows if row["kind"] == "human and model"]
     sources = {each["source"] for each in ratings if each["outcome"] == "ok"}
     if not with_model and {"human", "model"} <= sources:
-        out.caveats.append("People and models rated no sample in common, so their agreement is unknown.")
+        out.card.caveats.append("People and models rated no sample in common, so their agreement is unknown.")
     if not rows and not overall:
         return
-    out.facts |= {key: each for key, each in figures.items() if each}
+    out.provenance.facts |= {key: each for key, each in figures.items() if each}
     people = sorted((row for row in rows if row not in with_model), key=lambda row: -row["n"])
     shown = [
         (
@@ -196,4 +196,4 @@ def describe_agreement(out: Record, ratings: Sequence[Row], figures: dict[str, l
             markup.table(("Dimension", "People", "n", "Krippendorff's alpha"), cells),
             *(paragraphs if rows else ()),
         ]
-    out.sections["Agreement between raters"] = paragraphs
+    out.card.sections["Agreement between raters"] = paragraphs

@@ -1,135 +1,30 @@
-"""Single ratings, and how they become a sample's label fields. No formula ever stands in for one."""
+"""The stage that fills the label fields from the ratings."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean
-from typing import Any, Literal
+from collections import defaultdict
+from collections.abc import Iterator
 
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
-from seamline.fields import UID, Field, Row, in_role
-from seamline.pipeline.checks import ByVerifier, CustomCheck, Evidence
+from seamline.fields import Field
+from seamline.pipeline.checks import CustomCheck, DeepEvidence
 from seamline.pipeline.samples import Samples, tabulate
 from seamline.pipeline.stage import Output, Stage
+from seamline.release.ratings import (
+    JUDGE,
+    RATING_FIELDS,
+    SCORE_FIELDS,
+    SEAM_FIELDS,
+    STANDARD_DIMENSIONS,
+    label_column,
+    sample_labels,
+)
 from seamline.sample_types import CLIPS, SampleType
-
-By = Literal["human", "model", "unknown"]
-SOURCES = ("human", "model", "unknown")
-OUTCOMES = ("ok", "refused", "truncated", "unparseable", "service_error")
-DISCONTINUITIES = ("none", "mild", "severe")
-JUDGE = "judge"  # the origin of the judge step's ratings
-
-RATING_FIELDS = [
-    UID,
-    Field("source", "string", "What kind of rater gave it.", choices=SOURCES, nullable=False),
-    Field("rater", "string", "The person or model that gave it."),
-    Field("rubric", "string", "The rubric that the rater followed."),
-    Field("dimension", "string", "What was rated.", nullable=False),
-    Field("value", "number", "The rating, where it is a number; yes is 1 and no is 0."),
-    Field("text", "string", "The rating, where it is a category or a sentence."),
-    Field("outcome", "string", "Only `ok` carries a rating.", choices=OUTCOMES, nullable=False),
-    Field("origin", "string", "`judge`, or the table that it came from.", nullable=False),
-]
-
-SCORE_FIELDS = in_role(
-    "label",
-    Field("score", "number", "The human score, else the judge's, else an imported one.", None, 0, 5),
-    Field("label_source", "string", "What kind of rater gave `score`.", choices=SOURCES),
-    Field("label_rater", "string", "The people or the model that gave `score`."),
-    Field("human_score", "number", "The mean over human raters.", None, 0, 5),
-    Field("judge_score", "number", "A model's judgement.", None, 0, 5),
-    Field("why", "string", "The rater's reason."),
-    Field("judge_raw", "string", "The judge's reply, verbatim."),
-)
-SEAM_FIELDS = in_role(
-    "label",
-    Field("same_speaker", "boolean", "The rater heard one person throughout."),
-    Field("discontinuity", "string", "How much of a break the rater heard.", choices=DISCONTINUITIES),
-)
-# A rating of the dimension `judge_raw` holds the verbatim reply in `text`, whatever its outcome.
-STANDARD_DIMENSIONS = ("score", "same_speaker", "discontinuity", "why", "judge_raw")
-_OURS = re.compile(r"label_(source|rater)|judge_(raw|outcome|model|prompt_sha256|usage|heard)")
+from seamline.stages.label.judge.stage import Judge
+from seamline.stages.label.rubric import load_rubric
+from seamline.stages.label.tables import ImportLabels
 
 
-def rating(
-    uid: str,
-    dimension: str,
-    answer: float | bool | str | None,
-    *,
-    source: By,
-    origin: str,
-    rater: str | None = None,
-    rubric: str | None = None,
-    outcome: str = "ok",
-) -> Row:
-    return {
-        "uid": uid,
-        "source": source,
-        "rater": rater,
-        "rubric": rubric,
-        "dimension": dimension,
-        "value": None if answer is None or isinstance(answer, str) else float(answer),
-        "text": answer if isinstance(answer, str) else None,
-        "outcome": outcome,
-        "origin": origin,
-    }
-
-
-def consensus(ratings: Sequence[Row]) -> Any:
-    """The mean of numbers, or the commonest text; a tie between texts has no answer."""
-    if values := [each["value"] for each in ratings if each["value"] is not None]:
-        return fmean(values)
-    top = Counter(each["text"] for each in ratings).most_common(2)
-    return top[0][0] if top and (len(top) == 1 or top[0][1] > top[1][1]) else None
-
-
-def _column(source: str, dimension: str) -> str:
-    name = {"human": "human_", "model": "judge_", "unknown": "label_"}[source] + dimension
-    return f"source_{name}" if _OURS.fullmatch(name) else name
-
-
-def sample_labels(ratings: Iterable[Row]) -> Row:
-    """One sample's label fields. `score` and its reasons come from one kind of rater."""
-    given: dict[str, dict[str, list[Row]]] = {source: defaultdict(list) for source in SOURCES}
-    ratings = list(ratings)
-    # A table of another model's labels does not mix with the judge's own.
-    judged = {r["dimension"] for r in ratings if r["origin"] == JUDGE and r["outcome"] == "ok"}
-    raws = []
-    for each in ratings:
-        if each["dimension"] == "judge_raw":
-            raws.append((each["origin"] != JUDGE, each["text"] or ""))
-        elif each["outcome"] == "ok" and (
-            each["source"] != "model" or each["origin"] == JUDGE or each["dimension"] not in judged
-        ):
-            given[each["source"]][each["dimension"]].append(each)
-
-    row: Row = {
-        _column(source, dimension): consensus(each)
-        for source, dimensions in given.items()
-        for dimension, each in dimensions.items()
-        if dimension not in STANDARD_DIMENSIONS
-    }
-    row["judge_raw"] = min(raws)[1] if raws else None
-    row["human_score"] = consensus(given["human"]["score"])
-    row["judge_score"] = consensus(given["model"]["score"])
-    for wanted in (("score",), STANDARD_DIMENSIONS):
-        for source, answers in given.items():
-            if deciding := [each for dimension in wanted for each in answers[dimension]]:
-                same = consensus(answers["same_speaker"])
-                return row | {
-                    "score": consensus(answers["score"]),
-                    "label_source": source,
-                    "label_rater": ", ".join(sorted({each["rater"] for each in deciding if each["rater"]}))
-                    or None,
-                    "same_speaker": None if same in (None, 0.5) else same > 0.5,
-                    "discontinuity": consensus(answers["discontinuity"]),
-                    "why": " / ".join(sorted({each["text"] for each in answers["why"]})) or None,
-                }
-    return row
-
-
-def _check_origins(release: Evidence) -> Iterator[str]:
+def _check_origins(release: DeepEvidence) -> Iterator[str]:
     recipe = release.recipe
     if release.labels and recipe["source"]["kind"] != "dataset":  # which may bring any ratings along
         named = {each["path"] for each in recipe.get("labels") or ()} | (
@@ -143,31 +38,45 @@ class LabelFields(Stage[None]):
     """Fill the selected samples' label fields from the ratings, and drop the ratings of the others."""
 
     on = "selected"
-    open_ended = reserves = True
-    verified = (
-        ByVerifier("labels"),
-        CustomCheck(_check_origins, "Each rating comes from a table or a judge of the recipe."),
-    )
+    open_ended = True
+    verified = CustomCheck(_check_origins, "Each rating comes from a table or a judge of the recipe.")
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return SCORE_FIELDS + ([] if sample_type == CLIPS else SEAM_FIELDS)
 
+    def writes(self) -> list[Field]:
+        """With a column for each dimension of the label tables and the rubric. The ratings give its type."""
+        named = [
+            (table.by, name)
+            for table in self.context.settings(ImportLabels) or ()
+            for name in table.dimensions()
+        ]
+        if judge := self.context.settings(Judge):
+            named += [
+                ("model", dimension.name)
+                for dimension in load_rubric(judge.rubric, self.sample_type).dimensions
+            ]
+        further = {label_column(source, name) for source, name in named if name not in STANDARD_DIMENSIONS}
+        return [*self.fields(self.sample_type), *(Field(name, "string", "") for name in sorted(further))]
+
     def run(self, samples: Samples, engine: Engine) -> Output:
-        out, uids, ratings = self.output(), samples["uid"], samples.record.ratings
+        out, uids, ratings = self.output(), samples["uid"], samples.record.contents.ratings
         if left := {each["uid"] for each in ratings}.difference(uids):
-            out.notes.append(
+            out.summary.notes.append(
                 f"{len(left)} rated samples were not selected, so their ratings are only in inputs/."
             )
         kept = (each for each in ratings if each["uid"] not in left)
-        out.labels = sorted(kept, key=lambda each: [str(each[field.name]) for field in RATING_FIELDS])
+        out.contents.labels = sorted(
+            kept, key=lambda each: [str(each[field.name]) for field in RATING_FIELDS]
+        )
 
         further: dict[str, Field] = {}
         by_uid = defaultdict(list)
-        for each in out.labels:
+        for each in out.contents.labels:
             by_uid[each["uid"]].append(each)
             if each["outcome"] == "ok" and each["dimension"] not in STANDARD_DIMENSIONS:
-                name = _column(each["source"], each["dimension"])
+                name = label_column(each["source"], each["dimension"])
                 meaning = f"The rating of {each['dimension']} by {each['source']} raters."
                 field = Field(name, "string" if each["value"] is None else "number", meaning, role="label")
                 if further.setdefault(name, field) != field:
@@ -175,5 +84,7 @@ class LabelFields(Stage[None]):
                         f"The labels give {each['dimension']} both as numbers and as text. Use one."
                     )
         rows = (sample_labels(by_uid[uid]) if uid in by_uid else {} for uid in uids)
-        out.columns = tabulate([*self.writes(), *(further[name] for name in sorted(further))], rows)
+        out.columns = tabulate(
+            [*self.fields(self.sample_type), *(further[name] for name in sorted(further))], rows
+        )
         return out

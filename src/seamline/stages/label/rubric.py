@@ -10,9 +10,9 @@ from pydantic import Field, StringConstraints, model_validator
 from seamline.errors import InputError
 from seamline.io.tables.text import read_text
 from seamline.io.tables.yaml_file import read_yaml, to_yaml
+from seamline.release.ratings import DISCONTINUITIES
 from seamline.sample_types import SampleType
 from seamline.settings import Settings, validated
-from seamline.stages.label.ratings import DISCONTINUITIES
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Answer = int | bool | str

@@ -15,12 +15,11 @@ from seamline.fields import Row
 from seamline.io.canonical import to_json_lines
 from seamline.io.markup import from_csv_cell
 from seamline.io.tables import columns
-from seamline.io.tables.reader import Table, read_table
-from seamline.pipeline.checks import ByVerifier
+from seamline.io.tables.reader import Table, find_header, read_table
 from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Forecast, Output, Stage
+from seamline.release.ratings import DISCONTINUITIES, By, rating
 from seamline.settings import OneOrSeveral, RecipePath, Settings
-from seamline.stages.label.ratings import DISCONTINUITIES, By, rating
 from seamline.versions.previous import hashed_id
 
 FORMAT_VERSION = 1
@@ -68,6 +67,9 @@ class LabelSettings(Settings):
         if problems:
             raise InputError(f"{self.path} has labels that cannot be used:", problems)
         return table
+
+    def dimensions(self) -> list[str]:
+        return [name.strip() for name in find_header(self.path, ["uid"]) if name.strip().lower() not in ABOUT]
 
     def prepare(self) -> None:
         self.read()
@@ -123,7 +125,7 @@ def _rated_audio(samples: Samples, table: Table) -> dict[str, Row]:
     """By uid, the hashes that the table has a column for."""
     uids = pa.array([row["uid"] for row in table.rows], pa.string())
     rated = samples.take(np.flatnonzero(pc.is_in(samples.arrow("uid"), uids)))
-    members = [each for each in samples.record.sample_type.members if f"{each}_pcm_sha256" in table.rows[0]]
+    members = [each for each in samples.sample_type.members if f"{each}_pcm_sha256" in table.rows[0]]
     rows = rows_in(rated.arrow("uid"), *(rated.detail(each, "pcm_sha256") for each in members))
     return {uid: dict(zip(members, hashes, strict=True)) for uid, *hashes in rows}
 
@@ -165,7 +167,7 @@ def _once_per_rater(rows: dict[int, Row], table: Table) -> dict[int, Row]:
 
 class ImportLabels(Stage[Sequence[LabelSettings]]):
     key, section, default, on = "labels", Annotated[tuple[LabelSettings, ...], OneOrSeveral], (), "found"
-    verified = ByVerifier("labels")
+    verified = ()  # plain `verify` holds labels.parquet to its tables
 
     def forecast(self, forecast: Forecast) -> None:
         for table in self.settings:
@@ -173,23 +175,23 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, problems = self.output(resolved=[]), []
-        withdrawn = samples.record.exclusions.uids() if samples.record.exclusions else set()
+        withdrawn = samples.context.exclusions.uids() if samples.context.exclusions else set()
         for settings in self.settings:
-            table, name = settings.read(), f"labels-{len(out.inputs) + 1}.jsonl"
+            table, name = settings.read(), f"labels-{len(out.contents.inputs) + 1}.jsonl"
             rows = {at: row for at, row in enumerate(table.rows) if hashed_id(row["uid"]) not in withdrawn}
             if left := len(table.rows) - len(rows):
-                out.notes.append(
+                out.summary.notes.append(
                     f"{left} rows of {settings.path.name} rate excluded samples, and were left out."
                 )
             rows = _once_per_rater(rows, table)
-            out.notes += table.notes
+            out.summary.notes += table.notes
             if not rows:
                 continue
             audio = _rated_audio(samples, table)
-            out.inputs[name] = to_json_lines(rows.values())
-            out.recipe["labels"].append({"path": f"inputs/{name}", "by": settings.by})
+            out.contents.inputs[name] = to_json_lines(rows.values())
+            out.provenance.recipe["labels"].append({"path": f"inputs/{name}", "by": settings.by})
             if "score" not in table.rows[0]:
-                out.notes.append(
+                out.summary.notes.append(
                     f"{settings.path.name} has no column called score, so it does not fill `score`."
                 )
             for index, row in rows.items():
@@ -200,7 +202,7 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
                     "rater": row.get("rater"),
                     "rubric": row.get("rubric"),
                 }
-                out.ratings += [
+                out.contents.ratings += [
                     rating(row["uid"], dimension, answer, source=settings.by, **about)
                     for dimension, answer in row.items()
                     if dimension not in ABOUT and answer is not None

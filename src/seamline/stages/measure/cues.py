@@ -11,11 +11,12 @@ from typing import Any
 
 from seamline.engine.runner import Engine
 from seamline.fields import Field, Row
-from seamline.pipeline.checks import Recompute
+from seamline.pipeline.checks import Evidence, Recompute
 from seamline.pipeline.samples import Samples, tabulate
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
-from seamline.versions.previous import hashed_id
+from seamline.stages.measure import prosody
+from seamline.versions.previous import Previous, hashed_id
 
 FEWEST_CLIPS = 5
 FIELDS = [
@@ -128,20 +129,27 @@ def references(rows: Iterable[Row], frozen: dict[str, Any]) -> dict[str, Any]:
 class Cues(Stage[None]):
     """After the split, so that no figure of a test clip shapes the cues of a training clip."""
 
-    on, reserves = "selected", True
+    on = "selected"
     verified = Recompute(audio=False)
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return FIELDS
 
+    @classmethod
+    def inherit(cls, release: Evidence, state: Previous) -> Previous:
+        if state.refit or release.context.previous:  # a later version stores its references
+            return state
+        return state.freezing(cues=references(release.rows(*READS), {}))
+
     def reads(self) -> Iterable[str]:
         return READS
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         rows = [sample.row for sample in samples]
-        previous = samples.record.previous
-        found = references(rows, previous.frozen.get("cues", {}) if previous else {})
+        previous = samples.context.previous
+        inherited = previous and not prosody.is_remeasured(self.context) and previous.frozen.get("cues")
+        found = references(rows, inherited or {})
         for row in rows:
             overall, own = (
                 found[row["split"]]["all"],
@@ -151,15 +159,15 @@ class Cues(Stage[None]):
             row["cues_reference"] = "speaker" if own is not None else "dataset" if overall else "none"
         borrowed = sum(row["cues_reference"] == "dataset" for row in rows)
         out = self.output(tabulate(FIELDS, rows))
-        out.facts = {"frozen": {"cues": found}} if previous else {}
-        out.method.append(
+        out.provenance.facts = {"frozen": {"cues": found}} if previous else {}
+        out.card.method.append(
             f"**Cues.** `cues` compares a clip with its speaker's clips in the same split, or with the whole "
             f"split for a speaker with fewer than {FEWEST_CLIPS} there. A value within half a standard "
             'deviation is called "usual", and one 1.5 or more away gets "very". The line describes the '
             "sound and infers no emotion."
         )
         if borrowed:
-            out.caveats.append(
+            out.card.caveats.append(
                 f"The cues of {borrowed} clips compare them with other speakers, so high and low there "
                 "partly describe the voice and the recording, not the delivery."
             )

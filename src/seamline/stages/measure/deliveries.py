@@ -56,7 +56,7 @@ class Deliveries(Stage[str]):
         named = list(map(_named, samples[found])) if found else [None] * len(samples)
         out = self.output({TEXT_GROUP: groups, DELIVERY: named}, column or None)
         if found:
-            out.method.append(
+            out.card.method.append(
                 f"**Deliveries.** `delivery` is the source's {markup.code(found)}. Clips with the same "
                 "words, whatever their case and punctuation, share a `text_group`."
             )

@@ -1,6 +1,6 @@
 """Embeddings of the selected samples: nine for a transition, with their features, or one for a clip."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -17,8 +17,9 @@ from seamline.models.device import Device, Precision, choose_precision
 from seamline.models.encoders import ENCODERS, Encoder, Network, Padding
 from seamline.models.loading import check_remote_code, read_config
 from seamline.models.location import ModelName, Revision
-from seamline.pipeline.checks import ByVerifier, Recompute
-from seamline.pipeline.samples import EMBEDDINGS, Samples, tabulate
+from seamline.pipeline.checks import CustomCheck, DeepEvidence, Recompute
+from seamline.pipeline.findings import TOLERANCE, disagreements
+from seamline.pipeline.samples import EMBEDDINGS, Samples, batches, tabulate
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import CLIPS, Embedding, SampleType
 from seamline.settings import Need, Settings
@@ -138,20 +139,38 @@ class EmbedWindows(VectorStep[Seam]):
         return {"vectors": store.put_array(nine), "row": row}
 
 
+def _check_derived(release: DeepEvidence) -> Iterator[str]:
+    file = f"{release.provenance['embedding']['name']}.npz"
+    for rows in batches(release.rows(*(field.name for field in derived.FIELDS))):
+        stored = release.vectors([row["uid"] for row in rows])
+        for row in rows:
+            vectors = stored.get(row["uid"])
+            if vectors is None or not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+                continue  # that is reported already
+            if phrases := disagreements(
+                row, derived.derived_features(vectors), "from these vectors", TOLERANCE
+            ):
+                yield (
+                    f"{file}: {row['uid']}: its derived features do not follow from its embeddings: "
+                    f"{'; '.join(phrases)}"
+                )
+
+
 class Embed(Stage[EmbedSettings]):
-    key, section, on, reserves = "embed", EmbedSettings, "selected", True
-    verified = (Recompute(), ByVerifier("derived", (EmbedWindows,)))
+    key, section, on = "embed", EmbedSettings, "selected"
+    verified = (
+        Recompute(),
+        CustomCheck(
+            _check_derived,
+            "The derived features follow from the embeddings.",
+            (EmbedWindows,),
+            applies=lambda release: release.sample_type != CLIPS and release.provenance["embedding"],
+        ),
+    )
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return [] if sample_type == CLIPS else [WINDOW_SAMPLES, *derived.FIELDS]
-
-    @classmethod
-    def reserved(cls, sample_type: SampleType) -> Iterable[str]:
-        return (
-            *super().reserved(sample_type),
-            *(each.column for each in ENCODERS.all().values() if each.column),
-        )
 
     def reads(self) -> Iterable[str]:
         return ("seam_sample",)
@@ -169,9 +188,9 @@ class Embed(Stage[EmbedSettings]):
             out.columns = tabulate([*self.writes(), EMBEDDINGS], cells)
         shape = (len(rows), next(iter(parts.values()))["width"])
         meaning = f"Unit vectors of {encoder.title}: {', '.join(rows)}."
-        out.embedding = Embedding(str(encoder.family.column), shape, rows, meaning)
-        out.models["embed"] = encoder.pin()
-        _describe(out, encoder, samples.record.sample_rate)
+        out.provenance.embedding = Embedding(str(encoder.family.column), shape, rows, meaning)
+        out.provenance.models["embed"] = encoder.pin()
+        _describe(out, self.sample_type, encoder, samples.sample_rate)
         return out
 
 
@@ -181,29 +200,29 @@ def resolved(encoder: Encoder) -> dict[str, Any]:
     return section | ({"trust_remote_code": True} if encoder.family.remote_code else {})
 
 
-def _describe(out: Output, encoder: Encoder, rate: int) -> None:
+def _describe(out: Output, sample_type: SampleType, encoder: Encoder, rate: int) -> None:
     chunks = "Audio longer than the encoder's input is the mean of consecutive chunks, weighed by length."
     if encoder.padding == "sparse":
-        out.caveats.append(
+        out.card.caveats.append(
             "The embeddings are approximate, since most of the encoder's padding was not computed. Compare "
             "them only with each other, and give them to no head that was trained on the exact encoder."
         )
-    if out.sample_type == CLIPS:
-        out.method.append(
+    if sample_type == CLIPS:
+        out.card.method.append(
             f"**Embeddings.** One unit vector for each clip, from {encoder.described()}. {chunks}"
         )
         return
-    out.method.append(
+    out.card.method.append(
         f"**Embeddings.** Nine unit vectors for each sample, from {encoder.described()}. `w0` to `w5` are "
         "windows of the joined take with 0/5 to 5/5 of their length after the seam, `e_A` and `e_B` are the "
         f"stored parts, and `e_boundary` is a window centred on the seam. {chunks}"
     )
-    out.caveats.append(
+    out.card.caveats.append(
         "The parts differ in length, so features of `e_A` and `e_B` carry that confound along with the voice."
     )
     lengths = np.asarray(out.columns[WINDOW_SAMPLES])
     if short := int((lengths < WINDOW_S * rate).sum()):
-        out.caveats.append(
+        out.card.caveats.append(
             f"{short} of {len(lengths)} samples have windows shorter than {WINDOW_S} s "
             "(`window_samples`). Shorter windows tend to give larger steps, so compare like with like."
         )

@@ -13,11 +13,13 @@ from seamline.engine.audio import AudioStep
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result
 from seamline.fields import Field, Row
-from seamline.pipeline.checks import Recompute
+from seamline.pipeline.checks import Evidence, Recompute
+from seamline.pipeline.context import Context
 from seamline.pipeline.samples import Samples, tabulate
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.stages.transcribe.words import words
+from seamline.versions.previous import Previous
 
 FIELDS = [
     Field("duration_s", "number", "The length of the clip.", "s", 0),
@@ -99,13 +101,34 @@ class MeasureProsody(AudioStep):
         return prosody(samples, rate)
 
 
+MEASURED = frozenset({"separation", *(field.name for field in FIELDS)})  # the columns that rest on the step
+_REMEASURED = (
+    "The previous version's prosody came from another pitch tracker. Every clip is measured again, and the "
+    "cues' references and any buckets of a prosody column are fitted again. Splits and the selection stay."
+)
+
+
+def _version(context: Context) -> int:
+    return context.step_versions.get(MeasureProsody.name, MeasureProsody.version)
+
+
+def is_remeasured(context: Context) -> bool:
+    """Whether another version of the step measured the inherited statistics, so that they do not apply."""
+    previous = context.previous
+    return bool(previous and not previous.refit and previous.frozen.get("prosody", 1) != _version(context))
+
+
 class Prosody(Stage[None]):
-    reserves = True
     verified = Recompute(tolerance=1e-3)  # its values are rounded
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return FIELDS
+
+    @classmethod
+    def inherit(cls, release: Evidence, state: Previous) -> Previous:
+        version = _version(release.context)
+        return state.freezing(prosody=version) if version > 1 and not state.refit else state
 
     def early_steps(self) -> list[AudioStep]:
         return [MeasureProsody()]
@@ -123,7 +146,10 @@ class Prosody(Stage[None]):
             for figures, count in zip(engine.stream(MeasureProsody(), clips), counts, strict=True)
         )
         out, (low, high) = self.output(tabulate(FIELDS, rows)), pitch.RANGE_HZ
-        out.method.append(
+        if is_remeasured(self.context):
+            out.summary.notes.append(_REMEASURED)
+            out.card.caveats.append(_REMEASURED)
+        out.card.method.append(
             f"**Prosody.** Pitch is tracked by autocorrelation, from {low:g} to {high:g} Hz. A pause is "
             "0.2 s or more that stays well below the clip's loud frames. Level and pace leave out the "
             "silence before and after the speech."

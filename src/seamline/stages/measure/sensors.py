@@ -73,7 +73,7 @@ def measured(samples: Samples, engine: Engine, loudest: float) -> Iterator[tuple
     """For each sample, a result for each of its parts."""
     parts = Repeatable(lambda: chain.from_iterable(samples.each_refs()))
     results = engine.stream(MeasureParts(loudest), parts)
-    return zip(*[results] * len(samples.record.sample_type.parts), strict=True)
+    return zip(*[results] * len(samples.sample_type.parts), strict=True)
 
 
 def spectra(samples: Samples, engine: Engine, loudest: float) -> Iterator[list[np.ndarray]]:
@@ -82,7 +82,6 @@ def spectra(samples: Samples, engine: Engine, loudest: float) -> Iterator[list[n
 
 
 class Sensors(Stage[None]):
-    reserves = True
     verified = Recompute()
 
     @classmethod
@@ -90,14 +89,14 @@ class Sensors(Stage[None]):
         return SENSORS if sample_type == CLIPS else [*paired(*SENSORS), LEVEL_DB]
 
     def early_steps(self) -> list[AudioStep]:
-        return [MeasureParts(self.build.recipe.join.loudest)]
+        return [MeasureParts(self.context.loudest)]
 
     def reads(self) -> Iterable[str]:
         return ("text",)
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         texts = rows_in(*(samples.arrow(f"text{side}") for side in self.sample_type.parts))
-        rows = map(_row, measured(samples, engine, self.build.recipe.join.loudest), texts)
+        rows = map(_row, measured(samples, engine, self.context.loudest), texts)
         return self.output(tabulate([*self.writes(), *(() if self.sample_type == CLIPS else LEVELS)], rows))
 
 

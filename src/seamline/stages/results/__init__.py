@@ -44,9 +44,9 @@ class Analyse(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         results, out = analyse(samples, engine), self.output()
-        out.files[FILE] = engine.store.put(to_readable_json(results))
-        out.files["RESULTS.md"] = engine.store.put(text.page(results).encode())
-        out.sections["Results"] = [text.card_section(results)]
+        out.contents.files[FILE] = engine.store.put(to_readable_json(results))
+        out.contents.files["RESULTS.md"] = engine.store.put(text.page(results).encode())
+        out.card.sections["Results"] = [text.card_section(results)]
         return out
 
 
@@ -78,7 +78,7 @@ def analyse(samples: Samples, engine: Engine) -> Results:
 
     if questions:
         features = columns.features(samples)
-        used = {feature.name for feature in features if feature.column in record.selected_on}
+        used = {feature.name for feature in features if feature.column in record.provenance.selected_on}
         step = _evaluation(samples, engine, tasks, features)
         for name, result in zip(questions, engine.map(step, list(questions.values())), strict=True):
             result["folds"] = [[names[task] for task in fold] for fold in result["folds"]]
@@ -90,7 +90,7 @@ def analyse(samples: Samples, engine: Engine) -> Results:
         "format_version": FORMAT_VERSION,
         "samples": len(samples),
         "tasks": len(names),
-        "embedding": record.embedding.name if record.embedding else None,
+        "embedding": record.provenance.embedding.name if record.provenance.embedding else None,
         "confidence": CONFIDENCE,
         "resamples": metrics.RESAMPLES,
         "targets": list(outcomes.values()),
@@ -103,5 +103,7 @@ def _evaluation(
     put = engine.store.put_array
     stored = [(feature.name, feature.family, put(feature.values(samples))) for feature in features]
     stored += [(name, "shortcuts", put(each)) for name, each in shortcuts.measure(samples, engine).items()]
-    embeddings = put(np.array(samples[EMBEDDINGS], dtype="S")) if samples.record.embedding else None
-    return Evaluate(put(tasks), tuple(stored), embeddings, derive_seed(samples.record.seed, "results"))
+    embeddings = (
+        put(np.array(samples[EMBEDDINGS], dtype="S")) if samples.record.provenance.embedding else None
+    )
+    return Evaluate(put(tasks), tuple(stored), embeddings, derive_seed(samples.context.seed, "results"))

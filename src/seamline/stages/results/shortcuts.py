@@ -94,7 +94,7 @@ def _edge(flac: bytes, *, last: bool) -> tuple[np.ndarray, int]:
 
 def measure(samples: Samples, engine: Engine) -> dict[str, np.ndarray]:
     """A column for each name in MEANINGS."""
-    members = samples.record.sample_type.parts.values()
+    members = samples.sample_type.parts.values()
     edges = (
         zip(samples.audio(m), samples[level], strict=True) for m, level in zip(members, LEVELS, strict=True)
     )
@@ -102,7 +102,7 @@ def measure(samples: Samples, engine: Engine) -> dict[str, np.ndarray]:
     items = [pairs[start : start + _PAIRS_PER_ITEM] for start in range(0, len(pairs), _PAIRS_PER_ITEM)]
     cuts = np.concatenate([result["cuts"] for result in engine.stream(MeasureCuts(), items)])
     quiet_a, quiet_b, jump, residual = cuts.T
-    a, b = (np.array(samples.audio(member, "frames")) / samples.record.sample_rate for member in members)
+    a, b = (np.array(samples.audio(member, "frames")) / samples.sample_rate for member in members)
     columns = {
         "duration_A": a,
         "duration_B": b,

@@ -48,14 +48,35 @@ def _deal(sizes: Mapping[str, int], shares: Mapping[str, float], seed: int) -> d
     return dealt
 
 
-def afresh(memberships: list[list[str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
+def whole_components(
+    memberships: list[list[str]], shares: Mapping[str, float], seed: int
+) -> tuple[dict[str, str], bool]:
+    """Each group's side, with linked groups kept together, and whether that comes near the shares."""
     component = _components(memberships)
     dealt = _deal(Counter(component[groups[0]] for groups in memberships), shares, seed)
     side = {group: dealt[root] for group, root in component.items()}
     sizes = Counter(side[groups[0]] for groups in memberships)
-    if any(sizes[name] < _CLOSE_ENOUGH * share * len(memberships) for name, share in shares.items()):
-        return _deal(Counter(group for groups in memberships for group in groups), shares, seed)
-    return side
+    return side, all(
+        sizes[name] >= _CLOSE_ENOUGH * share * len(memberships) for name, share in shares.items()
+    )
+
+
+def afresh(memberships: list[list[str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
+    side, close = whole_components(memberships, shares, seed)
+    return side if close else _deal(Counter(chain(*memberships)), shares, seed)
+
+
+def _renamed(memberships: list[list[str]], homes: list[str | None], side: Mapping[str, str]) -> list[str]:
+    """The names that have passed to another split's audio, as when folders are numbered anew."""
+    held: dict[str, Counter[str | None]] = defaultdict(Counter)
+    for groups, home in zip(memberships, homes, strict=True):
+        for group in groups:
+            held[group][home] += 1
+    return [
+        group
+        for group, split in side.items()
+        if not held[group][split] and 2 * held[group][None] <= held[group].total()
+    ]
 
 
 def extended(
@@ -67,6 +88,8 @@ def extended(
 ) -> dict[str, str]:
     """Known groups stay. A new one follows its old samples, else its links, else the shares."""
     side = {group: split for group in set(chain(*memberships)) if (split := previous.choice("split", group))}
+    for group in _renamed(memberships, homes, side) if previous.audio is not None else ():
+        del side[group]
     component = _components([[group for group in groups if group not in side] for groups in memberships])
     old: dict[str, Counter[str]] = defaultdict(Counter)
     linked: dict[str, Counter[str]] = defaultdict(Counter)
@@ -85,3 +108,54 @@ def extended(
         dealt[root] = max(shares, key=lambda name: shares[name] * len(memberships) - sizes[name])
         sizes[dealt[root]] += free[root]
     return {group: dealt[root] for group, root in component.items() if group not in side} | side
+
+
+def further(
+    splits: list[str | None],
+    values: list[list[str]],
+    fixed: Mapping[str, str],
+    shares: Mapping[str, float],
+    seed: int,
+) -> dict[str, str]:
+    """A side for each value of a further column, given the samples' splits. None is a sample that is lost.
+
+    A value that several sides share goes to train, but for those that a held-out split needs for its share.
+    """
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for split, own in zip(splits, values, strict=True):
+        for value in own if split else ():
+            counts[value][str(split)] += 1
+    side = {
+        value: fixed.get(value) or ("train" if "train" in held else max(sorted(held), key=held.__getitem__))
+        for value, held in counts.items()
+    }
+    kept = Counter(
+        split
+        for split, own in zip(splits, values, strict=True)
+        if split and all(side[value] == split for value in own)
+    )
+    for name in (name for name in shares if name != "train"):
+        shared = [
+            value
+            for value, held in counts.items()
+            if held[name] and side[value] == "train" and value not in fixed
+        ]
+        shared.sort(
+            key=lambda value: (
+                counts[value]["train"] / counts[value][name],
+                fingerprint(seed, "split", value),
+            )
+        )
+        for value in shared:
+            gained, lost = counts[value][name], counts[value]["train"]
+            before, after = (
+                kept[name] / max(1, kept.total()),
+                (kept[name] + gained) / max(1, kept.total() + gained - lost),
+            )
+            if lost >= kept["train"] or (
+                kept[name] and abs(after - shares[name]) >= abs(before - shares[name])
+            ):
+                break
+            side[value] = name
+            kept.update({name: gained, "train": -lost})
+    return side

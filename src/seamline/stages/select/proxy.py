@@ -1,6 +1,6 @@
 """The proxy: a cheap guess at a join's quality, used only to spread the selection over the whole range."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +8,14 @@ import numpy as np
 from seamline.engine.runner import Engine
 from seamline.fields import Field
 from seamline.io.markup import code
-from seamline.pipeline.checks import ByVerifier
+from seamline.pipeline.checks import CustomCheck, DeepEvidence, Evidence
+from seamline.pipeline.findings import is_numeric, listing, recomputed
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
+from seamline.release import names
+from seamline.release.format import Select
 from seamline.sample_types import SampleType
-from seamline.stages.select.stage import numeric_column
+from seamline.stages.select.stage import SelectByProxy, numeric_column, ranked_candidates
 from seamline.versions.previous import Previous
 
 PROXY = Field(
@@ -73,32 +76,63 @@ def formula(weights: Mapping[str, float]) -> str:
     return " ".join(terms).removeprefix("+ ")
 
 
+def _check(release: DeepEvidence) -> Iterator[str]:
+    weights = Select.model_validate(release.recipe["select"]).weights
+    if not weights:
+        yield f"{names.CANDIDATES}: its proxy cannot be recomputed: {names.RECIPE} gives no weights"
+    elif absent := [name for name in (*weights, PROXY.name) if not is_numeric(release.candidates, name)]:
+        yield (
+            f"{names.CANDIDATES}: lacks the numeric columns {listing(absent)}, by which "
+            f"{names.RECIPE} selects"
+        )
+    else:
+        ranked = ranked_candidates(release, *weights, PROXY.name)
+        with np.errstate(all="ignore"):
+            expected, _ = proxies(
+                {name: ranked[name].to_numpy() for name in weights}, weights, release.context.previous
+            )
+        yield from recomputed(PROXY.name, ranked["uid"].to_pylist(), ranked[PROXY.name].to_pylist(), expected)
+
+
 class Proxy(Stage[None]):
-    owned_keys, reserves = ("select.weights",), True
-    verified = ByVerifier("selection")
+    owned_keys = ("select.weights",)
+    verified = CustomCheck(_check, "The proxy recomputes.")
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return [PROXY]
 
     def reads(self) -> Iterable[str] | None:
-        return self.build.recipe.select.weights  # type: ignore[no-any-return]
+        return self._weights
+
+    @property
+    def _weights(self) -> dict[str, float] | None:
+        select = self.context.settings(SelectByProxy)
+        return select.weights if select else None
+
+    @classmethod
+    def inherit(cls, release: Evidence, state: Previous) -> Previous:
+        if state.refit or release.context.previous:  # a later version stores its moments
+            return state
+        weights = release.recipe["select"].get("weights") or {}
+        ranked = ranked_candidates(release, *weights)
+        return state.freezing(proxy={name: moments(name, ranked[name].to_pylist()) for name in weights})
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        weights = self.build.recipe.select.weights or {
-            next(name for name in names if name in samples.fields): weight for names, weight in _PLACES
+        weights = self._weights or {
+            next(name for name in place if name in samples.fields): weight for place, weight in _PLACES
         }
         for name in weights:
             numeric_column(samples, name, "select.weights")
         # A recipe may weigh in any column, even one that gives away what the results predict.
         honest = all(samples.fields[name].role == "sensor" for name in weights)
-        previous = samples.record.previous
+        previous = samples.context.previous
         values, used = proxies({name: samples[name] for name in weights}, weights, previous)
         out = self.output({replace(PROXY, role="sensor") if honest else PROXY: values})
-        out.recipe["select"] = {"weights": dict(weights)}
-        out.facts = {"frozen": {"proxy": used}} if previous else {}
+        out.provenance.recipe["select"] = {"weights": dict(weights)}
+        out.provenance.facts = {"frozen": {"proxy": used}} if previous else {}
         over = "the first version's" if previous and not previous.refit else "the"
-        out.method.append(
+        out.card.method.append(
             f"**Proxy.** `proxy` = {formula(weights)}, with z over {over} candidates. "
             "A null or constant term adds 0."
         )

@@ -1,25 +1,35 @@
 """Select candidates evenly over tasks and over the quantiles of the proxy, or of a column."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pydantic
 
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.io.markup import code
-from seamline.pipeline.checks import ByVerifier
+from seamline.pipeline.checks import CustomCheck, DeepEvidence, Evidence
+from seamline.pipeline.context import Context
+from seamline.pipeline.findings import is_numeric, recomputed
 from seamline.pipeline.samples import SELECTED, Samples
 from seamline.pipeline.stage import Forecast, Output, Stage
-from seamline.sample_types import SampleType
+from seamline.release import names
+from seamline.release.format import Select
+from seamline.sample_types import CLIPS, SampleType
 from seamline.settings import Settings, suggestion
-from seamline.stages.select.strata import buckets_for, choose
+from seamline.stages.measure import prosody
+from seamline.stages.select.strata import buckets_for, choose, edges_of
+from seamline.versions.previous import Previous
 
 BUCKET = Field("bucket", "integer", "The candidate's stratum for selection, from 0 (lowest).", None, 0)
 MAX_BUCKETS = 101
+_NO_VALUE = "no value to select by"
 Weight = Annotated[float, pydantic.Field(ge=-1e6, le=1e6)]
 
 
@@ -53,13 +63,53 @@ def numeric_column(samples: Samples, name: str, setting: str) -> None:
         )
 
 
+def ranked_candidates(release: Evidence, *columns: str | None) -> pa.Table:
+    """Those that the selection chose from, with those of the columns that there are."""
+    wanted = dict.fromkeys(("uid", "task", "bucket", "selected", "rejection", *columns))
+    table = release.candidates.select([name for name in wanted if name in release.candidates.column_names])
+    return table.filter(pc.or_(table["rejection"].is_null(), table["bucket"].is_valid()))
+
+
+def _inherited(context: Context, by: str | None) -> Previous | None:
+    """Without the edges of a column that is now measured in another way."""
+    if context.previous and by in prosody.MEASURED and prosody.is_remeasured(context):
+        return replace(context.previous, frozen={})
+    return context.previous
+
+
+def _check(release: DeepEvidence) -> Iterator[str]:
+    """It starts from the stored values, so that no rounding can tip a rank."""
+    settings = Select.model_validate(release.recipe["select"])
+    by = settings.by if release.sample_type == CLIPS else "proxy"
+    if by and not is_numeric(release.candidates, by):
+        yield f"{names.CANDIDATES}: lacks the numeric column {by}, by which {names.RECIPE} selects"
+        return
+    ranked, previous = ranked_candidates(release, by), _inherited(release.context, by)
+    uids, buckets = ranked["uid"].to_pylist(), ranked["bucket"].to_pylist()
+    values = ranked[by].to_pylist() if by else []
+    if None in values or None in buckets:
+        yield (
+            f"{names.CANDIDATES}: the selection cannot be recomputed: a candidate has no "
+            f"{by or 'bucket'} or no bucket"
+        )
+        return
+    setting = [by, settings.buckets, settings.weights]
+    expected = buckets_for(uids, values, setting, previous)[0] if by else [0] * len(uids)
+    yield from recomputed("bucket", uids, buckets, expected)
+    chosen = choose(
+        uids, ranked["task"].to_pylist(), expected, settings.count, release.context.seed, previous
+    )
+    kept = [taken and why is None for taken, why in zip(chosen, ranked["rejection"].to_pylist(), strict=True)]
+    yield from recomputed("selected", uids, ranked["selected"].to_pylist(), kept)
+
+
 class SelectByColumn(Stage[SelectSettings]):
     """With no column, the candidates share one bucket."""
 
     key, section, default = "select", SelectSettings, {}
     owned_keys: ClassVar[tuple[str, ...]] = ("select.by",)
-    reserves = True
-    verified = ByVerifier("selection")
+    rejects = (_NO_VALUE,)
+    verified: ClassVar[CustomCheck] = CustomCheck(_check, "The selection recomputes.")
 
     @property
     def by(self) -> str | None:
@@ -72,6 +122,16 @@ class SelectByColumn(Stage[SelectSettings]):
     def reads(self) -> Iterable[str]:
         return ("task", self.by or "task")
 
+    @classmethod
+    def inherit(cls, release: Evidence, state: Previous) -> Previous:
+        select = release.recipe["select"]
+        weights = select.get("weights") or {}
+        if state.refit or release.context.previous or not (by := "proxy" if weights else select.get("by")):
+            return state  # a later version stores its edges
+        ranked = ranked_candidates(release, by)
+        edges = edges_of(ranked[by].to_pylist(), ranked["bucket"].to_pylist(), select["buckets"])
+        return state.freezing(buckets={"setting": [by, select["buckets"], weights], "edges": edges})
+
     def forecast(self, forecast: Forecast) -> None:
         forecast.samples = min(forecast.samples, self.settings.count or forecast.samples)
 
@@ -81,21 +141,23 @@ class SelectByColumn(Stage[SelectSettings]):
         if by:
             numeric_column(samples, by, "select.by")
             lacking = np.flatnonzero(samples.arrow(by).is_null()).tolist()
-            out.rejections = dict.fromkeys(lacking, f"no value to select by: {by} is null")
+            out.rejections = dict.fromkeys(lacking, f"{_NO_VALUE}: {by} is null")
             if len(lacking) == len(samples):
                 raise InputError(f"select.by: no candidate has a value in {by}.")
         places = [place for place in range(len(samples)) if place not in out.rejections]
         ranked = samples.take(places)
         uids, tasks = ranked["uid"], ranked["task"]
         previous, weights = (
-            samples.record.previous,
-            samples.record.recipe.get("select", {}).get("weights", {}),
+            _inherited(self.context, by),
+            samples.record.provenance.recipe.get("select", {}).get("weights", {}),
         )
         count, buckets, ranking = 1, [0] * len(uids), ""
         if by:
             setting = [by, settings.buckets, weights]
             buckets, edges = buckets_for(uids, ranked[by], setting, previous)
-            out.facts = {"frozen": {"buckets": {"setting": setting, "edges": edges}}} if previous else {}
+            out.provenance.facts = (
+                {"frozen": {"buckets": {"setting": setting, "edges": edges}}} if previous else {}
+            )
             if settings.buckets != "values":
                 count = settings.buckets
                 ranking = f"Candidates fall into {count} quantile buckets of {code(by)}. "
@@ -105,9 +167,9 @@ class SelectByColumn(Stage[SelectSettings]):
                 raise InputError(
                     f"select.buckets: {by} has {count} values, and the limit is {MAX_BUCKETS} buckets."
                 )
-        chosen = choose(uids, tasks, buckets, settings.count, self.build.seed, previous)
+        chosen = choose(uids, tasks, buckets, settings.count, self.context.seed, previous)
         if settings.count and sum(chosen) > settings.count:
-            out.notes.append(
+            out.summary.notes.append(
                 f"select.count is {settings.count}, and {sum(chosen)} samples keep their place from the "
                 "previous version. To select afresh, set `previous.refit`."
             )
@@ -116,7 +178,7 @@ class SelectByColumn(Stage[SelectSettings]):
             out.columns[BUCKET][place], out.columns[SELECTED][place] = bucket, selected
 
         if by and not all(chosen):
-            out.selected_on = {by, *(name for name, weight in weights.items() if weight)}
+            out.provenance.selected_on = {by, *(name for name, weight in weights.items() if weight)}
         sizes = Counter(zip(tasks, buckets, strict=True))
         if previous and not (previous.refit or all(chosen)):
             ranking += "The previous version's samples stay, and the emptiest cells are filled first. "
@@ -142,7 +204,7 @@ def _describe(
     # A cell is short when it cannot give its even share, or any sample at all.
     share = max(1, wanted // (len(tasks) * buckets)) if wanted else 0
     short = [[task, b, sizes[task, b]] for task in tasks for b in range(buckets) if sizes[task, b] < share]
-    out.facts["selection"] = {
+    out.provenance.facts["selection"] = {
         "by": by,
         "buckets": buckets,
         "share_per_cell": share,
@@ -151,19 +213,21 @@ def _describe(
         ],
     }
     if wanted and wanted > found:
-        out.notes.append(f"select.count asks for {wanted}, and there are only {found} candidates.")
+        out.summary.notes.append(f"select.count asks for {wanted}, and there are only {found} candidates.")
     if short:
         named = ", ".join(f"{task}/{bucket} has {size}" for task, bucket, size in short[:4])
-        out.notes.append(
+        out.summary.notes.append(
             f"{len(short)} of {len(tasks) * buckets} task/bucket cells are short of {share} "
             f"candidates: {named}" + (", and more in provenance.json." if len(short) > 4 else ".")
         )
     if taken == found:
-        out.method.append(f"**Selection.** {ranking}All {found} candidates are kept.")
+        out.card.method.append(f"**Selection.** {ranking}All {found} candidates are kept.")
         return
-    out.method.append(
+    out.card.method.append(
         f"**Selection.** {ranking}{taken} of {found} were taken from the cells of task and bucket in "
         "turn, within "
         f"a cell by seeded hash. {len(short)} of {len(tasks) * buckets} cells were short of their share."
     )
-    out.caveats.append("Selection evens out tasks and buckets, so the distribution is designed, not natural.")
+    out.card.caveats.append(
+        "Selection evens out tasks and buckets, so the distribution is designed, not natural."
+    )

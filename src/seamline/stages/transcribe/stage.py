@@ -120,7 +120,7 @@ class Transcribe(asr.Listening[TranscribeSettings]):
         forecast.notes.append(f"transcribe hears up to {parts} parts: on a CPU, seconds for each.")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        settings, out = self._continuing(samples.record.previous), self.output()
+        settings, out = self._continuing(samples.context.previous), self.output()
         contexts: Counter[str | None] = Counter()
         written = given = untimed = 0
         for side, member in self.sample_type.parts.items():
@@ -132,7 +132,7 @@ class Transcribe(asr.Listening[TranscribeSettings]):
             results = asr.transcribe(engine, settings, [refs[at] for at in lacking])
             for place, heard in zip(lacking, results, strict=True):
                 contexts[heard.get("context")] += 1
-                if reason := rejection_reason(heard, frames[place] / samples.record.sample_rate):
+                if reason := rejection_reason(heard, frames[place] / samples.sample_rate):
                     part = f"part {side}: " if side else ""
                     out.rejections.setdefault(
                         place, f'transcribe: {part}{reason}; heard "{heard["text"][:200]}"'
@@ -174,12 +174,12 @@ class Transcribe(asr.Listening[TranscribeSettings]):
         self, out: Output, settings: TranscribeSettings, written: int, given: int, contexts: Counter[Any]
     ) -> None:
         located, language, rejected = settings.locate(), settings.language, len(out.rejections)
-        out.recipe["transcribe"] = settings.resolved()
-        out.facts["transcribe"] = {"given": given, "written": written, "rejected": rejected}
+        out.provenance.recipe["transcribe"] = settings.resolved()
+        out.provenance.facts["transcribe"] = {"given": given, "written": written, "rejected": rejected}
         if not (written or rejected):
-            out.notes.append("The source gives every text, so `transcribe` wrote none.")
+            out.summary.notes.append("The source gives every text, so `transcribe` wrote none.")
             return
-        out.models["text"] = located.pin()
+        out.provenance.models["text"] = located.pin()
         spoken = (
             f"in the language {markup.code(language)}"
             if language
@@ -187,40 +187,44 @@ class Transcribe(asr.Listening[TranscribeSettings]):
         )
         how = "It ran in float32."
         if settings.chosen_precision() == "int8":
-            out.facts["transcribe"]["contexts"] = dict(sorted(contexts.items()))
+            out.provenance.facts["transcribe"]["contexts"] = dict(sorted(contexts.items()))
             how = (
                 f"It ran in int8, on {contexts['short']} parts in a shortened context and on "
                 f"{contexts['window']} in its whole 30 s window."
             )
             how += f" {contexts['long']} longer parts ran in float32." if contexts["long"] else ""
-        out.method.append(
+        out.card.method.append(
             f"**Transcription.** Whisper ({located.described()}) wrote {written} texts that the source "
             f"did not give, by greedy decoding, {spoken}. {how} {given} given texts are unchanged. "
             f"{rejected} samples were rejected, because it heard no speech in them or fell into a loop."
         )
-        out.caveats.append(
+        out.card.caveats.append(
             f"Where `text_source` is `model`, {markup.code(located.name)} wrote the text and no person "
             "checked it. It mishears words, most of all names, writes numbers as digits, and "
             "leaves out many hesitations."
         )
         if rejected:
-            out.notes.append(
+            out.summary.notes.append(
                 f"transcribe rejected {rejected} samples for made-up text: see candidates.parquet."
             )
 
     def _describe_words(self, out: Output, untimed: int, given: int) -> None:
         located = self.settings.locate_aligner()
         pins = located.resolved()
-        out.recipe["transcribe"] |= {"words": True, "aligner": pins["model"]}
-        out.recipe["transcribe"] |= {"aligner_revision": pins["revision"]} if "revision" in pins else {}
-        out.models["alignment"] = located.pin()
-        out.method.append(f"**Word times.** `words` is the text's forced alignment by {located.described()}.")
+        out.provenance.recipe["transcribe"] |= {"words": True, "aligner": pins["model"]}
+        out.provenance.recipe["transcribe"] |= (
+            {"aligner_revision": pins["revision"]} if "revision" in pins else {}
+        )
+        out.provenance.models["alignment"] = located.pin()
+        out.card.method.append(
+            f"**Word times.** `words` is the text's forced alignment by {located.described()}."
+        )
         if given and not self.settings.language and self.settings.aligner == ENGLISH_ALIGNER:
-            out.notes.append("The recipe has no `language`, so given texts were timed as English.")
+            out.summary.notes.append("The recipe has no `language`, so given texts were timed as English.")
         if untimed:
             remark = (
                 f"{untimed} texts have no `words`: they are not in the aligner's language, have more letters "
                 f"than their audio has room for, or last over {LONGEST_S} s."
             )
-            out.notes.append(remark)
-            out.caveats.append(remark)
+            out.summary.notes.append(remark)
+            out.card.caveats.append(remark)

@@ -51,7 +51,7 @@ def distil_heads(
         staging.check_cache_outside(root / dimension.name / "release", Path(cache) if cache else None)
     if not dry_run:
         staging.check_writable(root)
-        loaded.pipeline().prepare()
+        loaded.start().prepare()
 
     # The recipe's budget is for the whole command.
     budget = None if loaded.judge.cap_usd is None else loaded.judge.cap_usd / len(dimensions)
@@ -66,7 +66,7 @@ def distil_heads(
             )
             alone = _spread(loaded, dimension).model_copy(update={"judge": judge})
             if dry_run:
-                results[dimension.name] = plan(alone.pipeline(), engine)
+                results[dimension.name] = plan(alone.start(), engine)
                 continue
             log.info("Dimension %s", dimension.name)
             results[dimension.name] = _distil(alone, dimension, group, engine, root / dimension.name)
@@ -118,7 +118,7 @@ def _distil(recipe: Recipe, dimension: Dimension, group: str, engine: Engine, ou
 
 
 def _release(recipe: Recipe, group: str, engine: Engine, output: Path) -> dict[str, Any]:
-    pipeline = recipe.pipeline(output=output)
+    pipeline = recipe.start(output=output)
     samples = pipeline.run(engine, through=ImportLabels).within("selected")
     # Before the judge is paid.
     if group not in samples.fields:

@@ -12,10 +12,10 @@ from seamline.fields import Field, Row
 from seamline.io.canonical import file_sha256
 from seamline.models.heads.small import pair_vector
 from seamline.release import names
+from seamline.release.ratings import DISCONTINUITIES
 from seamline.release.reader import Release
 from seamline.release.sums import parse_sums
 from seamline.settings import suggestion
-from seamline.stages.label.ratings import DISCONTINUITIES
 
 FEWEST_GROUPS = 3  # one to test on, one to validate on, one to learn from
 _MOST_CLASSES = 200

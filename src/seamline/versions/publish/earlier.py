@@ -6,7 +6,8 @@ from seamline.errors import CheckFailed, InputError
 from seamline.release.verify.opening import Opened, open_small
 from seamline.services.hub.calls import hub_call
 from seamline.services.hub.remote import HubRepo
-from seamline.versions.moves import Move, moves
+from seamline.versions.moves import Move, excluded_in, moves
+from seamline.versions.storage import exclusions_of
 
 _MOST_NAMED = 5
 
@@ -31,7 +32,7 @@ def against_head(release: Opened, repo: HubRepo, head: str) -> tuple[list[Move],
 
 def still_served(release: Opened, repo: HubRepo, has_history: bool) -> tuple[dict[str, int], list[str]]:
     """How many excluded samples each tag, other branch and pull request holds, and the warnings for that."""
-    if not (exclusions := release.exclusions()).rules:
+    if not (exclusions := exclusions_of(release)).rules:
         return {}, []
     ask = partial(repo.api.list_repo_refs, repo.name, repo_type="dataset", include_pull_requests=True)
     refs = hub_call(f"list the tags of {repo.name}", ask)
@@ -39,11 +40,11 @@ def still_served(release: Opened, repo: HubRepo, has_history: bool) -> tuple[dic
     served, warnings = {}, []
     for name in sorted(named) + [each.ref for each in refs.pull_requests]:
         try:
-            manifest = open_small(f"hf://datasets/{repo.name}@{repo.commit(name)}").manifest
+            tagged = open_small(f"hf://datasets/{repo.name}@{repo.commit(name)}")
         except (CheckFailed, InputError):
             warnings.append(f"{name} is no readable release, so it was not searched for excluded samples.")
             continue
-        if count := sum(exclusions.excluded(manifest.table)):
+        if count := len(excluded_in(tagged, exclusions, listen=False)):
             served[name] = count
     where = ", ".join(f"{name} ({count})" for name, count in served.items())
     if not (served or has_history):

@@ -12,7 +12,8 @@ from drafts import Draft, Sample
 from fakes.judge_server import Say
 from seamline.engine.audio import Stored, store_audio
 from seamline.errors import InputError, ServiceError
-from seamline.pipeline.stage import Build, Forecast
+from seamline.pipeline.context import Context
+from seamline.pipeline.stage import Forecast
 from seamline.sample_types import CLIPS, TRANSITIONS
 from seamline.services import prices
 from seamline.services.budget import Budget, BudgetSpent
@@ -109,12 +110,12 @@ def test_a_budget_needs_prices_and_a_recipe_can_give_them(judged, server):
     with pytest.raises(InputError, match="No price is known for new-model"):
         judged(model="new-model", budget_usd=1)
     draft = judged(model="new-model", budget_usd=5, prices={"text": 0, "output": 1000})
-    assert "1 calls for $0.2400" in draft.notes[0]
+    assert "1 calls for $0.2400" in draft.record.summary.notes[0]
 
 
 def test_the_preview_is_near_the_bill_and_calls_nothing(judged, server, kind):
     forecast = Forecast(3, 3, 0.9, [])
-    Judge(JudgeSettings(**server.settings(kind)), Build(TRANSITIONS, None)).forecast(forecast)
+    Judge(JudgeSettings(**server.settings(kind)), Context(TRANSITIONS)).forecast(forecast)
     plan = forecast.summary["judge"]
     assert (plan["calls"], plan["prices_as_of"], server.calls) == (3, "2026-12-25", [])
     server.thinking = 560
@@ -171,7 +172,7 @@ def test_an_answer_kept_from_format_1_is_still_found_and_needs_no_key(server, en
     monkeypatch.delenv("GEMINI_API_KEY")
     shutil.copytree(KEPT / "paid", engine.store.paid)
     draft = ramp_draft(engine).run(Judge, JudgeSettings(**server.settings()), engine)
-    assert {each["dimension"]: each["value"] for each in draft.ratings}["score"] == 4
+    assert {each["dimension"]: each["value"] for each in draft.record.contents.ratings}["score"] == 4
 
 
 def test_the_default_prompt_stays_as_it_is_since_a_change_makes_users_pay_again():

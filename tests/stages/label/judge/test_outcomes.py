@@ -30,7 +30,10 @@ def test_outcomes_are_kept_apart_and_only_ok_scores(judged, server, kind):
     assert column(draft, "judge_outcome") == ["ok", *failures]
     assert [score is not None for score in column(draft, "score")] == [True] + [False] * 8
     assert column(draft, "judge_raw")[5] == "I would give it a 4."
-    assert [each["outcome"] for each in draft.ratings if each["dimension"] == "score"] == ["ok", *failures]
+    assert [each["outcome"] for each in draft.record.contents.ratings if each["dimension"] == "score"] == [
+        "ok",
+        *failures,
+    ]
 
     server.script = lambda call: None
     again = judged(len(says), kind)

@@ -38,7 +38,7 @@ def test_the_answer_is_kept_with_its_reply_version_prompt_and_usage(judged, serv
     assert {name: row[name] for name in GOOD} == GOOD
     assert (row["label_source"], row["label_rater"], row["judge_heard"]) == ("model", MODELS[kind], "usage")
     assert (row["judge_raw"], row["judge_model"]) == (json.dumps(GOOD), f"{MODELS[kind]}-loopback")
-    assert row["judge_prompt_sha256"] == draft.facts["judge"]["prompt_sha256"]
+    assert row["judge_prompt_sha256"] == draft.record.provenance.facts["judge"]["prompt_sha256"]
     usage = {
         "input": billed["text"] + billed["audio"],
         "audio": billed["audio"],
@@ -46,7 +46,7 @@ def test_the_answer_is_kept_with_its_reply_version_prompt_and_usage(judged, serv
         "thinking": 200,
     }
     assert json.loads(row["judge_usage"]) == usage
-    assert set(draft.recipe["judge"]) == {
+    assert set(draft.record.provenance.recipe["judge"]) == {
         "kind",
         "model",
         "temperature",
@@ -55,7 +55,9 @@ def test_the_answer_is_kept_with_its_reply_version_prompt_and_usage(judged, serv
         "rubric",
     }
     assert KEY not in repr(draft) and "127.0.0.1" not in repr(draft)
-    assert "model judgements" in draft.caveats[0] and "unchecked" in "".join(draft.sections["The judge"])
+    assert "model judgements" in draft.record.card.caveats[0] and "unchecked" in "".join(
+        draft.record.card.sections["The judge"]
+    )
 
 
 @pytest.mark.parametrize(("thinking", "sent"), [("low", "LOW"), (0, 0)])

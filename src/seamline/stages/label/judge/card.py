@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from seamline.io import markup
 from seamline.pipeline.record import Record
+from seamline.release.ratings import OUTCOMES
+from seamline.sample_types import SampleType
 from seamline.stages.label.judge.answers import Heard, Verdict
 from seamline.stages.label.judge.result import INPUT_NAME, CheckResult
 from seamline.stages.label.judge.settings import JudgeSettings
-from seamline.stages.label.ratings import OUTCOMES
 from seamline.stages.label.rubric import INPUT_NAME as RUBRIC_NAME
 from seamline.stages.label.rubric import Rubric
 
@@ -20,18 +21,19 @@ _PROOFS: dict[Heard, str] = {
 
 def describe(
     record: Record,
+    sample_type: SampleType,
     settings: JudgeSettings,
     rubric: Rubric,
     verdicts: Sequence[Verdict],
     checked: CheckResult | None,
 ) -> None:
     model = markup.code(settings.model)
-    heard = "part A, part B and the join, in that order" if len(record.sample_type.parts) > 1 else "each clip"
-    record.method.append(
+    heard = "part A, part B and the join, in that order" if len(sample_type.parts) > 1 else "each clip"
+    record.card.method.append(
         f"The judge {model} heard {heard}, whole, as 48 kbps mono MP3, and was told nothing else about the "
         f"sample. It followed the rubric {markup.code(rubric.name)} (`inputs/{RUBRIC_NAME}`)."
     )
-    record.caveats.append(
+    record.card.caveats.append(
         f"The judge's labels are model judgements, not human ratings. They come from one model ({model}) "
         "and one prompt, whose biases they share. They are recorded, and asking again may give others."
     )
@@ -50,8 +52,12 @@ def describe(
             checked.to_markdown(),
         ]
         if checked.skipped:
-            record.caveats.append(f"The judge is only partly checked. {markup.markdown(checked.headline())}")
+            record.card.caveats.append(
+                f"The judge is only partly checked. {markup.markdown(checked.headline())}"
+            )
     else:
         paragraphs.append("The recipe names no result of `seamline judge check`, so this judge is unchecked.")
-        record.caveats.append("The judge is unchecked: nothing here shows that it tells good audio from bad.")
-    record.sections["The judge"] = paragraphs
+        record.card.caveats.append(
+            "The judge is unchecked: nothing here shows that it tells good audio from bad."
+        )
+    record.card.sections["The judge"] = paragraphs

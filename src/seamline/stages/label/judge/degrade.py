@@ -9,8 +9,7 @@ from seamline.audio.pcm import peak, resample, to_int16
 from seamline.engine.audio import Stored, load_audio, store_audio
 from seamline.engine.store import Store
 from seamline.io.canonical import derive_seed
-from seamline.pipeline.record import Record
-from seamline.pipeline.samples import Sample
+from seamline.pipeline.samples import Sample, Samples
 
 ARMS = ("noise", "slow", "swap")
 SNR_DB = -10
@@ -61,11 +60,11 @@ def stranger(
 
 
 def degraded(
-    sample: Sample, arm: str, other: Sample | None, record: Record, store: Store
+    sample: Sample, arm: str, other: Sample | None, among: Samples, store: Store
 ) -> tuple[Stored, ...]:
     """The clips that a judge hears. Of a join only B is spoilt, and it is joined as every sample is."""
-    rate, (*_, closing) = record.sample_rate, record.sample_type.parts.values()
-    is_join = len(record.sample_type.parts) > 1
+    rate, (*_, closing) = among.sample_rate, among.sample_type.parts.values()
+    is_join = len(among.sample_type.parts) > 1
 
     def load(source: Sample, column: str) -> np.ndarray:
         return load_audio(store, source.audio[column].ref)[0]
@@ -75,7 +74,7 @@ def degraded(
 
     samples = load(sample, closing)
     if arm == "noise":
-        spoilt = noisy(samples, derive_seed(record.seed, sample.audio[closing].pcm_sha256))
+        spoilt = noisy(samples, derive_seed(among.context.seed, sample.audio[closing].pcm_sha256))
     elif arm == "slow":
         spoilt = slowed(samples, rate)
     else:
@@ -87,4 +86,8 @@ def degraded(
         return (keep(spoilt),)
     stored = keep(spoilt)
     parts = [load(sample, "partA"), load_audio(store, stored.ref)[0]]
-    return sample.audio["partA"], stored, keep(join(parts, rate, **record.recipe.get("join", {})).samples)
+    return (
+        sample.audio["partA"],
+        stored,
+        keep(join(parts, rate, **among.record.provenance.recipe.get("join", {})).samples),
+    )

@@ -12,6 +12,7 @@ from seamline.io.canonical import to_json
 from seamline.pipeline.checks import NotRepeated
 from seamline.pipeline.samples import Samples, tabulate
 from seamline.pipeline.stage import Forecast, Output, Stage
+from seamline.release.ratings import JUDGE, OUTCOMES, rating
 from seamline.sample_types import SampleType
 from seamline.services.prices import cost, today
 from seamline.stages.label.judge import card, result
@@ -20,7 +21,6 @@ from seamline.stages.label.judge.asking import Asked, ask
 from seamline.stages.label.judge.question import Prompt, Question, prompt_for
 from seamline.stages.label.judge.settings import JudgeSettings
 from seamline.stages.label.judge.tokens import likely_usage, most_usage
-from seamline.stages.label.ratings import JUDGE, OUTCOMES, rating
 from seamline.stages.label.rubric import INPUT_NAME, Rubric, load_rubric
 
 FIELDS = in_role(
@@ -38,7 +38,7 @@ FIELDS = in_role(
 
 
 class Judge(Stage[JudgeSettings]):
-    key, section, on, reserves = "judge", JudgeSettings, "selected", True
+    key, section, on = "judge", JudgeSettings, "selected"
     verified = NotRepeated("a judge is never asked again; its ratings are held to labels.parquet")
 
     @classmethod
@@ -53,31 +53,31 @@ class Judge(Stage[JudgeSettings]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, out = self.settings, self.output()
         rubric = _rating_rubric(settings, self.sample_type)
-        prompt, rate = prompt_for(rubric, self.sample_type), samples.record.sample_rate
+        prompt, rate = prompt_for(rubric, self.sample_type), samples.sample_rate
         checked = result.vouching_for(settings, prompt)
         questions = [Question(prompt, tuple(sample.audio.values()), rate, "") for sample in samples]
         asked = ask(questions, settings, engine)
 
         out.columns = tabulate(FIELDS, (_row(verdict, prompt) for verdict in asked.verdicts))
         for uid, verdict in zip(samples["uid"], asked.verdicts, strict=True):
-            out.ratings += _ratings(uid, verdict, settings.model, rubric)
-        out.inputs[INPUT_NAME] = rubric.to_yaml()
-        out.recipe["judge"] = settings.identity() | {
+            out.contents.ratings += _ratings(uid, verdict, settings.model, rubric)
+        out.contents.inputs[INPUT_NAME] = rubric.to_yaml()
+        out.provenance.recipe["judge"] = settings.identity() | {
             "max_output_tokens": settings.max_output_tokens,
             "rubric": f"inputs/{INPUT_NAME}",
         }
         if checked:
-            out.inputs[result.INPUT_NAME] = checked.to_json()
-            out.recipe["judge"]["check"] = f"inputs/{result.INPUT_NAME}"
+            out.contents.inputs[result.INPUT_NAME] = checked.to_json()
+            out.provenance.recipe["judge"]["check"] = f"inputs/{result.INPUT_NAME}"
         versions = sorted({each.paid.model_version or "" for each in asked.verdicts if each.paid} - {""})
-        out.models["judge"] = {"model": settings.model, "revision": ", ".join(versions) or None}
+        out.provenance.models["judge"] = {"model": settings.model, "revision": ", ".join(versions) or None}
         outcomes = Counter(each.outcome for each in asked.verdicts)
-        out.facts["judge"] = {
+        out.provenance.facts["judge"] = {
             "prompt_sha256": prompt.sha256,
             "outcomes": {name: outcomes[name] for name in OUTCOMES},
         }
-        card.describe(out, settings, rubric, asked.verdicts, checked)
-        out.notes += _notes(asked, questions, settings)
+        card.describe(out, self.sample_type, settings, rubric, asked.verdicts, checked)
+        out.summary.notes += _notes(asked, questions, settings)
         return out
 
 

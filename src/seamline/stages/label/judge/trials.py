@@ -49,7 +49,7 @@ def plan_trials(samples: Samples, rubric: Rubric, engine: Engine, address: str |
     record, selected = samples.record, samples.within("selected")
 
     def shuffled(sample: Sample) -> str:
-        return fingerprint(record.seed, "judge check", sample.uid)
+        return fingerprint(samples.context.seed, "judge check", sample.uid)
 
     def cleanest(sample: Sample) -> tuple[bool, bool, int, str]:
         row = sample.row
@@ -57,25 +57,25 @@ def plan_trials(samples: Samples, rubric: Rubric, engine: Engine, address: str |
         return *doubtful, -(row.get("bucket") or 0), shuffled(sample)
 
     def clips_of(sample: Sample) -> tuple[Stored, ...]:
-        return tuple(sample.audio[column] for column in record.sample_type.members)
+        return tuple(sample.audio[column] for column in samples.sample_type.members)
 
     def add(sample: Sample, condition: str, run: int, clips: tuple[Stored, ...], asked: Prompt) -> None:
         # These answers never become labels, and those of one endpoint never vouch for another.
         tag = f"check {0 if rubric.pairwise else run} {address or ''}"
-        trials.append(Trial(sample.uid, condition, run, Question(asked, clips, record.sample_rate, tag)))
+        trials.append(Trial(sample.uid, condition, run, Question(asked, clips, samples.sample_rate, tag)))
 
     trials: list[Trial] = []
-    prompt = prompt_for(rubric, record.sample_type)
+    prompt = prompt_for(rubric, samples.sample_type)
     chosen = nsmallest(CLIPS, selected, key=cleanest)
     others = nsmallest(_MOST_STRANGERS, samples.within("candidates"), key=shuffled)
     wanted = {each.uid for each in chosen + others}
     compared = samples.take([place for place, uid in enumerate(samples["uid"]) if uid in wanted])
-    loudest = JoinSettings(**record.recipe.get("join", {})).loudest
+    loudest = JoinSettings(**record.provenance.recipe.get("join", {})).loudest
     colours = dict(zip(compared["uid"], spectra(compared, engine, loudest), strict=True))
     for index, sample in enumerate(chosen):
         clean, other = clips_of(sample), stranger(sample, others, colours)
         rivals = {
-            arm: degraded(sample, arm, other, record, engine.store) for arm in ARMS if other or arm != "swap"
+            arm: degraded(sample, arm, other, samples, engine.store) for arm in ARMS if other or arm != "swap"
         }
         if rubric.pairwise:
             if index or len(chosen) > 2:  # close pairs, where an obvious winner cannot hide a bias
@@ -99,7 +99,7 @@ def plan_trials(samples: Samples, rubric: Rubric, engine: Engine, address: str |
     return Trials(
         trials,
         human,
-        all(speaker_of(each, next(iter(record.sample_type.parts))) is not None for each in chosen),
+        all(speaker_of(each, next(iter(samples.sample_type.parts))) is not None for each in chosen),
     )
 
 
@@ -122,7 +122,7 @@ def _metadata(sample: Sample) -> str | None:
 
 def _human_means(record: Record, rubric: Rubric) -> dict[str, float]:
     given = defaultdict(list)
-    for each in record.ratings:
+    for each in record.contents.ratings:
         wanted = rubric.main and each["dimension"] == rubric.main.name
         if wanted and each["source"] == "human" and each["value"] is not None:
             given[each["uid"]].append(each["value"])

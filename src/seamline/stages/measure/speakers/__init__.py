@@ -11,9 +11,10 @@ from seamline.fields import Field
 from seamline.kinds import Kinds
 from seamline.models.encoders import Encoder
 from seamline.pipeline.checks import Recompute
+from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Build, Output, Stage
+from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Settings
 from seamline.stages.diarize.clustering import Likeness
@@ -29,7 +30,7 @@ class SpeakerSensor(Settings):
         return None
 
     @abstractmethod
-    def vectors(self, samples: Samples, engine: Engine, build: Build) -> Iterator[Sequence[np.ndarray]]:
+    def vectors(self, samples: Samples, engine: Engine, context: Context) -> Iterator[Sequence[np.ndarray]]:
         """For each sample, a vector for each of its parts."""
 
     def describe(self, record: Record) -> None:
@@ -45,7 +46,6 @@ def _field(meaning: str) -> Field:
 
 class CompareSpeakers(Stage[SpeakerSensor]):
     key, section, default = "speaker", Annotated[SpeakerSensor, SPEAKERS.section("spectral")], {}
-    reserves = True
     verified = Recompute()
 
     @classmethod
@@ -54,7 +54,7 @@ class CompareSpeakers(Stage[SpeakerSensor]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         sensor = self.settings
-        cosines = [cosine(a, b) for a, b in sensor.vectors(samples, engine, self.build)]
+        cosines = [cosine(a, b) for a, b in sensor.vectors(samples, engine, self.context)]
         out = self.output({_field(sensor.meaning): cosines}, {"kind": sensor.kind})
         sensor.describe(out)
         return out

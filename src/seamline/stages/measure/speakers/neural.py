@@ -8,9 +8,9 @@ from seamline.engine.runner import Engine
 from seamline.models.device import Device
 from seamline.models.encoders import ENCODERS, Encoder
 from seamline.models.location import ModelName, Revision
+from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Build
 from seamline.settings import Need
 from seamline.stages.measure.speakers import SpeakerSensor
 from seamline.stages.measure.vectors import embed_parts
@@ -33,13 +33,15 @@ class NeuralSensor(SpeakerSensor):
         ENCODERS[self.kind].require()
         self.encoder()
 
-    def vectors(self, samples: Samples, engine: Engine, build: Build) -> Iterator[Sequence[np.ndarray]]:
+    def vectors(self, samples: Samples, engine: Engine, context: Context) -> Iterator[Sequence[np.ndarray]]:
         parts = samples.refs()
         stored = embed_parts(engine, self.encoder(), [ref for refs in parts for ref in refs])
         return ([engine.store.get_array(stored[ref]["vectors"])[0] for ref in refs] for refs in parts)
 
     def describe(self, record: Record) -> None:
         encoder = self.encoder()
-        record.recipe["speaker"] |= encoder.located.resolved()
-        record.models["speaker"] = encoder.pin()
-        record.method.append(f"**Speaker similarity.** `spk_sim` is the cosine under {encoder.described()}.")
+        record.provenance.recipe["speaker"] |= encoder.located.resolved()
+        record.provenance.models["speaker"] = encoder.pin()
+        record.card.method.append(
+            f"**Speaker similarity.** `spk_sim` is the cosine under {encoder.described()}."
+        )

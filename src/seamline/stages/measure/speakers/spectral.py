@@ -8,9 +8,9 @@ from pydantic import model_validator
 
 from seamline.engine.runner import Engine
 from seamline.models.device import Device
+from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Build
 from seamline.stages.diarize.clustering import Likeness
 from seamline.stages.measure.sensors import spectra
 from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
@@ -31,11 +31,11 @@ class Spectral(SpeakerSensor):
             raise ValueError("the spectral sensor has no model; for a model, set `kind: ecapa` or `ge2e`")
         return self
 
-    def vectors(self, samples: Samples, engine: Engine, build: Build) -> Iterator[Sequence[np.ndarray]]:
-        return spectra(samples, engine, build.recipe.join.loudest)
+    def vectors(self, samples: Samples, engine: Engine, context: Context) -> Iterator[Sequence[np.ndarray]]:
+        return spectra(samples, engine, context.loudest)
 
     def describe(self, record: Record) -> None:
-        record.caveats.append(
+        record.card.caveats.append(
             "`spk_sim` compares long-term spectra, with no speaker model. It follows the room and the "
             "microphone as well as the voice."
         )

@@ -37,6 +37,7 @@ def unaccounted(listed: Iterable[str], provenance: Provenance, recipe: dict[str,
     named = {each.partition(":")[0] for each in _texts(recipe) if each.startswith(f"{names.INPUTS}/")}
     known = {*_DOCUMENTS, *provenance.sample_files, *named}
     known |= {f"{names.INPUTS}/{name}" for name in storage.FILES if provenance.previous}
+    known |= {f"{names.INPUTS}/{storage.EXCLUDED_AUDIO}"} if "exclude" in recipe else set()
     folders = tuple(f"{each.rstrip('/')}/" for each in named if each.rstrip("/") != names.INPUTS)
     return [
         name for name in listed if not (name in known or name.startswith(folders) or _REPORT.fullmatch(name))

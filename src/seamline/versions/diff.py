@@ -77,9 +77,7 @@ class _Side:
         if embedding := provenance.embedding:
             self.embedding, report = embedding.name, partial(inventory.report, embedding.file)
             self.fields.append(embedding.name)
-            read = partial(
-                check_embeddings, shape=embedding.shape, manifest=manifest, deep=False, report=report
-            )
+            read = partial(check_embeddings, shape=embedding.shape, manifest=manifest, report=report)
             self.vectors = inventory.read(embedding.file, read) or Hashes(len(manifest))
         for problem in inventory.problems:
             log.warning("warning: %s does not verify: %s", release, problem)

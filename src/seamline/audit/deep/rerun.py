@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,9 +14,9 @@ from seamline.engine.audio import Stored
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError, ServiceError
 from seamline.fields import SHA256_PATTERN, Field, Row
-from seamline.pipeline.checks import CannotCheck, Evidence, Recompute
+from seamline.pipeline.checks import CannotCheck, DeepEvidence, Recompute
 from seamline.pipeline.findings import listing, same, show
-from seamline.pipeline.record import Record
+from seamline.pipeline.record import ProvenanceEntries, Record
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, SELECTED, Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.release.format import Provenance
@@ -52,10 +52,9 @@ class Runner:
     """The engine's store is a temporary one, so nothing is taken from the user's cache."""
 
     engine: Engine
-    evidence: Evidence
+    evidence: DeepEvidence
     provenance: Provenance
     manifest: Manifest
-    vectors: Callable[[Sequence[str]], dict[str, np.ndarray]]
 
     def samples(self, uids: Sequence[str]) -> Samples:
         positions = [self.manifest.index[uid] for uid in uids]
@@ -76,12 +75,8 @@ class Runner:
             for each in self.manifest.fields
             if each.name in present
         ]
-        record = Record(
-            self.provenance.sample_type,
-            sample_rate=self.provenance.sample_rate,
-            previous=self.evidence.previous,
-        )
-        samples = Samples(record, table, {each.name: each for each in fields})
+        record = Record(provenance=ProvenanceEntries(sample_rate=self.provenance.sample_rate))
+        samples = Samples(self.evidence.context, record, table, {field.name: field for field in fields})
         return samples.plus({REJECTION: [None] * len(table), SELECTED: [True] * len(table)})
 
     def run(self, rerun: Rerun, stored: Samples) -> None:
@@ -128,7 +123,7 @@ class Runner:
     def _differences(self, rerun: Rerun, stored: Samples, out: Output) -> Iterator[str]:
         uids, title = stored["uid"], rerun.stage.title
         tolerance = max(rerun.how.tolerance, MODEL_TOLERANCE * rerun.uses_model)
-        for role, pin in out.models.items():
+        for role, pin in out.provenance.models.items():
             if pin != self.provenance.models.get(role):
                 raise CannotCheck(f"the model found for {role} is not the one that provenance.json pins")
         for place, reason in out.rejections.items():
@@ -150,7 +145,7 @@ class Runner:
             yield f"{uid}: {'; '.join(each)} when recomputed"
 
     def _other_vectors(self, uids: Sequence[str], refs: Sequence[str]) -> Iterator[str]:
-        stored = self.vectors(uids)
+        stored = self.evidence.vectors(uids)
         for uid, ref in zip(uids, refs, strict=True):
             if uid in stored:
                 distance = np.linalg.norm(stored[uid] - self.engine.store.get_array(ref), axis=1).max()

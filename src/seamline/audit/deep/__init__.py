@@ -1,0 +1,1 @@
+"""`verify --deep`: run the check that each component of the builder names."""

@@ -1,0 +1,21 @@
+"""The recipe's `release` section."""
+
+from typing import Annotated, Literal
+
+import pydantic
+
+from seamline.pipeline.context import Context
+from seamline.settings import Settings
+
+KEY = "release"
+
+
+class ReleaseSettings(Settings):
+    audio: Literal["both", "tar", "parquet"] = "both"
+    shard_mb: Annotated[float, pydantic.Field(gt=0, le=50_000)] = 256
+    row_group_mb: Annotated[float, pydantic.Field(gt=0, le=1_000)] = 16
+
+
+def release_settings(context: Context) -> ReleaseSettings:
+    """For the modules that the writer itself imports."""
+    return context.sections(KEY) or ReleaseSettings()

@@ -1,0 +1,165 @@
+"""What a source gives to ingest: a table of sample specs, each one or two spans of recordings."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Self, TypeVar
+
+import pyarrow as pa
+
+from seamline.errors import InputError
+from seamline.fields import ARM, SPLIT, TASK, TEXT, UID, Field, Row
+from seamline.io.canonical import fingerprint
+from seamline.pipeline.context import Context
+from seamline.pipeline.record import Record
+from seamline.pipeline.samples import PLACEHOLDER, REJECTION, Column, Tabulator, Working, batches, rows_in
+from seamline.sample_types import SampleType
+
+Item = TypeVar("Item")
+LICENSE = Field("license", "string", "The licence of the source audio.", nullable=False)
+PLACE = Working("place", "string")
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """`name` is relative and goes into the release; `path` is where the bytes lie today, and does not.
+
+    Audio that a source made or unpacked lies in the store, at `store.path(ref)`.
+    """
+
+    name: str
+    path: str
+    sha256: str
+    stamp: int = field(default=0, compare=False)  # of the file's size, times and inode when it was hashed
+
+    @classmethod
+    def absent(cls, name: str) -> Self:
+        """Stands for a file that cannot be read, so that its samples are recorded as rejected."""
+        return cls(name, "", "")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Samples `start` to `end` of a file, at the file's own rate. With no end, to its last."""
+
+    file: SourceFile
+    start: int = 0
+    end: int | None = None
+    gain: float = 1.0  # shared by the spans of a file that peaks above full scale
+    title: str | None = field(default=None, compare=False)  # names a listed segment in messages
+    channel: int | None = None  # by default, what `audio.channel` says
+    row: int | None = field(default=None, compare=False)  # its number in `ListingBuilder.kept`
+
+
+# The columns of `SourceListing.spans`: the attributes of `SourceFile`, then those of `Span`, in their order.
+NAME, PATH, SHA256, TITLE = (Working(name, "string") for name in ("name", "path", "sha256", "title"))
+STAMP, START, END, CHANNEL, ROW = (
+    Working(name, "integer") for name in ("stamp", "start", "end", "channel", "row")
+)
+GAIN = Working("gain", "number")
+SPAN_COLUMNS = (NAME, PATH, SHA256, STAMP, START, END, GAIN, TITLE, CHANNEL, ROW)
+_SPAN_NAMES = [column.name for column in SPAN_COLUMNS]
+
+
+def _span_row(span: Span) -> Row:
+    file = span.file
+    values = (file.name, file.path, file.sha256 or None, file.stamp)
+    rest = (span.start, span.end, span.gain, span.title, span.channel, span.row)
+    return dict(zip(_SPAN_NAMES, values + rest, strict=True))
+
+
+def spans_in(columns: Mapping[str, pa.ChunkedArray], at: object = None) -> Iterator[Span]:
+    for name, path, sha256, stamp, *rest in rows_in(*(columns[name] for name in _SPAN_NAMES), at=at):
+        yield Span(SourceFile(name, path, sha256 or "", stamp), *rest)
+
+
+@dataclass(slots=True)
+class SampleSpec:
+    """One row of a listing, while it is written or read. It has a span for each part of the sample."""
+
+    spans: tuple[Span, ...]
+    row: Row  # our own fields; `uid` and `task` are optional
+    extra: Row = field(default_factory=dict)  # the user's columns, under their own names
+    place: str | None = None  # where the user listed it, for messages
+
+
+def derived_uid(spans: Iterable[Span]) -> str:
+    """From names and cut positions alone, so that adding or removing other rows never moves a uid."""
+    cuts = [(s.file.name, s.start, s.end, *([] if s.channel is None else [s.channel])) for s in spans]
+    return fingerprint(cuts)[:16]
+
+
+def _table(tabulator: Tabulator) -> pa.Table:
+    return pa.table({column.name: values for column, values in tabulator.finish().items()})
+
+
+@dataclass(frozen=True)
+class SourceListing:
+    """All that the sources found, as Arrow tables. Nothing changes it."""
+
+    sample_type: SampleType
+    record: Record
+    fields: Sequence[Field] = ()  # our own in `samples`, beyond uid, split, task, arm, text and license
+    extra_fields: Sequence[Field] = ()
+    bad: Mapping[str, str] = field(default_factory=dict)  # a file's name or span's title -> what is wrong
+    places: Mapping[str, str] = field(default_factory=dict)  # the same -> where the user listed it
+    unlisted: Sequence[str] = ()  # audio in the folder that the table does not name
+    as_stored: bool = False  # its files lie in the store, encoded as parts are
+    samples: pa.Table = None
+    extra: pa.Table = None  # the user's columns of each sample
+    spans: pa.Table = None  # a row for each part of each sample, in turn
+
+    def columns(self) -> list[Column]:
+        own = [UID, SPLIT, TASK, ARM, *self.sample_type.sided(TEXT), *self.fields, LICENSE]
+        return [*own, REJECTION, PLACE, PLACEHOLDER]
+
+    def with_specs(self, specs: Iterable[SampleSpec]) -> Self:
+        """With these in place of its samples. They are read a batch at a time."""
+        own, extra, spans = map(Tabulator, (self.columns(), self.extra_fields, SPAN_COLUMNS))
+        for batch in batches(specs):
+            own.add([spec.row | {PLACE.name: spec.place} for spec in batch])
+            extra.add([spec.extra for spec in batch])
+            spans.add([_span_row(span) for spec in batch for span in spec.spans])
+        return replace(self, samples=_table(own), extra=_table(extra), spans=_table(spans))
+
+    def specs(self) -> Iterator[SampleSpec]:
+        names, theirs = self.samples.column_names, self.extra.column_names
+        spans = spans_in(self.spans)
+        for values in rows_in(*self.samples.columns, *self.extra.columns):
+            row = dict(zip(names, values, strict=False))
+            extra = dict(zip(theirs, values[len(names) :], strict=True))
+            yield SampleSpec(tuple(islice(spans, len(self.sample_type.parts))), row, extra, row[PLACE.name])
+
+
+@dataclass
+class ListingBuilder(Record):
+    """What a source gathers while it reads: its record, and the attributes of its `SourceListing`."""
+
+    context: Context
+    fields: list[Field] = field(default_factory=list)
+    extra_fields: list[Field] = field(default_factory=list)
+    bad: dict[str, str] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict)
+    unlisted: list[str] = field(default_factory=list)
+    as_stored: bool = False
+
+    @property
+    def sample_type(self) -> SampleType:
+        return self.context.sample_type
+
+    def kept(self, rows: Sequence[Item]) -> dict[int, Item]:
+        """A table's rows by number, without those that an earlier pass found to be withdrawn or private.
+
+        A source calls this before it hashes, cuts or pairs, so that the release's own table builds the same.
+        """
+        omitted = self.context.exclusions.omitted_rows if self.context.exclusions else ()
+        if rows and len(omitted) == len(rows):
+            raise InputError("Every sample is excluded or filtered out, so there is nothing to build.")
+        return {number: row for number, row in enumerate(rows) if number not in omitted}
+
+    def finish(self, specs: Iterable[SampleSpec]) -> SourceListing:
+        given = {name: getattr(self, name) for name in _GATHERED}
+        return SourceListing(self.sample_type, Record().plus(self), **given).with_specs(specs)
+
+
+_GATHERED = ("fields", "extra_fields", "bad", "places", "unlisted", "as_stored")

@@ -1,0 +1,149 @@
+"""Find known audio in other files: after a change of rate or format, a trim, or inside a longer recording."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seamline.audio import landmarks
+from seamline.audio.copies import HOP_S
+from seamline.engine.runner import Engine
+from seamline.engine.step import Result, Step
+from seamline.engine.store import Ref, Store
+from seamline.errors import CheckFailed
+from seamline.pipeline.samples import FINGERPRINT, Samples, rows_in
+from seamline.release.shard_audio import parts_at
+from seamline.release.verify.opening import Opened
+from seamline.versions.identity import ALL_CHANNELS, KNOWN, STRETCH, WHOLE_S, Parts, merged, parts_in
+
+Fingerprints = Mapping[tuple[int, int], Ref]  # by recording and channel
+
+
+def fingerprints_of(samples: Samples, parts: Parts) -> Fingerprints:
+    return {
+        (recording, channel): ref
+        for side, stretches in parts.items()
+        for recording, channel, ref in rows_in(
+            stretches["recording"], stretches["channel"], samples.arrow(FINGERPRINT.of(side))
+        )
+        if recording and ref
+    }
+
+
+def _with_landmarks(known: pa.Table, found: Mapping[int, bytes]) -> pa.Table:
+    column = [found.get(position, stored) for position, stored in enumerate(known["landmarks"].to_pylist())]
+    return known.set_column(len(KNOWN) - 1, KNOWN.field("landmarks"), pa.array(column, pa.binary()))
+
+
+def _lacking(known: pa.Table, wanted: Any) -> np.ndarray:
+    return np.flatnonzero((np.asarray(pc.binary_length(known["landmarks"])) == 0) & wanted)
+
+
+def landmarks_from_sources(
+    known: pa.Table, fingerprints: Fingerprints, store: Store, coarse: bool, wanted: Any = True
+) -> pa.Table:
+    """Give landmarks to the `wanted` stretches that have none, where the build has their recording."""
+    any_channel = {recording: ref for (recording, _), ref in sorted(fingerprints.items())}
+    load, found, lacking = lru_cache(1)(store.get_array), {}, _lacking(known, wanted)
+    rows = rows_in(*known.select(STRETCH.names).columns, at=lacking)
+    for position, (recording, channel, start_s, end_s, _) in zip(lacking.tolist(), rows, strict=True):
+        if ref := fingerprints.get((recording, channel)) or (
+            channel == ALL_CHANNELS and any_channel.get(recording)
+        ):
+            found[position] = landmarks.of_stretch(load(ref), start_s, end_s, coarse)
+    return _with_landmarks(known, found)
+
+
+def released_fingerprints(release: Opened, pcm: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Of the release's parts that have these samples, once each. It reads only the shards that hold them."""
+    provenance, left = release.provenance, set(pcm)
+    places: dict[tuple[int, str], int] = {}
+    for side, stretches in parts_in(
+        release.manifest.table, provenance.sample_type, provenance.as_json()
+    ).items():
+        for position, (own,) in enumerate(rows_in(stretches["pcm"])):
+            if own in left:
+                left.remove(own)
+                places[position, side] = own
+    for place, samples in parts_at(release, list(places)):
+        yield places[place], landmarks.of_recording([(samples, provenance.sample_rate)])
+    if release.inventory.problems:
+        raise CheckFailed(
+            f"The audio of {release.inventory.title} cannot be read:", release.inventory.problems
+        )
+
+
+def landmarks_from_release(known: pa.Table, release: Opened | None, wanted: Any = True) -> pa.Table:
+    """The same, for audio that has left the source and that this release holds."""
+    lacking, pcm = _lacking(known, wanted), np.asarray(known["pcm"])
+    if not (release and pcm[lacking].any()):
+        return known
+    found = {
+        own: landmarks.of_stretch(fingerprint, 0, WHOLE_S, coarse=True)
+        for own, fingerprint in released_fingerprints(release, pcm[lacking].tolist())
+    }
+    return _with_landmarks(known, {at: found.get(int(pcm[at]), b"") for at in lacking.tolist()})
+
+
+@lru_cache(1)
+def _index(cache: Path, sizes: Ref, content: Ref, coarse: bool) -> landmarks.LandmarkIndex:
+    store = Store(cache)
+    data, ends = store.get(content), store.get_array(sizes).cumsum().tolist()
+    return landmarks.LandmarkIndex(
+        [data[start:end] for start, end in zip([0, *ends], ends, strict=False)], coarse
+    )
+
+
+@dataclass(frozen=True)
+class FindLandmarks(Step[Ref]):
+    """Where some stretches lie in a fingerprinted recording."""
+
+    name, title, recorded, batch = "landmarks", "Recognising audio", False, 512
+    sizes: Ref
+    content: Ref
+    coarse: bool
+
+    def settings(self) -> Any:
+        return self.sizes, self.content, self.coarse
+
+    def run(self, store: Store, item: Ref) -> Result:
+        index = _index(store.root, self.sizes, self.content, self.coarse)
+        return {"matches": index.find(store.get_array(item))}
+
+
+def copies_of(known: pa.Table, found: Iterable[tuple[int, int, Sequence[Any]]]) -> pa.Table:
+    """Known stretches as they lie in other recordings. `found` has a recording, a channel and its matches."""
+    row: Callable[[int], dict[str, Any]] = lru_cache(1024)(lambda at: known.slice(at, 1).to_pylist()[0])
+    copies = []
+    for recording, channel, matches in found:
+        for position, offset_s in matches:
+            stretch = row(position)
+            if stretch["recording"] == recording:  # itself, or its echo on another channel
+                continue
+            length_s = stretch["end_s"] - stretch["start_s"]
+            if stretch["end_s"] >= WHOLE_S:
+                length_s = np.frombuffer(stretch["landmarks"], landmarks.LANDMARK)["frame"][-1] * HOP_S + 0.5
+            where = {"start_s": max(0.0, offset_s), "end_s": offset_s + length_s}
+            copies.append(
+                stretch | where | {"recording": recording, "channel": channel, "pcm": 0, "landmarks": b""}
+            )
+    return merged([pa.Table.from_pylist(copies, KNOWN)])
+
+
+def find_copies(known: pa.Table, fingerprints: Fingerprints, engine: Engine, coarse: bool) -> pa.Table:
+    """Of the known stretches that have landmarks, in these recordings."""
+    stored = known["landmarks"].to_pylist()
+    if not (fingerprints and any(stored)):
+        return KNOWN.empty_table()
+    sizes = engine.store.put_array(np.array(list(map(len, stored))))
+    results = engine.stream(
+        FindLandmarks(sizes, engine.store.put(b"".join(stored)), coarse), fingerprints.values()
+    )
+    return copies_of(
+        known, ((*key, result["matches"]) for key, result in zip(fingerprints, results, strict=True))
+    )

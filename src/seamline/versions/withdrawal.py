@@ -1,0 +1,214 @@
+"""Find the withdrawn samples of a build, by their labels and their audio, and take them out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seamline.engine.runner import Engine
+from seamline.errors import InputError
+from seamline.pipeline.samples import PLACEHOLDER, REJECTION, SOURCE_ROW, Samples, rows_in
+from seamline.sample_types import CLIPS
+from seamline.versions.exclusions import Exclusions, Rule, column_name, rule_hash
+from seamline.versions.identity import KNOWN, WHOLE_S, Parts, merged, parts_of, same_audio
+from seamline.versions.previous import hashed_id
+from seamline.versions.recognition import (
+    Fingerprints,
+    find_copies,
+    fingerprints_of,
+    landmarks_from_release,
+    landmarks_from_sources,
+)
+
+Marks = Mapping[str, np.ndarray]  # by side, for each sample: a rule's key or a filter's column, or None
+
+
+def withdraw(samples: Samples, engine: Engine, private: Marks, rejected_only: bool = False) -> Samples:
+    """Without the withdrawn samples, and the `private` ones that a filter removes without a trace.
+
+    Their context has what was found. Where that changes the source's table, the build must start again.
+    """
+    before = samples.context.exclusions or Exclusions()
+    if not (before.rules or private):
+        return samples
+    table, parts = samples.table.select(list(samples.fields)), parts_of(samples)
+    found, withdrawn = _search(before, samples, table, parts, engine) if before.rules else (before, {})
+    scope = np.asarray(samples.arrow(REJECTION).is_valid()) if rejected_only else np.ones(len(samples), bool)
+    marks = {
+        side: _first(len(samples), withdrawn.get(side), private.get(side)).astype(bool) & scope
+        for side in parts
+    }
+    removed = np.any(list(marks.values()), axis=0)
+    if removed.all():
+        raise InputError("Every sample is excluded or filtered out, so there is nothing to build.")
+
+    omitted, redacted = _rows(samples, marks)
+    real = removed & ~np.asarray(samples.arrow(PLACEHOLDER).is_valid())
+    keys, columns = (_first(len(samples), *by_side.values()) for by_side in (withdrawn, private))
+    gained = found.new | set(_gained(before, found))
+    excluded = np.flatnonzero(real & keys.astype(bool))
+    for key, uid in zip(keys[excluded], samples.take(excluded)["uid"], strict=True):
+        if key in gained:
+            found.rules[key].samples.add(hashed_id(uid))
+
+    restart = not (omitted <= before.omitted_rows and redacted <= before.redacted_rows)
+    # Where the build starts again, the clips of a row that stays are met and counted then.
+    counted = real & _in_rows(samples, omitted) if restart else real
+    filtered = _counts(samples, columns, counted & ~keys.astype(bool))
+    found = replace(
+        found,
+        omitted_rows=before.omitted_rows | omitted,
+        redacted_rows=before.redacted_rows | redacted,
+        left_out=before.left_out + int((counted & keys.astype(bool)).sum()),
+        filtered=_added(before.filtered, filtered if restart else {}),
+        filtered_clips={} if restart else _added(before.filtered_clips, filtered),
+    )
+    return replace(
+        samples.without(np.flatnonzero(removed)), context=replace(samples.context, exclusions=found)
+    )
+
+
+def _first(count: int, *marks: np.ndarray | None) -> np.ndarray:
+    found = np.full(count, None)
+    for values in marks:
+        found = found if values is None else np.where(found.astype(bool), found, values)
+    return found
+
+
+def _search(
+    exclusions: Exclusions, samples: Samples, table: pa.Table, parts: Parts, engine: Engine
+) -> tuple[Exclusions, Marks]:
+    fingerprints = fingerprints_of(samples, parts)
+    found = _from_format_1(exclusions.copy(), samples, table, parts)
+    if not (found.frozen or found.omitted_rows) and any(
+        rule.column == "speaker" for rule in found.rules.values()
+    ):
+        found, heard = _by_audio(found, samples, parts, fingerprints, engine)
+        _follow_renamed_speakers(found, samples, table, parts, heard)
+    found, marks = _by_audio(found.bound(table, parts, last=True), samples, parts, fingerprints, engine)
+    for hits in found.named(table, parts):
+        marks[hits.side][hits.positions] = hits.keys
+    # A withdrawn file may be gone while its row stays. With no audio to go by, the label that it had holds.
+    unread = np.flatnonzero(np.any([np.asarray(own["recording"]) == 0 for own in parts.values()], axis=0))
+    as_typed = Exclusions({key: Rule(column=rule.column, values={key}) for key, rule in found.rules.items()})
+    for hits in as_typed.named(table.take(unread), parts) if len(unread) else ():
+        marks[hits.side][unread[hits.positions]] = hits.keys
+    return found, marks
+
+
+def _by_audio(
+    exclusions: Exclusions, samples: Samples, parts: Parts, fingerprints: Fingerprints, engine: Engine
+) -> tuple[Exclusions, Marks]:
+    previous = samples.context.previous
+    audio = landmarks_from_sources(exclusions.audio, fingerprints, engine.store, coarse=True)
+    audio = landmarks_from_release(audio, previous.release if previous else None)
+    known = pa.concat_tables([audio, find_copies(audio, fingerprints, engine, coarse=True)])
+    keys = np.array([*known["label"].to_pylist(), None], object)
+    return replace(exclusions, audio=audio), {
+        side: keys[same_audio(known, own)] for side, own in parts.items()
+    }
+
+
+def _gained(before: Exclusions, after: Exclusions) -> list[str]:
+    """The rules that have reached more audio."""
+    was, now = (Counter(exclusions.audio["label"].to_pylist()) for exclusions in (before, after))
+    return list(now - was)
+
+
+def _follow_renamed_speakers(
+    found: Exclusions, samples: Samples, table: pa.Table, parts: Parts, heard: Marks
+) -> None:
+    """A withdrawn speaker has a new name if their audio has left the old one, and most of it has the new one.
+
+    A name that holds someone else's released audio is never theirs.
+    """
+    previous = samples.context.previous
+    released = previous.audio if previous and previous.audio is not None else KNOWN.empty_table()
+    seconds: dict[str, Counter[str]] = defaultdict(Counter)  # rule -> name -> seconds of its audio
+    others: set[str] = set()
+    for side, stretches in parts.items():
+        for name in (name for name in table.column_names if column_name(name) == f"speaker{side.lower()}"):
+            known = same_audio(released, stretches) >= 0
+            rows = rows_in(table[name], pc.subtract(stretches["end_s"], stretches["start_s"]))
+            for (speaker, length_s), key, was_released in zip(rows, heard[side], known, strict=True):
+                if speaker is not None and key:
+                    seconds[key][rule_hash("speaker", speaker)] += length_s
+                elif speaker is not None and was_released:
+                    others.add(rule_hash("speaker", speaker))
+    totals: Counter[str] = Counter()
+    for key, start_s, end_s, _ in set(
+        rows_in(*found.audio.select(["label", "start_s", "end_s", "pcm"]).columns)
+    ):
+        totals[key] += end_s - start_s if end_s < WHOLE_S else 0
+    for key, names in seconds.items():
+        rule, (name, length_s) = found.rules[key], names.most_common(1)[0]
+        moved = rule.column == "speaker" and not rule.values & names.keys()
+        if moved and name not in others and length_s > totals[key] / 2:
+            rule.values = rule.values - others | {name}
+
+
+def _from_format_1(found: Exclusions, samples: Samples, table: pa.Table, parts: Parts) -> Exclusions:
+    """Turn the file names and frames of format 1 into audio, where the source still has those files."""
+    if not any(rule.files or rule.stretches for rule in found.rules.values()):
+        return found
+    rows: list[tuple[object, ...]] = []
+    files: dict[str, tuple[int, int]] = {}
+    for side, stretches in parts.items():
+        own = np.ones(len(samples), bool)
+        if (
+            samples.sample_type != CLIPS
+        ):  # in a table of pairs, format 1 listed an innocent partner's file too
+            row_a, row_b = (samples.numbers(SOURCE_ROW.of(part)) for part in parts)
+            own = (row_a != row_b) | np.asarray(pc.equal(table["fileA"], table["fileB"]))
+        named = rows_in(
+            table[f"file{side}"], table[f"file_rate{side}"], stretches["recording"], at=np.flatnonzero(own)
+        )
+        files |= {hashed_id("file", name): (rate, recording) for name, rate, recording in named if recording}
+    for key, rule in found.rules.items():
+        for name, start, end in (*rule.stretches, *((name, 0, np.inf) for name in rule.files)):
+            if name in files:
+                rate, recording = files[name]
+                rows.append((recording, -1, start / rate, min(end / rate, WHOLE_S), 0, key, b""))
+                rule.values = set() if rule.column in ("uid", "file") else rule.values
+        rule.files, rule.stretches = set(), {stretch for stretch in rule.stretches if stretch[0] not in files}
+    audio = pa.Table.from_pylist([dict(zip(KNOWN.names, row, strict=True)) for row in rows], KNOWN)
+    return replace(found, audio=merged([found.audio, audio]))
+
+
+def _rows(samples: Samples, marks: Marks) -> tuple[frozenset[int], frozenset[int]]:
+    """The source's rows of which every part is removed, and those of which only some are."""
+    rows = {side: samples.numbers(SOURCE_ROW.of(side)) for side in marks}
+    gone, staying = set(), set()
+    for own in rows.values():
+        # One row of a table of pairs names both parts, and is of no use with one.
+        alone = np.any([marks[other] & (rows[other] == own) for other in rows], axis=0)
+        gone |= set(own[alone & ~np.isnan(own)].astype(int).tolist())
+        staying |= set(own[~alone & ~np.isnan(own)].astype(int).tolist())
+    return frozenset(gone - staying), frozenset(gone & staying)
+
+
+def _in_rows(samples: Samples, rows: frozenset[int]) -> np.ndarray:
+    sides = (samples.numbers(SOURCE_ROW.of(side)) for side in samples.sample_type.parts)
+    return np.asarray(np.any([np.isin(own, list(rows)) for own in sides], axis=0))
+
+
+def _counts(samples: Samples, columns: np.ndarray, mask: np.ndarray) -> dict[str, tuple[int, float]]:
+    seconds = np.nan_to_num(samples.seconds()) if mask.any() else np.zeros(len(samples))
+    own = {column: mask & (columns == column) for column in set(columns[mask])}
+    return {column: (int(rows.sum()), float(seconds[rows].sum())) for column, rows in own.items()}
+
+
+def _added(*counts: Mapping[str, tuple[int, float]]) -> dict[str, tuple[int, float]]:
+    found: dict[str, tuple[int, float]] = {}
+    for column, (count, seconds) in sorted(item for some in counts for item in some.items()):
+        earlier = found.get(column, (0, 0.0))
+        found[column] = earlier[0] + count, round(earlier[1] + seconds, 3)
+    return found
+
+
+def filtered_out(exclusions: Exclusions | None) -> dict[str, tuple[int, float]]:
+    """By a filter's column: the count and the seconds of the samples that it removed without a trace."""
+    return _added(exclusions.filtered, exclusions.filtered_clips) if exclusions else {}
