@@ -68,13 +68,13 @@ def write_pairs(folder, count=12, *, tasks=3, seconds=0.8):
     return rows
 
 
-def write_recordings(folder, speakers=4, takes=3, *, seconds=1.6):
+def write_recordings(folder, speakers=4, takes=3, *, seconds=1.6, seed=0):
     """A folder of recordings with its metadata.csv. Returns the rows."""
     rows = []
     for voice in range(speakers):
         for take in range(takes):
             name = f"s{voice}/{take}.wav"
-            write_audio(folder / name, speech(seconds + 0.25 * take, 100 * voice + take, voice=voice))
+            write_audio(folder / name, speech(seconds + 0.25 * take, seed + 100 * voice + take, voice=voice))
             rows.append({"file_name": name, "speaker": f"s{voice}", "text": f"sentence number {take}"})
     write_csv(folder / "metadata.csv", rows)
     return rows

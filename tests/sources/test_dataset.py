@@ -1,7 +1,6 @@
 import hashlib
 import io
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -175,7 +174,7 @@ def test_a_score_is_a_label_only_when_the_recipe_says_so(tmp_path):
 
 def test_an_audio_folder_takes_its_columns_from_its_metadata(tmp_path):
     write_recordings(tmp_path / "theirs/train", 1, 2, seconds=0.6)
-    shutil.copytree(tmp_path / "theirs/train", tmp_path / "theirs/dev")
+    write_recordings(tmp_path / "theirs/dev", 1, 2, seconds=0.6, seed=50)
     found = sorted((row["split"], row["file"], row["text"]) for row in built_from(tmp_path, "clips")[0])
     folders = {"train": "train", "validation": "dev"}
     assert found == [(s, f"{folders[s]}/s0/{n}.wav", f"sentence number {n}") for s in folders for n in (0, 1)]

@@ -92,7 +92,8 @@ def test_a_segment_of_the_source_stays_where_it_fits_and_is_cut_within_its_bound
 def test_without_segment_long_clips_are_named(tmp_path):
     write_audio(tmp_path / "raw/long.wav", np.tile(chords(1), 31))
     assert any(
-        "long.wav, 31 s" in note and "segment: {}" in note for note in run(tmp_path, LongClips)[1].notes
+        "long.wav, 31 s" in note and "segment: {}" in note
+        for note in run(tmp_path, LongClips)[1].summary.notes
     )
 
 

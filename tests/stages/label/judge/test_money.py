@@ -37,7 +37,7 @@ def bill(server):
 
 def test_spending_counts_text_audio_and_thinking(judged, server, kind):
     server.thinking = 3000
-    note = judged(2, kind).notes[0]
+    note = judged(2, kind).record.summary.notes[0]
     assert float(re.search(r"\$([\d.]+)", note)[1]) == pytest.approx(bill(server), abs=5e-5)
 
 
