@@ -9,6 +9,7 @@ from typing import Any
 
 from seamline.errors import InputError
 from seamline.io.files import FileTree, is_audio
+from seamline.io.markup import plural
 from seamline.io.tables import workbook
 from seamline.io.tables.reader import SUFFIXES, find_header, is_one_object, read_table
 from seamline.io.tables.text import read_head
@@ -98,8 +99,8 @@ def _found(listing: Listing) -> str:
         facts.append(f"texts: {texts}")
     if listing.has_splits:
         facts.append(f"splits: {', '.join(sorted({split_name(row['split']) for row in rows}))}")
-    segments = f"{len(rows)} segment{'s' * (len(rows) != 1)} of " if cut else ""
-    what = f"{segments}{files} recording{'s' * (files != 1)} ({'; '.join(facts)})"
+    segments = f"{plural(len(rows), 'segment')} of " if cut else ""
+    what = f"{segments}{plural(files, 'recording')} ({'; '.join(facts)})"
     layout = listing.corpus.layout
     return what if layout == "folders" else f"{what}, as {READERS[layout].title}"
 

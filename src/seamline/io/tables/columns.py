@@ -88,4 +88,4 @@ def from_values(raw: Sequence[Any], text: bool) -> Column:
             return "integer", values
         if kinds in ({float}, {int, float}) and largest < 2**53:
             return "number", [None if value is None else float(value) for value in values]
-    return "string", [each if each is None or isinstance(each, str) else json.dumps(each) for each in values]
+    return "string", [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in values]

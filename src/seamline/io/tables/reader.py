@@ -243,7 +243,7 @@ def _parquet(path: Path, namer: Namer) -> tuple[Cells, list[int]]:
 
     try:
         with path.open("rb") as raw, pq.ParquetFile(raw) as file:
-            if binary := [each.name for each in file.schema_arrow if "binary" in str(each.type)]:
+            if binary := [column.name for column in file.schema_arrow if "binary" in str(column.type)]:
                 raise InputError(
                     f"{path} holds bytes in {', '.join(binary)}. For embedded audio, "
                     "use the source kind `dataset`."
@@ -270,16 +270,16 @@ def cell_fault(cell: str) -> str | None:
 
 def _check_cells(table: Table) -> None:
     problems = [
-        f"the column name {each.name[:40]!a} {fault}"
-        for each in table.fields
-        if (fault := cell_fault(each.name))
+        f"the column name {column.name[:40]!a} {fault}"
+        for column in table.fields
+        if (fault := cell_fault(column.name))
     ]
     problems += [
-        f"{table.place(index)}: {each.name} {fault}"
-        for each in table.fields
-        if each.type == "string"
+        f"{table.place(index)}: {column.name} {fault}"
+        for column in table.fields
+        if column.type == "string"
         for index, row in enumerate(table.rows)
-        if row[each.name] and (fault := cell_fault(row[each.name]))
+        if row[column.name] and (fault := cell_fault(row[column.name]))
     ]
     if problems:
         raise InputError(f"{table.path} has cells that cannot be used:", problems)

@@ -53,7 +53,7 @@ class _Loader(yaml.SafeLoader):
             return 1
         children = node.value
         if isinstance(node, yaml.MappingNode):
-            children, seen = [each for pair in node.value for each in pair], set()
+            children, seen = [child for pair in node.value for child in pair], set()
             for key, _ in node.value:
                 if not isinstance(key, yaml.ScalarNode):
                     raise yaml.MarkedYAMLError(problem="a key must be text", problem_mark=key.start_mark)
