@@ -6,6 +6,7 @@ import pytest
 
 import seamline
 from seamline.errors import InputError
+from seamline.io.files import FileTree
 from seamline.sources.mustard import find_annotations, read_annotations
 from support import cli, speech
 
@@ -91,4 +92,4 @@ def test_bad_annotations(tmp_path, text, message):
 def test_other_json_is_not_taken_for_annotations(tmp_path):
     (tmp_path / "info.json").write_text('{"name": {"en": "x"}}')
     (tmp_path / "lines.json").write_text("{}\n{}\n")
-    assert find_annotations(tmp_path) is None
+    assert find_annotations(FileTree.of(tmp_path)) is None

@@ -39,7 +39,7 @@ def audit_dataset(
     asr = _asr(spot_check, asr_model)
     files = [files] if isinstance(files, str) else list(files)
     with Engine(Path(cache) if cache else None, workers) as engine:
-        tree = open_dataset(location := as_location(dataset), None, engine.store)
+        tree = open_dataset(location := as_location(dataset), engine.store)
         try:
             found = survey(tree, config, files)
             contents = read(found, Inspect(), engine)

@@ -38,14 +38,14 @@ class Replay:
     replayed: int = 0
     not_repeated: list[str] = field(default_factory=list)
 
-    def problems(self, folder: Path, pins: Pins) -> Iterator[str]:
+    def problems(self, tree: FileTree, pins: Pins) -> Iterator[str]:
         uses, pinned = defaultdict(list), {name for name, _ in pins.items()}
         for side in self.provenance.sample_type.parts:
             for uid, name in zip(self.manifest.uids, self.manifest.column(f"file{side}"), strict=True):
                 uses[name].append((uid, side))
         if inside := sum(len(parts) for name, parts in uses.items() if name not in pinned):
             self.not_repeated.append(f"sources: {inside} parts come from no audio file of their own")
-        tree, files = FileTree.of(folder), sorted(uses.keys() & pinned)
+        files = sorted(uses.keys() & pinned)
         with progress.bar("Replaying sources", len(files)) as advance:
             for name in files:
                 try:

@@ -71,7 +71,7 @@ def dry_run(run: Build, engine: Engine) -> dict[str, Any]:
     context, source = run.context, run.context.settings(Sources)
     assert source
     record: Record = (estimated := ListingBuilder(context))
-    size, tasks, found = source.estimate(estimated), None, None
+    size, tasks, found = source.estimate(estimated, engine.store), None, None
     if size is None:  # audio on disk: reading it finds every bad file now, and the build will reuse the work
         found = run.run(engine, through=Ingest).within("candidates")
         size, record = Estimate(len(found), float(found.seconds().mean())), found.record

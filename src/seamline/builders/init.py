@@ -4,22 +4,36 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from seamline.audio.decode import SUFFIXES
 from seamline.builders import curation
+from seamline.engine.store import Store, default_cache
 from seamline.errors import InputError, is_installed
-from seamline.io.files import FileTree, is_release
+from seamline.io.files import FileTree, is_audio
+from seamline.io.files.archives import SUFFIX, is_archive
+from seamline.io.files.tree import absolute
 from seamline.io.markup import terminal
 from seamline.licenses import license_id
 from seamline.models.asr import Language
 from seamline.sample_types import SAMPLE_TYPES
 from seamline.services.hub.remote import is_address, parse_address
+from seamline.services.locations import (
+    Location,
+    Missing,
+    above,
+    as_location,
+    below,
+    name_of,
+    open_tree,
+    shown,
+)
 from seamline.sources.advice import Advice, advise, lists_recordings
 from seamline.sources.foreign.survey import kind_of
+from seamline.sources.foreign.tars import TarKind, tar_kind
 from seamline.sources.layouts.audiofolder import is_table
 from seamline.sources.mustard import find_annotations
 from seamline.sources.pairs import read_pairs
@@ -63,31 +77,49 @@ def _source_lines(advice: Advice, home: Path) -> Iterator[str]:
             yield f"  {mark}{key}: {_value(value, home)}{remark}"
 
 
-def _holds_shards(source: Path) -> bool:
-    if source.is_file():
-        return kind_of(source.name) in ("tar", "arrow")
-    tree = FileTree.of(source)
-    return is_release(source) or (not tree.audio and any(kind_of(name) in _SHARDS for name in tree.others))
+def _holds_shards(tree: FileTree) -> bool:
+    if tree.chosen:
+        return kind_of(tree.chosen) in ("tar", "arrow")
+    if tree.is_release or tree.audio:
+        return tree.is_release
+    shards, archives = [name for name in tree if kind_of(name) in _SHARDS], list(filter(is_archive, tree))
+    tars = [name for name in shards if is_archive(name) and not tree[name].needs_download]
+    if archives and (not shards or (tars and tar_kind(tree, tars[0]) is TarKind.CORPUS)):
+        raise InputError(f"{tree.location} holds archives, and no audio. Give one of them:", archives)
+    return bool(shards)
 
 
-def _look(source: Path, builder: str | None, language: str | None) -> tuple[str, str, Advice]:
+def _open(source: Location) -> FileTree:
+    def is_shard(tree: FileTree) -> bool:
+        return tar_kind(tree, str(tree.chosen), to_the_end=False) is TarKind.SHARD
+
+    try:
+        return open_tree(source, Store(default_cache()), is_shard=is_shard)
+    except Missing as error:
+        raise InputError(f"{error.message} Give a folder of audio, or a table of pairs.") from None
+
+
+def _look(
+    source: Location, tree: FileTree, builder: str | None, language: str | None
+) -> tuple[str, str, Advice]:
     """The builder, the source's kind, and its keys with what was found."""
-    if not source.exists():
-        raise InputError(f"{source} does not exist. Give a folder of audio, or a table of pairs.")
-    if builder != "transitions" and (annotations := find_annotations(source)):
-        return "clips", "mustard", Advice({"path": annotations}, "annotations in MUStARD's layout")
+    if builder != "transitions" and (annotations := find_annotations(tree)):
+        path = annotations if tree.root else source
+        return "clips", "mustard", Advice({"path": path}, "annotations in MUStARD's layout")
     builder = builder or "transitions"
-    if _holds_shards(source):
+    if _holds_shards(tree):
         return builder, "dataset", Advice({"path": source}, "a dataset in shards")
-    if source.is_file() and source.suffix.lower() in SUFFIXES:
-        raise InputError(f"{source} is one audio file. Give the folder that holds your recordings.")
-    if builder != "clips" and (source / "pairs.csv").is_file() and not any(map(is_table, os.listdir(source))):  # noqa: PTH208
-        source = source / "pairs.csv"
-    if source.is_dir():
-        return builder, "recordings", advise(source, None, language, builder == "clips")
-    if builder != "clips" and source.stem.lower() != "metadata" and not lists_recordings(source):
-        return builder, "pairs", Advice({"path": source}, f"{len(read_pairs(source).rows)} pairs")
-    return builder, "recordings", advise(source.parent, source, language, builder == "clips")
+    if tree.chosen and is_audio(tree.chosen):
+        raise InputError(f"{shown(source)} is one audio file. Give the folder that holds your recordings.")
+    folder = above(source) if tree.chosen else source
+    top = [] if tree.chosen else [name for name in tree.others if "/" not in name]
+    if builder != "clips" and "pairs.csv" in top and not any(map(is_table, top)):
+        tree = replace(tree, chosen="pairs.csv")
+    table = tree.chosen
+    if table and builder != "clips" and Path(table).stem.lower() != "metadata" and not lists_recordings(tree):
+        pairs = f"{len(read_pairs(tree.path(table)).rows)} pairs"
+        return builder, "pairs", Advice({"path": below(folder, table)}, pairs)
+    return builder, "recordings", advise(tree, folder, language, builder == "clips")
 
 
 def init(
@@ -115,7 +147,8 @@ def init(
         language = language and TypeAdapter(Language).validate_python(language)
     except ValueError:
         raise InputError(f"--language is a code such as en or de, not {language!r}.") from None
-    origin = Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps the name that the user gave it)
+    origin = as_location(source)
+    origin = absolute(origin) if isinstance(origin, Path) else origin
     if is_address(str(source)):
         stem = parse_address(str(source))[0].split("/")[-1]
         builder, kind, advice = (
@@ -124,8 +157,9 @@ def init(
             Advice({"path": str(source)}, "a Hub address"),
         )
     else:
-        builder, kind, advice = _look(origin, builder, language)
-        stem = origin.stem if kind == "pairs" else origin.name if origin.is_dir() else origin.parent.name
+        builder, kind, advice = _look(origin, tree := _open(origin), builder, language)
+        stem = SUFFIX.sub("", name_of(above(origin) if tree.chosen and kind != "pairs" else origin))
+        stem = Path(stem).stem if kind == "pairs" else stem
     name = "-".join(filter(None, [re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:80], builder]))
     recipe = Path(output or f"{name}.yaml")
     speaker, encoder, extras = _MODELS[models]

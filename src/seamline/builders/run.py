@@ -10,6 +10,7 @@ from seamline.builders.dry_run import dry_run as forecast
 from seamline.builders.recipe import load_recipe
 from seamline.engine.runner import Engine
 from seamline.release import staging
+from seamline.services.locations import as_location
 
 PathLike = str | os.PathLike[str]
 
@@ -41,7 +42,7 @@ def build(
     """Build a recipe into `output` (by default `shards/<name>`), and return what `build --json` prints."""
     loaded = load_recipe(Path(recipe))
     folder = Path(output or Path("shards", loaded.name)).resolve()
-    audio_folder = Path(sources) if sources else None
+    audio_folder = as_location(sources) if sources else None
     start = partial(
         loaded.start, skip_bad=skip_bad, audio_folder=audio_folder, output=folder, trust_code=trust_code
     )

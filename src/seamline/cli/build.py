@@ -78,7 +78,7 @@ def build(
         str | None, typer.Option(metavar="ADDR", help="Run the steps on this Dask cluster.")
     ] = None,
     sources: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the source audio lies now.")
+        str | None, typer.Option(metavar="PATH", help="The folder, archive or URL of the source audio now.")
     ] = None,
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Leave bad files out, and record them.")

@@ -14,7 +14,7 @@ app = App()
 @app.command()
 def init(
     source: Annotated[
-        Path, typer.Argument(help="A corpus or folder of audio, a manifest, or a table of pairs.")
+        str, typer.Argument(help="A folder, archive or URL of audio, a manifest, or a table of pairs.")
     ],
     license: Annotated[
         str, typer.Option(metavar="ID", help="The audio's licence, such as cc-by-4.0, or unknown.")

@@ -54,7 +54,7 @@ def check(
     cache: Cache = None,
     workers: Workers = None,
     sources: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the source audio lies now.")
+        str | None, typer.Option(metavar="PATH", help="The folder, archive or URL of the source audio now.")
     ] = None,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave bad files out.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ask, and pay, again for stored answers.")] = False,

@@ -28,7 +28,7 @@ def main(
         typer.Option(metavar="FILE", help="Who may have signed it: an allowed_signers file or a public key."),
     ] = None,
     sources: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also check the source files in this folder.")
+        str | None, typer.Option(metavar="PATH", help="Also check the sources, in a folder, archive or URL.")
     ] = None,
     deep: Annotated[
         bool,

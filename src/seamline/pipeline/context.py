@@ -26,7 +26,7 @@ class Context:
     min_clip_s: float = 0  # `segment.min_s`
 
     output: Path = Path()
-    audio_folder: Path | None = None  # --sources
+    audio_folder: Path | str | None = None  # --sources. A URL is a string
     skip_bad: bool = False
     trust_code: bool = False
     dry_run: bool = False

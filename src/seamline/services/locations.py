@@ -76,6 +76,13 @@ def below(location: Location, name: str) -> Location:
     return f"{path.rstrip('/')}/{quote(name) if path.lower().startswith('http') else name}{query}"
 
 
+def above(location: Location) -> Location:
+    if isinstance(location, Path):
+        return location.parent
+    path, query = _path_and_query(location)
+    return f"{path.rstrip('/').rpartition('/')[0]}/{query}"
+
+
 def needs_of(location: Location) -> list[Need]:
     if isinstance(location, Path):
         return []

@@ -1,10 +1,8 @@
 """What `init` makes of a folder of speech: the keys of its `source`, and what to tell the user."""
 
-import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from seamline.errors import InputError
@@ -13,6 +11,7 @@ from seamline.io.markup import plural
 from seamline.io.tables import workbook
 from seamline.io.tables.reader import SUFFIXES, find_header, is_one_object, read_table
 from seamline.io.tables.text import read_head
+from seamline.services.locations import Location, below
 from seamline.sources.layouts import recognise
 from seamline.sources.layouts.audiofolder import is_table
 from seamline.sources.layouts.corpus import READERS, some
@@ -34,11 +33,12 @@ class Advice:
     offers: dict[str, Any] = field(default_factory=dict)  # keys to write as comments, for the user to accept
 
 
-def lists_recordings(table: Path) -> bool:
-    """Whether a file is a table or a manifest of single recordings, as against one of pairs."""
+def lists_recordings(tree: FileTree) -> bool:
+    """Whether the chosen file lists single recordings, as against pairs."""
+    table = tree.path(str(tree.chosen))
     if find_header(table, ["partA", "partB"]):
         return False
-    return bool(find_header(table, FILES)) or recognise(FileTree.of(table.parent, table), {}) != "audiofolder"
+    return bool(find_header(table, FILES)) or recognise(tree, {}) != "audiofolder"
 
 
 def _table(tree: FileTree) -> str | None:
@@ -105,18 +105,17 @@ def _found(listing: Listing) -> str:
     return what if layout == "folders" else f"{what}, as {READERS[layout].title}"
 
 
-def advise(
-    folder: Path, metadata: Path | None = None, language: str | None = None, clips: bool = False
-) -> Advice:
-    tree, columns = FileTree.of(folder, metadata), {}
+def advise(tree: FileTree, folder: Location, language: str | None = None, clips: bool = False) -> Advice:
+    """`folder` is where the tree lies, for the recipe."""
+    columns = {}
     layout = recognise(tree, {}, language)
     may_have_table = layout in ("audiofolder", "table", "transcripts", "folders")
     if may_have_table and (table := _table(tree)) and _is_audiofolder(tree, layout, table):
         layout, columns = "audiofolder", _columns(tree, table)
-        metadata = metadata or (None if is_table(table) else folder / table)
+        tree = tree if is_table(table) else replace(tree, chosen=table)
     # To name the layout `folders` is to say that no transcript is wanted, and only the user can say that.
     named = None if layout == "folders" else layout
-    listed = partial(list_folder, folder, metadata, named, columns, language=language, check=False)
+    listed = partial(list_folder, tree, None, named, columns, language=language, check=False)
     listing = listed()
     rows = [entry.row for entry in listing.entries]
     # Not for transitions, whose truth columns would then claim that two files' voices are two people.
@@ -125,7 +124,7 @@ def advise(
     keys = {
         "path": folder,
         "layout": named if listing.unread_transcripts else layout,
-        "metadata": metadata,
+        "metadata": tree.chosen and below(folder, tree.chosen),
         "columns": columns,
         "speakers": None if listing.speakers == UNKNOWN else listing.speakers,
         "splits": listing.guessed_splits,
@@ -149,7 +148,7 @@ def advise(
 def _notes(listing: Listing) -> Iterator[str]:
     yield from listing.notes
     names = dict.fromkeys(entry.row["file_name"] for entry in listing.entries)
-    if missing := [name for name in names if not os.access(listing.folder / name, os.F_OK)]:
+    if missing := [name for name in names if not listing.tree.has(name)]:
         yield f"Listed files are missing, so the build will stop: {some(missing, 3)}."
     if listing.unlisted:
         yield f"These audio files are not listed, and will be left out: {some(listing.unlisted, 3)}."

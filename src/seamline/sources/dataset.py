@@ -1,21 +1,24 @@
-"""The `dataset` source: someone else's dataset, on the Hub or in local shards, pinned to its bytes."""
+"""The `dataset` source: someone else's dataset, wherever it lies, pinned to its bytes."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.io import markup
 from seamline.io.canonical import to_json_lines
 from seamline.io.files import FileTree
-from seamline.io.tables.reader import read_table
 from seamline.models.location import Revision
 from seamline.sample_types import CLIPS
 from seamline.services.hub.remote import is_address, parse_address
-from seamline.settings import Need, OneOrSeveral, RecipePath, beside_recipe
-from seamline.sources.files import HASHES
+from seamline.services.locations import RecipeLocation, below, name_of, needs_of, reach, shown
+from seamline.settings import Need, OneOrSeveral, RecipePath
+from seamline.sources.files import HASHES, guess_size, read_pins
 from seamline.sources.foreign.columns import Role
 from seamline.sources.foreign.files import open_dataset
 from seamline.sources.foreign.labels import ImportedLabels
@@ -26,24 +29,11 @@ from seamline.sources.layouts import LayoutName
 from seamline.sources.source import SOURCES, Estimate, Source
 from seamline.sources.specs import ListingBuilder, SourceListing
 
-# For a dry run, which downloads no audio: 16 kHz speech as FLAC, in clips of a usual length.
-_BYTES_PER_S, _USUAL_CLIP_S = 20_000, 10
-
-
-def _location(value: str, info: pydantic.ValidationInfo) -> str:
-    if not is_address(value):
-        return str(beside_recipe(value, info))
-    try:
-        parse_address(value)
-    except InputError as error:
-        raise ValueError(error.message) from None
-    return value.strip()
-
 
 @SOURCES.register("dataset")
 class Dataset(Source):
     kind: Literal["dataset"] = "dataset"
-    path: Annotated[str, pydantic.AfterValidator(_location)]
+    path: RecipeLocation
     revision: Revision | None = None
     config: str | None = None
     files: Annotated[tuple[str, ...], OneOrSeveral] = ()
@@ -54,33 +44,39 @@ class Dataset(Source):
 
     @pydantic.model_validator(mode="after")
     def _one_revision(self) -> Self:
-        if self.revision and not is_address(self.path):
+        if self.revision and not self._on_hub:
             raise ValueError("`revision` is for a path such as hf://datasets/owner/name")
-        if self.revision and parse_address(self.path)[1] not in (None, self.revision):
+        if self.revision and parse_address(str(self.path))[1] not in (None, self.revision):
             raise ValueError("`path` and `revision` name two revisions; keep one")
         return self
 
-    def needs(self) -> list[Need]:
-        return [Need("service", f"the Hub, for {self.path}")] if is_address(self.path) else []
+    @property
+    def _on_hub(self) -> bool:
+        return isinstance(self.path, str) and is_address(self.path)
 
-    def estimate(self, out: ListingBuilder) -> Estimate | None:
-        if not is_address(self.path):
+    def needs(self) -> list[Need]:
+        return needs_of(self.path)
+
+    def estimate(self, out: ListingBuilder, store: Store) -> Estimate | None:
+        if isinstance(location := out.context.audio_folder or self.path, Path):
             return None
-        found = survey(open_dataset(self.path, self.revision, None), self.config, self.files, self.layout)
-        seconds = sum(shard.file.size for shard in found.shards) / _BYTES_PER_S
+        home = None if is_address(location) else reach(location, store)[0]
+        if home and home.chosen and home[home.chosen].needs_download:
+            return guess_size(out, shown(location), home[home.chosen].size)
+        found = survey(self._open(out, store), self.config, self.files, self.layout, hashed=False)
+        if not any(shard.file.needs_download for shard in found.shards):
+            return None
         counted = sum(found.card.counts(found.config).values()) if found.whole else 0
-        count = counted or max(len(found.shards), round(seconds / _USUAL_CLIP_S))
-        out.summary.notes.append(
-            f"The size of {found.tree.location} is a rough guess from its card and its bytes."
-        )
-        if out.sample_type == CLIPS:
-            return Estimate(count, seconds / count)
-        if "partA" in found.card.prose:  # pairs, whose joins hold the audio a second time
-            return Estimate(count, seconds / count / 2)
-        return Estimate(3 * count, seconds / count)  # three arms for each recording
+        counted = len(found.loose.entries) if found.loose else counted
+        size = guess_size(out, found.tree.location, sum(shard.file.size for shard in found.shards), counted)
+        if (
+            out.sample_type != CLIPS and "partA" in found.card.prose
+        ):  # pairs, whose joins hold the audio again
+            return Estimate(size.candidates // 3, size.seconds_each / 2)
+        return replace(size, candidates=max(size.candidates, len(found.shards)))
 
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
-        found = survey(self._open(engine, out.context.audio_folder), self.config, self.files, self.layout)
+        found = survey(self._open(out, engine.store), self.config, self.files, self.layout)
         hashes = found.pins()
         self._check_pins(found.tree, hashes)
         contents = read(found, Unpack(), engine)
@@ -89,30 +85,38 @@ class Dataset(Source):
         self._describe(out, found, resolved)
         return out.finish(specs)
 
-    def _open(self, engine: Engine, audio_folder: Path | None) -> FileTree:
-        if audio_folder is None:
-            return open_dataset(self.path, self.revision, engine.store)
-        if is_address(self.path) and not (self.revision and self.hashes):
+    def _pinned(self) -> Mapping[str, str | None]:
+        return read_pins(self.hashes) if isinstance(self.hashes, Path) else self.hashes or {}
+
+    def _open(self, out: ListingBuilder, store: Store) -> FileTree:
+        expected = next(iter(self._pinned()), None)
+        if (copy := out.context.audio_folder) is None:
+            return open_dataset(self.path, store, self.revision, expected)
+        if self._on_hub and not (self.revision and self.hashes):
             raise InputError("--sources can stand in for the Hub only where `revision` and `hashes` are set.")
-        one_shard = not is_address(self.path) and kind_of(self.path) and audio_folder.is_dir()
-        return open_dataset(audio_folder / Path(self.path).name if one_shard else audio_folder)
+        # The recipe names one shard, and --sources may be the folder that holds it.
+        if not self._on_hub and kind_of(shard := name_of(self.path)):
+            home = reach(copy, store)[0]
+            copy = below(copy, shard) if not home.chosen and home.has(shard) else copy
+        return open_dataset(copy, store, expected=expected)
 
     def _check_pins(self, tree: FileTree, now: dict[str, str]) -> None:
         if self.hashes is None:
             return
-        pinned = self.hashes
-        if isinstance(pinned, Path):
-            table = read_table(pinned, required=("file", "sha256"), text=("file", "sha256"))
-            pinned = {row["file"]: row["sha256"] or "" for row in table.rows}
-            if tree.root and (tree.root / "inputs" / HASHES).resolve() == table.path.resolve():
-                raise InputError("The source dataset is not in the release. Give its folder with --sources.")
+        pinned = self._pinned()
+        if (
+            tree.root
+            and isinstance(self.hashes, Path)
+            and (tree.root / "inputs" / HASHES).resolve() == self.hashes.resolve()
+        ):
+            raise InputError("The source dataset is not in the release. Give its folder with --sources.")
         problems = [f"{name}: missing, or no longer read" for name in pinned if name not in now]
         problems += [
             f"{name}: changed (it is {digest}; pinned: {pinned[name]})"
             if name in pinned
             else f"{name}: not pinned"
             for name, digest in now.items()
-            if pinned.get(name, "").lower() != digest
+            if (pinned.get(name) or "").lower() != digest
         ]
         if problems:
             raise InputError(
@@ -122,10 +126,10 @@ class Dataset(Source):
             )
 
     def _describe(self, out: ListingBuilder, found: Survey, resolved: dict[str, Any]) -> None:
-        """A local dataset goes by no name, since the release must not depend on where it lies."""
+        """Off the Hub, a dataset goes by no name, since the release must not depend on where it lies."""
         tree, declared = found.tree, found.card.license
-        if is_address(self.path):
-            name = path = f"hf://datasets/{parse_address(self.path)[0]}"
+        if self._on_hub:
+            name = path = f"hf://datasets/{parse_address(str(self.path))[0]}"
             revision = tree.commit if tree.repo else self.revision
             origin = f"{markup.code(name)} at commit {markup.code(revision)}"
         else:

@@ -1,7 +1,9 @@
-"""Source files on disk: find them, hash them, and hold them to the hashes that a release recorded."""
+"""Source files: find them, hash them, and hold them to the hashes that a release recorded."""
 
 import os
 import posixpath
+import random
+from abc import abstractmethod
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,29 +18,47 @@ from seamline.io.canonical import to_json_lines
 from seamline.io.files import FileTree
 from seamline.io.markup import terminal
 from seamline.io.tables.reader import read_table
-from seamline.settings import RecipePath
-from seamline.sources.source import Source
+from seamline.sample_types import CLIPS
+from seamline.services.locations import Location, RecipeLocation, is_packed, needs_of, open_tree, reach, shown
+from seamline.settings import Need, RecipePath
+from seamline.sources.source import Estimate, Source
 from seamline.sources.specs import ListingBuilder, SourceFile
 
 HASHES = "sources.jsonl"
 MISSING = "missing: no such file"
+_BYTES_PER_S, _USUAL_CLIP_S = 20_000, 10  # 16 kHz speech as FLAC, in clips of a usual length
+_MEASURED = 50  # files, since a web server has to be asked for each size
 
 
-def relative_names(notes: list[str], folder: Path, typed: Iterable[str]) -> tuple[Path, dict[str, str]]:
-    """The folder that names are relative to, and the name of each path in a table. None is absolute."""
-    tree = FileTree.of(folder)
-    names = {each: tree.find(each) for each in dict.fromkeys(typed)}
-    for each, name in names.items():
+def relative_names(notes: list[str], tree: FileTree, typed: Iterable[str]) -> tuple[FileTree, dict[str, str]]:
+    """The tree that names are relative to, and the name of each path in a table. None is absolute."""
+    names = {path: tree.find(path) for path in dict.fromkeys(typed)}
+    for path, name in names.items():
         if name[1:3] == ":/" and not Path(name).is_absolute():
-            raise InputError(f"{each} is a path on a Windows drive. Write paths relative to the table.")
+            raise InputError(f"{path} is a path on a Windows drive. Write paths relative to the table.")
     if not any(map(os.path.isabs, names.values())):
-        return folder, names
-    whole = {each: os.path.normpath(Path(folder.absolute(), name)) for each, name in names.items()}
-    base = Path(os.path.normpath(folder.absolute()))
-    if not all(Path(path).is_relative_to(base) for path in whole.values()):
-        base = Path(os.path.commonpath([posixpath.dirname(path) for path in whole.values()]))
+        return tree, names
+    if not (base := tree.root):  # the paths are those from before it was packed or uploaded
+        return tree, {path: tree.locate(name, "") if name[0] == "/" else name for path, name in names.items()}
+    whole = {path: os.path.normpath(base / name) for path, name in names.items()}
+    if not all(Path(file).is_relative_to(base) for file in whole.values()):
+        base = Path(os.path.commonpath([posixpath.dirname(file) for file in whole.values()]))
         notes.append(f"Source names are relative to {base}: give that folder to --sources.")
-    return base, {each: Path(path).relative_to(base).as_posix() for each, path in whole.items()}
+        tree = FileTree.of(base)
+    return tree, {path: Path(file).relative_to(base).as_posix() for path, file in whole.items()}
+
+
+def read_pins(table: Path) -> dict[str, str | None]:
+    rows = read_table(table, required=("file", "sha256"), text=("file", "sha256")).rows
+    return {row["file"]: row["sha256"] for row in rows}
+
+
+def guess_size(out: ListingBuilder, location: str, size: int, count: int = 0) -> Estimate:
+    """Of `count` clips that take `size` bytes in all, which a dry run must not download."""
+    seconds = size / _BYTES_PER_S
+    count = count or max(1, round(seconds / _USUAL_CLIP_S))
+    out.summary.notes.append(f"The size of {location} is a rough guess, since its audio was not downloaded.")
+    return Estimate(count if out.sample_type == CLIPS else 3 * count, seconds / count)  # three arms each
 
 
 class Hashed(Mapping[str, SourceFile]):
@@ -66,22 +86,61 @@ class Hashed(Mapping[str, SourceFile]):
 
 
 class FileSource(Source):
-    """A source whose audio lies on disk. `hashes` is in a release's recipe, and pins every file."""
+    """A source of audio files. `hashes` is in a release's recipe, and pins every file."""
 
-    path: RecipePath
+    path: RecipeLocation
     hashes: RecipePath | None = None
 
-    def hashed(self, out: ListingBuilder, store: Store, folder: Path, names: Iterable[str]) -> Hashed:
+    def needs(self) -> list[Need]:
+        return needs_of(self.path)
+
+    def open_folder(self, location: Location, store: Store) -> FileTree:
+        is_plain = isinstance(location, Path) and location.is_dir()
+        pins = read_pins(self.hashes) if self.hashes and not is_plain else {}
+        tree = open_tree(location, store, next(filter(pins.get, pins), None))
+        if tree.chosen:
+            raise InputError(f"{shown(location)} is not a folder of audio, or a zip or a tar of one.")
+        return tree
+
+    def locations(self, out: ListingBuilder) -> list[Location]:
+        """Of what the build will read."""
+        return [out.context.audio_folder or self.path]
+
+    @abstractmethod
+    def named_files(self, out: ListingBuilder, store: Store) -> tuple[FileTree, list[str]]:
+        """The file of each recording or part, found without opening any audio."""
+
+    def estimate(self, out: ListingBuilder, store: Store) -> Estimate | None:
+        if not (urls := [location for location in self.locations(out) if isinstance(location, str)]):
+            return None
+        for url in urls:
+            home = reach(url, store)[0]
+            if is_packed(home) and (archive := home[str(home.chosen)]).needs_download:
+                return guess_size(out, shown(url), archive.size)
+        tree, names = self.named_files(out, store)
+        if (missing := sorted(set(names) - tree.names)) and not (tree.root or out.context.skip_bad):
+            raise InputError(f"These files are listed, and are not in {tree.location}:", missing)
+        files = sorted(tree.names.intersection(names))
+        if not any(tree[name].needs_download for name in files):
+            return None
+        drawn = random.Random(0).sample(files, min(_MEASURED, len(files)))
+        size = sum(tree[name].size for name in drawn) * len(files) // len(drawn)
+        return guess_size(out, tree.location, size, len(names))
+
+    def hashed(self, out: ListingBuilder, store: Store, tree: FileTree, names: Iterable[str]) -> Hashed:
         """Those that cannot be read go into `out.bad`."""
         ordered = sorted(set(names))
         if odd := [terminal(name) for name in ordered if terminal(name) != name or "\\" in name]:
             raise InputError(
                 "These file names are not plain Unicode text, or hold a backslash. Rename them:", odd
             )
-        root, readable, digests, stamps = folder.absolute(), [], bytearray(), array("q")
-        with progress.bar("Hashing sources", len(ordered)) as advance:
+        root, readable, digests, stamps = tree.fetch(ordered), [], bytearray(), array("q")
+        # Only in a local folder may a name lead elsewhere.
+        present = ordered if tree.root else [name for name in ordered if name in tree]
+        out.bad |= {} if tree.root else {name: MISSING for name in ordered if name not in tree}
+        with progress.bar("Hashing sources", len(present)) as advance:
             for name, (found, stamp) in zip(
-                ordered, stamped_hashes(store, (f"{root}/{n}" for n in ordered)), strict=True
+                present, stamped_hashes(store, (f"{root}/{name}" for name in present)), strict=True
             ):
                 if isinstance(found, str):
                     readable.append(name)
@@ -92,19 +151,18 @@ class FileSource(Source):
                     out.bad[name] = MISSING if gone else f"unreadable: {found.strerror}"
                 advance(1)
         files = Hashed(root, readable, bytes(digests), stamps)
-        self._check_pins(ordered, files, folder)
+        self._check_pins(ordered, files, tree.location)
         out.contents.inputs[HASHES] = to_json_lines(
             {"file": name, "sha256": files.sha256(name)} for name in ordered
         )
         return files
 
-    def _check_pins(self, names: list[str], files: Hashed, folder: Path) -> None:
+    def _check_pins(self, names: list[str], files: Hashed, location: str) -> None:
         if self.hashes is None:
             return
         if not files:
-            raise InputError(f"The source audio is not in {folder}. Give its folder with --sources.")
-        table = read_table(self.hashes, required=("file", "sha256"), text=("file", "sha256"))
-        pinned = {row["file"]: row["sha256"] for row in table.rows}
+            raise InputError(f"The source audio is not in {location}. Give its folder with --sources.")
+        pinned = read_pins(self.hashes)
         changed = [
             f"{name}: {'changed' if sha256 else 'missing'} (recorded: {pinned.get(name) or 'no such file'})"
             for name, sha256 in zip(names, map(files.sha256, names), strict=True)

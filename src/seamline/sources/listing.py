@@ -34,7 +34,7 @@ HOW_TO_NAME_SPEAKERS = (
 class Listing:
     """Every row has every field. The entries are in the order of their files and times."""
 
-    folder: Path
+    tree: FileTree  # which the names are relative to
     corpus: Corpus
     fields: list[Field]
     entries: list[Entry]
@@ -80,13 +80,17 @@ def _is_ignored(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*") for pattern in patterns)
 
 
+def has_release_table(tree: FileTree) -> bool:
+    return bool(tree.chosen and is_release(tree.path(tree.chosen).parent.parent))
+
+
 def list_folder(
-    folder: Path,
+    folder: Path | FileTree,
     metadata: Path | None = None,
     layout: str | None = None,
     renames: Renames | None = None,
     speakers: str | None = None,
-    keep: Callable[[Path, list[Entry]], list[Entry]] | None = None,
+    keep: Callable[[list[Entry]], list[Entry]] | None = None,
     *,
     language: str | None = None,
     splits: Mapping[str, str | None] | None = None,
@@ -94,35 +98,36 @@ def list_folder(
     ignore: Sequence[str] = (),
     check: bool = True,
 ) -> Listing:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. The source kind `recordings` needs a folder of audio.")
-    if is_release(folder) and not metadata:
-        raise InputError(f"{folder} is a Seamline release. To build from it, use the source kind `dataset`.")
-    tree, renames = FileTree.of(folder, metadata), renames or {}
+    """`metadata` goes with a local folder. A tree has its table `chosen`."""
+    tree, renames = FileTree.of(folder, metadata) if isinstance(folder, Path) else folder, renames or {}
+    if tree.is_release and not tree.chosen:
+        raise InputError(
+            f"{tree.location} is a Seamline release. To build from it, use the source kind `dataset`."
+        )
     if ignore:
         tree = tree.without(name for name in tree if _is_ignored(name, ignore))
     # A release's own table is final: its first build made every choice.
-    rebuilding = bool(metadata and is_release(metadata.parent.parent))
+    rebuilding = has_release_table(tree)
     wants_text = not rebuilding and layout != "folders" and renames.get("text", True) is not None
     corpus = read_corpus(tree, layout, renames, language)
     if wants_text:
         corpus = with_transcripts(tree, corpus, lambda rest: read_corpus(rest, language=language))
     entries, notes = corpus.entries, list(corpus.notes)
-    base = folder
+    base = tree
     if corpus.read:
-        base, names = relative_names(notes, folder, (entry.row["file_name"] for entry in entries))
+        base, names = relative_names(notes, tree, (entry.row["file_name"] for entry in entries))
         for entry in entries:
             entry.row["file_name"] = names[entry.row["file_name"]]
     if ignore:
         entries = [entry for entry in entries if not _is_ignored(entry.span[0], ignore)]
     if not entries:
-        raise InputError(f"{folder} holds no audio files ({' '.join(sorted(SUFFIXES))}).", notes)
+        raise InputError(f"{tree.location} holds no audio files ({' '.join(sorted(SUFFIXES))}).", notes)
     listed = {entry.row["file_name"] for entry in entries}
-    unlisted = [name for name in tree.audio if name not in listed] if base == folder else []
+    unlisted = [name for name in tree.audio if name not in listed] if base is tree else []
     if unlisted and not rebuilding and not any(map(tree.has, listed)):
         raise InputError(
-            f"{some(corpus.read, 3)} names none of the audio in {folder}: it has {min(listed)}, and the "
-            f"folder has {unlisted[0]}. Write the paths relative to `source.path`."
+            f"{some(corpus.read, 3)} names none of the audio in {tree.location}: it has {min(listed)}, "
+            f"and the folder has {unlisted[0]}. Write the paths relative to `source.path`."
         )
     # A table's author chose its files, so only the recipe can leave any of them out.
     if microphone or not (rebuilding or corpus.layout in _LISTS_OF_FILES):
@@ -132,7 +137,7 @@ def list_folder(
     unread = []
     if wants_text and corpus.unread:
         textless = [entry.span[0] for entry in entries if not has_text(entry)]
-        textless += unlisted if READERS[corpus.layout].lists_by_id and not metadata else []
+        textless += unlisted if READERS[corpus.layout].lists_by_id and not tree.chosen else []
         unread = unread_transcripts(tree, corpus.unread, textless)
 
     speakers = _fill_speakers(entries, speakers, corpus.folders_may_be_speakers, notes)
@@ -140,7 +145,7 @@ def list_folder(
     has_splits, guessed = False, dict[str, str | None]()
     if layout or not rebuilding:
         has_splits, guessed = fill_splits(entries, splits or {}, "split" not in renames, notes)
-    entries = keep(base, entries) if keep else entries
+    entries = keep(entries) if keep else entries
     fields = _typed(entries)
     listing = Listing(
         base, corpus, fields, entries, unlisted, speakers, has_splits, notes, microphone, guessed, unread

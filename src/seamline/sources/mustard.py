@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import Field, Row
 from seamline.io.canonical import to_readable_json
@@ -14,7 +15,7 @@ from seamline.io.files import FileTree
 from seamline.io.tables.columns import from_values
 from seamline.io.tables.text import read_text
 from seamline.sample_types import CLIPS
-from seamline.settings import RecipePath
+from seamline.services.locations import Location, RecipeLocation, open_tree
 from seamline.sources.files import FileSource
 from seamline.sources.source import SOURCES
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing, Span
@@ -26,23 +27,34 @@ _CLIP_FOLDER = "utterances_final"
 @SOURCES.register("mustard")
 class Mustard(FileSource):
     kind: Literal["mustard"] = "mustard"
-    audio: RecipePath | None = None  # the clips are in it or below it; by default, the annotations' folder
+    audio: RecipeLocation | None = None  # the clips are in or below it; by default, the annotations' folder
 
-    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+    def locations(self, out: ListingBuilder) -> list[Location]:
+        return [self.path, out.context.audio_folder or self.audio or self.path]
+
+    def _annotated(self, out: ListingBuilder, store: Store) -> tuple[Path, dict[str, Row], FileTree]:
         if out.sample_type != CLIPS:
             raise InputError("The source kind `mustard` holds single utterances. Set `builder: clips`.")
-        path = find_annotations(self.path) if self.path.is_dir() else self.path
+        tree = open_tree(self.path, store)
+        path = tree.path(tree.chosen) if tree.chosen else find_annotations(tree)
         if path is None:
             raise InputError(
-                f"{self.path} holds no annotations in MUStARD's layout, such as sarcasm_data.json."
+                f"{tree.location} holds no annotations in MUStARD's layout, such as sarcasm_data.json."
             )
-        entries = read_annotations(path)
-        folder = out.context.audio_folder or self.audio or (self.path if self.path.is_dir() else path.parent)
-        names = _clip_names(folder, list(entries))
+        elsewhere = out.context.audio_folder or self.audio
+        return path, read_annotations(path), self.open_folder(elsewhere, store) if elsewhere else tree
+
+    def named_files(self, out: ListingBuilder, store: Store) -> tuple[FileTree, list[str]]:
+        _, entries, tree = self._annotated(out, store)
+        return tree, list(_clip_names(tree, list(entries)).values())
+
+    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+        path, entries, tree = self._annotated(out, engine.store)
+        names = _clip_names(tree, list(entries))
         numbers = {key: number for number, key in out.kept(list(entries)).items()}
         entries, names = {key: entries[key] for key in numbers}, {key: names[key] for key in numbers}
         out.places = {name: f"{path.name}, entry {key}" for key, name in names.items()}
-        files = self.hashed(out, engine.store, folder, names.values())
+        files = self.hashed(out, engine.store, tree, names.values())
 
         columns = {
             name: from_values([entry.get(name) for entry in entries.values()], text=name == "speaker")
@@ -100,39 +112,46 @@ def _is_entry(entry: Any) -> bool:
     return isinstance(entry, dict) and isinstance(entry.get("utterance"), str)
 
 
-def find_annotations(path: Path) -> Path | None:
-    """The file itself, or the one in a folder or its `data/`, if it has MUStARD's layout."""
+def find_annotations(tree: FileTree) -> Path | None:
+    """The chosen file, or the one at the tree's top or in its `data/`, if it has MUStARD's layout."""
     found = []
-    for each in sorted([*path.glob("*.json"), *path.glob("data/*.json")]) if path.is_dir() else [path]:
+    for name in [tree.chosen] if tree.chosen else tree.others:
+        if not name.lower().endswith(".json") or posixpath.dirname(name) not in ("", "data"):
+            continue
         try:
-            data = _parse(each) if each.suffix.lower() == ".json" else None
+            data = _parse(path := tree.path(name))
         except InputError:
-            if each.name == "sarcasm_data.json":
+            if posixpath.basename(name) == "sarcasm_data.json":
                 raise
             continue
         if isinstance(data, dict) and any(map(_is_entry, data.values())):
-            found.append(each)
+            found.append(path)
     if len(found) > 1:
-        raise InputError(f"{path} has several files of annotations. Name one of them:", map(str, found))
+        raise InputError(
+            f"{tree.location} has several files of annotations. Name one of them:", map(str, found)
+        )
     return found[0] if found else None
 
 
-def _clip_names(folder: Path, ids: list[str]) -> dict[str, str]:
+def _clip_names(tree: FileTree, ids: list[str]) -> dict[str, str]:
     """From the subfolder that has the most of them. An id with no file gets the name that it should have."""
     wanted = set(ids)
     by_folder: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name in FileTree.of(folder).audio:
+    for name in tree.audio:
         if (stem := Path(name).stem) in wanted:
             by_folder[posixpath.dirname(name)][stem].append(name)
     if not by_folder:
         raise InputError(
-            f"{folder} holds no clip named after an id, such as {_CLIP_FOLDER}/{ids[0]}.mp4. The clips come "
-            "apart from the annotations: give their folder as `source.audio`, or with --sources."
+            f"{tree.location} holds no clip named after an id, such as {_CLIP_FOLDER}/{ids[0]}.mp4. "
+            "The clips come apart from the annotations: give their folder as `source.audio`, "
+            "or with --sources."
         )
     rank = {name: (posixpath.basename(name) == _CLIP_FOLDER, len(each)) for name, each in by_folder.items()}
     best = [name for name in rank if rank[name] == max(rank.values())]
     if len(best) > 1:
-        raise InputError(f"Several folders in {folder} hold the clips. Set `source.audio` to one of:", best)
+        raise InputError(
+            f"Several folders in {tree.location} hold the clips. Set `source.audio` to one of:", best
+        )
     found = by_folder[best[0]]
     if twice := [" and ".join(names) for names in found.values() if len(names) > 1]:
         raise InputError("These ids have several files. Keep one of each:", twice)

@@ -7,13 +7,16 @@ from typing import Literal
 import pydantic
 
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import Row
 from seamline.io.canonical import to_json_lines
+from seamline.io.files import FileTree
 from seamline.io.tables.reader import Renames, Table, read_table
 from seamline.sample_types import TRANSITIONS
+from seamline.services.locations import Location, open_tree
 from seamline.sources.files import FileSource, relative_names
-from seamline.sources.source import SOURCES
+from seamline.sources.source import SOURCES, Estimate
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing, Span
 
 PARTS = ("partA", "partB")
@@ -50,21 +53,43 @@ class Pairs(FileSource):
     kind: Literal["pairs"] = "pairs"
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
 
-    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+    def locations(self, out: ListingBuilder) -> list[Location]:
+        return [self.path, *super().locations(out)]
+
+    def _table(self, out: ListingBuilder, store: Store) -> tuple[FileTree, Table]:
         if out.sample_type != TRANSITIONS:
             raise InputError(
                 "A table of pairs makes transitions. For clips, use the source kind `recordings`."
             )
-        table = read_pairs(self.path, {str(ours): theirs for ours, theirs in self.columns.items()})
+        tree = open_tree(self.path, store)
+        if not tree.chosen:
+            raise InputError(f"{tree.location} is a folder. Write the path of the table of pairs in it.")
+        table = read_pairs(
+            tree.path(tree.chosen), {str(ours): theirs for ours, theirs in self.columns.items()}
+        )
         out.summary.notes += table.notes
+        if out.context.audio_folder:
+            tree = self.open_folder(out.context.audio_folder, store)
         typed = (row[part] for row in table.rows for part in PARTS)
-        folder, names = relative_names(out.summary.notes, out.context.audio_folder or self.path.parent, typed)
-        out.extra_fields = [each for each in table.fields if each.name not in (*PARTS, *OWN)]
+        tree, names = relative_names(out.summary.notes, tree, typed)
         for row in table.rows:
             row.update((part, names[row[part]]) for part in PARTS)
-        del names
+        return tree, table
+
+    def named_files(self, out: ListingBuilder, store: Store) -> tuple[FileTree, list[str]]:
+        tree, table = self._table(out, store)
+        return tree, [row[part] for row in table.rows for part in PARTS]
+
+    def estimate(self, out: ListingBuilder, store: Store) -> Estimate | None:
+        """Two files make one pair here, where each recording would make three."""
+        size = super().estimate(out, store)
+        return size and Estimate(max(1, size.candidates // 6), 2 * size.seconds_each)
+
+    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+        tree, table = self._table(out, engine.store)
+        out.extra_fields = [field for field in table.fields if field.name not in (*PARTS, *OWN)]
         rows = out.kept(table.rows)
-        files = self.hashed(out, engine.store, folder, (row[p] for row in rows.values() for p in PARTS))
+        files = self.hashed(out, engine.store, tree, (row[p] for row in rows.values() for p in PARTS))
         out.contents.inputs["pairs.jsonl"] = to_json_lines(rows.values())
         self.describe(out, "pairs", path="inputs/pairs.jsonl")
         out.card.method.append(

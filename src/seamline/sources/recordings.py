@@ -3,25 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Literal
 
 import pydantic
 
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.io.canonical import to_json_lines
-from seamline.io.files import is_release
+from seamline.io.files import FileTree
 from seamline.sample_types import CLIPS
-from seamline.settings import OneOrSeveral, RecipePath
+from seamline.services.locations import Location, RecipeLocation, with_table
+from seamline.settings import OneOrSeveral
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
 from seamline.sources.files import FileSource
 from seamline.sources.layouts import LayoutName
 from seamline.sources.layouts.corpus import TIMES, Entry
 from seamline.sources.layouts.speakers import checked
 from seamline.sources.layouts.splits import split_name
-from seamline.sources.listing import Listing, list_folder
+from seamline.sources.listing import Listing, has_release_table, list_folder
 from seamline.sources.segments import spans_of
 from seamline.sources.source import SOURCES
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing
@@ -38,21 +39,24 @@ _TRANSCRIPTS = ("transcription", "transcript", "sentence")
 class Recordings(FileSource):
     kind: Literal["recordings"] = "recordings"
     layout: LayoutName | None = None
-    metadata: RecipePath | None = None
+    metadata: RecipeLocation | None = None
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
     microphone: str | None = None
     ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
 
-    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
-        renames = {str(ours): theirs for ours, theirs in self.columns.items()}
-        rows, folder = _KeptRows(out), out.context.audio_folder or self.path
+    def locations(self, out: ListingBuilder) -> list[Location]:
+        return [*super().locations(out), *filter(None, [self.metadata])]
+
+    def _list(self, out: ListingBuilder, store: Store, rows: "_KeptRows") -> Listing:
+        tree = self.open_folder(out.context.audio_folder or self.path, store)
+        tree = with_table(tree, self.metadata, store) if self.metadata else tree
         listing = list_folder(
-            folder,
-            self.metadata,
+            tree,
+            None,
             self.layout,
-            renames,
+            {str(ours): theirs for ours, theirs in self.columns.items()},
             self.speakers,
             rows.keep,
             splits=self.splits,
@@ -61,10 +65,18 @@ class Recordings(FileSource):
             language=out.context.language,
         )
         # A release's own table stands for all the files that its first build read.
-        if not (self.metadata and is_release(self.metadata.parent.parent)):
+        if not has_release_table(tree):
             out.summary.notes += listing.notes
+        return listing
+
+    def named_files(self, out: ListingBuilder, store: Store) -> tuple[FileTree, list[str]]:
+        listing = self._list(out, store, _KeptRows(out))
+        return listing.tree, [entry.span[0] for entry in listing.entries]
+
+    def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
+        listing = self._list(out, engine.store, rows := _KeptRows(out))
         out.unlisted, entries = listing.unlisted, listing.entries
-        files = self.hashed(out, engine.store, listing.folder, (entry.row["file_name"] for entry in entries))
+        files = self.hashed(out, engine.store, listing.tree, (entry.row["file_name"] for entry in entries))
         out.contents.inputs["metadata.jsonl"] = to_json_lines(entry.row for entry in entries)
         # The release's table is an AudioFolder's, whatever the layout that it was read from.
         found = {"layout": listing.has_splits and "audiofolder", "speakers": listing.speakers}
@@ -111,7 +123,7 @@ class _KeptRows:
         self.numbers: list[int] = []
         self.texts: dict[int | None, str] = {}  # those that were taken out: cutting may still need them
 
-    def keep(self, folder: Path, entries: list[Entry]) -> list[Entry]:
+    def keep(self, entries: list[Entry]) -> list[Entry]:
         kept, exclusions = self._out.kept(entries), self._out.context.exclusions
         for number in exclusions.redacted_rows & kept.keys() if exclusions else ():
             row = kept[number].row

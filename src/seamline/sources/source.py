@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.kinds import Kinds
 from seamline.licenses import License
 from seamline.pipeline.checks import CustomCheck, Evidence
@@ -37,7 +38,7 @@ class Source(Settings):
         It adds to `out` its entry in `sources`, its section of the recipe, its inputs and its method.
         """
 
-    def estimate(self, out: ListingBuilder) -> Estimate | None:
+    def estimate(self, out: ListingBuilder, store: Store) -> Estimate | None:
         """Check the source without making or downloading audio. None where `read` does neither."""
         return None
 

@@ -12,6 +12,7 @@ from seamline.errors import InputError, ServiceError
 from seamline.io import markup
 from seamline.release import names
 from seamline.sample_types import SAMPLE_TYPES
+from seamline.services.locations import as_location
 from seamline.stages.label.judge import gates
 from seamline.stages.label.judge.asking import Asked, ask
 from seamline.stages.label.judge.hearing import NotHeard
@@ -51,7 +52,7 @@ def check_judge(
     if not (rubric.main or rubric.pairwise):
         raise InputError(f"The gates compare numbers, and {settings.rubric} has no dimension with a scale.")
     path = _destination(Path(recipe), Path(output) if output else settings.check)
-    audio_folder = Path(sources) if sources else None
+    audio_folder = as_location(sources) if sources else None
     pipeline = loaded.start(audio_folder=audio_folder, skip_bad=skip_bad)
     if not dry_run:
         pipeline.prepare()
@@ -121,7 +122,7 @@ def _preview(
     settings: JudgeSettings,
     rubric: Rubric,
     engine: Engine,
-    audio_folder: Path | None,
+    audio_folder: Path | str | None,
     skip_bad: bool,
 ) -> dict[str, Any]:
     unjudged = recipe.model_copy(update={"judge": None})

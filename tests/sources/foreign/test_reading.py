@@ -9,6 +9,7 @@ import soundfile
 
 from fakes import foreign
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.release import names
 from seamline.services.hub.remote import parse_address
@@ -24,7 +25,7 @@ FLAC = foreign.encoded(foreign.voice(0, 0.3))
 
 def contents(path):
     with Engine(workers=1) as engine:
-        return read(surveys.survey(open_dataset(path)), Unpack(), engine)
+        return read(surveys.survey(open_dataset(path, engine.store)), Unpack(), engine)
 
 
 def stored(item, column="audio"):
@@ -130,7 +131,10 @@ def test_the_card_chooses_the_shards_and_names_the_splits(tmp_path):
     foreign.write_card(tmp_path, configs=configs)
 
     def shards(*choice):
-        return {shard.name: shard.split for shard in surveys.survey(open_dataset(tmp_path), *choice).shards}
+        return {
+            shard.name: shard.split
+            for shard in surveys.survey(open_dataset(tmp_path, Store(tmp_path / ".cache")), *choice).shards
+        }
 
     assert shards("en") == {"en/a.parquet": "dev.clean", "en/b.parquet": "train"}
     assert shards("de") == shards(None, ["**/test.*"]) == {"de/test.parquet": "test"}
@@ -169,7 +173,7 @@ def test_a_linked_folder_is_read_once_and_a_loop_is_not_followed(tmp_path):
     (tmp_path / "set/data").symlink_to(tmp_path / "disk")
     (tmp_path / "disk/back").symlink_to(tmp_path / "set")
     (tmp_path / "set/up").symlink_to(tmp_path)
-    assert list(open_dataset(tmp_path / "set")) == ["data/a.tar"]
+    assert list(open_dataset(tmp_path / "set", Store(tmp_path / ".cache"))) == ["data/a.tar"]
 
 
 def test_a_gzipped_tar_is_held_to_its_checksum(tmp_path):

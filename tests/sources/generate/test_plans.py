@@ -23,7 +23,7 @@ def plan(*texts, **keys):
 
 def refusal(source, plans, sample_type=TRANSITIONS, **section):
     with pytest.raises(InputError) as error:
-        source(plans, **section).estimate(ListingBuilder(Context(sample_type)))
+        source(plans, **section).estimate(ListingBuilder(Context(sample_type)), None)
     return str(error.value)
 
 
@@ -104,10 +104,10 @@ def test_a_table_names_its_bad_lines(source, tmp_path):
 
 def test_an_estimate_counts_seams_and_clips_with_no_model(source):
     plans = [plan("a b c", "d e f"), plan("a b c", "d e f", "g h i", "j k l")]
-    estimate = source(plans, tts=MOSS, rounds=3).estimate(ListingBuilder(Context(TRANSITIONS)))
+    estimate = source(plans, tts=MOSS, rounds=3).estimate(ListingBuilder(Context(TRANSITIONS)), None)
     assert (estimate.candidates, estimate.seconds_each) == (12, pytest.approx(6 / 2.7))
     clips = source(plans, tts={"model": "./absent"}, deliveries={"a": {}, "b": {"pace": 2}})
-    assert clips.estimate(ListingBuilder(Context(CLIPS))).candidates == 6 * 2 * 2
+    assert clips.estimate(ListingBuilder(Context(CLIPS)), None).candidates == 6 * 2 * 2
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from seamline.errors import CheckFailed, InputError
 from seamline.io import progress
+from seamline.io.files import FileTree
 from seamline.pipeline.findings import disagreements
 from seamline.release import names, sshsig
 from seamline.release.files import locate
@@ -28,7 +29,7 @@ from seamline.release.verify.labels import check_labels
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.opening import open_manifest, open_provenance
 from seamline.release.verify.shards import Listener, Shards
-from seamline.release.verify.sources import Pins, read_pins, source_problems, unpinned
+from seamline.release.verify.sources import Pins, opened_sources, read_pins, source_problems, unpinned
 from seamline.sample_types import TRANSITIONS
 
 PathLike = str | os.PathLike[str]
@@ -69,7 +70,7 @@ class DeepCheck(Protocol):
 class SourceCheck(Protocol):
     not_repeated: list[str]
 
-    def problems(self, folder: Path, pins: Pins) -> Iterable[str]: ...
+    def problems(self, tree: FileTree, pins: Pins) -> Iterable[str]: ...
     def shown(self) -> list[str]: ...
 
 
@@ -89,18 +90,18 @@ def verify(
     """Raises `CheckFailed` with every problem."""
     trusted = None if digest is None else _parse_digest(digest)
     allowed = None if signers is None else sshsig.read_signers(Path(signers))
-    if sources is not None and not Path(sources).is_dir():
-        raise InputError(f"--sources: {sources} is not a folder.")
-
-    with closing(Inventory(locate(release), str(release))) as inventory:
-        return _verify(inventory, trusted, allowed, sources, depth, replayer)
+    with (
+        nullcontext() if sources is None else opened_sources(sources) as source_tree,
+        closing(Inventory(locate(release), str(release))) as inventory,
+    ):
+        return _verify(inventory, trusted, allowed, source_tree, depth, replayer)
 
 
 def _verify(
     inventory: Inventory,
     trusted: str | None,
     allowed: str | None,
-    sources: PathLike | None,
+    sources: Callable[[Pins], FileTree] | None,
     depth: Deep | None,
     replayer: Replay | None,
 ) -> Verification:
@@ -122,11 +123,11 @@ def _verify(
             deep = _check_samples(inventory, provenance, manifest, depth)
         inventory.finish()
     if sources is not None and provenance and pins:
-        inventory.problems += source_problems(Path(sources), pins, manifest, provenance)
+        inventory.problems += source_problems(tree := sources(pins), pins, manifest, provenance)
         if replayer and manifest and not inventory.problems and provenance.steps.keys() & _REPLAYED:
             folder = inventory.tree.root
             replay = replayer(provenance, manifest, Release(folder) if folder else None)
-            inventory.problems += replay.problems(Path(sources), pins)
+            inventory.problems += replay.problems(tree, pins)
 
     if inventory.problems or not (provenance and manifest and inventory.digest):
         problems = list(dict.fromkeys(inventory.problems))

@@ -1,10 +1,12 @@
 """The source files: the samples against the release's list of them, and a folder against that list."""
 
+import os
 import posixpath
+import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -15,6 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seamline.audio.decode import SUFFIXES
+from seamline.engine.store import Store
+from seamline.errors import InputError
 from seamline.io import progress
 from seamline.io.canonical import file_sha256
 from seamline.io.files import FileTree
@@ -24,6 +28,7 @@ from seamline.release.format import Document, Provenance
 from seamline.release.parsing.documents import json_object, record, utf8
 from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest, places, unequal
+from seamline.services.locations import Missing, as_location, open_tree, reach, shown
 
 # Another kind's samples come from inside its files, or from no file.
 _WHOLE_FILES = ("pairs", "recordings")
@@ -95,10 +100,31 @@ def unpinned(pins: Pins, manifest: Manifest, provenance: Provenance) -> Iterator
             yield f"{uid}: the hash of its source {name} is not the one pinned in {names.INPUTS}/"
 
 
+@contextmanager
+def opened_sources(sources: str | os.PathLike[str]) -> Iterator[Callable[[Pins], FileTree]]:
+    """Fails now if they are not there. Archives and downloads go into a folder that no build has used."""
+    with tempfile.TemporaryDirectory(prefix="seamline-") as scratch:
+        location, store = as_location(sources), Store(Path(scratch))
+        try:
+            reach(location, store)
+        except Missing:
+            raise InputError(f"--sources: {location} is not a folder, an archive or a URL.") from None
+
+        def tree_of(pins: Pins) -> FileTree:
+            tree = open_tree(location, store, first := next(pins.items())[0])
+            if tree.chosen not in (None, first):
+                raise InputError(f"--sources: {shown(location)} is not a folder or an archive.")
+            if tree.chosen:
+                return tree.subset([first])
+            return tree if tree.root else tree.subset(tree)  # listed now, not by several threads at once
+
+        yield tree_of
+
+
 def source_problems(
-    folder: Path, pins: Pins, manifest: Manifest | None, provenance: Provenance
+    tree: FileTree, pins: Pins, manifest: Manifest | None, provenance: Provenance
 ) -> Iterator[str]:
-    faults, rest, fault_of = {}, pins.items(), partial(_fault, FileTree.of(folder))
+    faults, rest, fault_of = {}, pins.items(), partial(_fault, tree)
     with progress.bar("Hashing sources", len(pins)) as advance, ThreadPoolExecutor(4) as pool:
         while batch := dict(islice(rest, _BATCH_FILES)):
             for name, fault in zip(batch, pool.map(fault_of, batch, batch.values()), strict=True):
@@ -106,7 +132,7 @@ def source_problems(
                 if fault:
                     faults[name] = fault
     if len(pins) > 1 and list(faults.values()) == ["is missing"] * len(pins):
-        yield f"{folder}: holds none of the {len(pins)} source files, such as {min(faults)}"
+        yield f"{tree.location}: holds none of the {len(pins)} source files, such as {min(faults)}"
         return
     users: dict[str, dict[str, None]] = defaultdict(dict)
     for side in provenance.sample_type.parts if manifest and faults else ():
@@ -126,7 +152,8 @@ def _fault(tree: FileTree, name: str, sha256: str) -> str | None:
     if not names.is_inside(climbed.replace(":", "")) or name[1:2] == ":":
         return "is a path outside the sources, and was not followed"
     try:
-        if not (path := tree.path(tree.find(name))).is_file():
+        found = tree.find(name)
+        if not (tree.root or found in tree) or not (path := tree.path(found)).is_file():
             return "is missing"
         return None if file_sha256(path) == sha256 else f"has changed: its SHA-256 is no longer {sha256}"
     except OSError as error:

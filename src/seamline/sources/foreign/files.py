@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from seamline.engine.store import Store, default_cache
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.io.files import FileTree
 from seamline.io.files.listing import walk
 from seamline.services.hub.remote import COMMIT
-from seamline.services.locations import Location, Missing, as_location, name_of, open_tree
+from seamline.services.locations import Location, Missing, name_of, open_tree
 from seamline.sources.foreign.tars import TarKind, tar_kind
 
 
 def open_dataset(
-    location: Location, revision: str | None = None, store: Store | None = None, expected: str | None = None
+    location: Location, store: Store, revision: str | None = None, expected: str | None = None
 ) -> FileTree:
     """A folder, an archive or one shard. `expected` is a file that a recipe pins."""
 
@@ -20,9 +20,7 @@ def open_dataset(
         return not expected and tar_kind(tree, str(tree.chosen)) in (TarKind.SHARD, TarKind.EITHER)
 
     try:
-        tree = open_tree(
-            location := as_location(location), store or Store(default_cache()), expected, revision, is_shard
-        )
+        tree = open_tree(location, store, expected, revision, is_shard)
     except Missing as error:
         raise InputError(
             f"{error.message} For a dataset on the Hub, write hf://datasets/owner/name."

@@ -33,8 +33,8 @@ class TarKind(Enum):
     CORPUS = auto()  # it has tables, lists or subtitles, which only a layout reads
 
 
-def tar_kind(tree: FileTree, name: str) -> TarKind:
-    """From the names of its first members, or of all where those do not tell."""
+def tar_kind(tree: FileTree, name: str, to_the_end: bool = True) -> TarKind:
+    """From the names of its first members or, `to_the_end`, of as many as it takes to tell."""
     if not name.lower().endswith(SHARD_SUFFIXES):
         return TarKind.CORPUS
     files: list[tuple[str, str]] = []
@@ -50,7 +50,7 @@ def tar_kind(tree: FileTree, name: str) -> TarKind:
             suffix = base.partition(".")[2]
             files.append((member.name.removesuffix(suffix), suffix.lower()))
             is_due = len(files) >= _ENOUGH and len(files).bit_count() == 1
-            if is_due and (has_folders or _kind(files, False) is not TarKind.EITHER):
+            if is_due and (has_folders or not to_the_end or _kind(files, False) is not TarKind.EITHER):
                 break
     return _kind(files, has_folders)
 

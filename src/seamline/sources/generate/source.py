@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.io.tables.columns import from_values
@@ -64,7 +65,7 @@ class Generate(Source):
     def named_deliveries(self) -> dict[str, Delivery]:
         return dict(sorted(self.deliveries.items())) or {"plain": Delivery()}
 
-    def estimate(self, out: ListingBuilder) -> Estimate:
+    def estimate(self, out: ListingBuilder, store: Store) -> Estimate:
         plans = self._checked(out).plans
         if out.sample_type == CLIPS:
             texts = [line.part.text for line in deliveries.lines(plans, self.tts)]
