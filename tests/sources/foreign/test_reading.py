@@ -11,11 +11,10 @@ from fakes import foreign
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
 from seamline.errors import InputError
-from seamline.release import names
+from seamline.release.parsing.card import Card, matches
 from seamline.services.hub.remote import parse_address
 from seamline.services.redaction import redact
 from seamline.sources.foreign import survey as surveys
-from seamline.sources.foreign.card import Card, matches
 from seamline.sources.foreign.files import open_dataset
 from seamline.sources.foreign.proposals import Unpack
 from seamline.sources.foreign.reading import read
@@ -30,11 +29,6 @@ def contents(path):
 
 def stored(item, column="audio"):
     return Engine(workers=1).store.get(item.audio[column][1])
-
-
-def test_the_names_that_sources_restate_are_those_of_a_release():
-    for name in ("PROVENANCE", "MANIFEST", "LABELS", "FORMAT_VERSION"):
-        assert getattr(surveys, name) == getattr(names, name)
 
 
 def test_a_tar_as_other_tools_write_it(tmp_path):

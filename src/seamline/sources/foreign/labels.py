@@ -6,6 +6,7 @@ from typing import Any
 
 from seamline.errors import InputError
 from seamline.fields import Row
+from seamline.release.names import LABELS
 from seamline.release.ratings import (
     DISCONTINUITIES,
     JUDGE,
@@ -21,7 +22,7 @@ from seamline.release.ratings import (
 from seamline.settings import Settings
 from seamline.sources.foreign.reading import Item
 from seamline.sources.foreign.records import DamagedShard
-from seamline.sources.foreign.survey import LABELS, Survey
+from seamline.sources.foreign.survey import Survey
 from seamline.sources.specs import ListingBuilder
 
 ORIGIN = "source"  # never JUDGE: a judge of this build is not averaged with the source's

@@ -10,14 +10,13 @@ from typing import Any
 from seamline.audio.decode import SUFFIXES
 from seamline.errors import InputError
 from seamline.io.files import File, FileTree
-from seamline.sources.foreign import card as cards
-from seamline.sources.foreign.card import Card, matches
+from seamline.release.format import refuse_newer
+from seamline.release.names import LABELS, MANIFEST, PROVENANCE
+from seamline.release.parsing import card as cards
+from seamline.release.parsing.card import Card, matches
 from seamline.sources.foreign.loose import Loose, Times, read_loose
 from seamline.sources.foreign.tars import SHARD_SUFFIXES
 from seamline.sources.layouts.splits import split_in
-
-# Restated from release/names.py, which lies above the sources. A test holds the two together.
-PROVENANCE, MANIFEST, LABELS, FORMAT_VERSION = "provenance.json", "manifest.parquet", "labels.parquet", 1
 
 KINDS = {
     "tar": SHARD_SUFFIXES,
@@ -155,8 +154,7 @@ def _provenance(tree: FileTree) -> dict[str, Any] | None:
         return None
     if not isinstance(found, dict) or "builder" not in found or type(found.get("format_version")) is not int:
         return None
-    if found["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{tree.location} has format version {found['format_version']}: upgrade Seamline.")
+    refuse_newer(found, tree.location)
     return found
 
 

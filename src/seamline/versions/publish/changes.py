@@ -7,10 +7,10 @@ from pathlib import Path
 from seamline.io.canonical import file_sha256, sha256
 from seamline.release import names
 from seamline.release.parsing import Damage
+from seamline.release.parsing.card import Card, matches
 from seamline.release.parsing.documents import json_object
 from seamline.release.sums import parse_sums
 from seamline.services.hub.remote import HubRepo, Listed
-from seamline.sources.foreign.card import Card, matches
 
 
 @dataclass(frozen=True)

@@ -30,16 +30,16 @@ def matches(name: str, pattern: str) -> bool:
         return False
 
 
-def _each(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _texts(value: Any) -> list[str]:
-    return [str(each) for each in _each(value) if isinstance(each, str | int | float)]
+    return [str(item) for item in _as_list(value) if isinstance(item, str | int | float)]
 
 
 def _mappings(value: Any) -> list[dict[str, Any]]:
-    return [each for each in _each(value) if isinstance(each, dict)]
+    return [item for item in _as_list(value) if isinstance(item, dict)]
 
 
 def _config_name(entry: dict[str, Any]) -> str:
@@ -87,19 +87,21 @@ class Card:
         """Each config's file patterns, with the split that it gives them."""
         configs: dict[str, list[tuple[str | None, str]]] = {}
         for config in _mappings(self.front.get("configs")):
-            folder = "".join(each.strip("/") + "/" for each in _texts(config.get("data_dir")))
+            folder = "".join(path.strip("/") + "/" for path in _texts(config.get("data_dir")))
             files = config.get("data_files", "**")
-            patterns: list[tuple[str | None, str]] = [(None, folder + each) for each in _texts(files)]
+            patterns: list[tuple[str | None, str]] = [(None, folder + glob) for glob in _texts(files)]
             for entry in _mappings(files):
                 split = next(iter(_texts(entry.get("split"))), None)
-                patterns += [(split, folder + each) for each in _texts(entry.get("path"))]
+                patterns += [(split, folder + glob) for glob in _texts(entry.get("path"))]
             configs[_config_name(config)] = patterns
         return configs
 
     @property
     def default_config(self) -> str | None:
         names = list(self.configs)
-        marked = [_config_name(each) for each in _mappings(self.front.get("configs")) if each.get("default")]
+        marked = [
+            _config_name(entry) for entry in _mappings(self.front.get("configs")) if entry.get("default")
+        ]
         return next(iter(marked), "default" if "default" in names else names[0] if len(names) == 1 else None)
 
     def counts(self, config: str | None) -> dict[str, int]:
