@@ -314,3 +314,27 @@ def test_the_closing_advice_works_in_a_recipe_in_another_folder(four, study, tmp
     advice = cli("rate", four, "--import", sheet, "--key", key).out.partition("add to the recipe: ")[2]
     build(project, **yaml.safe_load(advice))
     assert seamline.open_release(project / "out")["u000"]["score"] == 4
+
+
+def test_a_choice_that_reads_like_a_gap_is_kept_by_a_build(four, tmp_path):
+    shutil.copytree(four.parent, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
+    choices = {"clicks": "none", "hum": "NA", "echo": "-", "hiss": "n/a"}
+    asked = [{"name": name, "question": "Q", "choices": [word, "1", "2"]} for name, word in choices.items()]
+    asked.append({"name": "warmth", "question": "Q", "scale": {0: "cold", 9: "warm"}})
+    (tmp_path / "own.yaml").write_text(yaml.safe_dump({"instructions": "Go", "dimensions": asked}))
+    study, path = Study(seamline.open_release(four), tmp_path / "own.yaml", 0), tmp_path / "all.csv"
+    first, second, *_ = study.items.values()
+    Sheet(path, study).save({("Ann", first): choices})
+    Sheet(path, study).save({("Ann", second): dict.fromkeys(choices, "2") | {"warmth": 7}})
+    assert Sheet(path, study).answers_of("Ann")[first.uid] == choices
+    write_csv(path, [row | {"warmth": row["warmth"] or "NA"} for row in rows_of(path)])  # as R saves a gap
+    build(tmp_path, labels=[{"path": "all.csv", "by": "human"}])
+    release = seamline.open_release(tmp_path / "out")
+    assert {name: release[first.uid][f"human_{name}"] for name in choices} == choices
+    assert [release[item.uid]["human_warmth"] for item in (first, second)] == [None, 7]
+    assert cli("verify", tmp_path / "out", "--deep").code == 0
+    build(
+        tmp_path,
+        labels=[{"path": str(shutil.copy(tmp_path / "out/inputs/labels-1.jsonl", tmp_path)), "by": "human"}],
+    )
+    assert seamline.open_release(tmp_path / "out")[first.uid]["human_hum"] == "NA"

@@ -16,6 +16,7 @@ import seamline
 from seamline.engine.runner import Engine
 from seamline.fields import Field
 from seamline.pages.report import listing, playable
+from support import build, write_recordings
 
 HOSTILE = '</script><script>window.hacked = 1</script><img src=x onerror="window.hacked = 1"> &amp; 東京'
 LONG_UID = "u" * 120  # too long for a plain tar header
@@ -25,6 +26,9 @@ LINES = {
     3: "I don’t care, I am sure.",
     4: "Don't! Spain, in the rain?",
     5: "Don can't restrain it.",
+    8: "I laugh, he laughs, and we sigh.",
+    9: "So<laugh> it is <i>true</i>.",
+    10: "[Laughs] *sigh* (clears throat) For $5.",
 }
 PROSE = "Scenes of **rain**. See [the plans](inputs/plans.md).\n\n![x](http://127.0.0.1:9/x.png) <img src=x>"
 expect.set_options(timeout=60_000)
@@ -300,6 +304,16 @@ def test_the_search_finds_whole_words_phrases_uids_and_columns(page, made):
     cases = {
         "rain": [1, 2, 4],  # not in "train", the split of every sample, nor in "restrain"
         "am": [3],
+        "<laugh>": [9],
+        "[laughs]": [10],
+        "<i>": [9],
+        "</i>": [9],
+        "*sigh*": [10],
+        "(clears throat)": [10],
+        '"sigh* (clears"': [10],
+        "text:[laugh*": [10],
+        "$5": [10],
+        "laugh,": [8, 9],
         "RAIN spain": [1, 4],
         '"rain in Spain"': [1],
         "“spain in the”": [4],
@@ -313,7 +327,7 @@ def test_the_search_finds_whole_words_phrases_uids_and_columns(page, made):
         "text:rain score:>=2": [2, 4],
         "bucket:3 don't": [3],
         "same:in": [2],  # no such column, so these are words
-        "(": [],
+        "{": [],
     }
     for query, wanted in cases.items():
         page.get_by_label("Search").fill(query)
@@ -414,3 +428,78 @@ def test_a_list_that_was_cut_says_so_and_plots_the_whole_release(tab, tmp_path, 
     expect(tab.locator("#count")).to_have_text("Showing 1–5 of 5. Another 7 are not listed.")
     assert "c0" in listed(tab)
     assert tab.locator(".bin small").all_inner_texts() == ["1", "", "", "11", "", ""]
+
+
+def test_a_key_plays_after_a_filter_was_chosen_and_leaves_the_filter_alone(page):
+    page.get_by_label("With audio").check()
+    for key, label, column in (("a", "Arm", "partA"), ("b", "Sort by", "partB"), ("s", "Sort by", "concat")):
+        select = page.get_by_label(label, exact=True)
+        select.focus()
+        select.select_option(index=1)
+        chosen = select.input_value()
+        page.keyboard.press(key)
+        assert (sounding(page)["column"], select.input_value()) == (column, chosen)
+
+
+def test_back_returns_to_each_search(page):
+    search = page.get_by_label("Search")
+    search.press_sequentially("rain")
+    page.keyboard.type("\n/spain")
+    search.select_text()
+    page.keyboard.type("don")  # typed over, without leaving the box
+    for query in ("spain", "rain", ""):
+        page.go_back()
+        expect(search).to_have_value(query)
+
+
+def test_a_reload_keeps_the_view_at_a_sample_that_played_from_a_tar(page, made):
+    uid = page.evaluate("samples.find(sample => !sample.files && sample.get('arm') == 'loud').uid")
+    page.locator("#shards").set_input_files(made[1].parents[1] / "all.tar")
+    expect(page.locator("#shards-status")).to_contain_text("60 of 60")
+    page.get_by_label("With audio").check()
+    page.get_by_label("Arm", exact=True).select_option(label="loud")
+    page.locator(f"[data-uid={uid}]").focus()
+    address = page.url
+    page.reload()
+    expect(page.locator(f".marked[data-uid={uid}]")).to_contain_text("choose all.tar")
+    expect(page.get_by_label("With audio")).to_be_checked()
+    assert page.url == address and {made[0][uid].row["arm"] for uid in listed(page)} == {"loud"}
+
+
+def test_nothing_is_used_of_a_tar_in_which_one_part_differs_at_the_same_size(page, made, tmp_path):
+    data = bytearray((made[1].parents[1] / "all.tar").read_bytes())
+    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+        data[tar.getmember("s00003.partB.flac").offset_data + 500] ^= 1
+    (tmp_path / "other.tar").write_bytes(data)
+    page.locator("#shards").set_input_files(tmp_path / "other.tar")
+    expect(page.locator("#shards-status")).to_contain_text(
+        "1 of its samples has other audio, so none of it is used. 40 of 60 samples can be played."
+    )
+
+
+@pytest.fixture(scope="module")
+def from_recordings(tmp_path_factory):
+    """The report of joins that were cut from recordings and filtered."""
+    folder = tmp_path_factory.mktemp("recordings")
+    write_recordings(folder / "corpus", 2, 2)
+    build(
+        folder, source={"kind": "recordings", "path": "corpus"}, filter={"level_db": {"min": -20, "max": 20}}
+    )
+    return (folder / "out/report/index.html").as_uri()
+
+
+def test_joins_from_recordings_show_and_find_their_recordings_words(tab, from_recordings):
+    tab.goto(from_recordings)
+    count = len(listed(tab))
+    tab.get_by_label("Search").fill('text:"number 1"')
+    assert 0 < len(listed(tab)) < count
+    expect(tab.locator(".line.side-a").first).to_contain_text("cut fromsentence number")
+    expect(tab.locator(".line mark").first).to_have_text("number 1")
+
+
+def test_a_phone_shows_a_whole_threshold_plot_at_a_size_to_read(tab, from_recordings):
+    tab.set_viewport_size({"width": 390, "height": 800})
+    tab.goto(from_recordings)
+    box = tab.locator(".plotted").bounding_box()
+    assert box["x"] + box["width"] <= 390
+    assert box["width"] > 0.9 * tab.locator(".plotted").evaluate("image => image.naturalWidth")

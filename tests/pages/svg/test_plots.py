@@ -48,3 +48,11 @@ def test_bars_have_their_counts_heights_and_one_in_a_million_shows():
     failed, tall, short = (float(each.get("height")) for each in marks(svg, "rect")[3:])
     assert failed >= 1 and short == pytest.approx(tall / 4, abs=0.1)
     assert float(marks(svg, "line")[-1].get("x1")) == place(svg, "20", "x")
+
+
+def test_a_narrow_plot_wraps_its_title():
+    title = "dnsmos is at least 3.2 and at most 5: 1,204 of 10,000 fail"
+    svg = draw(
+        {"kind": "choices", "title": title, "counted": "Samples", "names": ["a"], "counts": [[1], [2]]}, 360
+    )
+    assert " ".join(line.text for line in marks(svg, "text")[:2]) == title

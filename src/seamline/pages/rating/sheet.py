@@ -15,11 +15,11 @@ from filelock import FileLock
 from seamline.engine.store import write_atomically
 from seamline.errors import InputError
 from seamline.fields import Row
-from seamline.io.markup import csv_cell, from_csv_cell
+from seamline.io.markup import csv_cell
 from seamline.io.tables.reader import Table, read_table
 from seamline.pages.rating.items import Item, Study
 from seamline.stages.label.rubric import Answer, Dimension
-from seamline.stages.label.tables import ABOUT, FORMAT_VERSION
+from seamline.stages.label.tables import ABOUT, FORMAT_VERSION, GUARDED_NA, unguarded
 
 MOST_TEXT = 2000
 _PATIENCE_S = 20  # another server may have been suspended while it held the lock
@@ -69,7 +69,7 @@ def answers_in(row: Row, dimensions: Sequence[Dimension], problems: list[str], p
     for dimension in dimensions:
         if (cell := row.get(dimension.name)) is not None:
             try:
-                answers[dimension.name] = _answer(dimension, from_csv_cell(str(cell)))
+                answers[dimension.name] = _answer(dimension, unguarded(str(cell)))
             except ValueError as error:
                 problems.append(f"{place}: {error}")
     return answers
@@ -186,6 +186,7 @@ class Sheet:
                 replaced.append(_replacement(rows[key], answers[key], given))
             row = rows.get(key, {}) | dict.fromkeys(asked) | given
             row |= {"uid": item.uid, "rater": rater, "rubric": rubric, "format_version": FORMAT_VERSION}
+            row |= {name: GUARDED_NA for name, answer in given.items() if answer == "NA"}
             rows[key], answers[key] = row | {self.study.hash_column: item.pcm_sha256}, given
             if not given:
                 del rows[key], answers[key]

@@ -2,13 +2,14 @@
 
 import json
 from functools import partial
-from importlib.resources import files
 
 from seamline.engine.runner import Engine
 from seamline.io.markup import markdown
+from seamline.pages.common.bundle import asset
 from seamline.pages.report import funnel, listing, page, playable, rows, summaries
 from seamline.pages.report.plots import draw
 from seamline.pages.report.thresholds import threshold_plot
+from seamline.pages.svg.canvas import PHONE_WIDTH
 from seamline.pipeline.checks import NotRepeated
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
@@ -17,13 +18,14 @@ from seamline.stages.results import FILE
 
 FOLDER = "report"
 # In the order that the page runs them: before the samples are added, and after.
-_EARLY = ("dom.js", "samples.js", "tar.js", "shards.js")
+_EARLY = ("common/dom.js", "samples.js", "tar.js", "shards.js")
 _LATE = (
-    *("search.js", "filters.js", "sorting.js", "address.js", "controls.js"),
-    *("player.js", "card.js", "distribution.js", "strata.js", "page.js", "keys.js"),
+    *("common/search.js", "common/keys.js", "common/player.js"),
+    *("filters.js", "sorting.js", "address.js", "controls.js"),
+    *("card.js", "distribution.js", "strata.js", "page.js", "shortcuts.js"),
 )
 _WHERE = "where.js"
-_ASSETS = files(__package__) / "assets"
+_STYLES = ("common/base.css", "common/player.css", "page.css")
 
 
 class Report(Stage[None]):
@@ -51,13 +53,15 @@ class Report(Stage[None]):
         plots = {f"plots/{plot['kind']}.svg": plot for plot in (distribution, models) if plot} | thresholds
 
         note = _audio_note(len(samples), listed, audio)
-        scripts = [*_EARLY, *data, *[_WHERE] * bool(silent), *_LATE]
+        scripts = [*map(_flat, _EARLY), *data, *[_WHERE] * bool(silent), *map(_flat, _LATE)]
         more = {"results": results, "thresholds": thresholds, "audio_note": note, "partial": bool(silent)}
+        narrow = {path: path.replace(".svg", "-narrow.svg") for path in thresholds}
+        more |= {"styles": list(map(_flat, _STYLES)), "narrow": narrow}
         made = audio.files | data | {path: put(draw(plot)) for path, plot in plots.items()}
+        made |= {narrow[path]: put(draw(plot, PHONE_WIDTH)) for path, plot in thresholds.items()}
         made["index.html"] = put(page.render(samples, listed, distribution, scripts, **more).encode())
-        for name in ("report.css", *_EARLY, *_LATE):
-            # Read as text, so that a checkout with other line endings builds the same release.
-            made[name] = put((_ASSETS / name).read_text("utf-8").encode())
+        for name in (*_STYLES, *_EARLY, *_LATE):
+            made[_flat(name)] = put(asset(str(__package__), name).encode())
         out.contents.files = {f"{FOLDER}/{name}": ref for name, ref in made.items()}
 
         out.card.sections["Listening report"] = [
@@ -74,6 +78,11 @@ class Report(Stage[None]):
                 "Blue is a model, orange one feature, and grey the shortcut check. The dashes mark chance.",
             ]
         return out
+
+
+def _flat(name: str) -> str:
+    """The release format has all scripts and styles directly in report/."""
+    return name.rpartition("/")[2]
 
 
 def _audio_note(count: int, listed: int, audio: playable.Playable) -> str:

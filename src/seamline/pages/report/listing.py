@@ -62,7 +62,7 @@ def _alone(samples: Samples) -> Samples:
 def choose(samples: Samples) -> Listing:
     """Three from the spread, then one of the worst, and so on."""
     spread = _spread(samples)
-    by_turns = chain.from_iterable(zip_longest(*(each.tolist() for each in worst(samples, MAX_LISTED))))
+    by_turns = chain.from_iterable(zip_longest(*(order.tolist() for order in worst(samples, MAX_LISTED))))
     bad = dict.fromkeys(place for place in by_turns if place is not None)
     mixed = [iter(spread[:MAX_LISTED].tolist())] * _SPREAD_PER_WORST
     wanted = (place for place in chain.from_iterable(zip_longest(*mixed, bad)) if place is not None)

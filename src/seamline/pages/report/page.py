@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from seamline.pages.common.bundle import templates
 from seamline.pages.report import funnel, rows, summaries, worst
 from seamline.pages.report.plots import Plot
 from seamline.pages.report.prose import to_html
@@ -44,21 +45,15 @@ def _terms(samples: Samples, results: Results | None) -> dict[str, str]:
 
     by = samples.record.provenance.facts.get("selection", {}).get("by") or "proxy"
     terms = {term: meaning.format(by=by) for name, (term, meaning) in _TERMS.items() if is_used(name)}
-    metrics = [each["metric"] for each in (results["targets"] if results else ()) if each["status"] == "ok"]
-    return terms | {findings.METRICS[each]: _METRICS[each] for each in metrics}
+    metrics = [
+        target["metric"] for target in (results["targets"] if results else ()) if target["status"] == "ok"
+    ]
+    return terms | {findings.METRICS[metric]: _METRICS[metric] for metric in metrics}
 
 
 def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[str], **more: Any) -> str:
-    import jinja2
-
     record, sample_type = samples.record, samples.sample_type
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(str(__package__), "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates(str(__package__))
     environment.filters |= {"interval": findings.interval, "panel": summaries.panel, "scope": text.scope}
     environment.filters["verdict"] = lambda statement: statement.partition(". ")[0]
     fields = rows.shown_fields(samples)
@@ -69,7 +64,7 @@ def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[
         tasks=len(samples.arrow("task").unique()),
         minutes=samples.seconds().sum() / 60,
         prose=to_html(record.contents.inputs.get(PROSE, b"").decode()),
-        caveats="".join(to_html("\n".join(f"- {each}" for each in caveats(samples)))),
+        caveats="".join(to_html("\n".join(f"- {caveat}" for caveat in caveats(samples)))),
         method="".join(to_html("\n\n".join(record.card.method))),
         terms=_terms(samples, more["results"]),
         funnel=funnel.cells(record.provenance.facts["funnel"])
@@ -81,7 +76,9 @@ def render(samples: Samples, listed: int, distribution: Plot, scripts: Sequence[
         directions=text.DIRECTIONS,
         scripts=scripts,
         release={
-            "fields": [[each.name, each.type, each.meaning, each.role, each.difference] for each in fields],
+            "fields": [
+                [field.name, field.type, field.meaning, field.role, field.difference] for field in fields
+            ],
             "members": sample_type.members,
             "whole": sample_type.whole,
             "rate": samples.sample_rate,

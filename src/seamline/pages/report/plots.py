@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from seamline.pages.svg.canvas import INK, Canvas
+from seamline.pages.svg.canvas import INK, WIDTH, Canvas
 from seamline.pages.svg.scales import Scale
 from seamline.stages.results.findings import number
 
 Plot = dict[str, Any]
 
-# For the arms, after Paul Tol's muted scheme. report.css has the same.
+# For the arms, after Paul Tol's muted scheme. base.css has the same.
 COLOURS = ("#44aa99", "#6f63c2", "#ddcc77", "#cc6677", "#88ccee", "#117733", "#aa4499", "#8a8f98")
 _KINDS = {"model": "#0072b2", "feature": "#c77a00", "shortcut": "#8a8f98"}
 _OUTCOMES = {"Passes": "#0072b2", "Fails": "#c77a00"}
@@ -87,7 +87,7 @@ def _choices(canvas: Canvas, plot: Plot) -> None:
 _DRAWERS = {"distribution": _distribution, "models": _models, "threshold": _threshold, "choices": _choices}
 
 
-def draw(plot: Plot) -> bytes:
-    canvas = Canvas()
+def draw(plot: Plot, width: int = WIDTH) -> bytes:
+    canvas = Canvas(width)
     _DRAWERS[plot["kind"]](canvas, plot)
     return canvas.svg()

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from seamline.engine.audio import Stored
-from seamline.engine.store import Store
+from seamline.engine.store import Store, ref_sha256
 from seamline.fields import Field
 from seamline.io.canonical import to_json
 from seamline.pages.report.listing import Listing
@@ -18,6 +18,7 @@ from seamline.pipeline.samples import Samples, Working
 SAMPLES_PER_FILE = 500  # more than can be playable, so those are always listed
 MAX_CHARACTERS = 2000
 MAX_BYTES = 24_000_000  # no file is begun after this
+_HASH_DIGITS = 12  # tar.js keeps as many
 _DIGITS = 6
 _POWERS = np.array([float(10**power) for power in range(23)])  # those that a float holds exactly
 
@@ -43,6 +44,16 @@ def _values(samples: Samples, field: Field) -> list[Any]:
     return [str(v) if v and abs(v) > 2**53 else v for v in values]  # JavaScript would round it
 
 
+def _hashes(samples: Samples) -> Iterator[dict[str, str]]:
+    """Of each sample's FLAC files, so that the page can tell whether a chosen tar holds the same audio."""
+    members = samples.sample_type.members
+    for stored in zip(*(samples[Working(member)] for member in members), strict=True):
+        yield {
+            member: ref_sha256(audio["ref"])[:_HASH_DIGITS]
+            for member, audio in zip(members, stored, strict=True)
+        }
+
+
 def scripts(listing: Listing, playable: Playable, store: Store) -> Iterator[tuple[bytes, int]]:
     """Each script and how many samples it adds, as samples.js reads them."""
     listed, size = listing.samples, 0
@@ -50,11 +61,13 @@ def scripts(listing: Listing, playable: Playable, store: Store) -> Iterator[tupl
         places = range(start, min(start + SAMPLES_PER_FILE, len(listed)))
         some = listed.take(places)
         values = zip(*(_values(some, field) for field in shown_fields(listed)), strict=True)
-        takes = [Stored(**each) for each in some[Working(listed.sample_type.whole)]]
+        takes = [Stored(**stored) for stored in some[Working(listed.sample_type.whole)]]
         outlines = (base64.b64encode(take.outline(store)).decode() for take in takes)
         rows = [
-            [own, outline, take.frames, take.size, listing.mixed[place], playable.places.get(place)]
-            for place, own, take, outline in zip(places, values, takes, outlines, strict=True)
+            [own, outline, take.frames, digests, listing.mixed[place], playable.places.get(place)]
+            for place, own, take, outline, digests in zip(
+                places, values, takes, outlines, _hashes(some), strict=True
+            )
         ]
         # Inert even if a tool inlines the script into the page.
         script = b"addSamples(%s);\n" % to_json(rows).replace(b"<", rb"\u003c")

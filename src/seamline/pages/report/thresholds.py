@@ -44,20 +44,20 @@ def _histogram(values: list[Any], fails: np.ndarray, bounds: list[float]) -> Plo
     else:
         edges = np.histogram_bin_edges([low, high], _BINS)
     counts = (np.histogram(numbers[side].clip(edges[0], edges[-1]), edges)[0] for side in (~fails, fails))
-    edges_shown = [float(f"{each:.9g}") for each in edges]
+    edges_shown = [float(f"{edge:.9g}") for edge in edges]
     return {
         "kind": "threshold",
         "edges": edges_shown,
         "log": log,
         "bounds": bounds,
-        "counts": [each.tolist() for each in counts],
+        "counts": [side.tolist() for side in counts],
     }
 
 
 def _bars(values: list[Any], fails: np.ndarray) -> Plot:
     common = {value for value, _ in Counter(values).most_common(_BARS)}
     names = ["all others" if v not in common else "null" if v is None else terminal(shown(v)) for v in values]
-    order = sorted(Counter(names).items(), key=lambda each: (each[0] == "all others", -each[1], each[0]))
+    order = sorted(Counter(names).items(), key=lambda bar: (bar[0] == "all others", -bar[1], bar[0]))
     tally = Counter(zip(names, fails.tolist(), strict=True))
     return {
         "kind": "choices",

@@ -1,13 +1,14 @@
 """A drawing that grows downwards: a title, a legend, then a frame with its marks."""
 
 import html
+import textwrap
 import unicodedata
 from collections.abc import Iterable
 
 from seamline.io.markup import terminal
 from seamline.pages.svg.scales import Scale, label
 
-WIDTH, MARGIN = 680, 14
+WIDTH, PHONE_WIDTH, MARGIN = 680, 360, 14
 INK, MUTED, GRID = "#1b2027", "#5b626d", "#e6e6e6"
 _SIZE, _LINE = 13, 20
 _FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, Arial, sans-serif"
@@ -16,7 +17,7 @@ _NOT_XML = {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
 
 def text_width(text: str, size: float = _SIZE) -> float:
     """A generous guess, since the reader's font is unknown."""
-    return size * sum(1.0 if unicodedata.east_asian_width(each) in "WF" else 0.58 for each in text)
+    return size * sum(1.0 if unicodedata.east_asian_width(char) in "WF" else 0.58 for char in text)
 
 
 def cut(text: str, width: float, size: float = _SIZE) -> str:
@@ -28,6 +29,11 @@ def cut(text: str, width: float, size: float = _SIZE) -> str:
     return text + "…"
 
 
+def _wrapped(text: str, width: float, size: float = _SIZE) -> list[str]:
+    fitting = len(cut(text, width, size))
+    return textwrap.wrap(text, max(1, fitting), max_lines=3, placeholder="…") if text else []
+
+
 def _escaped(value: object) -> str:
     if isinstance(value, float):
         return f"{round(value, 1) + 0.0:g}"
@@ -35,7 +41,8 @@ def _escaped(value: object) -> str:
 
 
 class Canvas:
-    def __init__(self) -> None:
+    def __init__(self, width: int = WIDTH) -> None:
+        self.width = width
         self.bottom = 0.0  # of what has been drawn
         self._marks: list[str] = []
 
@@ -57,14 +64,17 @@ class Canvas:
         self.add("rect", x=min(x), y=min(y), width=max(x) - min(x), height=max(y) - min(y), fill=colour)
 
     def title(self, title: str) -> None:
-        self.bottom += MARGIN + _LINE
-        shown = cut(title, WIDTH - 2 * MARGIN, _SIZE + 3)
-        self.add("text", shown, x=MARGIN, y=self.bottom - 6, fill=INK, font_size=_SIZE + 2, font_weight=600)
+        self.bottom += MARGIN
+        for line in _wrapped(title, self.width - 2 * MARGIN, _SIZE + 3):
+            self.bottom += _LINE
+            self.add(
+                "text", line, x=MARGIN, y=self.bottom - 6, fill=INK, font_size=_SIZE + 2, font_weight=600
+            )
 
     def legend(self, colours: Iterable[tuple[str, str]]) -> None:
-        x = float(WIDTH)
+        x = float(self.width)
         for name, colour in colours:
-            if x + 16 + text_width(name) > WIDTH - MARGIN:
+            if x + 16 + text_width(name) > self.width - MARGIN:
                 x, self.bottom = MARGIN, self.bottom + _LINE
             self.box((x, x + 10), (self.bottom - 12, self.bottom - 2), colour)
             self.text(name, x + 16, self.bottom - 7)
@@ -72,13 +82,13 @@ class Canvas:
 
     def rows(self, names: list[str], room_right: float = 0) -> tuple[tuple[float, float], list[float]]:
         """A frame of named rows: its left and right edges, and the middle of each row."""
-        names = [cut(name, WIDTH / 3) for name in names]
+        names = [cut(name, self.width / 3) for name in names]
         left, top = MARGIN + max(map(text_width, names), default=0) + 10, self.bottom + 8
         middles = [top + 22 * (row + 0.5) for row in range(len(names))]
         for name, middle in zip(names, middles, strict=True):
             self.text(name, left - 10, middle, "end", INK)
         self.bottom = top + 22 * len(names)
-        return (left, WIDTH - MARGIN - 16 - room_right), middles
+        return (left, self.width - MARGIN - 16 - room_right), middles
 
     def y_axis(
         self, title: str, low: float, high: float, height: float, whole: bool = False
@@ -87,7 +97,7 @@ class Canvas:
         top = self.bottom + 16
         y = Scale(low, high, top + height, top)
         ticks = y.ticks(5, whole)
-        left, right = MARGIN + 28 + max(text_width(label(each)) for each in ticks), WIDTH - MARGIN - 16
+        left, right = MARGIN + 28 + max(text_width(label(tick)) for tick in ticks), self.width - MARGIN - 16
         for tick in ticks:
             self.line((left, right), (y(tick), y(tick)), GRID)
             self.text(label(tick), left - 6, y(tick), "end")
@@ -97,7 +107,7 @@ class Canvas:
         return (left, right), y
 
     def x_axis(self, x: Scale, title: str = "", whole: bool = False, grid_from: float | None = None) -> None:
-        widest = max(text_width(label(each)) for each in x.ticks(10, whole))
+        widest = max(text_width(label(tick)) for tick in x.ticks(10, whole))
         ticks = x.ticks(min(10, int((x.end - x.start) / (widest + 16))), whole)
         for tick in ticks:
             at = x(tick)
@@ -107,16 +117,16 @@ class Canvas:
             self.text(label(tick), at, self.bottom + 14, "middle")
         self.line((x.start, x.end), (self.bottom, self.bottom), MUTED)
         self.bottom += 22
-        if title:
-            self.text(cut(title, WIDTH - 2 * MARGIN), WIDTH / 2, self.bottom + 12, "middle")
+        for line in _wrapped(title, self.width - 2 * MARGIN):
+            self.text(line, self.width / 2, self.bottom + 12, "middle")
             self.bottom += _LINE
 
     def svg(self) -> bytes:
         """On white, so that it can be read on a dark page too."""
         height = round(self.bottom + MARGIN)
         lines = [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-            f'viewBox="0 0 {WIDTH} {height}" font-family="{_FONTS}" font-size="{_SIZE}">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{height}" '
+            f'viewBox="0 0 {self.width} {height}" font-family="{_FONTS}" font-size="{_SIZE}">',
             '<rect width="100%" height="100%" fill="#fff"/>',
             *self._marks,
             "</svg>\n",

@@ -27,7 +27,9 @@ class Scale:
     log: bool = False
 
     def __call__(self, value: float) -> float:
-        low, high, value = (math.log10(each) if self.log else each for each in (self.low, self.high, value))
+        low, high, value = (
+            math.log10(number) if self.log else number for number in (self.low, self.high, value)
+        )
         return self.start + (value - low) / (high - low) * (self.end - self.start)
 
     def ticks(self, most: int, whole: bool = False) -> list[float]:

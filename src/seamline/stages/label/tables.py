@@ -25,6 +25,7 @@ from seamline.versions.previous import hashed_id
 FORMAT_VERSION = 1
 _HASHES = tuple(f"{column}_pcm_sha256" for column in ("partA", "partB", "concat", "audio"))
 ABOUT = ("uid", "rater", "rubric", "format_version", *_HASHES)
+GUARDED_NA = "'NA"  # how `rate` writes the answer NA
 _GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "?")
 _YES_NO = {
     "true": True,
@@ -46,15 +47,15 @@ class LabelSettings(Settings):
         """The table with its answers in one spelling, checked as far as that needs no samples."""
         text = ("uid", "rater", "rubric", "same_speaker", "discontinuity", "why", "judge_raw", *_HASHES)
         table = read_table(self.path, required=["uid"], text=text, numbers=["score", "format_version"])
-        if all(each.name in ABOUT for each in table.fields):
+        if all(field.name in ABOUT for field in table.fields):
             raise InputError(f"{self.path} holds no labels. Add a column such as score.")
-        if {"dimension", "value"} <= {each.name.lower() for each in table.fields}:
+        if {"dimension", "value"} <= {field.name.lower() for field in table.fields}:
             raise InputError(
                 f"{self.path} has a row for each dimension. Give each dimension a column instead."
             )
-        for each in table.fields:
-            if each.type == "string" and each.name not in text and not columns.is_identifier(each.name):
-                _read_gaps(table, each.name)
+        for field in table.fields:
+            if field.type == "string" and field.name not in text and not columns.is_identifier(field.name):
+                _read_gaps(table, field.name)
         problems, seen = [], defaultdict(list)
         for index, row in enumerate(table.rows):
             problems += [f"{table.place(index)}: {fault}" for fault in _tidy(row)]
@@ -75,10 +76,18 @@ class LabelSettings(Settings):
         self.read()
 
 
+def _is_gap(table: Table, row: Row, name: str) -> bool:
+    """`rate` leaves a gap empty, so in its rows `none` is an answer. R may have saved its CSV with NA."""
+    cell = row[name]
+    if row.get("format_version") and name != "score":
+        return cell is None or (cell == "NA" and table.path.suffix.lower() == ".csv")
+    return cell is None or cell.lower() in _GAPS
+
+
 def _read_gaps(table: Table, name: str) -> None:
     """R, pandas and spreadsheets write a word for "no rating", which must not turn the ratings into text."""
     cells = [row[name] for row in table.rows]
-    given = [None if cell is None or cell.lower() in _GAPS else cell for cell in cells]
+    given = [None if _is_gap(table, row, name) else row[name] for row in table.rows]
     kind, values = columns.from_text(given, bool(columns.comma_decimals(given)))
     if kind != "string" and given != cells:
         table.notes.append(f"In {name} of {table.path.name}, cells such as NA count as no rating.")
@@ -91,6 +100,11 @@ def _read_gaps(table: Table, name: str) -> None:
                 f"{name} of {table.path.name} holds {words[0]!r:.40} among numbers, so its ratings are "
                 "categories, and are not averaged."
             )
+
+
+def unguarded(cell: str) -> str:
+    """A cell of the ratings file, without the quote that keeps it from being read as a formula or a gap."""
+    return "NA" if cell == GUARDED_NA else from_csv_cell(cell)
 
 
 def _score(value: Any) -> float | None:
@@ -108,11 +122,11 @@ def _tidy(row: Row) -> Iterator[str]:
     if row.get("format_version") not in (None, FORMAT_VERSION):
         yield f"it has format version {row['format_version']}; upgrade Seamline to read it"
     if row.get("format_version"):  # `rate` wrote it, and guarded its text against spreadsheets
-        row.update({name: from_csv_cell(cell) for name, cell in row.items() if isinstance(cell, str)})
+        row.update({name: unguarded(cell) for name, cell in row.items() if isinstance(cell, str)})
     readers: dict[str, tuple[Callable[[str], Any], str]] = {
         "score": (_score, "a number from 0 to 5"),
         "same_speaker": (lambda cell: _YES_NO.get(cell.lower()), "yes or no"),
-        "discontinuity": ({each: each for each in DISCONTINUITIES}.get, ", ".join(DISCONTINUITIES)),
+        "discontinuity": ({level: level for level in DISCONTINUITIES}.get, ", ".join(DISCONTINUITIES)),
     }
     for name, (read, wanted) in readers.items():
         if (cell := row.get(name)) is not None:
@@ -125,8 +139,8 @@ def _rated_audio(samples: Samples, table: Table) -> dict[str, Row]:
     """By uid, the hashes that the table has a column for."""
     uids = pa.array([row["uid"] for row in table.rows], pa.string())
     rated = samples.take(np.flatnonzero(pc.is_in(samples.arrow("uid"), uids)))
-    members = [each for each in samples.sample_type.members if f"{each}_pcm_sha256" in table.rows[0]]
-    rows = rows_in(rated.arrow("uid"), *(rated.detail(each, "pcm_sha256") for each in members))
+    members = [member for member in samples.sample_type.members if f"{member}_pcm_sha256" in table.rows[0]]
+    rows = rows_in(rated.arrow("uid"), *(rated.detail(member, "pcm_sha256") for member in members))
     return {uid: dict(zip(members, hashes, strict=True)) for uid, *hashes in rows}
 
 

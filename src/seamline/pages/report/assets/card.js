@@ -107,14 +107,28 @@ function facts(sample, view, terms) {
   return pairs("facts", [...new Set([...asked, ...usual])].map(entry));
 }
 
+function playerOf(sample) {
+  const sourceOf = (column) => sample.files?.[column] ?? shardAudio.get(memberName(sample, column));
+  const seam = joins ? sample.get("seam_s") : null;
+  return new Player({
+    sources: Object.fromEntries(Object.keys(release.members).map((column) => [column, sourceOf(column)])),
+    tracks: joins ? joinTracks(seam) : clipTracks(release.whole),
+    seconds: sample.seconds,
+    outline: sample.outline,
+    seam,
+    silent: !playable(sample) && whySilent(sample),
+  });
+}
+
 function card(sample, view, terms) {
-  const player = new Player(sample);
+  const player = playerOf(sample);
   const line = (className, title, name) =>
     sample.get(name) != null &&
     html(
       "p",
       { class: `line ${className}` },
       html("b", {}, title),
+      name.startsWith("source_") && html("small", { class: "muted" }, "cut from"),
       html("span", { dir: "auto" }, highlighted(sample.get(name), name, terms)),
     );
   const node = html(
@@ -123,7 +137,7 @@ function card(sample, view, terms) {
     heading(sample, view, terms),
     html("div", { class: "sample-body" }, player.node, release.trajectories && trajectory(sample)),
     joins
-      ? [line("side-a", "A", "textA"), line("side-b", "B", "textB")]
+      ? [line("side-a", "A", TEXTS[0]), line("side-b", "B", TEXTS[1])]
       : [line("", "Text", "text"), line("muted", "Cues", "cues")],
     line("why", "Why", "why"),
     html("div", { class: "sample-foot" }, facts(sample, view, terms), allFields(sample)),

@@ -61,8 +61,8 @@ function showControls(view) {
   byId("sort").value = view.sort;
   byId("order").value = view.order;
   byId("order").parentNode.hidden = !view.sort || view.sort === WORST;
-  for (const each of byId("order").options) {
-    each.hidden = each.value === "size" && !fields.get(view.sort)?.difference;
+  for (const choice of byId("order").options) {
+    choice.hidden = choice.value === "size" && !fields.get(view.sort)?.difference;
   }
   const worse = worseWhen(view.sort);
   byId("order-hint").textContent = worse ? `${worse === "size" ? "large" : worse} is worse` : "";

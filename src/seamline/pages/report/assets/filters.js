@@ -7,6 +7,9 @@ const MOST_VALUES = 2000; // of a usual one: a longer list is slow to open, and 
 const LONGEST_VALUE = 60;
 const MOST_OWN = 6;
 
+// The columns that hold the words. Parts that were cut from recordings may have only the whole recording's.
+const TEXTS = joins ? ["textA", "textB"].map((own) => [own, `source_${own}`].find(hasValues) ?? own) : ["text"];
+
 // How the address writes a value.
 const token = (value) => String(value ?? "");
 
@@ -26,7 +29,8 @@ const filters = new Map([...new Set([...USUAL_FILTERS, ...fields.keys()])].flatM
 
 // The maintainer's own categories, such as `emotion`, stand beside the usual ones, on the cards too.
 const ownCategories = [...filters.keys()]
-  .filter((name) => !USUAL_FILTERS.includes(name) && !TITLES.has(name) && fields.get(name).type === "string")
+  .filter((name) => !USUAL_FILTERS.includes(name) && !TITLES.has(name) && !TEXTS.includes(name))
+  .filter((name) => fields.get(name).type === "string")
   .filter(
     (name) =>
       fields.get(name).role === "source" ||

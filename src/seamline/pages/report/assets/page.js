@@ -2,25 +2,37 @@
 "use strict";
 
 const PAGE_SIZE = 25;
+const TYPING_PAUSE_MS = 1000;
 let view = WHOLE_VIEW;
 let terms = [];
 let matching = [];
 let cards = [];
-let typing = false; // a search that is being typed is one step of the history, not one for each letter
+let typedAt = null; // of the last letter, while a search is being typed
+
+// A search is one step of the history, not one for each letter. It ends when the box is left, when its text is
+// typed over, and when it is changed after a pause in any way but by adding to it.
+function continuesSearch(query) {
+  if (typedAt == null) return false;
+  const isTypedOver = view.q.length > 1 && query[0] !== view.q[0];
+  return query.startsWith(view.q) || (!isTypedOver && performance.now() - typedAt < TYPING_PAUSE_MS);
+}
 
 function go(changesTo) {
   const changes = changesTo(view);
   const searching = Object.keys(changes).join() === "q";
+  const isSameStep = searching && continuesSearch(changes.q);
   view = { ...view, page: 1, sample: "", ...changes };
-  history[typing && searching ? "replaceState" : "pushState"](null, "", addressOf(view));
-  typing = searching;
+  history[isSameStep ? "replaceState" : "pushState"](null, "", addressOf(view));
+  typedAt = searching ? performance.now() : null;
   showView();
 }
 
 function showView() {
-  terms = searchTerms(view.q);
+  terms = searchTerms(view.q, { fields, samples, texts: TEXTS });
+  // A reload forgets the chosen tars, and "With audio" must not then hide the sample that the address names.
+  const audible = (sample) => playable(sample) || sample.uid === view.sample;
   const wanted = (sample) =>
-    passes(sample, view.is) && (!view.audible || playable(sample)) && terms.every(({ test }) => test(sample));
+    passes(sample, view.is) && (!view.audible || audible(sample)) && terms.every(({ test }) => test(sample));
   matching = sorted(samples.filter(wanted), view);
   showControls(view);
   drawDistribution(matching);
@@ -89,15 +101,15 @@ function mark(uid) {
 
 function focusOn(sample, block = "nearest") {
   mark(sample.uid);
-  if (!cards.some((each) => each.sample === sample)) showPage();
-  const { node } = cards.find((each) => each.sample === sample);
+  if (!cards.some((card) => card.sample === sample)) showPage();
+  const { node } = cards.find((card) => card.sample === sample);
   if (!node.contains(document.activeElement)) node.focus({ preventScroll: true });
   node.scrollIntoView({ block });
 }
 
 function followAddress() {
   view = viewIn(location.hash);
-  typing = false;
+  typedAt = null;
   showView();
   const sample = samples.find(({ uid }) => uid === view.sample);
   if (sample && !matching.includes(sample)) {
@@ -128,6 +140,7 @@ if (location.hash.includes("=") && !cards.some(({ sample }) => sample.uid === vi
 
 addEventListener("popstate", followAddress);
 addEventListener("click", scrollToSection);
+byId("search").addEventListener("blur", () => (typedAt = null));
 byId("samples").addEventListener("focusin", ({ target }) => mark(target.closest("article").dataset.uid));
 byId("shards")?.addEventListener("change", async ({ target }) => {
   const files = [...target.files];

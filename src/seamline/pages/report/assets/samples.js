@@ -9,7 +9,6 @@ const fields = new Map(
     { type, meaning, role, difference, place },
   ]),
 );
-const TEXTS = joins ? ["textA", "textB"] : ["text"];
 const samples = [];
 
 // Plain names, in the order in which a card shows them.
@@ -34,10 +33,10 @@ const TITLES = new Map([
 const titleOf = (name) => TITLES.get(name) ?? name;
 
 class Sample {
-  // `bytes` is the size of the take's FLAC. `files` is null unless the report carries the audio.
-  constructor([values, outline, frames, bytes, mixed, files]) {
+  // `hashes` has the start of each audio column's SHA-256. `files` is null unless the report carries the audio.
+  constructor([values, outline, frames, hashes, mixed, files]) {
     const place = files ? mixed : release.count + mixed; // those that play come first
-    Object.assign(this, { values, outline, bytes, place, files, seconds: frames / release.rate });
+    Object.assign(this, { values, outline, hashes, place, files, seconds: frames / release.rate });
     this.uid = this.get("uid");
   }
 

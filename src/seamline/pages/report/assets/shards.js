@@ -25,16 +25,21 @@ function whySilent(sample) {
 
 // Returns what is wrong with the file, if anything is.
 async function openShard(file) {
+  if (!crypto.subtle) return "cannot be checked over plain HTTP. Open the report from its folder";
   const { members, fault } = await readTar(file);
   const columns = Object.keys(release.members);
   const held = samples.filter((sample) => columns.every((column) => members.has(memberName(sample, column))));
   // Another version may have the same uids, and its audio must not pass for ours.
-  const same = held.filter((sample) => members.get(memberName(sample, release.whole)).size === sample.bytes);
-  for (const sample of same) {
-    for (const column of columns) shardAudio.set(memberName(sample, column), members.get(memberName(sample, column)));
+  const differs = (sample) =>
+    columns.some((column) => members.get(memberName(sample, column)).hash !== sample.hashes[column]);
+  const others = held.filter(differs).length;
+  if (others) {
+    const have = `${counted(others)} of its samples ${others > 1 ? "have" : "has"} other audio`;
+    return `is of another release or version, or is damaged: ${have}, so none of it is used`;
   }
-  const others = held.length - same.length;
-  if (others) return `is of another release or version: ${counted(others)} of its samples have other audio there`;
+  for (const name of held.flatMap((sample) => columns.map((column) => memberName(sample, column)))) {
+    shardAudio.set(name, members.get(name).audio);
+  }
   if (fault || held.length) return fault;
   if (!members.size) return "holds no FLAC audio";
   return release.listed < release.count

@@ -29,7 +29,7 @@ function drawStrata(choose) {
   const among = (names) => names.map((name) => filters.get(name)).filter(Boolean);
   const [down] = among(["task", "speaker", "arm", ...ownCategories]);
   const across = among(["bucket", "arm", ...ownCategories, "split"]).find(
-    (each) => each !== down && each.values.length <= MAX_COLUMNS,
+    (filter) => filter !== down && filter.values.length <= MAX_COLUMNS,
   );
   byId("strata").parentNode.hidden = !down;
   if (!down) return () => {};
@@ -68,15 +68,15 @@ function drawStrata(choose) {
     `${release.listed < release.count ? "listed " : ""}samples that match${means}${cut}; press a cell to filter`;
 
   return (matching, view) => {
-    for (const each of cells) each.scores = [];
+    for (const cell of cells) cell.scores = [];
     for (const sample of matching) {
       grid.get(down.read(sample))?.[across ? columns.indexOf(across.read(sample)) : 0].scores.push(sample.get("score"));
     }
     const most = Math.max(...cells.map(({ scores }) => scores.length));
     const chosen = new Map(view.is);
-    for (const each of cells) {
-      showCell(each, most);
-      each.button.ariaPressed = each.is.every(([name, value]) => chosen.get(name) === value);
+    for (const cell of cells) {
+      showCell(cell, most);
+      cell.button.ariaPressed = cell.is.every(([name, value]) => chosen.get(name) === value);
     }
   };
 }
