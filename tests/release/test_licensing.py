@@ -1,6 +1,6 @@
 import pytest
 
-from seamline.release.licensing import conflict, license_problems
+from seamline.release.licensing import conflict, count_licenses, keeps_conditions, license_problems
 
 
 @pytest.mark.parametrize(
@@ -50,3 +50,14 @@ def test_the_recipe_does_not_overrule_the_sources_own_card():
     source = {"name": "a", "license": "cc0-1.0", "declared_license": "cc-by-nc-4.0"}
     [problem] = license_problems("cc0-1.0", [source], adapted=False)
     assert "card that declares cc-by-nc-4.0" in problem
+
+
+def test_a_stricter_licence_keeps_the_conditions_of_a_looser_one_and_not_the_reverse():
+    assert keeps_conditions("cc-by-nc-4.0", of="cc-by-4.0")
+    assert not keeps_conditions("cc-by-4.0", of="cc-by-nc-4.0")
+    assert not keeps_conditions("cc-by-4.0", of="unknown")
+
+
+def test_cells_are_counted_by_id_however_they_are_spelled():
+    cells = [("CC BY-NC 4.0", 2), (" cc-by-nc-4.0", 1), (None, 5), ("", 1), ("ask me", 1)]
+    assert count_licenses(cells) == {"cc-by-nc-4.0": 3, "ask me": 1}

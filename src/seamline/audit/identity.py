@@ -1,12 +1,20 @@
 """Checks on the dataset as a whole: may it be used, and can anyone tell which bytes it is?"""
 
 import re
+from collections import Counter
 
 from seamline.audit.findings import Finding, quoted
 from seamline.errors import CheckFailed
 from seamline.release import sums
-from seamline.release.licensing import is_known, license_problems
+from seamline.release.licensing import (
+    column_problems,
+    count_licenses,
+    is_known,
+    license_columns,
+    license_problems,
+)
 from seamline.release.verify import verify
+from seamline.sources.foreign.reading import Contents
 from seamline.sources.foreign.survey import Survey
 
 _LICENSE_FILE = re.compile(r"(LICEN[CS]E|COPYING)(\.\w+)?", re.I)
@@ -18,7 +26,19 @@ _RESTRICTIONS = {
 }
 
 
-def check_license(found: Survey) -> Finding:
+def _row_licenses(license: str, contents: Contents, adapted: bool) -> tuple[list[str], list[str]]:
+    """The samples' own licences that conflict with the card's, and those that cannot be compared with it."""
+    conflicts: list[str] = []
+    unclear: list[str] = []
+    for column in license_columns(contents.columns):
+        counts = count_licenses(Counter(item.values.get(column) for item in contents.items).items())
+        for own, count in sorted(counts.items()):
+            problems = column_problems(license, column, {own: count}, adapted=adapted)
+            (conflicts if is_known(own) and own != "other" else unclear).extend(problems)
+    return conflicts, unclear
+
+
+def check_license(found: Survey, contents: Contents) -> Finding:
     card, license = found.card, found.card.license
     keys = ("license", "license_name", "license_link")
     evidence = [
@@ -30,8 +50,15 @@ def check_license(found: Survey) -> Finding:
             return Finding(
                 "license", "quarantine", f"{license} conflicts with a source.", evidence + conflicts
             )
+        stricter, unclear = _row_licenses(license, contents, adapted)
+        if stricter:
+            summary = f"Its card says {license}, and some samples have a stricter licence."
+            return Finding("license", "quarantine", summary, evidence + stricter + unclear)
         if limits := [limit for mark, limit in _RESTRICTIONS.items() if mark in license]:
-            return Finding("license", "caution", f"{license} {' and '.join(limits)}.", evidence)
+            return Finding("license", "caution", f"{license} {' and '.join(limits)}.", evidence + unclear)
+        if unclear:
+            summary = f"Its card says {license}, and some samples have no standard licence id."
+            return Finding("license", "caution", summary, evidence + unclear)
         return Finding("license", "ok", f"It is under {license}.", evidence)
     hints = [f"there is a file {name}" for name in found.tree if _LICENSE_FILE.fullmatch(name)]
     hints += quoted(card.sentences(r"licen[cs]ed under|public domain|creative commons|\bcc[- ]?(by|0)\b"))

@@ -49,7 +49,7 @@ def audit_dataset(
             finding = Finding("hashes", "quarantine", summary, [error.message])
             return Audit(tree.location, "quarantine", tree.commit, {}, [finding], {})
         findings = [
-            identity.check_license(found),
+            identity.check_license(found, contents),
             identity.check_revision(found),
             identity.check_hashes(found, hashes),
             origins.check_synthesis(found, contents),

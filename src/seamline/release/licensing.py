@@ -1,10 +1,15 @@
 """Does a release's licence keep the conditions of its sources? A check of ids, and no legal advice."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
-from seamline.licenses import HUB_LICENSES, PUBLIC_DOMAIN
+from seamline.io.markup import plural
+from seamline.licenses import HUB_LICENSES, PUBLIC_DOMAIN, license_id
 
+_COLUMN = re.compile(r"(source_)*(audio_)?licen[cs]e(_?id|_?name|_?url)?[ab]?", re.I)
 _NO_CONDITIONS = {PUBLIC_DOMAIN, "cc0-1.0", "pddl", "unlicense", "wtfpl"}
 _ATTRIBUTION_ONLY = (
     *("cc-by-2", "cc-by-3", "cc-by-4", "odc-by", "cdla-permissive", "etalab"),
@@ -41,6 +46,35 @@ def conflict(release: str, source: str, *, adapted: bool) -> str | None:
     if "sa" in terms and terms == _terms(release) and release > source:
         return None
     return f"its terms must pass on unchanged, and {release} replaces them"
+
+
+def keeps_conditions(license: str, of: str) -> bool:
+    """Whether audio under the licence `of` may be labelled `license`. Both are ids."""
+    return license == of or conflict(license, of, adapted=False) is None
+
+
+def license_columns(columns: Iterable[str]) -> list[str]:
+    """Those that give a sample's own licence."""
+    return [name for name in columns if _COLUMN.fullmatch(name)]
+
+
+def count_licenses(cells: Iterable[tuple[Any, int]]) -> Counter[str]:
+    """Add up cells with their counts: by id where a cell spells one, and else by its text."""
+    counts: Counter[str] = Counter()
+    for cell, count in cells:
+        if cell is not None and (license := str(cell).strip()):
+            with suppress(ValueError):
+                license = license_id(license)
+            counts[license] += count
+    return counts
+
+
+def column_problems(release: str, column: str, counts: Mapping[str, int], *, adapted: bool) -> list[str]:
+    return [
+        f"the column {column} says {license:.80} for {plural(counts[license], 'sample')}: {reason}"
+        for license in sorted(counts)
+        if (reason := conflict(release, license, adapted=adapted))
+    ]
 
 
 def license_problems(release: str, sources: Iterable[Mapping[str, Any]], *, adapted: bool) -> list[str]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from seamline.errors import CheckFailed, InputError
 from seamline.io.progress import log
 from seamline.release import names
-from seamline.release.licensing import license_problems
+from seamline.release.licensing import column_problems, count_licenses, license_columns, license_problems
 from seamline.release.reader import Release
 from seamline.release.verify import verify
-from seamline.release.verify.opening import open_small
+from seamline.release.verify.opening import Opened, open_small
 from seamline.services.hub.calls import NotOnHub
 from seamline.services.hub.remote import HubRepo, parse_address
 from seamline.versions.moves import Move
@@ -64,7 +64,8 @@ def publish(
     opened = Release(Path(release))
     payload = Payload.of(opened.folder, (opened.folder / names.SUMS).read_bytes())
     verify(opened.folder, digest=payload.digest)
-    warnings = _check_license(opened, ignore_license)
+    ours = open_small(opened.folder)
+    warnings = _check_license(ours, ignore_license)
     transfer.check_card(hub, payload)
 
     head = _head(hub, private)
@@ -77,7 +78,6 @@ def publish(
     moved: list[Move] = []
     served: dict[str, int] = {}
     if head:
-        ours = open_small(opened.folder)
         if changes.follows_release and names.MANIFEST in changes.add:
             moved, said = earlier.against_head(ours, hub, head)
             warnings += said
@@ -125,10 +125,15 @@ def _target(repo: str, tag: str | None, create_pr: bool) -> str:
     return name
 
 
-def _check_license(release: Release, ignore: bool) -> list[str]:
-    license = str(release.recipe.get("license") or "unknown")
-    adapted = release.provenance["builder"] == "transitions"
-    problems = license_problems(license, release.provenance.get("sources", []), adapted=adapted)
+def _check_license(release: Opened, ignore: bool) -> list[str]:
+    license, table = release.provenance.license, release.manifest.table
+    adapted, sources = release.provenance.builder == "transitions", release.provenance.as_json()["sources"]
+    problems = license_problems(license, sources, adapted=adapted)
+    for column in license_columns(table.column_names):
+        counts = count_licenses(tuple(cell.values()) for cell in table[column].value_counts().to_pylist())
+        for source in sources:  # its licence has been checked
+            counts.pop(source.get("license"), None)
+        problems += column_problems(license, column, counts, adapted=adapted)
     if problems and not ignore:
         raise CheckFailed(
             "The licences do not allow publishing. Correct them in the recipe and build again or, if you "
