@@ -1,6 +1,8 @@
 import hashlib
 import io
 import json
+import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import soundfile
 import seamline
 from fakes import foreign
 from fakes.hub_server import Hub
-from support import build, cli, small_release, write_csv, write_recipe, write_recordings
+from support import build, cli, small_release, write_audio, write_csv, write_recipe, write_recordings
 
 SHARD = "data/transitions-0000.tar"
 
@@ -217,3 +219,43 @@ def test_a_build_into_its_datasets_folder_does_not_read_its_own_release(tmp_path
     foreign.write_parquet(tmp_path / "a.parquet", foreign.utterances([0]))
     first, second = (built_from(tmp_path, "clips", ".")[1] for _ in range(2))
     assert first["digest"] == second["digest"]
+
+
+@pytest.mark.parametrize("builder", ["clips", "transitions"])
+def test_a_withdrawn_loose_file_leaves_no_name_and_the_release_builds_again(tmp_path, builder):
+    write_recordings(tmp_path / "theirs", 3, 2)
+    write_csv(tmp_path / "gone.csv", [{"speaker": "s1"}])
+    digest = build(tmp_path, builder=builder, source=source(), exclude="gone.csv")["digest"]
+    pins = (tmp_path / "out/inputs/sources.jsonl").read_text()
+    assert "s0/0.wav" in pins and "s1/" not in pins
+    again = partial(seamline.build, tmp_path / "out/recipe.yaml", sources=tmp_path / "theirs", workers=1)
+    assert again(output=tmp_path / "again")["digest"] == digest
+    shutil.rmtree(tmp_path / "theirs/s1")
+    assert again(output=tmp_path / "without")["digest"] == digest
+
+
+def test_a_segment_of_a_loose_file_is_on_its_channel(tmp_path):
+    voices = np.stack([foreign.voice(0, 1), foreign.voice(1, 1)], axis=1)
+    write_audio(tmp_path / "theirs/call.wav", voices)
+    segment = {"file_name": "call.wav", "start_s": 0.25, "end_s": 0.75}
+    write_csv(tmp_path / "theirs/metadata.csv", [segment | {"channel": n, "text": n} for n in (0, 1)])
+    release, _ = built_from(tmp_path, "clips")
+    assert sorted(row["text"] for row in release) == ["0", "1"]
+    for row in release:
+        assert np.allclose(release.audio(row["uid"])[0], voices[4000:12_000, int(row["text"])], atol=1e-4)
+    write_csv(tmp_path / "theirs/metadata.csv", [segment])
+    build(tmp_path, builder="clips", source=source(), audio={"channel": 1})
+    release = seamline.open_release(tmp_path / "out")
+    (row,) = release
+    assert row["file"] == "call.wav/0.25-0.75.wav"
+    assert np.allclose(release.audio(row["uid"])[0], voices[4000:12_000, 1], atol=1e-4)
+
+
+def test_a_transcript_that_is_not_read_stops_the_build(tmp_path):
+    write_audio(tmp_path / "theirs/talk.wav", foreign.voice(0))
+    (tmp_path / "theirs/talk.eaf").write_text("<ANNOTATION_DOCUMENT/>")
+    assert "talk.eaf" in refusal(tmp_path)
+    findings = seamline.audit_dataset(tmp_path / "theirs", workers=1).findings
+    assert [finding.level for finding in findings if finding.check == "layout"] == ["caution"]
+    assert len(built_from(tmp_path, "clips", layout="folders")[0]) == 1
+    assert seamline.audit_dataset(tmp_path / "theirs/talk.wav", workers=1).samples == {"train": 1}

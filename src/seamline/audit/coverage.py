@@ -14,6 +14,9 @@ def check_layout(found: Survey, contents: Contents) -> Iterator[Finding]:
     lost = [name for name, reason in found.tree.passed.items() if "Seamline" not in reason]
     if loose and loose.unlisted:
         evidence = [*(f"{name} is in no table or manifest" for name in loose.unlisted), *evidence]
+    if loose and loose.unread_transcripts:
+        lost += loose.unread_transcripts
+        evidence = [*(f"{name} seems to be a transcript" for name in loose.unread_transcripts), *evidence]
     read_as = f"It was read as {READERS[loose.corpus.layout].title if loose else 'shards'}"
     if lost or contents.repeated or (loose and loose.unlisted):
         yield Finding("layout", "caution", f"{read_as}, and some of it was left out.", evidence)

@@ -88,7 +88,7 @@ def check_labels(found: Survey, contents: Contents) -> Finding:
     replies = _columns(contents, r"(gemini|gpt|llm|judge)raw")
     evidence += [f"the column {column} holds a model's replies" for column in replies]
     creators = set(found.card.values("annotations_creators")) - {"no-annotation", "unknown", "other"}
-    evidence += [f"README.md declares annotations_creators: {each}" for each in sorted(creators)]
+    evidence += [f"README.md declares annotations_creators: {creator}" for creator in sorted(creators)]
     if not found.release:
         evidence += quoted([s for s in found.card.sentences(_LABELLED) if re.search(_LABELLER, s, re.I)])
     if evidence:

@@ -63,8 +63,8 @@ def check_transcripts(contents: Contents, count: int, settings: AsrSettings, eng
 
 
 def _pooled(errors: list[WordErrors]) -> str:
-    words, added = sum(each.words for each in errors), sum(each.insertions for each in errors)
-    mistakes = added + sum(each.substitutions + each.deletions for each in errors)
+    words, added = sum(error.words for error in errors), sum(error.insertions for error in errors)
+    mistakes = added + sum(error.substitutions + error.deletions for error in errors)
     return f"word error rate {mistakes / max(1, words):.2f} over {words} words, with {added} added"
 
 

@@ -77,7 +77,7 @@ def _report(audit: Audit) -> list[str]:
     ]
     for finding in audit.findings:
         lines.append(f"{finding.level:<11}{finding.check}: {finding.summary}")
-        lines += [f"{'':<11}  - {each}" for each in finding.evidence[:_SHOWN]]
+        lines += [f"{'':<11}  - {line}" for line in finding.evidence[:_SHOWN]]
         if len(finding.evidence) > _SHOWN:
             lines.append(f"{'':<11}  - and {len(finding.evidence) - _SHOWN} more, which --json lists")
     return [*lines, "", f"Verdict: {audit.verdict}"]
@@ -102,7 +102,7 @@ def _write_pins(audit: Audit, output: Path) -> None:
     if len(pins["hashes"]) > _MAX_INLINE:
         beside = output.with_name(f"{output.name}.hashes.jsonl")
         beside.write_bytes(
-            to_json_lines({"file": name, "sha256": each} for name, each in pins["hashes"].items())
+            to_json_lines({"file": name, "sha256": digest} for name, digest in pins["hashes"].items())
         )
         pins["hashes"] = beside.name
     output.write_bytes(_HEADER + to_yaml({"source": pins}))

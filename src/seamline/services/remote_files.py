@@ -335,4 +335,10 @@ def remote_tree(url: str, cache_folder: Path) -> FileTree:
     def listing() -> Listing:
         return listed().listing()
 
-    return FileTree(server.location, lambda name: files.get(name) or listed()[name], listing, chosen=chosen)
+    return FileTree(
+        server.location,
+        lambda name: files.get(name) or listed()[name],
+        listing,
+        chosen=chosen,
+        is_remote=True,
+    )

@@ -12,8 +12,9 @@ from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.io import markup
 from seamline.io.canonical import to_json_lines
-from seamline.io.files import FileTree
+from seamline.io.files import FileTree, is_release
 from seamline.models.location import Revision
+from seamline.release.names import INPUTS
 from seamline.sample_types import CLIPS
 from seamline.services.hub.remote import is_address, parse_address
 from seamline.services.locations import RecipeLocation, below, name_of, needs_of, reach, shown
@@ -22,12 +23,14 @@ from seamline.sources.files import HASHES, guess_size, read_pins
 from seamline.sources.foreign.columns import Role
 from seamline.sources.foreign.files import open_dataset
 from seamline.sources.foreign.labels import ImportedLabels
+from seamline.sources.foreign.loose import Loose
 from seamline.sources.foreign.proposals import Unpack, propose
 from seamline.sources.foreign.reading import read
 from seamline.sources.foreign.survey import Survey, kind_of, survey
 from seamline.sources.layouts import LayoutName
 from seamline.sources.source import SOURCES, Estimate, Source
 from seamline.sources.specs import ListingBuilder, SourceListing
+from seamline.versions.storage import EXCLUDED
 
 
 @SOURCES.register("dataset")
@@ -77,13 +80,39 @@ class Dataset(Source):
 
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         found = survey(self._open(out, engine.store), self.config, self.files, self.layout)
-        hashes = found.pins()
-        self._check_pins(found.tree, hashes)
+        found = self._as_released(found, out.context.skip_bad)
+        self._check_pins(found.tree, hashes := found.pins())
+        if found.loose:  # a withdrawn file leaves no name in the release
+            self._refuse_unread(found.loose)
+            found = found.only(out.kept(found.shards))
+            hashes = found.pins()
         contents = read(found, Unpack(), engine)
         specs, resolved = propose(out, engine, found, contents, self.columns, self.labels)
         out.contents.inputs[HASHES] = to_json_lines({"file": name, "sha256": hashes[name]} for name in hashes)
         self._describe(out, found, resolved)
         return out.finish(specs)
+
+    @property
+    def _own_release(self) -> Path | None:
+        """The release whose recipe this is."""
+        home = self.hashes.parent.parent if isinstance(self.hashes, Path) else None
+        return home if home and is_release(home) else None
+
+    def _as_released(self, found: Survey, skip_bad: bool) -> Survey:
+        """A release pins no file that was withdrawn from it. The file may still be there, or only its row."""
+        if not (found.loose and self._own_release and (self._own_release / INPUTS / EXCLUDED).exists()):
+            return found
+        pinned = self._pinned()
+        found = replace(found, loose=found.loose if skip_bad else replace(found.loose, absent=[]))
+        return found.only(dict(enumerate(shard for shard in found.shards if shard.name in pinned)))
+
+    def _refuse_unread(self, loose: Loose) -> None:
+        if loose.unread_transcripts and not self._own_release:
+            raise InputError(
+                "Some files seem to be transcripts, and were not read. The source kind `recordings` has "
+                "more ways to read them. To build with no table or text, set `source.layout: folders`.",
+                loose.unread_transcripts,
+            )
 
     def _pinned(self) -> Mapping[str, str | None]:
         return read_pins(self.hashes) if isinstance(self.hashes, Path) else self.hashes or {}
@@ -104,11 +133,7 @@ class Dataset(Source):
         if self.hashes is None:
             return
         pinned = self._pinned()
-        if (
-            tree.root
-            and isinstance(self.hashes, Path)
-            and (tree.root / "inputs" / HASHES).resolve() == self.hashes.resolve()
-        ):
+        if tree.root and self._own_release and tree.root.resolve() == self._own_release.resolve():
             raise InputError("The source dataset is not in the release. Give its folder with --sources.")
         problems = [f"{name}: missing, or no longer read" for name in pinned if name not in now]
         problems += [

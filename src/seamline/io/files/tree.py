@@ -43,6 +43,7 @@ class FileTree:
     listing: Callable[[], Listing]  # called when first needed: a table of pairs needs none
     root: Path | None = None  # of a folder on this machine
     chosen: str | None = None  # the one table or shard that the user named. A table may lie anywhere
+    is_remote: bool = False  # each file is a download from a URL
     repo: str | None = None  # on the Hub
     revision: str | None = None  # as asked for
     commit: str | None = None

@@ -68,21 +68,21 @@ def _batches(path: Path) -> Iterator[list[pa.Array]]:
         while lines := file.readlines(_BATCH_BYTES):
             with suppress(pa.ArrowInvalid):  # not UTF-8, which the parser below says in its words
                 if not (plain := pc.extract_regex(pa.array(lines).cast(pa.string()), _PLAIN)).null_count:
-                    yield [each.cast(pa.binary()) for each in plain.flatten()]
+                    yield [column.cast(pa.binary()) for column in plain.flatten()]
                     continue
             pins = [record(_Pin, json_object(line)) for line in lines]
-            pairs = [(utf8(each.file), utf8(each.sha256)) for each in pins if each.sha256]
+            pairs = [(utf8(pin.file), utf8(pin.sha256)) for pin in pins if pin.sha256]
             yield [pa.array([pair[at] for pair in pairs], pa.binary()) for at in (0, 1)]
 
 
 def read_pins(inventory: Inventory, provenance: Provenance) -> Pins | None:
     """None where a list cannot be read."""
     batches = []
-    for name in sorted({each.hashes for each in provenance.sources if each.hashes}):
+    for name in sorted({source.hashes for source in provenance.sources if source.hashes}):
         if (found := inventory.read(name, lambda path: list(_batches(path)))) is None:
             return None
         batches += found
-    files, hashes = (pa.chunked_array([each[at] for each in batches], pa.binary()) for at in (0, 1))
+    files, hashes = (pa.chunked_array([batch[at] for batch in batches], pa.binary()) for at in (0, 1))
     # The writer's list is in order, which spares a table of all the names. Of two lines, the last counts.
     if pc.any(pc.less_equal(files[1:], files[:-1])).as_py() and len(once := pc.unique(files)) < len(files):
         last = len(files) - 1 - places(once, files[::-1])
@@ -91,7 +91,7 @@ def read_pins(inventory: Inventory, provenance: Provenance) -> Pins | None:
 
 
 def unpinned(pins: Pins, manifest: Manifest, provenance: Provenance) -> Iterator[str]:
-    if any(each.kind not in _WHOLE_FILES for each in provenance.sources):
+    if any(source.kind not in _WHOLE_FILES for source in provenance.sources):
         return
     for side in provenance.sample_type.parts:
         files = manifest.table[f"file{side}"]

@@ -61,7 +61,10 @@ def propose(
         )
     sides = ("A", "B") if pairs else ("",)
     audio = [roles[f"part{side}" if side else "audio"] for side in sides]
-    spans = [tuple(Span(_file(engine.store, out, item, name)) for name in audio) for item in contents.items]
+    spans = [
+        tuple(Span(_file(engine.store, out, item, name), row=item.shard.row) for name in audio)
+        for item in contents.items
+    ]
     own = [role for role in ("uid", "task", "arm", *(f"text{side}" for side in sides)) if role in roles]
     if "uid" in own and "uid" not in chosen and not _are_uids(contents.items, roles["uid"]):
         out.summary.notes.append("The source's uids repeat or are not plain names, so new ones were derived.")
@@ -89,7 +92,7 @@ def propose(
     else:
         if given_labels:
             raise InputError("`source.labels` rate whole recordings, and this build cuts and joins them.")
-        specs = _cut_and_pair(out, engine, contents, renamed, [each[0].file for each in spans])
+        specs = _cut_and_pair(out, engine, contents, renamed, [own[0] for own in spans])
 
     used = {*own, "speaker", *(role for role in AUDIO_ROLES if (role == "audio") != pairs)}
     columns = {role: name for role, name in roles.items() if role in used or role in chosen}
@@ -180,11 +183,11 @@ def _cut_and_pair(
     engine: Engine,
     contents: Contents,
     renamed: dict[str, str],
-    files: list[SourceFile],
+    spans: list[Span],
 ) -> list[SampleSpec]:
     fields, rows = _typed(contents, renamed)
     splits = [split_name(item.split) for item in contents.items]
-    recordings = list(map(Recording, map(Span, files), rows, splits))
+    recordings = list(map(Recording, spans, rows, splits))
     specs = cut_and_pair(out, engine, fields, recordings)
     state_assumption(out, recordings)
     _derive_uids(specs)

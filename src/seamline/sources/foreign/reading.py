@@ -12,7 +12,7 @@ from seamline.engine.store import Store
 from seamline.errors import InputError, ServiceError
 from seamline.fields import Row
 from seamline.io.canonical import to_json
-from seamline.sources.foreign.loose import Loose, key_of, loose_records, times_of
+from seamline.sources.foreign.loose import Loose, cut_of, key_of, loose_records
 from seamline.sources.foreign.records import Audio, DamagedShard, Record
 from seamline.sources.foreign.survey import Shard, Survey, kind_of
 from seamline.sources.foreign.tars import KEY, SUBTITLES, TarKind, tar_kind, tar_records
@@ -30,7 +30,7 @@ def records(shard: Shard) -> Iterator[Record]:
         if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
             raise DamagedShard("is a Git LFS pointer, not the file: run `git lfs pull`")
     if kind == "audio":
-        yield from loose_records(path, shard.segments)
+        yield from loose_records(path, shard.cuts)
     else:
         yield from tar_records(path) if kind == "tar" else columnar_records(path, str(kind))
 
@@ -41,7 +41,7 @@ class ShardStep(Step[Shard]):
     batch = 16
 
     def inputs(self, item: Shard) -> Any:
-        return [kind_of(item.name), item.sha256, *item.segments]
+        return [kind_of(item.name), item.sha256, *item.cuts]
 
     @abstractmethod
     def take(self, store: Store, column: str, audio: Audio) -> Any: ...
@@ -149,11 +149,15 @@ def _join_entries(loose: Loose, contents: Contents) -> None:
     """One item for each entry. A file that two splits list is in both, for the audit to find."""
     held = {(item.shard.name, item.key): item for item in contents.items}
     # An AudioFolder's splits are its folders', as on the Hub. A manifest's are its own.
-    own_splits = loose.corpus.layout != "audiofolder" and any(each.row.get("split") for each in loose.entries)
+    own_splits = loose.corpus.layout != "audiofolder" and any(
+        entry.row.get("split") for entry in loose.entries
+    )
     items: dict[Any, Item] = {}
     for entry in loose.entries:
         name = entry.row["file_name"]
-        if item := held.get((name, key_of(times_of(entry)) or "all")) or held.get((name, "")):
+        cut = cut_of(entry)
+        keys = (key_of(cut), *([] if cut[2] else [key_of((*cut[:2], None)), ""]))  # channel 0 of mono is all
+        if item := next((held[name, key] for key in keys if (name, key) in held), None):
             used = {"file_name", *(TIMES if item.key else ()), *(["split"] if own_splits else [])}
             if loose.corpus.folders_may_be_speakers and entry.row.get("speaker") is None:
                 used.add("speaker")

@@ -3,8 +3,8 @@
 import json
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from seamline.audio.decode import SUFFIXES
@@ -14,7 +14,7 @@ from seamline.release.format import refuse_newer
 from seamline.release.names import LABELS, MANIFEST, PROVENANCE
 from seamline.release.parsing import card as cards
 from seamline.release.parsing.card import Card, matches
-from seamline.sources.foreign.loose import Loose, Times, read_loose
+from seamline.sources.foreign.loose import Cut, Loose, read_loose
 from seamline.sources.foreign.tars import SHARD_SUFFIXES
 from seamline.sources.layouts.splits import split_in
 
@@ -45,7 +45,8 @@ class Shard:
     file: File
     sha256: str
     split: str | None
-    segments: tuple[Times, ...] = ()  # of a loose file, where it is not one sample
+    cuts: tuple[Cut, ...] = ()  # of a loose file, where it is not one sample
+    row: int | None = None  # of a loose file, its number in `ListingBuilder.kept`
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ class Survey:
     whole: bool  # false where the user chose some of the files
     loose: Loose | None = None  # what describes loose audio files
 
+    def only(self, shards: Mapping[int, Shard]) -> "Survey":
+        """With just these loose files, by their numbers, and the tables that describe them."""
+        assert self.loose
+        loose = self.loose.only({shard.name for shard in shards.values()})
+        numbered = [replace(shard, row=number) for number, shard in shards.items()]
+        return replace(self, shards=numbered, tables=loose.tables(), loose=loose)
+
     def pins(self) -> dict[str, str]:
         """The SHA-256 of every file that the samples, their splits and their labels come from."""
         others = [*self.tables, cards.NAME, *([LABELS, PROVENANCE] if self.release else [])]
@@ -68,18 +76,20 @@ class Survey:
     @property
     def release_sources(self) -> list[dict[str, Any]]:
         sources = (self.release or {}).get("sources")
-        return [each for each in sources if isinstance(each, dict)] if isinstance(sources, list) else []
+        return [source for source in sources if isinstance(source, dict)] if isinstance(sources, list) else []
 
     def synthetic_signs(self) -> list[str]:
         """Where the dataset says that its audio is synthetic."""
         made = [
-            each for each in self.release_sources if each.get("kind") == "generate" or each.get("synthetic")
+            source
+            for source in self.release_sources
+            if source.get("kind") == "generate" or source.get("synthetic")
         ]
         if made:
             return [f"{PROVENANCE} has a source of synthetic speech"]
         tags = [f"{cards.NAME} has the tag {tag}" for tag in self.card.values("tags") if "synthetic" in tag]
-        said = [each for each in self.card.sentences(_SYNTHETIC) if not re.search(_DENIED, each, re.I)]
-        return tags + [f'{cards.NAME} says "{each}"' for each in said]
+        said = [line for line in self.card.sentences(_SYNTHETIC) if not re.search(_DENIED, line, re.I)]
+        return tags + [f'{cards.NAME} says "{line}"' for line in said]
 
 
 def survey(
@@ -108,8 +118,8 @@ def survey(
     if release:
         candidates = [name for name in candidates if name.startswith(("data/", "parquet/"))]
     if patterns:
-        chosen = [name for name in candidates if any(matches(name, each) for each in patterns)]
-        if idle := [each for each in patterns if not any(matches(name, each) for name in chosen)]:
+        chosen = [name for name in candidates if any(matches(name, glob) for glob in patterns)]
+        if idle := [glob for glob in patterns if not any(matches(name, glob) for name in chosen)]:
             raise InputError(f"No shard of {tree.location} matches these patterns of `files`:", idle)
     else:
         listed = [name for name in tree if any(matches(name, pattern) for _, pattern in declared)]
@@ -128,7 +138,7 @@ def survey(
     chosen = [name for name in chosen if kind_of(name) == kind]
     whole = not patterns and not tree.chosen
     loose = read_loose(tree, chosen, layout) if kind == "audio" and not release else None
-    cuts = loose.segments if loose else dict.fromkeys(chosen, ())
+    cuts = loose.cuts() if loose else dict.fromkeys(chosen, ())
     if hashed and not tree.repo:  # the Hub lists its hashes, and the workers download from it
         tree.fetch(cuts)
     shards = [
@@ -141,7 +151,7 @@ def survey(
         )
         for name, cut in cuts.items()
     ]
-    tables = loose.read if loose else [] if release else _tables(chosen, kind, tree)
+    tables = loose.tables() if loose else [] if release else _tables(chosen, kind, tree)
     return Survey(tree, card, config, shards, tables, release, whole, loose)
 
 

@@ -108,6 +108,8 @@ class Reader(ABC):
         if self.expects and not names:
             where = self.tree.chosen or self.tree.location
             raise InputError(f"{where} is not in the layout {layout}, which needs {self.expects}.")
+        if self.tree.is_remote:  # several at a time, since there may be one for each recording
+            self.tree.fetch(names)
         entries = list(self.entries(names))
         self._guess_splits(entries)
         if not self._renamed and not self.problems:
