@@ -48,5 +48,5 @@ def stitch(
     for name, seam in zip(result["takes"][1:], result["seams"], strict=True):
         say(f"  {name}, from {seam['time_s']:.2f} s, p_edit {seam['p_edit']:.3f}")
     if result["rejected"]:
-        say("Left out:", *(f"  {each['file_name']}: {each['reason']}" for each in result["rejected"]))
+        say("Left out:", *(f"  {take['file_name']}: {take['reason']}" for take in result["rejected"]))
     say(*(f"Note: {note}" for note in result["notes"]))

@@ -99,7 +99,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
         counted.update({"found": len(evidence.candidates) + private, filter.KIND: private})
         for line in lines:
             claimed[line["step"]] += line["samples"]
-        for step in sorted(each for each in counted | claimed if counted[each] != claimed[each]):
+        for step in sorted(name for name in counted | claimed if counted[name] != claimed[name]):
             yield f"provenance.json: its funnel has {claimed[step]} as {step}, not {counted[step]}"
 
 

@@ -22,7 +22,7 @@ def to_html(markdown: str) -> Prose:
         length += len(token.content)
         if token.type in ("heading_open", "heading_close"):  # below the page's own
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
-        for link in (each for each in token.children or () if each.type == "link_open"):
+        for link in (child for child in token.children or () if child.type == "link_open"):
             target = str(link.attrs["href"])
             if not (target.startswith("/") or ":" in target.partition("/")[0]):  # so, beside the card
                 link.attrs["href"] = f"../{'README.md' * target.startswith('#')}{target}"

@@ -68,8 +68,13 @@ def _legend(arm: object) -> str:
 def panel(outcome: Outcome) -> dict[str, Any]:
     """One target's model table, on an axis from `lowest` to 1."""
     lines = [
-        {"kind": "model", "title": MODEL_TITLES[each["name"]], "figure": each["figure"], "gain": each["gain"]}
-        for each in reversed(outcome["models"])
+        {
+            "kind": "model",
+            "title": MODEL_TITLES[model["name"]],
+            "figure": model["figure"],
+            "gain": model["gain"],
+        }
+        for model in reversed(outcome["models"])
     ]
     lines.append(
         {"kind": "feature", "title": "Best single feature", "figure": outcome["best_feature"]["figure"]}
@@ -87,5 +92,5 @@ def panel(outcome: Outcome) -> dict[str, Any]:
 
 
 def models(results: Results | None) -> Plot | None:
-    panels = [panel(each) for each in (results["targets"] if results else ()) if each["status"] == "ok"]
+    panels = [panel(target) for target in (results["targets"] if results else ()) if target["status"] == "ok"]
     return {"kind": "models", "panels": panels} if panels else None
