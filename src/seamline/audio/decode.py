@@ -95,7 +95,7 @@ def _raw_blocks(source: Path | bytes, track: int | None, on_clock: bool) -> Iter
     first_rate = 0
     with _opened(source) as (file, plain):
         for raw, rate in _soundfile_blocks(file, track) if plain else _av_blocks(file, track, on_clock):
-            if _check_rate(rate) != (first_rate := first_rate or rate):
+            if checked_rate(rate) != (first_rate := first_rate or rate):
                 raise BadAudio("its sample rate changes partway through")
             yield raw, rate
 
@@ -119,10 +119,10 @@ def tracks(source: Path | bytes) -> list[Track]:
 
 def sample_rate(source: Path | bytes, track: int | None = None) -> int:
     found = tracks(source)
-    return _check_rate(found[choose_track(found, track)].rate)
+    return checked_rate(found[choose_track(found, track)].rate)
 
 
-def _check_rate(rate: int) -> int:
+def checked_rate(rate: int) -> int:
     if rate not in RATES:
         raise BadAudio(f"its sample rate of {rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz")
     return rate

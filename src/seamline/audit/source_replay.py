@@ -21,6 +21,7 @@ from seamline.release.parsing.table import as_rows
 from seamline.release.reader import Release
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.sources import Pins
+from seamline.sources.parts import ON_CLOCK_SINCE, StoreParts
 from seamline.stages.clean.quality import MeasureQuality
 
 _CUT = ("start", "end", "file_rate", "file_gain")
@@ -62,7 +63,7 @@ class Replay:
     def _table(self) -> pa.Table:
         """Held whole, since the files' order is not the manifest's."""
         hashes = [f"{member}_pcm_sha256" for member in self.provenance.sample_type.parts.values()]
-        numbers = [each.name for each in self.manifest.fields if each.type != "string"]
+        numbers = [field.name for field in self.manifest.fields if field.type != "string"]
         return self.manifest.table.select([*hashes, *numbers])
 
     def _row(self, uid: str) -> Row:
@@ -79,9 +80,25 @@ class Replay:
         }
 
     def _file(self, path: Path, uses: list[tuple[str, str]]) -> Iterator[str]:
-        edits = [self._edit(*each) for each in uses]
-        spans = [(each["start"] - each["trimmed_start"], each["end"] + each["trimmed_end"]) for each in edits]
-        for index, piece in cut_out(decode.blocks(path, self.provenance.channel), spans):
+        recordings = defaultdict(list)
+        for uid, side in uses:
+            recordings[self._recording(uid, side)].append((uid, side))
+        for (channel, track, on_clock), parts in recordings.items():
+            yield from self._cuts(decode.blocks(path, channel, track, on_clock), parts)
+
+    def _recording(self, uid: str, side: str) -> tuple[int | None, int | None, bool]:
+        """A part's channel and track, and whether it was cut on the container's clock."""
+        pin = self.provenance.steps.get(StoreParts.name)
+        if pin and pin.version < ON_CLOCK_SINCE:
+            return self.provenance.channel, 0, False
+        row = self._row(uid)
+        channel = row.get(f"file_channel{side}")
+        return self.provenance.channel if channel is None else channel, row.get(f"file_track{side}"), True
+
+    def _cuts(self, blocks: Iterator[decode.Block], uses: list[tuple[str, str]]) -> Iterator[str]:
+        edits = [self._edit(uid, side) for uid, side in uses]
+        spans = [(edit["start"] - edit["trimmed_start"], edit["end"] + edit["trimmed_end"]) for edit in edits]
+        for index, piece in cut_out(blocks, spans):
             (uid, side), edit = uses[index], edits[index]
             if isinstance(piece, BadAudio):
                 yield f"{uid}: cannot be cut from its source ({piece.message})"

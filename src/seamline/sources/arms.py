@@ -11,7 +11,7 @@ from seamline.pipeline.samples import PLACEHOLDER
 from seamline.sample_types import CLIPS
 from seamline.sources.cutting import FindCuts
 from seamline.sources.ingest import Ingest
-from seamline.sources.pairing import GROUP_PREFIX, Take, pair, speaker_groups
+from seamline.sources.pairing import GROUP_PREFIX, Take, pair, part_key, speaker_groups
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, Span
 from seamline.versions.previous import Previous, choice_key, hashed_id
 
@@ -56,14 +56,18 @@ def inherit(release: Evidence, state: Previous) -> Previous:
         key: value for key, value in state.choices.items() if not (state.refit and key.startswith("partner:"))
     }
     columns = ("task", "arm", "speakerA", "file_sha256A", "fileA", "startA", "fileB", "startB")
-    for row in rows_of(release.candidates, columns) if release.sample_type != CLIPS else ():
+    channels = ("file_channelA", "file_channelB")
+    for row in rows_of(release.candidates, (*columns, *channels)) if release.sample_type != CLIPS else ():
         prefix, group, number = row["task"].rpartition(GROUP_PREFIX)
         if row.get("speakerA") is not None and group and number.isdigit():
             for subject in (row["speakerA"], row["file_sha256A"]):
                 choices[choice_key("task", prefix, subject)] = group + number
         if row["startB"] is not None and not state.refit:
-            head = choice_key("partner", row["arm"], row["fileA"], row["startA"])
-            choices[head] = hashed_id(row["fileB"], row["startB"])
+            head, tail = (
+                part_key(row[f"file{side}"], row[f"start{side}"], row.get(f"file_channel{side}"))
+                for side in "AB"
+            )
+            choices[choice_key("partner", row["arm"], *head)] = hashed_id(*tail)
     return replace(state, choices=choices)
 
 
@@ -92,11 +96,11 @@ def _takes(out: ListingBuilder, engine: Engine, recordings: Sequence[Recording])
     by_file = defaultdict(list)
     for index, each in enumerate(recordings):
         if each.span.file.sha256:
-            by_file[each.span.file].append(index)
+            by_file[each.span.file, each.span.channel].append(index)
     audio = out.context.settings(Ingest)
     items = [[recordings[index].span for index in indices] for indices in by_file.values()]
-    for (file, indices), result in zip(
-        by_file.items(), engine.stream(FindCuts(audio.channel if audio else None), items), strict=True
+    for ((file, _), indices), result in zip(
+        by_file.items(), engine.stream(FindCuts(audio.channel_number if audio else None), items), strict=True
     ):
         if "bad" in result:
             out.bad[file.name] = result["bad"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from seamline.audio.spans import cut_out
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import BadAudio
-from seamline.sources.parts import check_unchanged
+from seamline.sources.parts import check_unchanged, source_blocks
 from seamline.sources.specs import Span
 
 MIN_HALF_S = 0.1
@@ -36,7 +35,7 @@ def _cuts(sound: cut.Envelope, offset: int = 0) -> Result:
         if fault := _fault(sound, start, head_end) or _fault(sound, tail_start, end):
             faults.append(fault)
         else:
-            cuts.append([offset + each for each in (start, head_end, tail_start, end)])
+            cuts.append([offset + frame for frame in (start, head_end, tail_start, end)])
     if not cuts:
         return {"bad": faults[0]}
     return {"cuts": cuts, "rate": sound.rate, "gain": headroom_gain(sound.peak), "silent": len(faults)}
@@ -44,14 +43,14 @@ def _cuts(sound: cut.Envelope, offset: int = 0) -> Result:
 
 @dataclass(frozen=True)
 class FindCuts(Step[Sequence[Span]]):
-    """An item is a whole file, or all of its segments. It gives `spans`, in their order, or `bad`.
+    """An item is one channel of a file, or all of its segments. It gives their `spans`, or `bad`.
 
     A span has `cuts`, each the start of a stretch, its head's end, its tail's start and its end; or `bad`.
     """
 
     name = "cuts"
     title = "Finding cuts"
-    version = 3
+    version = 4
     channel: int | None = None
 
     def libraries(self) -> Sequence[str]:
@@ -61,7 +60,7 @@ class FindCuts(Step[Sequence[Span]]):
         return {"channel": self.channel}
 
     def inputs(self, item: Sequence[Span]) -> Any:
-        return item[0].file.sha256, [(span.start, span.end) for span in item]
+        return item[0].recording, [(span.start, span.end) for span in item]
 
     def run(self, store: Store, item: Sequence[Span]) -> Result:
         try:
@@ -72,7 +71,7 @@ class FindCuts(Step[Sequence[Span]]):
         return result
 
     def _spans(self, item: Sequence[Span]) -> list[Result]:
-        blocks = decode.blocks(Path(item[0].file.path), self.channel)
+        blocks = source_blocks(item[0], self.channel)
         frames = [(span.start, span.end) for span in item]
         if frames == [(0, None)]:  # of any length, since only its envelope is held
             return [_cuts(cut.envelope(blocks))]

@@ -23,7 +23,7 @@ class FingerprintRecordings(Step[FileWork]):
         return self.channel
 
     def inputs(self, item: FileWork) -> Any:
-        return item.spans[0].file.sha256, item.spans[0].channel
+        return item.spans[0].recording
 
     def run(self, store: Store, item: FileWork) -> Result:
         try:

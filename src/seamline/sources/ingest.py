@@ -2,11 +2,11 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, repeat
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,7 @@ from seamline.fields import (
     Row,
     in_role,
 )
+from seamline.models.asr import Language
 from seamline.pipeline.checks import AudioCheck, Evidence
 from seamline.pipeline.findings import disagreements
 from seamline.pipeline.record import Record
@@ -71,19 +72,45 @@ _ORIGIN = [
     Field("file_gain", "number", "Below 1 where a source above full scale was scaled down.", None, 0, 1),
 ]
 _FILE, _SHA256, _FILE_RATE, _START, _END, _GAIN = _ORIGIN
+_CHANNEL = Field(
+    "file_channel", "integer", "The source file's channel, from 0, where one was chosen.", None, 0
+)
+_TRACK = Field(
+    "file_track", "integer", "The source file's audio track, from 0, where it has several.", None, 0
+)
+_CHOSEN = {_CHANNEL: specs.CHANNEL, _TRACK: specs.TRACK}  # a release has these only where some span does
 _STORED = Working("stored")
 _ROUNDING_S = 1e-4
 
 
 class AudioSettings(Settings):
     sample_rate: Annotated[int, pydantic.Field(ge=8_000, le=192_000)] | None = None
-    channel: Annotated[int, pydantic.Field(ge=0)] | None = None  # by default, their average
+    channel: pydantic.NonNegativeInt | Literal["each", "mix"] | None = None
+    track: pydantic.NonNegativeInt | Language | None = None
+
+    @pydantic.field_validator("channel", "track", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, parse: Callable[[Any], Any], info: pydantic.ValidationInfo) -> Any:
+        try:
+            return parse(value.lower() if isinstance(value, str) else value)
+        except pydantic.ValidationError:
+            words = "`each` or `mix`" if info.field_name == "channel" else "a language such as en"
+            raise ValueError(f"should be a number from 0, or {words}") from None
+
+    @property
+    def channel_number(self) -> int | None:
+        """For a span that names no channel. With None, it gets their average."""
+        return self.channel if isinstance(self.channel, int) else None
 
 
-def _fields(sample_type: SampleType, offered: Sequence[Field] = ()) -> list[Field]:
-    origin = in_role("provenance", _SAMPLE_RATE, *sample_type.sided(*_ORIGIN), LICENSE)
+def _fields(sample_type: SampleType, offered: Sequence[Field], chosen: Iterable[Field]) -> list[Field]:
+    origin = in_role("provenance", _SAMPLE_RATE, *sample_type.sided(*_ORIGIN, *chosen), LICENSE)
     own = [replace(each, role="provenance") if each.role == "measure" else each for each in offered]
     return [UID, SPLIT, TASK, ARM, *sample_type.sided(TEXT), *own, *origin]
+
+
+def _chosen(spans: Any) -> list[Field]:
+    return [field for field, column in _CHOSEN.items() if pc.count(spans[column.name]).as_py()]
 
 
 def _check_lengths(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterator[str]:
@@ -123,7 +150,9 @@ class Ingest(Component[AudioSettings]):
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
-        return _fields(sample_type, [] if sample_type == CLIPS else [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER])
+        return _fields(
+            sample_type, [] if sample_type == CLIPS else [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER], _CHOSEN
+        )
 
     def run(
         self,
@@ -139,7 +168,7 @@ class Ingest(Component[AudioSettings]):
         Recordings get `fingerprints` on request, and wherever the source has several splits.
         """
         out, sides = Record().plus(listing.record), len(self.sample_type.parts)
-        ours = _fields(self.sample_type, listing.fields)
+        ours = _fields(self.sample_type, listing.fields, _chosen(listing.spans))
         theirs = _renamed(out, [*reserved, *(field.name for field in ours)], listing.extra_fields)
         columns = _own_columns(listing) | {new.name: listing.extra[old] for old, new in theirs.items()}
         spans = dict(zip(listing.spans.column_names, listing.spans.columns, strict=True))
@@ -187,10 +216,10 @@ class Ingest(Component[AudioSettings]):
             previous.sample_rate if previous else _commonest_rate(engine, index)
         )
         overlap = samples_in(join.crossfade_ms / 1000, rate) if join else 0
-        return StoreParts(rate, self.context.loudest, overlap, self.settings.channel, early, as_stored)
+        return StoreParts(rate, self.context.loudest, overlap, self.settings.channel_number, early, as_stored)
 
     def _describe(self, out: Record, step: StoreParts, bad: dict[str, str], unlisted: Sequence[str]) -> None:
-        channel = self.settings.channel
+        channel = self.settings.channel_number
         out.provenance.sample_rate, out.provenance.skipped = step.rate, dict(sorted(bad.items()))
         out.provenance.recipe["audio"] = self.settings.model_dump(exclude_none=True) | {
             "sample_rate": step.rate
@@ -198,7 +227,8 @@ class Ingest(Component[AudioSettings]):
         if channel is not None:
             out.provenance.facts["channel"] = channel
             out.card.method.append(
-                f"**Channel.** Only channel {channel} of each source file is used. The first is 0."
+                f"**Channel.** Only channel {channel} of each source file is used, unless `file_channel` "
+                "names another. The first is 0."
             )
         if unlisted:
             names = ", ".join(unlisted[:5]) + (", ..." if len(unlisted) > 5 else "")
@@ -248,6 +278,8 @@ def _sides(
 
     yield _FILE, taken(spans.pop(specs.NAME.name), at)
     yield _SHA256, taken(spans.pop(specs.SHA256.name), at)
+    for field in _chosen(spans):
+        yield field, taken(spans.pop(_CHOSEN[field].name), at)
     yield SOURCE_ROW, taken(spans.pop(specs.ROW.name), at)
     yield _START, taken(spans.pop(specs.START.name), (pa.array(rows, mask=failed[rows]) for rows in at))
     for column in list(cuts):

@@ -27,8 +27,12 @@ class Take:
     recording: int = 0  # its position among the recordings
 
     @property
-    def key(self) -> tuple[str, int]:
-        return self.head.file.name, self.head.start
+    def key(self) -> tuple[str | int, ...]:
+        return part_key(self.head.file.name, self.head.start, self.head.channel)
+
+
+def part_key(file: str, start: int, channel: int | None) -> tuple[str | int, ...]:
+    return (file, start) if channel is None else (file, start, channel)
 
 
 def speaker_groups(speakers: set[str], seed: int, known: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -165,7 +169,14 @@ def pair(
     variety = {
         key[0]: len({take.speaker for take in each} - {None}) for key, each in groups.items() if len(key) == 1
     }
-    tails = {hashed_id(take.tail.file.name, take.tail.start): take for take in takes} if previous else {}
+    tails = (
+        {
+            hashed_id(*part_key(take.tail.file.name, take.tail.start, take.tail.channel)): take
+            for take in takes
+        }
+        if previous
+        else {}
+    )
 
     def partner(take: Take, arm: str, pool: _ByLength | None) -> tuple[str, Take, Take | None]:
         """An earlier partner stays while the arm is still true of it."""

@@ -1,6 +1,7 @@
 """The step that stores spans of a source file as parts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from seamline.audio import decode, pcm
 from seamline.audio.join import refusal
 from seamline.audio.level import FLAT, is_flat, level, offset_skew_db
 from seamline.audio.spans import cut_out
+from seamline.audio.tracks import choose_track
 from seamline.engine.audio import EarlyStep, store_audio
 from seamline.engine.fused_steps import FusedSteps, Pair
 from seamline.engine.hashes import is_untouched
@@ -22,6 +24,7 @@ from seamline.io.canonical import file_sha256
 from seamline.sources.specs import SourceFile, Span
 
 MAX_SKEW_DB = 0.5
+ON_CLOCK_SINCE = 5  # earlier versions of `StoreParts` read the first track, without its offset and gaps
 
 
 def check_unchanged(store: Store, file: SourceFile) -> None:
@@ -41,14 +44,17 @@ def check_unchanged(store: Store, file: SourceFile) -> None:
 
 def source_blocks(span: Span, channel: int | None) -> Iterator[decode.Block]:
     """All of the recording that a span lies in. `channel` is the recipe's, for a span that names none."""
-    return decode.blocks(Path(span.file.path), channel if span.channel is None else span.channel)
+    own = channel if span.channel is None else span.channel
+    return decode.blocks(Path(span.file.path), own, span.file.track)
 
 
 @dataclass(frozen=True)
 class ReadRate(Step[SourceFile]):
+    """Gives a file's `rate`, and its `tracks` unless it has only one, in mono."""
+
     name = "rates"
     title = "Reading sample rates"
-    version = 2
+    version = 3
     batch = 256
     recorded = False  # a release's recipe gives the rate
 
@@ -56,15 +62,17 @@ class ReadRate(Step[SourceFile]):
         return decode.LIBRARIES
 
     def inputs(self, item: SourceFile) -> Any:
-        return item.sha256
+        return item.sha256, item.track
 
     def run(self, store: Store, item: SourceFile) -> Result:
-        try:
-            rate = decode.sample_rate(Path(item.path))
-        except BadAudio:  # named when it is decoded
-            rate = None
+        result: Result = {"rate": None}
+        with suppress(BadAudio):  # named when it is decoded
+            tracks = decode.tracks(Path(item.path))
+            if len(tracks) > 1 or tracks[0].channels > 1:
+                result["tracks"] = [list(track) for track in tracks]
+            result["rate"] = decode.checked_rate(tracks[choose_track(tracks, item.track)].rate)
         check_unchanged(store, item)
-        return {"rate": rate}
+        return result
 
 
 class FileWork(NamedTuple):
@@ -84,7 +92,7 @@ class StoreParts(Step[FileWork]):
 
     name = "parts"
     title = "Storing parts"
-    version = 4
+    version = 5
     batch = 64
     rate: int
     loudest: float
@@ -100,8 +108,7 @@ class StoreParts(Step[FileWork]):
         return [self.rate, self.loudest, self.overlap, self.channel] + [True] * self.as_stored
 
     def inputs(self, item: FileWork) -> Any:
-        first, cuts = item.spans[0], [(span.start, span.end, span.gain) for span in item.spans]
-        return first.file.sha256, first.channel, cuts
+        return item.spans[0].recording, [(span.start, span.end, span.gain) for span in item.spans]
 
     def run(self, store: Store, item: FileWork) -> Result:
         return [*self.run_batch(store, [item])][-1]

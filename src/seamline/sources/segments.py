@@ -27,10 +27,10 @@ class CompareLength(Step[Timed]):
         return decode.LIBRARIES
 
     def inputs(self, item: Timed) -> Any:
-        return item[0].sha256, *item[1:]
+        return item[0].sha256, item[0].track, *item[1:]
 
     def run(self, store: Store, item: Timed) -> Result:
-        whole = is_cut_already(decode.blocks(Path(item[0].path), channel=0), *item[1:])
+        whole = is_cut_already(decode.blocks(Path(item[0].path), 0, item[0].track), *item[1:])
         check_unchanged(store, item[0])
         return {"whole": whole}
 

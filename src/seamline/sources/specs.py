@@ -31,6 +31,7 @@ class SourceFile:
     path: str
     sha256: str
     stamp: int = field(default=0, compare=False)  # of the file's size, times and inode when it was hashed
+    track: int | None = None  # of a file that has several audio tracks
 
     @classmethod
     def absent(cls, name: str) -> Self:
@@ -50,27 +51,32 @@ class Span:
     channel: int | None = None  # by default, what `audio.channel` says
     row: int | None = field(default=None, compare=False)  # its number in `ListingBuilder.kept`
 
+    @property
+    def recording(self) -> tuple[str, int | None, int | None]:
+        """The audio that it is cut from, as a step's cache key needs it."""
+        return self.file.sha256, self.file.track, self.channel
+
 
 # The columns of `SourceListing.spans`: the attributes of `SourceFile`, then those of `Span`, in their order.
 NAME, PATH, SHA256, TITLE = (Working(name, "string") for name in ("name", "path", "sha256", "title"))
-STAMP, START, END, CHANNEL, ROW = (
-    Working(name, "integer") for name in ("stamp", "start", "end", "channel", "row")
+STAMP, TRACK, START, END, CHANNEL, ROW = (
+    Working(name, "integer") for name in ("stamp", "track", "start", "end", "channel", "row")
 )
 GAIN = Working("gain", "number")
-SPAN_COLUMNS = (NAME, PATH, SHA256, STAMP, START, END, GAIN, TITLE, CHANNEL, ROW)
+SPAN_COLUMNS = (NAME, PATH, SHA256, STAMP, TRACK, START, END, GAIN, TITLE, CHANNEL, ROW)
 _SPAN_NAMES = [column.name for column in SPAN_COLUMNS]
 
 
 def _span_row(span: Span) -> Row:
     file = span.file
-    values = (file.name, file.path, file.sha256 or None, file.stamp)
+    values = (file.name, file.path, file.sha256 or None, file.stamp, file.track)
     rest = (span.start, span.end, span.gain, span.title, span.channel, span.row)
     return dict(zip(_SPAN_NAMES, values + rest, strict=True))
 
 
 def spans_in(columns: Mapping[str, pa.ChunkedArray], at: object = None) -> Iterator[Span]:
-    for name, path, sha256, stamp, *rest in rows_in(*(columns[name] for name in _SPAN_NAMES), at=at):
-        yield Span(SourceFile(name, path, sha256 or "", stamp), *rest)
+    for name, path, sha256, stamp, track, *rest in rows_in(*(columns[name] for name in _SPAN_NAMES), at=at):
+        yield Span(SourceFile(name, path, sha256 or "", stamp, track), *rest)
 
 
 @dataclass(slots=True)

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from seamline.models.whisper.int8 import Converted
 from seamline.models.whisper.timed import load_timed
 from seamline.sources.align.speech import HeardWord, snapped
 from seamline.sources.align.words import letters
-from seamline.sources.parts import check_unchanged
+from seamline.sources.parts import check_unchanged, source_blocks
 from seamline.sources.proposal import Span
 from seamline.sources.segment.divide import resampled
 from seamline.sources.segment.frames import HOP, PER_S, RATE, analyse
@@ -82,10 +81,10 @@ class FindPauses(Step[Span]):
         return self.channel
 
     def inputs(self, item: Span) -> Any:
-        return item.file.sha256, item.start, item.end
+        return item.recording, item.start, item.end
 
     def run(self, store: Store, item: Span) -> Result:
-        sound = SpanBlocks(decode.blocks(Path(item.file.path), self.channel), item)
+        sound = SpanBlocks(source_blocks(item, self.channel), item)
         try:
             with threadpool_limits(1, "blas"):  # the number of threads changes the last bits
                 result: Result = {"sections": list(store_sections(store, sound))}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Annotated
 
+from seamline.audio.spans import TRAINABLE_S
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result
 from seamline.errors import InputError
@@ -18,8 +19,6 @@ from seamline.sources.segment.step import FindSegments
 from seamline.sources.source import Cutter
 from seamline.sources.specs import SampleSpec, SourceListing
 from seamline.stages.diarize.stage import Diarize
-
-TRAINABLE_S = 30  # Whisper's window, and more than most speech synthesis is trained on
 
 
 def _has_text(spec: SampleSpec) -> bool:
@@ -54,7 +53,7 @@ class Segment(Cutter[Segmenter]):
         )
         # A dry run downloads no model, so its count of clips can be a little low.
         encoder = diarize.sensor().encoder() if diarize and not self.context.dry_run else None
-        step = FindSegments(settings, encoder, audio.channel if audio else None)
+        step = FindSegments(settings, encoder, audio.channel_number if audio else None)
         whole, wanted = self._sorted(listing, engine)
         out, bad = self.output(resolved=settings.model_dump(mode="json")), dict(listing.bad)
         seconds: dict[str, float] = defaultdict(float)

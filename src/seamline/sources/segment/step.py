@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -15,7 +14,7 @@ from seamline.engine.store import Store
 from seamline.errors import BadAudio
 from seamline.models.device import on_cpu
 from seamline.models.encoders import Encoder
-from seamline.sources.parts import check_unchanged
+from seamline.sources.parts import check_unchanged, source_blocks
 from seamline.sources.segment.divide import Divider
 from seamline.sources.segment.frames import PER_S, RATE
 from seamline.sources.segment.kinds import Segmenter
@@ -67,7 +66,7 @@ class FindSegments(Step[Span]):
         return keys, self.segmenter.pin(), self.encoder and self.encoder.pin(), self.channel
 
     def inputs(self, item: Span) -> Any:
-        return item.file.sha256, item.start, item.end
+        return item.recording, item.start, item.end
 
     def parallel(self) -> bool:
         return not self.encoder or on_cpu(self.encoder.device)
@@ -84,7 +83,7 @@ class FindSegments(Step[Span]):
 
     def _find(self, span: Span) -> Result:
         keys, embed = self.segmenter, partial(self.encoder.embed, rate=RATE) if self.encoder else None
-        sound = SpanBlocks(decode.blocks(Path(span.file.path), self.channel), span)
+        sound = SpanBlocks(source_blocks(span, self.channel), span)
         found = list(
             Divider(keys.min_s, keys.max_s, keys.keep_music, keys.detector(), embed).recording(sound)
         )
