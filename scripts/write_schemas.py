@@ -22,7 +22,10 @@ def sample(sample_type: SampleType) -> dict[str, Any]:
     return json_schema(f"A sample of a Seamline {sample_type.builder} release", fields) | {
         "description": "What all such releases share. A release's own schema.json is exact and closed.",
         "required": [
-            each.name for stage in always for each in stage.fields(sample_type) if each.role != "truth"
+            field.name
+            for stage in always
+            for field in stage.fields(sample_type)
+            if field.role != "truth" and not field.name.startswith(("file_channel", "file_track"))
         ],
         "additionalProperties": True,
     }

@@ -6,7 +6,7 @@ files without complaint, so `chunks` and `framing` check the container.
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -85,7 +85,7 @@ def blocks(
         )
 
 
-def channel_blocks(source: Path | bytes, track: int | None = None) -> Iterator[Block]:
+def channel_blocks(source: Path | bytes, track: int | None = None) -> Generator[Block, None, None]:
     """As `blocks`, with a row for each channel."""
     for raw, rate in _raw_blocks(source, track, on_clock=True):
         yield np.stack([_mono(row[None]) for row in raw]), rate

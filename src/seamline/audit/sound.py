@@ -21,7 +21,7 @@ _MEASURED_S = 120  # of a longer recording, the start is measured and compared
 class Inspect(ShardStep):
     name = "audit-audio"
     title = "Decoding audio"
-    version = 2
+    version = 3
 
     def libraries(self) -> Sequence[str]:
         return sorted({*decode.LIBRARIES, *copies.LIBRARIES, *quality.LIBRARIES})

@@ -189,6 +189,8 @@ def init(
         f"  license: {license}",
         "  # credit: who made the audio, for the card",
     ]
+    if advice.audio:
+        lines.append(f"audio: {_value(advice.audio, home)}  # `mix` would average the channels")
     if builder == "transitions":
         # Three arms per recording soon add up, and an encoder takes its time over each.
         limited = encoder and kind == "recordings"

@@ -20,6 +20,7 @@ from seamline.sources.layouts.microphones import ALL
 from seamline.sources.layouts.names import FILES, usual, usual_columns
 from seamline.sources.layouts.speakers import UNKNOWN, VOICES
 from seamline.sources.layouts.splits import split_name, subset_in
+from seamline.sources.listening import listen
 from seamline.sources.listing import HOW_TO_NAME_SPEAKERS, Listing, list_folder, patterns_for
 
 
@@ -31,6 +32,7 @@ class Advice:
     unread: list[str] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)  # for the recipe, beside the key
     offers: dict[str, Any] = field(default_factory=dict)  # keys to write as comments, for the user to accept
+    audio: dict[str, str] = field(default_factory=dict)  # the recipe's section of that name
 
 
 def lists_recordings(tree: FileTree) -> bool:
@@ -142,7 +144,9 @@ def advise(tree: FileTree, folder: Location, language: str | None = None, clips:
     }
     offers = {"ignore": patterns_for(listing.unread_transcripts)} if listing.unread_transcripts else {}
     keys = {key: value for key, value in keys.items() if value}
-    return Advice(keys, _found(listing), list(_notes(listing)), listing.corpus.unread, remarks, offers)
+    audio, heard = listen(tree, listing.entries, language)
+    notes = [*_notes(listing), *heard]
+    return Advice(keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio)
 
 
 def _notes(listing: Listing) -> Iterator[str]:

@@ -10,6 +10,7 @@ from seamline.fields import Row
 from seamline.pipeline.checks import CannotCheck, DeepEvidence, Evidence
 from seamline.pipeline.findings import disagreements
 from seamline.release import names
+from seamline.sources.channels import changes_on_channel
 
 _TRUTHS = ("true_continuous", "true_same_speaker")
 _OF_CUT_TAKES = {
@@ -90,10 +91,22 @@ def table(release: DeepEvidence) -> Iterator[str]:
             by_file[tuple(row.get(key) for key in keys)].append(row)
         origins = {name: f"{name}_source{side}" for name in columns}
         cut = [name + side for name in ("start", "end", "file_rate") if source["kind"] == "recordings"]
-        for sample in release.rows(*keys.values(), *columns.values(), *origins.values(), *cut):
-            listed = by_file[tuple(sample[each] for each in keys.values())]
+        channels = [name for name in [f"file_channel{side}"] if name not in unexplained]
+        by_channel: dict[tuple[object, ...], list[Row]] = {}
+        for sample in release.rows(*keys.values(), *columns.values(), *origins.values(), *cut, *channels):
+            files = tuple(sample[column] for column in keys.values())
+            listed, channel = by_file[files], sample.get(channels[0]) if channels else None
+            if channel is not None:
+                if (*files, channel) not in by_channel:
+                    by_channel[*files, channel] = [
+                        row for row in listed if row.get("channel") in (None, channel)
+                    ]
+                listed = by_channel[*files, channel]
             if cut and len(listed) > 1:
                 listed = _around(listed, *(sample[name] for name in cut))
+            if channel is not None:  # a row that names none may have been split between the channels
+                whole = [row for row in listed if row.get("channel") is None and not row.get("text")]
+                listed = [*listed, *(row | changes_on_channel(row, channel) for row in whole)]
             guessed = {name for name in columns if sample.get(origins[name]) == "model"}
             if "segment" in release.recipe:
                 listed = [_as_cut(row, sample, release) for row in listed]

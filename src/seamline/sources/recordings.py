@@ -3,29 +3,31 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import pydantic
 
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
 from seamline.errors import InputError
-from seamline.fields import Field
+from seamline.fields import Field, Row
 from seamline.io.canonical import to_json_lines
 from seamline.io.files import FileTree
 from seamline.sample_types import CLIPS
 from seamline.services.locations import Location, RecipeLocation, with_table
 from seamline.settings import OneOrSeveral
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
+from seamline.sources.channels import on_channels
 from seamline.sources.files import FileSource
 from seamline.sources.layouts import LayoutName
 from seamline.sources.layouts.corpus import TIMES, Entry
 from seamline.sources.layouts.speakers import checked
 from seamline.sources.layouts.splits import split_name
 from seamline.sources.listing import Listing, has_release_table, list_folder
-from seamline.sources.segments import spans_of
+from seamline.sources.segments import end_last_cues, spans_of
 from seamline.sources.source import SOURCES
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing
+from seamline.sources.tracks import ChosenTracks
 
 Column = Literal[
     "file_name", "speaker", "text", "split", "task", "arm", "uid", "start_s", "end_s", "duration_s", "channel"
@@ -45,6 +47,8 @@ class Recordings(FileSource):
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
     microphone: str | None = None
     ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
+    tracks: dict[str, pydantic.NonNegativeInt] = pydantic.Field(default_factory=dict)  # by file
+    chooses_channels: ClassVar[bool] = True
 
     def locations(self, out: ListingBuilder) -> list[Location]:
         return [*super().locations(out), *filter(None, [self.metadata])]
@@ -76,30 +80,36 @@ class Recordings(FileSource):
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         listing = self._list(out, engine.store, rows := _KeptRows(out))
         out.unlisted, entries = listing.unlisted, listing.entries
-        files = self.hashed(out, engine.store, listing.tree, (entry.row["file_name"] for entry in entries))
+        hashed = self.hashed(out, engine.store, listing.tree, (entry.row["file_name"] for entry in entries))
+        languages = {entry.span[0]: entry.language for entry in entries if entry.language}
+        files = ChosenTracks(out.context, engine, hashed, self.tracks, languages)
+        end_last_cues(engine, entries, files)
         out.contents.inputs["metadata.jsonl"] = to_json_lines(entry.row for entry in entries)
         # The release's table is an AudioFolder's, whatever the layout that it was read from.
-        found = {"layout": listing.has_splits and "audiofolder", "speakers": listing.speakers}
+        found = {
+            "layout": listing.has_splits and "audiofolder",
+            "speakers": listing.speakers,
+            "tracks": files.per_file,
+        }
         found = {key: value for key, value in found.items() if value}
         self.describe(out, "recordings", path=".", metadata="inputs/metadata.jsonl", **found)
         _remark(out, listing, files)
 
-        recordings = [
-            Recording(
-                replace(span, row=number),
-                entry.row,
-                split_name(entry.row["split"]) if listing.has_splits else "train",
-            )
-            for number, entry, span in zip(
-                rows.numbers, entries, spans_of(out, engine, entries, files), strict=True
-            )
-        ]
+        spans = spans_of(out, engine, entries, files)
+        spans = [replace(span, row=number) for number, span in zip(rows.numbers, spans, strict=True)]
+        cells = [rows.with_text(span.row, entry.row) for span, entry in zip(spans, entries, strict=True)]
+        recordings, places = [], []
+        for position, span, changes in on_channels(out, out.context, engine, files, spans, cells):
+            row = entries[position].row
+            split = split_name(row["split"]) if listing.has_splits else "train"
+            recordings.append(Recording(span, row | changes if changes else row, split))
+            places.append(entries[position].place)
         cut = any(each.span.title for each in recordings)
         used = ("file_name", *(["split"] if listing.has_splits else []), *(TIMES if cut else ()))
         fields = [each for each in listing.fields if each.name not in used]
         specs: Iterable[SampleSpec]
         if out.sample_type == CLIPS:
-            specs = _clips(out, listing, fields, recordings, rows.texts)
+            specs = _clips(out, places, fields, recordings, rows.texts)
             what = "Each row of the source is one clip: a segment of a recording, or all of it."
             out.card.method.append(
                 f"**Clips.** {what if cut else 'Each source recording is one clip, whole.'}"
@@ -134,6 +144,9 @@ class _KeptRows:
         self.numbers = list(kept)
         return list(kept.values())
 
+    def with_text(self, number: int | None, row: Row) -> Row:
+        return row | {"text": self.texts[number]} if number in self.texts else row
+
 
 def _remark(out: ListingBuilder, listing: Listing, files: Mapping[str, SourceFile]) -> None:
     columns = {each.name.lower(): each.name for each in listing.fields}
@@ -153,7 +166,7 @@ def _remark(out: ListingBuilder, listing: Listing, files: Mapping[str, SourceFil
 
 def _clips(
     out: ListingBuilder,
-    listing: Listing,
+    places: list[str | None],
     fields: list[Field],
     recordings: list[Recording],
     texts: dict[int | None, str],
@@ -161,13 +174,13 @@ def _clips(
     own = [field.name for field in fields if field.name in ("uid", "task", "arm", "text")]
     out.extra_fields = [field for field in fields if field.name not in own]
 
-    def spec(recording: Recording, entry: Entry) -> SampleSpec:
+    def spec(recording: Recording, place: str | None) -> SampleSpec:
         row = {name: recording.row[name] for name in own} | {"split": recording.split}
         row["text"] = texts.get(recording.span.row) or row.get("text")
         extra = {field.name: recording.row[field.name] for field in out.extra_fields}
-        return SampleSpec((recording.span,), row, extra, entry.place)
+        return SampleSpec((recording.span,), row, extra, place)
 
-    return map(spec, recordings, listing.entries)
+    return map(spec, recordings, places)
 
 
 def _check_tasks(listing: Listing) -> None:

@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from seamline.audio import decode
-from seamline.audio.spans import frames_of, is_cut_already
+from seamline.audio.spans import MAX_OVERSHOOT_S, frames_of, is_cut_already
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
+from seamline.errors import BadAudio
 from seamline.sources.layouts.corpus import Entry
+from seamline.sources.layouts.subtitles.timing import letters
 from seamline.sources.parts import ReadRate, check_unchanged
 from seamline.sources.specs import ListingBuilder, SourceFile, Span
+
+_LINGERS_S = 5
+_BRISK_PACE = 22  # letters a second
 
 Timed = tuple[SourceFile, float | None, float | None]
 
@@ -35,6 +40,36 @@ class CompareLength(Step[Timed]):
         return {"whole": whole}
 
 
+@dataclass(frozen=True)
+class MeasureLength(Step[SourceFile]):
+    name, title, recorded = "lengths", "Measuring lengths", False
+
+    def libraries(self) -> Sequence[str]:
+        return decode.LIBRARIES
+
+    def inputs(self, item: SourceFile) -> Any:
+        return item.sha256, item.track
+
+    def run(self, store: Store, item: SourceFile) -> Result:
+        try:
+            seconds = sum(len(block) / rate for block, rate in decode.blocks(Path(item.path), 0, item.track))
+        except BadAudio:  # ingest names it
+            seconds = 0
+        check_unchanged(store, item)
+        return {"seconds": seconds}
+
+
+def end_last_cues(engine: Engine, entries: Sequence[Entry], files: Mapping[str, SourceFile]) -> None:
+    """A last caption may stay up after the audio ends. If its words do not fit, the audio was cut short."""
+    last = {entry.span[0]: entry.row for entry in entries if entry.is_caption and entry.span[0] in files}
+    lengths = engine.stream(MeasureLength(), [files[name] for name in last]) if last else ()
+    for row, length in zip(last.values(), lengths, strict=True):
+        seconds = length["seconds"]
+        fits = letters(row["text"] or "") < _BRISK_PACE * (seconds - row["start_s"])
+        if fits and MAX_OVERSHOOT_S < row["end_s"] - seconds <= _LINGERS_S:
+            row["end_s"] = round(seconds, 3)
+
+
 def spans_of(
     out: ListingBuilder,
     engine: Engine,
@@ -45,7 +80,9 @@ def spans_of(
     timed = [entry.span for entry in entries if entry.is_segment and entry.span[0] in files]
     alone = [(files[name], start, end) for name, start, end in timed if counts[name] == 1]
     results = engine.stream(CompareLength(), alone) if alone else ()
-    whole = {file.name: start for (file, start, _), each in zip(alone, results, strict=True) if each["whole"]}
+    whole = {
+        file.name: start for (file, start, _), result in zip(alone, results, strict=True) if result["whole"]
+    }
     if later := [name for name, start in whole.items() if start]:
         out.summary.notes.append(
             f"{len(later)} files, such as {later[0]}, are as long as their segments. "
@@ -54,7 +91,7 @@ def spans_of(
     cut = [files[name] for name in dict.fromkeys(name for name, _, _ in timed) if name not in whole]
     results = engine.stream(ReadRate(), cut) if cut else ()
     # A file with no rate is named when it is decoded. Until then its segments only have to differ.
-    rates = {file.name: each["rate"] or 1000 for file, each in zip(cut, results, strict=True)}
+    rates = {file.name: result["rate"] or 1000 for file, result in zip(cut, results, strict=True)}
 
     spans = []
     for entry in entries:
@@ -63,9 +100,12 @@ def spans_of(
         if entry.place:
             out.places.setdefault(name, entry.place)
         if not entry.is_segment or name in whole:
-            spans.append(Span(file))
+            spans.append(Span(file, channel=entry.channel))
             continue
         title = f"{name} from {start or 0:.10g} s" + ("" if end is None else f" to {end:.10g} s")
+        title += "" if entry.channel is None else f" on channel {entry.channel}"
         out.places[title] = str(entry.place)
-        spans.append(Span(file, *frames_of(start, end, rates.get(name, 1000)), title=title))
+        spans.append(
+            Span(file, *frames_of(start, end, rates.get(name, 1000)), title=title, channel=entry.channel)
+        )
     return spans

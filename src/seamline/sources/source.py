@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
@@ -13,6 +13,7 @@ from seamline.pipeline.stage import Component, Section
 from seamline.release.names import INPUTS
 from seamline.settings import Settings
 from seamline.sources import arms, checks
+from seamline.sources.channels import with_tracks_and_channels
 from seamline.sources.specs import LICENSE, ListingBuilder, SourceListing
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Estimate:
 class Source(Settings):
     license: License
     credit: str | None = None
+    chooses_channels: ClassVar[bool] = False  # and tracks, in `read`
 
     @abstractmethod
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
@@ -58,6 +60,8 @@ class Sources(Component[Source]):
 
     def read(self, engine: Engine) -> SourceListing:
         listing = self.settings.read(ListingBuilder(self.context), engine)
+        if not (self.settings.chooses_channels or listing.as_stored):
+            listing = with_tracks_and_channels(listing, self.context, engine)
         contents = listing.record.contents
         while contents.inputs:  # they grow with the samples, so they wait in the store
             name, data = contents.inputs.popitem()

@@ -44,6 +44,8 @@ class Entry:
     manifest: str | None = None
     place: str | None = None  # for messages only
     subset: str | None = None  # the folder or list, such as `dev-clean`, whose name suggests the split
+    language: str | None = None  # that its transcript is marked with
+    is_caption: bool = False  # its times say when it is shown
 
     @property
     def span(self) -> tuple[str, float | None, float | None]:

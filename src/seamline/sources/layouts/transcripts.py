@@ -112,7 +112,9 @@ class Transcripts(Folders):
                 row["voice"] = cue.speaker
             else:
                 row["speaker"] = cue.speaker
-            yield Entry(row, name, name if cue.end_s is None else f"{name} at {cue.start_s:g} s")
+            place = name if cue.end_s is None else f"{name} at {cue.start_s:g} s"
+            is_caption = _suffix(name) in formats.SUFFIXES
+            yield Entry(row, name, place, language=sidecar.language, is_caption=is_caption)
         if any(cue.speaker for cue in cues) or len({cue.tier for cue in cues}) > 1:
             self.folders_may_be_speakers = False
 

@@ -14,7 +14,7 @@ _HIGHLIGHT_GAP_S = 1
 _HIGHLIGHT = re.compile(r"(?i)<u>|<b>|<font |\{\\")
 
 
-def _letters(text: str) -> int:
+def letters(text: str) -> int:
     """A character of Chinese takes as long to say as three letters."""
     return len(text) + 2 * len(re.findall(f"(?![\u0e00-\u17ff])[{UNSPACED}]", text))
 
@@ -41,16 +41,14 @@ def _runs(cues: Sequence[Cue], markups: Sequence[str]) -> Iterator[tuple[list[Cu
 def without_repeats(cues: Sequence[Cue], markups: Sequence[str]) -> Iterator[Cue]:
     """One text in several cues was spoken once, unless each of them is long enough to say it."""
     runs = list(_runs(cues, markups))
-    paces = [
-        _letters(run[0].text) / run[0].seconds for run, _ in runs if len(run) == 1 and run[0].seconds > 0
-    ]
+    paces = [letters(run[0].text) / run[0].seconds for run, _ in runs if len(run) == 1 and run[0].seconds > 0]
     usual = median(paces) if len(paces) >= 5 else _USUAL_PACE
     for run, highlighted in runs:
         whole = replace(run[0], end_s=max(cue.until for cue in run))
         overlap = sum(cue.seconds for cue in run) > whole.seconds + _TOUCHING_S * len(run)
         brief = min(cue.seconds for cue in run) < _SHORTEST_S
         # Whether the pace of saying it once is nearer to the usual one than that of saying it each time.
-        once = _letters(whole.text) * len(run) ** 0.5 >= usual * whole.seconds
+        once = letters(whole.text) * len(run) ** 0.5 >= usual * whole.seconds
         yield from [whole] if highlighted or overlap or brief or once else run
 
 
@@ -68,7 +66,7 @@ def without_overlaps(cues: Sequence[Cue]) -> list[Cue]:
             if speaker and cue.speaker and speaker != cue.speaker:
                 continue
             earlier = kept[at]
-            if (cue.start_s - earlier.start_s) * _FASTEST_PACE > _letters(earlier.text):
+            if (cue.start_s - earlier.start_s) * _FASTEST_PACE > letters(earlier.text):
                 kept[at] = replace(earlier, end_s=cue.start_s)
             elif not merged:
                 merged, same = True, speaker if speaker == cue.speaker else None
