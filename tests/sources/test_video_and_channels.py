@@ -44,7 +44,14 @@ def checked(folder, member="audio"):
     run = cli("verify", folder / "out", "--deep", "--sources", folder / "in")
     assert run.code == 0 and "parts replay" in run.out, run.out + run.err
     run = cli(
-        "build", folder / "out/recipe.yaml", "--sources", folder / "in", "-o", folder / "again", "-j", 1
+        "build",
+        folder / "out/recipe.yaml",
+        "--sources",
+        folder / "in",
+        "-o",
+        folder / "again",
+        "--workers",
+        1,
     )
     assert run.code == 0, run.err
     assert (folder / "again/SHA256SUMS").read_text() == (folder / "out/SHA256SUMS").read_text()
@@ -128,7 +135,7 @@ def test_a_last_cue_whose_words_are_cut_off_is_refused(tmp_path):
     write_srt(
         tmp_path / "in/a.srt", ("Hello there", 1, 2), ("These are more words than one second holds", 2, 5)
     )
-    with pytest.raises(InputError, match="the file ends at 3.000 s"):
+    with pytest.raises(InputError, match=r"the file ends at 3\.000 s"):
         build(tmp_path, **CLIPS)
 
 

@@ -36,7 +36,7 @@ PathLike = str | os.PathLike[str]
 
 # As people paste it: alone, with Docker's prefix, or as `sha256sum SHA256SUMS` prints it.
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{64})(?:\s+\S*sha256sums)?")
-_REPLAYED = {"quality", "normalize"}  # the steps with which `--sources` makes each part again
+_REPLAYED = {"quality", "normalize"}  # with these, `--sources` makes each part again even without `--deep`
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,12 @@ def _verify(
         inventory.finish()
     if sources is not None and provenance and pins:
         inventory.problems += source_problems(tree := sources(pins), pins, manifest, provenance)
-        if replayer and manifest and not inventory.problems and provenance.steps.keys() & _REPLAYED:
+        if (
+            replayer
+            and manifest
+            and not inventory.problems
+            and (depth or provenance.steps.keys() & _REPLAYED)
+        ):
             folder = inventory.tree.root
             replay = replayer(provenance, manifest, Release(folder) if folder else None)
             inventory.problems += replay.problems(tree, pins)
