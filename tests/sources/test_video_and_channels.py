@@ -140,10 +140,10 @@ def test_a_last_cue_whose_words_are_cut_off_is_refused(tmp_path):
 
 
 def test_an_audiobook_is_curated(tmp_path):
-    sound = Sound({0: np.concatenate([QUIET, speech(4), QUIET])})
+    sound = Sound({0: np.concatenate([QUIET, ANN, QUIET])})
     write_film(tmp_path / "in/book.m4b", sound, codec="aac", video=None, container="ipod")
     initialised(tmp_path, "--curate")
-    assert [round(row["duration_s"]) for row in checked(tmp_path)] == [4]
+    assert [round(row["duration_s"]) for row in checked(tmp_path)] == [2]
 
 
 def test_init_takes_each_channel_of_a_call_and_averages_ordinary_stereo(tmp_path):

@@ -221,9 +221,9 @@ class Ingest(Component[AudioSettings]):
     def _describe(self, out: Record, step: StoreParts, bad: dict[str, str], unlisted: Sequence[str]) -> None:
         channel = self.settings.channel_number
         out.provenance.sample_rate, out.provenance.skipped = step.rate, dict(sorted(bad.items()))
-        out.provenance.recipe["audio"] = self.settings.model_dump(exclude_none=True) | {
-            "sample_rate": step.rate
-        }
+        out.provenance.recipe["audio"] = {"sample_rate": step.rate} | self.settings.model_dump(
+            exclude_none=True
+        )
         if channel is not None:
             out.provenance.facts["channel"] = channel
             out.card.method.append(

@@ -32,7 +32,7 @@ def listen(
     """The recipe's `audio`, and notes."""
     languages = {entry.span[0]: entry.language for entry in entries}
     unnamed = {entry.span[0] for entry in entries if entry.channel is None}
-    calls, unclear, compared = [], [], 0
+    calls, unclear, compared = list[str](), [], 0
     for name in _sample(tree, list(languages)):
         with suppress(BadAudio):  # the build names it
             tracks = decode.tracks(tree.path(name))
