@@ -10,7 +10,7 @@ demo: .venv/demo.stamp
 	@echo "Open shards/demo/report/index.html to listen. The dataset card is shards/demo/README.md."
 
 test: .venv/dev.stamp
-	scripts/install_test_programs.sh
+	scripts/tools/install_test_programs.sh
 	$(BIN)/python -m compileall -q src  # or, where Python writes no bytecode, every process compiles it again
 	$(BIN)/pytest -n 2 --dist loadfile
 
@@ -21,7 +21,7 @@ lint: .venv/dev.stamp
 	$(BIN)/lint-imports
 
 schemas: .venv/dev.stamp
-	$(BIN)/python scripts/write_schemas.py
+	$(BIN)/python -m scripts.tools.write_schemas
 
 guides: .venv/dev.stamp
 	$(BIN)/python tests/guides.py

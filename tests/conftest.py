@@ -64,7 +64,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     program = shutil.which("chromium")
-    assert program, "Chromium is missing: run scripts/install_test_programs.sh"
+    assert program, "Chromium is missing: run scripts/tools/install_test_programs.sh"
     arguments = ["--autoplay-policy=no-user-gesture-required", "--disable-background-networking"]
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=program, args=arguments)

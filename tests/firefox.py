@@ -82,7 +82,7 @@ class Firefox:
 @contextmanager
 def started(profile):
     program = shutil.which("firefox-esr") or shutil.which("firefox")
-    assert program, "Firefox is missing: run scripts/install_test_programs.sh"
+    assert program, "Firefox is missing: run scripts/tools/install_test_programs.sh"
     preferences = _PREFERENCES | {"browser.download.dir": str(profile / "downloads")}
     (profile / "downloads").mkdir()
     (profile / "user.js").write_text(

@@ -196,7 +196,7 @@ def test_every_public_name_exists():
 
 
 def test_the_published_schemas_are_current(tmp_path):
-    subprocess.run([sys.executable, ROOT / "scripts/write_schemas.py", tmp_path], check=True)
+    subprocess.run([sys.executable, ROOT / "scripts/tools/write_schemas.py", tmp_path], check=True)
     written, published = (
         {p.name: p.read_text() for p in each.iterdir()} for each in (tmp_path, ROOT / "schemas")
     )

@@ -1,15 +1,11 @@
-"""The parts of scripts/fit_detector.py. The whole of it takes minutes."""
-
-import sys
+"""The parts of scripts/tools/fit_detector.py. The whole of it takes minutes."""
 
 import numpy as np
 import pytest
 
+from scripts.tools.detector_fit import channel, corpora, evaluation, finished, joins, training
 from seamline.seams.detector.network import Cue, Network, log_odds_terms
-from support import ROOT, speech
-
-sys.path.append(str(ROOT / "scripts"))
-from detector_fit import channel, corpora, evaluation, finished, joins, training
+from support import speech
 
 
 @pytest.fixture(scope="module")

@@ -1,1 +1,0 @@
-"""What scripts/fit_detector.py needs to fit the shipped detector. Scoring needs none of it."""

@@ -1,0 +1,120 @@
+"""Finished takes as the scanner sees them, and how many edits it then finds at how many false alarms."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+
+from scripts.tools.detector_fit.finished import TOLERANCE_S, Finished
+from scripts.tools.detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins
+from seamline.seams.detector import dips, placing
+from seamline.seams.detector.model import Line
+from seamline.seams.detector.network import Cue, Network, log_odds_terms
+from seamline.seams.detector.scanner import EDITS_PER_MINUTE, Piece, Scanner
+from seamline.seams.detector.spectra import RATE
+from seamline.seams.detector.track import Track
+
+
+@dataclass(frozen=True)
+class Examined:
+    """A take as the scanner sees it before its networks, so that several can be tried on it."""
+
+    found: dips.Dips
+    cues: dict[str, Cue]
+    settings: np.ndarray
+    seams: np.ndarray
+    arms: np.ndarray
+
+    def among(self, networks: dict[str, Network]) -> Cue:
+        return placing.among(self.found, log_odds_terms(networks, self.cues), self.settings)
+
+    def near(self, points: np.ndarray) -> np.ndarray:
+        return np.abs(points[:, None] - self.seams) <= TOLERANCE_S * RATE
+
+    def truth(self) -> np.ndarray:
+        """For each dip, the arm of the seam that a find there would count for."""
+        return np.asarray((self.near(self.found.points) * self.arms).max(axis=1, initial=CONTINUOUS))
+
+    def joins(self) -> Joins:
+        """For the cues: the dip nearest to each edit, and every dip that is not near one."""
+        arms = self.truth()
+        rows = arms == CONTINUOUS
+        rows[np.abs(self.found.points[:, None] - self.seams).argmin(axis=0)] = True
+        return Joins(
+            {name: cue[rows] for name, cue in self.cues.items()}, arms[rows], np.full(rows.sum(), "")
+        )
+
+    def places(self, networks: dict[str, Network]) -> Joins:
+        return Joins({"placing": self.among(networks)}, self.truth(), np.full(len(self.settings), ""))
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """`p_edit` of the find at each seam (0 where there is none), and of all other finds."""
+
+    at_seams: np.ndarray
+    arms: np.ndarray
+    elsewhere: np.ndarray
+    minutes: float
+
+    def row(self, threshold: float) -> list[str]:
+        """The share found of each kind of edit, and the false alarms in a minute."""
+        found = [self.share(threshold, arm) for arm in (SAME_SPEAKER, OTHER_SPEAKER)]
+        return [
+            *(f"{100 * each:.0f} %" for each in found),
+            f"{(self.elsewhere >= threshold).sum() / self.minutes:.2f}",
+        ]
+
+    def share(self, threshold: float, arm: int) -> float:
+        return float((self.at_seams[self.arms == arm] >= threshold).mean())
+
+    def weighted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each find's `p_edit`, its truth, and a weight that makes edits as rare as `scan` expects."""
+        edits = self.at_seams[self.arms != CONTINUOUS]
+        p = np.r_[edits[edits > 0], self.elsewhere]
+        truth = np.arange(len(p)) < (edits > 0).sum()
+        return p, truth, np.where(truth, EDITS_PER_MINUTE * self.minutes / len(edits), 1)
+
+    def reliability(self) -> list[list[str]]:
+        """For ranges of `p_edit`: how many finds, their mean, and the share of them that are edits."""
+        p, truth, weights = self.weighted()
+        return [
+            [
+                f"{low:g} to {high:g}",
+                str(inside.sum()),
+                *(f"{np.average(each[inside], weights=weights[inside]):.2f}" for each in (p, truth)),
+            ]
+            for low, high in ((0, 0.05), (0.05, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1))
+            if (inside := (p > low) & (p <= high)).any()
+        ]
+
+
+def examine(takes: Iterable[Finished], screen: Network) -> Iterator[Examined]:
+    for take in takes:
+        track = Track(take.samples)
+        if count := len((found := dips.find(track, screen)).starts):
+            cues = Piece(track, found).cues(np.arange(count))
+            cues = {name: replace(cue, bands=cue.bands.astype("f2", "C")) for name, cue in cues.items()}
+            yield Examined(found, cues, placing.setting(track, found), take.seams, take.arms)
+
+
+def scan(fitted: Scanner, takes: Iterable[Finished]) -> Scanned:
+    at_seams, arms, elsewhere, samples = [], [], [], 0
+    for take in takes:
+        finds = list(fitted.finds([(take.samples, RATE)]))
+        times, p = np.array([(each.time_s, each.p_edit) for each in finds]).reshape(-1, 2).T
+        near = np.abs(times[:, None] - take.seams / RATE) <= TOLERANCE_S
+        at_seams += [p[column].max(initial=0) for column in near.T]
+        arms += list(take.arms)
+        elsewhere += list(p[~near.any(axis=1)])
+        samples += len(take.samples)
+    return Scanned(np.array(at_seams), np.array(arms, int), np.array(elsewhere), samples / RATE / 60)
+
+
+def calibration(result: Scanned) -> Line:
+    """From what a scanner that has none made of takes by speakers whom its networks never met."""
+    p, truth, weights = result.weighted()
+    model = LogisticRegression().fit(logit(p)[:, None], truth, weights)
+    return Line(model.coef_[0], float(model.intercept_[0]))
