@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 from fakes.hub_server import Hub
+from seamline.sources.align.settings import AlignSettings
 from support import ROOT, cli
 
 GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
@@ -43,6 +44,8 @@ def follow(guide, folder):
         printed = _run(block[1])
         return f"```sh\n{block[1]}```\n" + (f"\n```text\n{printed}```\n" if printed else "")
 
+    if "--text" in guide.read_text("utf-8"):  # the Hub on 127.0.0.1 has no models, so they are found first
+        assert all(settings.locate().folder for settings in (AlignSettings(), AlignSettings().second()))
     for name in ("examples", "tests"):
         (folder / name).symlink_to(ROOT / name)
     settings = {"LOKY_MAX_CPU_COUNT": "1", "SEAMLINE_CACHE": str(folder / ".cache")}

@@ -29,9 +29,9 @@ def test_a_guide_gives_the_output_that_it_shows(guide, tmp_path):
     assert steady(follow(guide, tmp_path)) == steady(shown), "run `make guides`, and read what it changed"
 
 
-def test_the_first_screen_leads_to_the_four_guides_and_the_glossary():
+def test_the_first_screen_leads_to_the_guides_and_the_glossary():
     screen = "\n".join((ROOT / "README.md").read_text("utf-8").splitlines()[:30])
-    assert len(GUIDES) == 4
+    assert len(GUIDES) >= 5
     for page in [*GUIDES, ROOT / "docs/glossary.md"]:
         assert f"]({page.relative_to(ROOT)})" in screen
 

@@ -26,10 +26,9 @@ from seamline.engine.runner import Engine
 from seamline.models.ctc import load_ctc
 from seamline.models.whisper.int8 import Convert
 from seamline.sources.align.book import read_book, reflow
-from seamline.sources.align.departures import MIN_SCORE
 from seamline.sources.align.recognize import store_sections
 from seamline.sources.align.run import Recording, align, judged
-from seamline.sources.align.settings import WHISPER, AlignSettings
+from seamline.sources.align.settings import MIN_SCORE, WHISPER, AlignSettings
 from seamline.sources.align.words import BREAK, Boundary, letters, split_words
 from seamline.sources.segment.frames import PER_S, RATE
 

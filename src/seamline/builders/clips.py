@@ -9,7 +9,10 @@ from seamline.release.card.citation import Citation
 from seamline.release.space import CheckDiskSpace, EstimateDiskSpace
 from seamline.release.writer import HashAudio, Write
 from seamline.sample_types import CLIPS
-from seamline.sources.segment.stage import LongClips, Segment
+from seamline.sources.align.account import RecordPassages
+from seamline.sources.align.stage import Align, ShiftWords
+from seamline.sources.long_clips import LongClips
+from seamline.sources.segment.stage import Segment
 from seamline.stages.clean.dedupe import Dedupe
 from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.normalize import Normalize
@@ -38,11 +41,12 @@ from seamline.versions.homes import FindHomes
 
 BUILDER = Builder(
     CLIPS,
-    cutting=[Segment],
+    cutting=[Align, Segment],
     measuring=[
         EstimateDiskSpace,
         Quality,
         Normalize,
+        ShiftWords,
         LongClips,
         Diarize,
         Transcribe,
@@ -74,6 +78,7 @@ BUILDER = Builder(
         LabelFields,
         Agreement,
         Funnel,
+        RecordPassages,
         Report,
         HashAudio,
         Changes,

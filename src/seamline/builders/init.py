@@ -32,6 +32,7 @@ from seamline.services.locations import (
     shown,
 )
 from seamline.sources.advice import Advice, advise, lists_recordings
+from seamline.sources.align.book import read_book
 from seamline.sources.foreign.survey import kind_of
 from seamline.sources.foreign.tars import TarKind, tar_kind
 from seamline.sources.layouts.audiofolder import is_table
@@ -100,7 +101,7 @@ def _open(source: Location) -> FileTree:
 
 
 def _look(
-    source: Location, tree: FileTree, builder: str | None, language: str | None
+    source: Location, tree: FileTree, builder: str | None, language: str | None, book: Path | None
 ) -> tuple[str, str, Advice]:
     """The builder, the source's kind, and its keys with what was found."""
     if builder != "transitions" and (annotations := find_annotations(tree)):
@@ -119,7 +120,7 @@ def _look(
     if table and builder != "clips" and Path(table).stem.lower() != "metadata" and not lists_recordings(tree):
         pairs = f"{len(read_pairs(tree.path(table)).rows)} pairs"
         return builder, "pairs", Advice({"path": below(folder, table)}, pairs)
-    return builder, "recordings", advise(tree, folder, language, builder == "clips")
+    return builder, "recordings", advise(tree, folder, language, builder == "clips", book)
 
 
 def init(
@@ -131,6 +132,7 @@ def init(
     models: str = "standard",
     curate: bool = False,
     language: str | None = None,
+    text: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """Write a recipe to `output` (by default `<name>.yaml`), and return what `init --json` prints."""
     if models not in _MODELS or builder not in (None, *SAMPLE_TYPES):
@@ -141,6 +143,11 @@ def init(
         license = license_id(license)
     except ValueError as error:
         raise InputError(f"--license: {error}.") from None
+    if text:
+        if models == "none":
+            raise InputError("--text needs a speech recogniser. Leave out --models none.")
+        curate = True
+        read_book(book := Path(os.path.abspath(text)))  # noqa: PTH100
     if curate and (builder := builder or "clips") != "clips":
         raise InputError("--curate makes clips. Leave out --builder, or say --builder clips.")
     try:
@@ -157,7 +164,9 @@ def init(
             Advice({"path": str(source)}, "a Hub address"),
         )
     else:
-        builder, kind, advice = _look(origin, tree := _open(origin), builder, language)
+        builder, kind, advice = _look(
+            origin, tree := _open(origin), builder, language, book if text else None
+        )
         stem = SUFFIX.sub("", name_of(above(origin) if tree.chosen and kind != "pairs" else origin))
         stem = Path(stem).stem if kind == "pairs" else stem
     name = "-".join(filter(None, [re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:80], builder]))
@@ -199,9 +208,14 @@ def init(
             f"{'' if limited else '# '}select: {{count: {_STARTING_COUNT}}}  # without it, all are kept"
         )
     if curate:
-        lines += curation.lines(with_models=bool(encoder))
-    elif encoder:
-        lines.append(f"embed: {{kind: {encoder}}}")
+        lines += curation.lines(
+            bool(encoder), _value(book, home) if text else None, bool(text) or advice.long_texts
+        )
+    else:
+        if builder == "clips" and advice.long_texts:
+            lines.append(curation.align_line(None, bool(encoder)))
+        if encoder:
+            lines.append(f"embed: {{kind: {encoder}}}")
     lines.append(f"# split: {{by: {'task' if kind == 'pairs' else 'speaker'}, test: 0.2}}")
     lines.append("# labels: [{path: ratings.csv, by: human}]")
     lines.append("# citation: {authors: [Your Name], year: 2026}  # for the card")

@@ -45,6 +45,12 @@ def init(
         bool, typer.Option("--curate", help="Cut, label, filter and normalize raw recordings into clips.")
     ] = False,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="What is spoken, such as en.")] = None,
+    text: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The book that is read, as plain text or EPUB. It implies --curate."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Look at a folder or table, and write a short recipe that builds as it is."""
@@ -58,6 +64,7 @@ def init(
         models=models,
         curate=curate,
         language=language,
+        text=text,
     )
     if as_json:
         say_json(result)

@@ -1,8 +1,10 @@
 """What `init` makes of a folder of speech: the keys of its `source`, and what to tell the user."""
 
+import glob
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from seamline.errors import InputError
@@ -20,7 +22,7 @@ from seamline.sources.layouts.microphones import ALL
 from seamline.sources.layouts.names import FILES, usual, usual_columns
 from seamline.sources.layouts.speakers import UNKNOWN, VOICES
 from seamline.sources.layouts.splits import split_name, subset_in
-from seamline.sources.listening import listen
+from seamline.sources.listening import has_long_texts, listen
 from seamline.sources.listing import HOW_TO_NAME_SPEAKERS, Listing, list_folder, patterns_for
 
 
@@ -33,6 +35,7 @@ class Advice:
     remarks: dict[str, str] = field(default_factory=dict)  # for the recipe, beside the key
     offers: dict[str, Any] = field(default_factory=dict)  # keys to write as comments, for the user to accept
     audio: dict[str, str] = field(default_factory=dict)  # the recipe's section of that name
+    long_texts: bool = False  # whether a recording with a text is too long for one clip
 
 
 def lists_recordings(tree: FileTree) -> bool:
@@ -107,9 +110,17 @@ def _found(listing: Listing) -> str:
     return what if layout == "folders" else f"{what}, as {READERS[layout].title}"
 
 
-def advise(tree: FileTree, folder: Location, language: str | None = None, clips: bool = False) -> Advice:
-    """`folder` is where the tree lies, for the recipe."""
-    columns = {}
+def advise(
+    tree: FileTree,
+    folder: Location,
+    language: str | None = None,
+    clips: bool = False,
+    book: Path | None = None,
+) -> Advice:
+    """`folder` is where the tree lies, for the recipe. The `book` that `align` reads is no transcript."""
+    inside = book and isinstance(folder, Path) and book.is_relative_to(folder)
+    books = [book.relative_to(folder).as_posix()] if book and inside else []
+    tree, ignore, columns = tree.without(books), list(map(glob.escape, books)), {}
     layout = recognise(tree, {}, language)
     may_have_table = layout in ("audiofolder", "table", "transcripts", "folders")
     if may_have_table and (table := _table(tree)) and _is_audiofolder(tree, layout, table):
@@ -131,6 +142,7 @@ def advise(tree: FileTree, folder: Location, language: str | None = None, clips:
         "speakers": None if listing.speakers == UNKNOWN else listing.speakers,
         "splits": listing.guessed_splits,
         "microphone": listing.microphone,
+        "ignore": ignore,
     }
     remarks = {
         "speakers": "each file's voices count as other people than the next file's"
@@ -142,11 +154,15 @@ def advise(tree: FileTree, folder: Location, language: str | None = None, clips:
         "microphone": f"one of several that recorded each take. Name another, or {ALL}",
         "ignore": "transcripts that are not understood. Remove the first # to build without their texts",
     }
-    offers = {"ignore": patterns_for(listing.unread_transcripts)} if listing.unread_transcripts else {}
+    unread = listing.unread_transcripts
+    offers = {"ignore": [*ignore, *patterns_for(unread)]} if unread else {}
+    if ignore and not unread:
+        remarks["ignore"] = "the book, which `align` reads"
     keys = {key: value for key, value in keys.items() if value}
     audio, heard = listen(tree, listing.entries, language)
     notes = [*_notes(listing), *heard]
-    return Advice(keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio)
+    long_texts = clips and has_long_texts(tree, listing.entries)
+    return Advice(keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio, long_texts)
 
 
 def _notes(listing: Listing) -> Iterator[str]:

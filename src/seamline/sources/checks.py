@@ -108,7 +108,7 @@ def table(release: DeepEvidence) -> Iterator[str]:
                 whole = [row for row in listed if row.get("channel") is None and not row.get("text")]
                 listed = [*listed, *(row | changes_on_channel(row, channel) for row in whole)]
             guessed = {name for name in columns if sample.get(origins[name]) == "model"}
-            if "segment" in release.recipe:
+            if release.recipe.keys() & {"align", "segment"}:
                 listed = [_as_cut(row, sample, release) for row in listed]
             differences = [
                 list(_said(sample, _values(row, columns, guessed), f"in {path}")) for row in listed
@@ -123,9 +123,11 @@ def table(release: DeepEvidence) -> Iterator[str]:
 
 
 def _as_cut(row: Row, sample: Row, release: Evidence) -> Row:
-    """A clip that `segment` cut has its row's uid with a number after it, and not its text."""
+    """A clip that was cut has its row's uid with a number after it, and not its text."""
     numbered = row.get("uid") and re.fullmatch(rf"{re.escape(row['uid'])}-\d{{4,}}", sample["uid"])
     lost = sample.get("text") is None or sample.get("text_source") == "model"
+    if "align" in release.recipe:  # which checks the text against its passages
+        return row | {"text": sample.get("text")} | ({"uid": sample["uid"]} if numbered else {})
     dropped = lost and release.recipe["segment"]["with_text"] == "cut"
     return row | ({"uid": sample["uid"]} if numbered else {}) | ({"text": None} if dropped else {})
 

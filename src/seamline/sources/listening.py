@@ -1,9 +1,10 @@
-"""What `init` finds by opening some of the recordings: calls, and videos whose track is unclear."""
+"""What `init` finds by opening some of the recordings: calls, videos whose track is unclear, and chapters."""
 
+import heapq
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import accumulate, islice
 
 from seamline.audio import decode
 from seamline.audio.channels import ChannelLevels
@@ -11,6 +12,7 @@ from seamline.audio.tracks import UnclearTrack, choose_track
 from seamline.errors import BadAudio
 from seamline.io.files import FileTree
 from seamline.sources.layouts.corpus import Entry, some
+from seamline.sources.long_clips import LONGEST_CLIP_S
 
 # The build checks every file, so a miss here costs only a refusal that names the remedy.
 _FILES, _COMPARED, _BLOCKS, _DOWNLOAD_BYTES = 100, 20, 100, 200 * 2**20
@@ -47,3 +49,24 @@ def listen(
                     calls += [name] * ChannelLevels(islice(blocks, _BLOCKS)).differ()
     notes = [f"The channels of {some(calls)} hold different speech, so the recipe takes each on its own."]
     return {"channel": "each"} if calls else {}, [*notes * bool(calls), *unclear[:3]]
+
+
+def has_long_texts(tree: FileTree, entries: Sequence[Entry]) -> bool:
+    """Whether a recording with a text is too long for a clip. Only the longest texts' files are opened."""
+    for entry in heapq.nlargest(10, entries, key=lambda entry: len(entry.row.get("text") or "")):
+        name, start_s, end_s = entry.span
+        if not (text := entry.row.get("text")):
+            break
+        if end_s is not None:
+            if end_s - (start_s or 0) > LONGEST_CLIP_S:
+                return True
+            continue
+        if not tree.has(name):
+            continue
+        if tree[name].needs_download:  # nobody says over 25 letters a second
+            return len(text) > 25 * LONGEST_CLIP_S
+        with suppress(BadAudio):
+            lengths = (len(block) / rate for block, rate in decode.blocks(tree.path(name), 0))
+            if any(total - (start_s or 0) > LONGEST_CLIP_S for total in accumulate(lengths)):
+                return True
+    return False

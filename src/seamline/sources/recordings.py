@@ -135,7 +135,9 @@ class _KeptRows:
 
     def keep(self, entries: list[Entry]) -> list[Entry]:
         kept, exclusions = self._out.kept(entries), self._out.context.exclusions
-        for number in exclusions.redacted_rows & kept.keys() if exclusions else ():
+        redacted = exclusions.redacted_rows & kept.keys() if exclusions else ()
+        # Of a text that is aligned, the release keeps only the passages that it uses.
+        for number in kept if self._out.context.sections("align") else redacted:
             row = kept[number].row
             self.texts[number] = row.get("text") or ""
             row |= {

@@ -8,8 +8,9 @@ import pytest
 
 from seamline.sources.align.book import reflow
 from seamline.sources.align.cuts import NOT_IN_TEXT, TOO_SHORT, Cutter, TimedWord
-from seamline.sources.align.departures import MIN_SCORE, Comparison
+from seamline.sources.align.departures import Comparison
 from seamline.sources.align.search import Index
+from seamline.sources.align.settings import MIN_SCORE
 from seamline.sources.align.speech import HeardWord, snapped
 
 

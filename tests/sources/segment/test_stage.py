@@ -4,7 +4,7 @@ import pytest
 import seamline
 from seamline.audio.pcm import resample
 from seamline.builders.recipe import load_recipe
-from seamline.sources.segment.stage import LongClips
+from seamline.sources.long_clips import LongClips
 from support import RATE, ROOT, cli, write_audio, write_csv
 from talk import chords, clip, joined, recipe, run
 

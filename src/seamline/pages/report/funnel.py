@@ -16,7 +16,7 @@ from seamline.stages.clean.normalize import UNNORMALIZED
 from seamline.versions.withdrawal import filtered_out
 
 TITLE = "What was kept"
-_CLEANING = ("segment", "transcribe", "quality", "filter", "dedupe", "normalize")
+_CLEANING = ("align", "segment", "transcribe", "quality", "filter", "dedupe", "normalize")
 
 Line = dict[str, Any]  # step, samples and hours; for a filter also column and rule
 
@@ -50,11 +50,8 @@ def funnel(found: Samples, tests: Sequence[filter.Test]) -> Iterator[Line]:
 
     kept, last = places.pop("kept", []), (dedupe.KIND, "not selected")
     # What lies between the clips of a long recording never became a sample.
-    between = (
-        found.record.provenance.facts.get("segment", {}).get("seconds", {}).get("silence", 0)
-        / 3600
-        * per_hour
-    )
+    cutters = (found.record.provenance.facts.get(name, {}) for name in ("align", "segment"))
+    between = sum(facts.get("seconds", {}).get("silence", 0) for facts in cutters) * found.sample_rate
     private = filtered_out(found.context.exclusions)
     counts, seconds = (sum(own[at] for own in private.values()) for at in (0, 1))
     yield line("found", len(found) + int(counts), before.sum() + between + seconds * found.sample_rate)

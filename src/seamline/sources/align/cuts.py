@@ -151,6 +151,8 @@ class _Window:
         """Each with the heard letters that it spans."""
         words, edges = self.words[run.first :][: len(run.edges) - 1], run.edges
         kinds = [words[0].before, *(word.after for word in words)]
+        if words[0].spoken[:1].isupper():  # as after a heading, in a text that has lost its lines
+            kinds[0] = max(kinds[0], Boundary.COMMA)
         places = []
         for row, boundaries in groupby(range(len(edges)), edges.__getitem__):
             # Several boundaries share a place where a word was not heard. It may be a sound in the pause.

@@ -15,7 +15,6 @@ from seamline.sources.align.cuts import TimedWord
 from seamline.sources.align.readings import choose_readings
 from seamline.sources.align.words import letters, split_words
 
-MIN_SCORE = 0.75  # what `init` writes. Any departure leaves 0.5 at most
 _CONFIRMED = 0.75  # the share of a difference that the other recogniser must have heard too
 # No mishearing adds or loses this many letters. A CTC model seldom writes a letter with no sound behind it.
 _MANY_LETTERS, _MANY_FOR_CTC_TO_ADD = 7, 4

@@ -21,12 +21,12 @@ from seamline.models.whisper.timed import load_timed
 from seamline.sources.align.speech import HeardWord, snapped
 from seamline.sources.align.words import letters
 from seamline.sources.parts import check_unchanged, source_blocks
-from seamline.sources.proposal import Span
 from seamline.sources.segment.divide import resampled
 from seamline.sources.segment.frames import HOP, PER_S, RATE, analyse
 from seamline.sources.segment.pieces import find_pieces, sounding
 from seamline.sources.segment.plan import plan
 from seamline.sources.segment.step import SpanBlocks
+from seamline.sources.specs import Span
 
 _SECTION_S, _SEARCHED_S = 120, 20
 
@@ -70,7 +70,7 @@ def _pieces(wave: np.ndarray) -> np.ndarray:
 class FindPauses(Step[Span]):
     """Gives a recording's `sections`, which share its work among the workers; or `bad`."""
 
-    name, title, batch, recorded = "align-pauses", "Finding pauses", 1, False
+    name, title, batch = "align-pauses", "Finding pauses", 1
 
     channel: int | None = None
 
@@ -98,7 +98,7 @@ class FindPauses(Step[Span]):
 class Recognize(Step[Section]):
     """Gives a section's `words`, each a text, a start and an end. The model gets a few phrases at a time."""
 
-    title, batch, recorded = "Recognizing speech", 1, False
+    title, batch = "Recognizing speech", 1
     phrases_s: ClassVar[int]  # phrases are joined up to this length
 
     @abstractmethod
@@ -187,7 +187,7 @@ class Excerpt(NamedTuple):
 class StoreExcerpts(Step[Excerpt]):
     """Gives the `audio`, for a second recogniser."""
 
-    name, title, recorded = "align-excerpts", "Cutting doubtful clips", False
+    name, title = "align-excerpts", "Cutting doubtful clips"
 
     def libraries(self) -> Sequence[str]:
         return pcm.LIBRARIES

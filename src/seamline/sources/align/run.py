@@ -63,7 +63,7 @@ def _index(store: Store, text: Ref) -> Index:
 class CutAlongText(Step[tuple[Recording, Ref]]):
     """An item is a recording and the words that were heard in it. Gives the fields of an `Alignment`."""
 
-    name, title, batch, recorded = "align-cuts", "Aligning the text", 4, False
+    name, title, batch = "align-cuts", "Aligning the text", 4
 
     language: str
     min_s: float

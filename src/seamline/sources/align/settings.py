@@ -1,6 +1,8 @@
 """The recipe's `align` section, and the choice of a recogniser for each language."""
 
-from pathlib import Path
+from typing import Self
+
+import pydantic
 
 from seamline.errors import InputError, require
 from seamline.models.asr import AsrSettings, Language
@@ -9,6 +11,7 @@ from seamline.models.loading import read_config
 from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
 from seamline.settings import Need, RecipePath, Settings
 
+MIN_SCORE = 0.75  # the `align_score` that `init` asks for. Any departure leaves 0.5 at most
 WHISPER = "openai/whisper-small"
 # All are under Apache 2.0. The MMS and VoxPopuli aligners cover more languages, and forbid commercial use.
 _XLSR = {
@@ -28,6 +31,7 @@ ALIGNERS = {"en": "facebook/wav2vec2-base-960h"} | {
 
 class AlignSettings(Settings):
     text: RecipePath | None = None  # without it, each recording's own
+    passages: RecipePath | None = None  # in a release's recipe, they stand for the text and the models
     language: Language | None = None  # without it, the recipe's
     model: ModelName | None = None  # a CTC model or a Whisper model. Without it, the language's default
     revision: Revision | None = None
@@ -35,6 +39,12 @@ class AlignSettings(Settings):
     device: Device = "auto"
     second_model: ModelName | None = None  # a Whisper model, which tells departures from mishearings
     second_revision: Revision | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _one_text(self) -> Self:
+        if self.text and self.passages:
+            raise ValueError("has both `text` and `passages`. Remove `passages` to align the text afresh")
+        return self
 
     def aligner(self) -> str:
         return self.model or ALIGNERS.get(self.language or "en", WHISPER)
@@ -46,23 +56,31 @@ class AlignSettings(Settings):
     def is_whisper(self) -> bool:
         return bool(read_config(self.locate()).get("model_type") == "whisper")
 
-    def second(self) -> AsrSettings:
+    def _second_model(self) -> str:
         """whisper-base will do beside the English aligner. In other languages it mishears too much."""
-        language, model, revision = self.language or "en", self.second_model, self.second_revision
-        if model is None and self.is_whisper():
-            model, revision = self.aligner(), self.revision
-        model = model or ("openai/whisper-base" if language == "en" else WHISPER)
+        return self.second_model or ("openai/whisper-base" if self.language in (None, "en") else WHISPER)
+
+    def second(self) -> AsrSettings:
+        same = self.second_model is None and self.is_whisper()
         return AsrSettings(
-            model=model, revision=revision, language=language, device=self.device, precision="auto"
+            model=self.aligner() if same else self._second_model(),
+            revision=self.revision if same else self.second_revision,
+            language=self.language or "en",
+            device=self.device,
+            precision="auto",
         )
 
     def needs(self) -> list[Need]:
-        return [Need("extra", "models"), Need("model", f"{public_name(self.aligner())} (alignment)")]
+        models = {self._second_model(): "departures from the text", self.aligner(): "alignment"}
+        needs = [Need("model", f"{public_name(model)} ({use})") for model, use in models.items()]
+        return [] if self.passages else [Need("extra", "models"), *needs]
 
     def prepare(self) -> None:
+        if self.passages:
+            return
         for module in ("transformers", "torch", "ctranslate2"):
             require(module, "models", "Aligning a text")
-        if self.text and not Path(self.text).is_file():
+        if self.text and not self.text.is_file():
             raise InputError(f"`align.text` names {self.text}, which is not a file.")
         self.second().prepare()
         if self.is_whisper():

@@ -11,6 +11,7 @@ from anyascii import anyascii
 BREAK = "\f"
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each character counts as one.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SUPERSCRIPTS = "¹²³⁰⁴-⁹"
 _LETTER = rf"(?:[^\W_{_UNSPACED}{_SUPERSCRIPTS}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 NOTE_MARK = re.compile(rf"\[(?:\d{{1,3}}|[A-Z*†])\]|[{_SUPERSCRIPTS}]+")

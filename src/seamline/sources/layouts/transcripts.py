@@ -20,6 +20,7 @@ from seamline.sources.layouts.voices import is_local_name
 
 MAX_BYTES = 64 * 2**20
 
+_LONGEST_UTTERANCE = 500  # characters
 _SAMPLE_RANGE = re.compile(r"0 \d{4,} (?=\D)")  # TIMIT's texts start with one
 # A line with a time that no format of ours explains, as Otter, Teams and YouTube's panel export them.
 _STAMPED = re.compile(
@@ -142,7 +143,9 @@ class Transcripts(Folders):
             )
         else:
             counted = _SAMPLE_RANGE.match(text)
-            cues = [Cue(joined(text[counted.end() if counted else 0 :].split("\n")))]
+            text = text[counted.end() if counted else 0 :].strip()
+            # A chapter keeps its lines, which show `align` the headings and paragraphs.
+            cues = [Cue(text if len(text) > _LONGEST_UTTERANCE else joined(text.split("\n")))]
         self.used.add(name)
         for cue in cues:
             if cue.start_s == cue.end_s:

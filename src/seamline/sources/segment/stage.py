@@ -1,17 +1,16 @@
 """`segment`: replace each recording that the source offers with its clips."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
 
-from seamline.audio.spans import TRAINABLE_S
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result
 from seamline.errors import InputError
 from seamline.pipeline.checks import CustomCheck, Evidence, NotRepeated
-from seamline.pipeline.samples import REJECTION, Samples
-from seamline.pipeline.stage import Output, Stage
+from seamline.pipeline.samples import REJECTION
+from seamline.pipeline.stage import Output
 from seamline.sources.ingest import Ingest
 from seamline.sources.parts import ReadRate
 from seamline.sources.segment.kinds import SEGMENTERS, Segmenter
@@ -125,6 +124,8 @@ class Segment(Cutter[Segmenter]):
         self, out: Output, step: FindSegments, counts: Counter[str], seconds: dict[str, float]
     ) -> None:
         settings = self.settings
+        if not counts["recordings"] and self.context.sections("align"):
+            return
         if not counts["recordings"]:
             out.summary.notes.append(
                 "`segment` cut nothing: every recording has a text, or is a segment already."
@@ -159,27 +160,3 @@ class Segment(Cutter[Segmenter]):
                 f"{dropped} recordings had a text, which fits none of their clips. "
                 "It is kept only in the release's inputs/."
             )
-
-
-class LongClips(Stage[None]):
-    """Say when clips are too long to train on."""
-
-    verified = ()  # it writes nothing
-
-    def reads(self) -> Iterable[str]:
-        return ("file",)
-
-    def run(self, samples: Samples, engine: Engine) -> Output:
-        out, segment, seconds = self.output(), self.context.settings(Segment), samples.seconds()
-        limit = segment.max_s if segment else TRAINABLE_S
-        if count := int((seconds > limit + 0.001).sum()):
-            longest = f"{samples.take([seconds.argmax()])['file'][0]}, {seconds.max():.0f} s"
-            remedy = (
-                "They have a text, so they were left whole. `segment.with_text: cut` cuts them without it."
-                if segment
-                else "That is too long to train on. Add `segment: {}` to the recipe to cut them in pauses."
-            )
-            out.summary.notes.append(
-                f"{count} clips are longer than {limit:g} s (the longest: {longest}). {remedy}"
-            )
-        return out
