@@ -158,3 +158,16 @@ def test_a_chapter_is_never_one_clip_unless_the_recipe_says_so(tmp_path, text):
     recipe = yaml.safe_load((tmp_path / "new.yaml").read_text("utf-8"))
     assert recipe.get("align") == ({} if text else None)
     assert ("align_score" in recipe["filter"]) == bool(text)
+
+
+def test_each_channel_is_aligned_on_its_own(folder):
+    wave, rate = soundfile.read(folder / "raw/chapter-1.flac")
+    quiet = np.zeros_like(wave)
+    sides = np.column_stack([np.r_[wave, quiet], np.r_[quiet, wave]])
+    soundfile.write(folder / "raw/chapter-1.flac", sides, rate)
+    done = build(folder, align=BOOK, audio={"channel": "each"})
+    assert [(row["file_channel"], row["text"]) for row in clips(folder)] == [
+        (channel, text) for channel in (0, 1) for text in SENTENCES
+    ]
+    assert rebuilt(folder)["digest"] == done["digest"]
+    assert cli("verify", folder / "out", "--deep", "--sources", folder / "raw").code == 0

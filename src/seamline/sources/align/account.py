@@ -14,9 +14,8 @@ from seamline.sources.align.passages import (
     CUT_COLUMNS,
     PASSAGES,
     Header,
-    cut_of,
     from_lines,
-    index_by_cut,
+    place_of,
     to_lines,
 )
 from seamline.sources.align.settings import MIN_SCORE
@@ -36,26 +35,21 @@ class RecordPassages(Stage[None]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         out = self.output()
         header, passages = from_lines(engine.store.get(samples.record.contents.files[PASSAGES]).decode())
-        by_cut, present = index_by_cut(passages), set()
+        names = [name for name in CUT_COLUMNS if name in samples.fields]
+        rows = samples.table.select(names).to_pylist()
+        selected = dict(zip(map(place_of, rows), samples[SELECTED], strict=True))
         words = Counter(
             {"text": header.text_words, "aligned": sum(passage.word_count for passage in passages), "kept": 0}
         )
         doubtful = 0
-        columns = [samples[name] for name in CUT_COLUMNS]
-        for selected, text, score, *cut in zip(
-            samples[SELECTED], samples["text"], samples[SCORE.name], *columns, strict=True
-        ):
-            found = by_cut.get(cut_of(dict(zip(CUT_COLUMNS, cut, strict=True))), [])
-            # Two channels of one file can share a cut.
-            for passage in [
-                passage for passage in found if len(found) == 1 or passage.columns.get("text") == text
-            ]:
-                present.add(id(passage))
-                words["kept"] += passage.word_count * bool(selected)
-                doubtful += bool(selected) and score is not None and score < MIN_SCORE
         for passage in passages:
-            if id(passage) not in present:  # withdrawn. Its times stay, so that a rebuild withdraws it again
+            if (
+                passage.place not in selected
+            ):  # withdrawn. Its times stay, so that a rebuild withdraws it again
                 passage.columns = {}
+            elif selected[passage.place] and passage.columns:
+                words["kept"] += passage.word_count
+                doubtful += float(passage.columns[SCORE.name]) < MIN_SCORE
         out.contents.files[PASSAGES] = engine.store.put(to_lines(header, passages))
 
         seconds = sum(passage.seconds for passage in passages if not passage.rejection)

@@ -124,6 +124,7 @@ def _passage(span: Span, sound: Result, lengths: Segmenter, number: int, cut: Cu
     end = min(end + (end - start < lengths.min_s * rate), start + int(lengths.max_s * rate), sound["frames"])
     return Passage(
         file=span.file.name,
+        track=span.file.track,
         channel=span.channel,
         recording_start=span.start,
         number=number,

@@ -3,7 +3,6 @@
 The first line is a `Header`, and each other line is a `Passage`.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +16,8 @@ from seamline.io.tables.text import read_text
 from seamline.release.names import INPUTS
 
 PASSAGES = f"{INPUTS}/passages.jsonl"
-CUT_COLUMNS = ("file", "start", "end", "trimmed_start", "trimmed_end")
+CUT_COLUMNS = ("file", "file_track", "file_channel", "start", "end", "trimmed_start", "trimmed_end")
+Place = tuple[str, int | None, int | None, int, int]  # a file, a track, a channel, a start and an end
 
 
 class Header(pydantic.BaseModel):
@@ -38,6 +38,7 @@ class Passage(pydantic.BaseModel):
     """A clip, or speech that was left out. `start` and `end` are samples of the file."""
 
     file: str
+    track: int | None
     channel: int | None
     recording_start: int  # not 0 where the source lists a segment of the file
     number: int
@@ -54,18 +55,15 @@ class Passage(pydantic.BaseModel):
     def seconds(self) -> float:
         return (self.end - self.start) / self.rate
 
+    @property
+    def place(self) -> Place:
+        return self.file, self.track, self.channel, self.start, self.end
 
-def cut_of(row: Row) -> tuple[str, int, int]:
+
+def place_of(row: Row) -> Place:
     """Of a sample with the `CUT_COLUMNS`, before normalizing trimmed it."""
-    start, end, head, tail = (row.get(name) or 0 for name in CUT_COLUMNS[1:])
-    return row["file"], start - head, end + tail
-
-
-def index_by_cut(passages: Iterable[Passage]) -> dict[tuple[str, int, int], list[Passage]]:
-    found = defaultdict(list)
-    for passage in passages:
-        found[passage.file, passage.start, passage.end].append(passage)
-    return dict(found)
+    start, end, head, tail = (row.get(name) or 0 for name in CUT_COLUMNS[3:])
+    return row["file"], row.get("file_track"), row.get("file_channel"), start - head, end + tail
 
 
 def to_lines(header: Header, passages: Iterable[Passage]) -> bytes:

@@ -19,9 +19,8 @@ from seamline.sources.align.passages import (
     CUT_COLUMNS,
     PASSAGES,
     Passage,
-    cut_of,
     from_lines,
-    index_by_cut,
+    place_of,
     read_passages,
     to_lines,
 )
@@ -54,21 +53,20 @@ def _check(release: DeepEvidence) -> Iterator[str]:
     header, passages = from_lines(release.text(release.recipe["align"]["passages"]))
     if release.provenance["align"]["book"] != header.book:
         yield f"provenance.json: pins another book than {PASSAGES} does"
-    by_cut = index_by_cut(passages)
+    by_place = {passage.place: passage for passage in passages}
     for row in release.rows(
         *CUT_COLUMNS, "text", "text_source", NORMALIZED.name, SCORE.name, DEPARTURES.name
     ):
-        found = by_cut.get(cut_of(row), [])
+        found = by_place.get(place_of(row))
         if row.get("text_source") == "corrected" or (
             not found and row[SCORE.name] is None and not header.book
         ):
             continue
         names = (TEXT.name, NORMALIZED.name, SCORE.name, DEPARTURES.name)
-        wrong = [[name for name in names if row[name] != passage.columns.get(name)] for passage in found]
-        if not wrong:
+        if not found:
             yield f"{row['uid']}: has no passage in {PASSAGES}"
-        elif all(wrong):
-            yield f"{row['uid']}: differs from its passage in {PASSAGES}, in {', '.join(wrong[0])}"
+        elif wrong := [name for name in names if row[name] != found.columns.get(name)]:
+            yield f"{row['uid']}: differs from its passage in {PASSAGES}, in {', '.join(wrong)}"
 
 
 class Align(Cutter[AlignSettings]):
@@ -121,7 +119,7 @@ class Align(Cutter[AlignSettings]):
                     "`align` has no text: no recording has its own. Name the book in `align.text`."
                 )
             header, passages = find_passages(
-                engine, settings, lengths, wanted, audio.channel if audio else None
+                engine, settings, lengths, wanted, audio.channel_number if audio else None
             )
         engine.steps |= header.steps
         out = self.output(resolved={"passages": PASSAGES})
@@ -161,10 +159,11 @@ class Align(Cutter[AlignSettings]):
 def _clips(specs: Sequence[SampleSpec], passages: Sequence[Passage]) -> Iterator[SampleSpec]:
     by_recording: dict[Any, dict[int, Passage]] = defaultdict(dict)
     for passage in passages:
-        by_recording[passage.file, passage.channel, passage.recording_start][passage.number] = passage
+        recording = passage.file, passage.track, passage.channel, passage.recording_start
+        by_recording[recording][passage.number] = passage
     for spec in specs:
         span, uid = spec.spans[0], spec.row["uid"]
-        own = by_recording.get((span.file.name, span.channel, span.start), {})
+        own = by_recording.get((span.file.name, span.file.track, span.channel, span.start), {})
         if not own:
             yield spec
         for passage in own.values():
