@@ -1,7 +1,9 @@
 """Foreseeable failures. Each kind has its own exit code, so a caller can tell tampering from misuse."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.util import find_spec
+from typing import Any
 
 
 class SeamlineError(Exception):
@@ -38,6 +40,17 @@ class ServiceError(SeamlineError):
 
 class BadAudio(InputError):
     """Audio that cannot be used. The message names no file: the caller knows which one it was."""
+
+
+class NewerFormat(InputError):
+    """A later Seamline wrote the file."""
+
+
+def refuse_newer(what: object, version: Any, newest: int) -> None:
+    """The check of every stored format. A version that is no number is left to the format's own parser."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if float(version) > newest:
+            raise NewerFormat(f"{what} has format version {version}: upgrade Seamline to read it.")
 
 
 def install_hint(*extras: str) -> str:

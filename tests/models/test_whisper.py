@@ -76,9 +76,8 @@ def test_int8_on_a_gpu_is_refused():
         TranscribeSettings(precision="int8", device="cuda")
 
 
-def test_what_an_older_release_ran_in_is_used_again():
-    assert TranscribeSettings.model_validate({}, context={"released": True}).precision == "float32"
-    stage = Transcribe(TranscribeSettings(), SimpleNamespace(recipe=None, sample_type=None))
+def test_auto_keeps_the_previous_versions_precision():
+    stage = Transcribe(TranscribeSettings(), SimpleNamespace(language=None, sample_type=None))
     for facts, precision in (
         ({"written": 2}, "float32"),
         ({"written": 2, "contexts": {"short": 2}}, "int8"),

@@ -175,3 +175,17 @@ def test_runs_are_bounded_and_an_insertion_changes_few():
     for at, rank in rng.integers(0, 5_000, (100, 2)):
         changed.append(len(cut(np.insert(sizes, at, 50), np.insert(ranks, at, 2 * rank + 1)) - before))
     assert len(before) > 60 and np.median(changed) == 1 and np.mean(changed) < 1.5
+
+
+def test_the_shard_key_is_the_one_that_released_versions_store():
+    recipe = {"release": {"audio": "both", "row_group_mb": 50, "shard_mb": 500}}
+    assert (
+        sharding.shard_key(["a" * 64], [["uid", "string"]], recipe)
+        == "2c09785b668175870dc67540985eeea272916d44d3d00d968e094bd2219faac4"
+    )
+
+
+def test_a_raised_version_writes_every_shard_again(project, monkeypatch):
+    assert project.build() == 0
+    monkeypatch.setattr(shards.WriteShard, "version", shards.WriteShard.version + 1)
+    assert project.build() == len(project.large_files()) // 3

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from seamline.errors import InputError
 from seamline.release import in_place, staging
 from support import cli
 
@@ -80,13 +81,12 @@ def test_a_move_that_was_killed_at_any_step_is_finished(tmp_path, monkeypatch):
     for steps in range(100):
         output = tmp_path / str(steps)
         fill(output, "both", "old/a", "old/b")
-        folder = staging.new_folder(output)
-        new, lives = fill(folder, "both", "new/a"), iter(range(steps))
+        lives = iter(range(steps))
         try:
-            with monkeypatch.context() as patch:
+            with monkeypatch.context() as patch, staging.staged(output) as folder:
+                new = fill(folder, "both", "new/a")
                 for name in ("replace", "unlink"):
                     patch.setattr(os, name, dying(getattr(os, name)))
-                staging.swap_in(folder, output)
             break
         except KeyboardInterrupt:
             assert steps < 2 or not (output / "SHA256SUMS").exists()
@@ -109,3 +109,55 @@ def test_an_output_that_cannot_be_made_is_refused_first(built, tmp_path):
     (tmp_path / "file").touch()
     run = rebuild(built, tmp_path / "file/out", "--cache", tmp_path / "cache")
     assert run.code == 2 and "is a file" in run.err and not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("how", ["new", "exchange", "two renames", "in place"])
+def test_all_is_on_the_disk_before_the_earlier_release_is_touched(built, release, monkeypatch, how):
+    if how == "new":
+        shutil.rmtree(release)
+    else:
+        (release / "manifest.parquet").unlink()
+    earlier, calls = {path.stat().st_ino for path in release.rglob("*")}, []
+
+    def record(owner, name, subject):
+        real = getattr(owner, name)
+
+        def call(first, *rest, **keywords):
+            calls.append((name, subject(first, **keywords)))
+            return real(first, *rest, **keywords)
+
+        monkeypatch.setattr(owner, name, call)
+
+    if how == "two renames":
+        monkeypatch.setattr(staging, "_exchange", lambda *_: False)
+    monkeypatch.setattr(in_place, "is_needed", lambda _: how == "in place")
+    record(os, "fsync", lambda descriptor: os.fstat(descriptor).st_ino)
+    record(
+        os,
+        "unlink",
+        lambda path, dir_fd=None: (
+            os.access(path, os.F_OK, dir_fd=dir_fd) and os.stat(path, dir_fd=dir_fd).st_ino in earlier
+        ),
+    )
+    for owner, name in ((os, "rename"), (staging, "_exchange")):
+        record(owner, name, lambda path: "staging" in Path(path).name)
+    assert rebuild(built, release).code == 0
+
+    swap = next(at for at, call in enumerate(calls) if call in (("rename", True), ("_exchange", True)))
+    flushed = {inode for name, inode in calls[:swap] if name == "fsync"}
+    staged = [path for path in (release, *release.rglob("*")) if path.is_file() or how != "in place"]
+    assert {path.stat().st_ino for path in staged} <= flushed
+    assert ("unlink", True) not in calls[:swap]
+    deletion = len(calls) if how == "new" else calls.index(("unlink", True))
+    assert ("fsync", (release if how == "in place" else release.parent).stat().st_ino) in calls[swap:deletion]
+
+
+def test_a_shared_folder_keeps_the_users_files(tmp_path):
+    product = staging.Product("a thing", lambda _: {"old/a": None, "b": None}, shared=True)
+    staging.write_files(tmp_path / "out", [("old/a", b"1"), ("b", b"1"), ("notes", b"mine")])
+    with staging.writing(tmp_path / "out", product) as folder:
+        (folder / "b").write_bytes(b"2")
+    assert contents(tmp_path / "out") == {"b": b"2", "notes": b"mine"}
+    with pytest.raises(InputError, match="- notes"), staging.writing(tmp_path / "out", product) as folder:
+        (folder / "notes").write_bytes(b"ours")
+    assert contents(tmp_path / "out") == {"b": b"2", "notes": b"mine"}

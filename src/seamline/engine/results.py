@@ -7,6 +7,7 @@ lie. An entry carries a checksum of its key and its body, so a torn or damaged o
 
 import hashlib
 import os
+import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+
+from seamline.io.durable import flush
 
 KEY_BYTES = 32
 LOG, INDEX = ".log", ".idx"
@@ -67,8 +70,6 @@ class Results:
         self._folder, self._used = folder, set[int]()
         names = sorted(os.listdir(folder)) if folder.is_dir() else []
         self._logs = [name.removesuffix(INDEX) for name in names if name.endswith(INDEX)]
-        # Earlier releases of Seamline kept a file for each result, and some of those were paid for.
-        self._loose = {name for name in names if len(name) == 2}
         indexes = [self._index(name) for name in self._logs]
         places = np.concatenate([np.empty(0, _PLACE), *indexes])
         order = np.argsort(places["key"], kind="stable")
@@ -93,10 +94,7 @@ class Results:
 
     def listed(self, keys: bytes) -> np.ndarray:
         """Which of the keys, given end to end, seem to have a result. Only `read` checks."""
-        found = np.not_equal(*self._ranges(keys))
-        for at in np.flatnonzero(~found).tolist() if self._loose else ():
-            found[at] = os.path.exists(self._loose_path(keys[at * KEY_BYTES : (at + 1) * KEY_BYTES]))
-        return np.asarray(found)
+        return np.asarray(np.not_equal(*self._ranges(keys)))
 
     def read(self, keys: bytes) -> Iterator[bytes | None]:
         """Each key's body, or None."""
@@ -118,31 +116,39 @@ class Results:
                     if (file := opened[home]) and max(offset, size) < 2**32:  # or the index is damaged
                         file.seek(offset)
                         body = _body(key, file.read(size))
-                bodies.append(self._read_loose(key) if body is None and self._loose else body)
+                bodies.append(body)
         return bodies
 
     def _open(self, home: int, files: ExitStack) -> BinaryIO | None:
         path = f"{self._folder}/{self._logs[home]}{LOG}"
         if home not in self._used:
             self._used.add(home)
-            _note_use(path)
+            with suppress(OSError):  # pruning goes by last use, and a shared cache holds others' files
+                os.utime(path)
         try:
             return files.enter_context(open(path, "rb"))
         except FileNotFoundError:
             return None
 
-    def _loose_path(self, key: bytes) -> str:
-        return f"{self._folder}/{key[:1].hex()}/{key.hex()}"
 
-    def _read_loose(self, key: bytes) -> bytes | None:
-        _note_use(path := self._loose_path(key))
-        try:
-            return _body(key, Path(path).read_bytes())
-        except FileNotFoundError:
-            return None
+def migrate(folder: Path) -> None:
+    """Move a step's results into a log, if they lie one to a file as in the first release's cache.
 
+    Some of them are the only copy of a paid take, so the log is flushed before they are deleted.
+    """
+    if not (paths := list(folder.glob(f"??/{'[0-9a-f]' * 2 * KEY_BYTES}"))):
+        return
+    logged, run = Results(folder), os.urandom(8).hex()
 
-def _note_use(path: str) -> None:
-    """Pruning goes by last use."""
-    with suppress(OSError):  # as with another user's file in a shared cache
-        os.utime(path)
+    def entries() -> Iterator[tuple[bytes, bytes]]:
+        for path in paths:
+            key = bytes.fromhex(path.name)
+            with suppress(FileNotFoundError):  # another build has just moved it
+                if not next(logged.read(key)) and (body := _body(key, path.read_bytes())):
+                    yield key, body
+
+    append(folder, run, entries())
+    for path in [*folder.glob(f"*{run}*"), folder]:
+        flush(path)
+    for parent in {path.parent for path in paths}:
+        shutil.rmtree(parent, ignore_errors=True)

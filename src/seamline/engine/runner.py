@@ -57,6 +57,7 @@ class Engine:
             raise InputError(f"--workers must be at least 1, not {workers}.")
         self.store = Store((cache or default_cache()).absolute())
         self.store.root.mkdir(parents=True, exist_ok=True)
+        self.store.migrate()
         workers = workers or available_cores()
         self.local: Executor = Processes(workers) if workers > 1 else InProcess()
         self._cluster = Cluster(scheduler) if scheduler else None

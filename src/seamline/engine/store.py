@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from seamline.engine.results import Results, append
+from seamline.engine.results import Results, append, migrate
 from seamline.errors import ServiceError
 from seamline.io.canonical import file_sha256, sha256, to_json
+from seamline.io.durable import flush
 
 Ref = str  # "blob:" and the SHA-256 of the content
 _REFS = re.compile(rb'"(blob:[0-9a-f]{64})"')
@@ -52,6 +53,8 @@ def write_atomically(path: Path | str, data: bytes, *, durable: bool = False) ->
                 file.flush()
                 os.fsync(file.fileno())
         os.replace(temporary, path)
+        if durable:
+            flush(Path(folder))
     except BaseException:
         Path(temporary).unlink(missing_ok=True)
         raise
@@ -123,6 +126,10 @@ class Store:
 
     def has_blobs(self, result: bytes) -> bool:
         return all(os.access(self._blob(ref), os.F_OK) for ref in refs_in(result))
+
+    def migrate(self) -> None:
+        for folder in self.steps.glob("*/"):
+            migrate(folder)
 
     def results(self, step: str) -> Results:
         return Results(self.steps / step)

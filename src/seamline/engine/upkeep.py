@@ -14,7 +14,7 @@ from seamline.engine.results import INDEX, LOG
 from seamline.engine.store import Store, ref_sha256, refs_in
 
 _OURS = re.compile(r"[0-9a-f]{64}(\.[a-z]+)?(\.[0-9a-f]{32}\.tmp)?")
-# Only a speech server's takes have this setting. An older cache holds no other copy of them.
+# Only a speech server's takes have this setting. The first release kept no other copy of them.
 _PAID_TAKE = b'"seed_sent":'
 
 
@@ -60,6 +60,7 @@ def prune(store: Store, unused_days: float = 0, paid: bool = False) -> dict[str,
 
     A build that loses a blob to this makes it again. What was paid for goes only with `paid`.
     """
+    store.migrate()
     cutoff, removed = time.time() - unused_days * 86_400, []
     needed: set[str] = set()
 
@@ -74,7 +75,7 @@ def prune(store: Store, unused_days: float = 0, paid: bool = False) -> dict[str,
                     remove(path, state)
                 continue
             fresh, take = state.st_mtime >= cutoff, path.is_relative_to(store.steps / "speak")
-            entry = path.read_bytes() if path.suffix in ("", LOG) and (fresh or take) else b""
+            entry = path.read_bytes() if path.suffix == LOG and (fresh or take) else b""
             if fresh or (take and not paid and _PAID_TAKE in entry):
                 needed.update(map(ref_sha256, refs_in(entry)))
             else:

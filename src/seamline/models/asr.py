@@ -55,8 +55,7 @@ class AsrSettings(Settings):
     def resolved(self) -> dict[str, Any]:
         """The keys of a release's recipe that give these transcripts again."""
         language = {"language": self.language} if self.language else {}
-        chosen, default = self.chosen_precision(), type(self).model_fields["precision"].default
-        return self.locate().resolved() | language | ({} if chosen == default else {"precision": chosen})
+        return self.locate().resolved() | language | {"precision": self.chosen_precision()}
 
     def needs(self) -> list[Need]:
         return [Need("extra", "models"), Need("model", public_name(self.model))]

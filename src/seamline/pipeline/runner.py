@@ -24,8 +24,7 @@ def apply(stage: Stage[Any], samples: Samples, engine: Engine) -> Samples:
     given, reads = samples.within(stage.on), stage.reads()
     readable = None if reads is None else frozenset({UID.name, *with_sides(stage.sample_type, reads)})
     out = stage.run(replace(given, readable=readable), engine)
-    if stage.version > 1:
-        out.provenance.facts["stages"] = {stage.called(): stage.version}
+    out.provenance.facts["stages"] = {stage.called(): stage.version}
     new = {column.name for column in out.columns if isinstance(column, Field)}
     if not stage.open_ended and (undeclared := new - {field.name for field in stage.writes()}):
         raise ValueError(f"the stage {stage.title} does not declare that it writes {sorted(undeclared)}")

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 
 from seamline.audio.decode import MAX_PART_S
-from seamline.errors import InputError
 from seamline.fields import Field, FieldType
 from seamline.release import names
 from seamline.sample_types import SAMPLE_TYPES, SampleType
@@ -119,11 +118,6 @@ class Provenance(Document, extra="allow"):
         if any(bool(each.tar) == (self.audio == "parquet") for each in self.shards):
             raise ValueError(f"its shards do not fit `audio: {self.audio}`")
         return self
-
-
-def refuse_newer(provenance: dict[str, Any], title: object) -> None:
-    if isinstance(version := provenance.get("format_version"), int) and version > names.FORMAT_VERSION:
-        raise InputError(f"{title} has format version {version}: upgrade Seamline to read it.")
 
 
 class Join(Document):

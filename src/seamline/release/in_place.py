@@ -1,23 +1,24 @@
-"""Fill a folder that cannot be swapped for another, such as a container's volume.
+"""Fill a folder that cannot be swapped for another, such as a container's volume or a probe's folder.
 
 The new files are written inside it and then moved up. SHA256SUMS leaves first and arrives last, so the folder
 never passes for whole in between, and the next run finishes a move that was killed.
 """
 
+import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
+from seamline.io.durable import flush, flush_tree
 from seamline.io.progress import log
 from seamline.release import names
-from seamline.release.sums import parse_sums
 
 PREFIX = ".seamline-"
-_READY, _OLD_SUMS = f"{PREFIX}ready", f"{PREFIX}previous"
+_READY, _REPLACED = f"{PREFIX}ready", f"{PREFIX}replaced"
 
 
 def is_needed(output: Path) -> bool:
@@ -52,8 +53,12 @@ def locked(output: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def move_in(folder: Path, output: Path) -> None:
+def move_in(folder: Path, output: Path, replaced: Sequence[str]) -> None:
+    """Delete the files `replaced` in their order, and move the staged ones up."""
+    (folder / _REPLACED).write_text(json.dumps(replaced))
+    flush_tree(folder)
     folder.rename(output / _READY)
+    flush(output)
     _finish(output)
 
 
@@ -64,22 +69,30 @@ def tidy(output: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _flush_parents(output: Path, files: Sequence[str]) -> None:
+    for folder in {output / parent for name in files for parent in Path(name).parents}:
+        if folder.is_dir():
+            flush(folder)
+
+
 def _finish(output: Path) -> None:
     """Every step can be repeated."""
-    ready, old = output / _READY, output / _OLD_SUMS
-    if (ready / names.SUMS).exists():
-        if (output / names.SUMS).exists():
-            (output / names.SIGNATURE).unlink(missing_ok=True)
-            (output / names.SUMS).replace(old)
-        if old.exists():
-            for name in parse_sums(old.read_bytes()).keys() & set(names.hashed_files(output)):
-                (output / name).unlink()
-                for parent in Path(name).parents[:-1]:
-                    with suppress(OSError):  # not empty yet
-                        (output / parent).rmdir()
-            old.unlink()
-        for name in [*names.hashed_files(ready), names.SIGNATURE, names.SUMS]:
-            if (ready / name).exists():
-                (output / name).parent.mkdir(parents=True, exist_ok=True)
-                (ready / name).replace(output / name)
+    ready = output / _READY
+    if (ready / _REPLACED).exists():
+        replaced = list(filter(names.is_inside, json.loads((ready / _REPLACED).read_bytes())))
+        for name in replaced:
+            (output / name).unlink(missing_ok=True)
+            for parent in Path(name).parents[:-1]:
+                with suppress(OSError):  # not empty yet
+                    (output / parent).rmdir()
+        _flush_parents(output, replaced)
+        (ready / _REPLACED).unlink()
+        flush(ready)  # or the next run would delete new files of the same names
+    staged = [
+        name for name in [*names.hashed_files(ready), names.SIGNATURE, names.SUMS] if (ready / name).exists()
+    ]
+    for name in staged:
+        (output / name).parent.mkdir(parents=True, exist_ok=True)
+        (ready / name).replace(output / name)
+    _flush_parents(output, staged)
     shutil.rmtree(ready)

@@ -1,4 +1,7 @@
-"""Bring each shard's files into a release: from where they already lie, or else newly written.
+"""Bring each shard's files into a release, and write only those that exist nowhere.
+
+A shard is known by its key. The cache gives the hashes of the files that were written for that key, and any
+intact files with those hashes serve: in the output folder, the previous version or a stopped build's work.
 
 No two releases ever share a file's bytes on the disk. A file is linked only from the folder that the new
 release replaces, and only if that is its one name. From anywhere else it is copied.
@@ -6,18 +9,21 @@ release replaces, and only if that is its one name. From anywhere else it is cop
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import pyarrow.parquet as pq
 
 from seamline.engine.hashes import file_hashes
 from seamline.engine.runner import Engine
 from seamline.engine.step import Repeatable, Result
 from seamline.errors import InputError, ServiceError
 from seamline.io.canonical import file_sha256, fingerprint
+from seamline.pipeline.context import Context
 from seamline.release import staging
 from seamline.release.sharding import Shard
-from seamline.release.shards import Contents, Format, WriteShard, rename_scalars
+from seamline.release.shards import Format, WriteShard, rename_scalars
 from seamline.release.space import DiskSpace
 
 
@@ -49,10 +55,12 @@ def _modified(path: Path) -> int | None:
 class Placer:
     """Use it while the output is locked. `folder` is where the release is being put together."""
 
-    def __init__(
-        self, engine: Engine, form: Format, folder: Path, room: DiskSpace, previous: Path | None
-    ) -> None:
-        self._room, output = room, room.context.output
+    def __init__(self, engine: Engine, form: Format, folder: Path, context: Context) -> None:
+        self._disk_space, self._previous, output = (
+            DiskSpace(engine.store, context),
+            context.previous,
+            context.output,
+        )
         self.engine, self.form, self.folder, self.output = engine, form, folder, output
         # In the cache a cluster's workers can reach them, and they outlast a build that is stopped.
         self.work = engine.store.shards / fingerprint(os.fsencode(output).hex())
@@ -62,7 +70,8 @@ class Placer:
             shutil.rmtree(self.work)
             self.work, self._movable = folder / "unfinished", True
             self.work.mkdir()
-        homes = [each for each in (previous, output) if each]
+        release = self._previous.release if self._previous else None
+        homes = [home for home in (release.inventory.tree.root if release else None, output) if home]
         self._listed = {
             hashed: home / name for home in homes for name, hashed in staging.listed(home).items()
         }
@@ -75,15 +84,16 @@ class Placer:
         step, hashes = WriteShard(self.form, self.work), dict[str, str]()
         for name in ("data", "parquet"):
             (self.folder / name).mkdir()
-        stems = [step.stem(shard.content) for shard in shards]
+        items = [shard.contents()._replace(rows=None) for shard in shards]
+        stems = [step.stem(item) for item in items]
         wanted = set(stems)
         for stale in (each for each in self.work.iterdir() if each.stem not in wanted):
             stale.unlink(missing_ok=True)
-        known = self.engine.recalled(step, (Contents(shard.name, shard.content, None) for shard in shards))
+        known = self.engine.recalled(step, items)
         found = list(self._find(stems, known))
         lacking = [shard for shard, paths in zip(shards, found, strict=True) if not paths]
-        new = sum(self._room.shards(shard.samples) for shard in lacking)
-        self._room.require(0 if self._movable else new, new)
+        new = sum(self._disk_space.shards(shard.samples) for shard in lacking)
+        self._disk_space.require(0 if self._movable else new, new)
         self.engine.reused[step.name] += len(shards) - len(lacking)
         for shard, result, paths in zip(shards, known, found, strict=True):
             if result and paths:
@@ -95,6 +105,7 @@ class Placer:
                 result = next(written)
                 paths = {kind: self.work / f"{stem}.{kind}" for kind in result["hashes"]}
             hashes |= self._take(shard, result, {k: v for k, v in paths.items() if v.parent == self.work})
+            hashes |= self._previous_bytes(shard, hashes)
         shutil.rmtree(self.work)
         return hashes
 
@@ -142,6 +153,31 @@ class Placer:
                 self._linked[target] = source
                 return
         shutil.copyfile(source, target)
+
+    def _previous_bytes(self, shard: Shard, hashes: Mapping[str, str]) -> dict[str, str]:
+        """Put back the previous version's files where a newer library wrote the same shard as other bytes.
+
+        They need no upload then. Return the hashes of the files that were replaced.
+        """
+        if not (self._previous and self._previous.release):
+            return {}
+        files, earlier = self._previous.release.inventory.tree, self._previous.shards.get(shard.key, {})
+        differing = dict(earlier.items() - hashes.items())
+        if not all(name in hashes and name in files for name in differing):
+            return {}
+        paths = {name: files.path(name) for name in differing}
+        if any(file_sha256(paths[name]) != expected for name, expected in differing.items()):
+            return {}
+        # The key does not cover the vectors, and they must agree with the .npz.
+        if self.form.embedding and (name := shard.name.parquet) in paths:
+            columns = [self.form.embedding.name]
+            old, new = (pq.read_table(path, columns=columns) for path in (paths[name], self.folder / name))
+            if not old.equals(new):
+                return {}
+        for name, path in paths.items():
+            (self.folder / name).unlink()  # it may be a link into the release that is being replaced
+            shutil.copyfile(path, self.folder / name)
+        return differing
 
     def check_untouched(self) -> None:
         """Until the swap, a write to the old release would reach the new one through a link."""

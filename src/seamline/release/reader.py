@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from seamline.audio.pcm import to_float
-from seamline.errors import CheckFailed, InputError, SeamlineError
+from seamline.errors import CheckFailed, InputError, SeamlineError, refuse_newer
 from seamline.fields import Field, Row
 from seamline.io.canonical import file_sha256
 from seamline.io.tables.yaml_file import read_yaml
 from seamline.release import names
-from seamline.release.format import Provenance, SampleSchema, refuse_newer
+from seamline.release.format import Provenance, SampleSchema
 from seamline.release.parsing.arrays import decode_pcm
 from seamline.release.parsing.parquet import Parquet
 from seamline.release.parsing.table import LazyTable, as_rows
@@ -37,7 +37,7 @@ class Release:
             raise InputError(f"{folder} is not a release: it lacks {names.PROVENANCE} or {names.SUMS}.")
         with self._reading(names.PROVENANCE):
             self.provenance: dict[str, Any] = json.loads((folder / names.PROVENANCE).read_bytes())
-            refuse_newer(self.provenance, folder)
+            refuse_newer(folder, self.provenance.get("format_version"), names.FORMAT_VERSION)
             self._sample_type = SAMPLE_TYPES[self.provenance["builder"]]
         self._audio = ShardAudio(self._sample_type)
 

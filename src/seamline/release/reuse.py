@@ -1,20 +1,13 @@
-"""What the writer takes over from the previous version."""
+"""Tell when a build changes nothing, so that it makes no new version."""
 
-import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import pyarrow.parquet as pq
 
 from seamline.engine.store import Store, ref_sha256
-from seamline.io.canonical import file_sha256, fingerprint, sha256
+from seamline.io.canonical import fingerprint, sha256
 from seamline.pipeline.samples import Samples
 from seamline.release import names, staging
 from seamline.release.parsing.documents import yaml_document
-
-if TYPE_CHECKING:
-    from seamline.versions.previous import Previous
 
 _LINEAGE = {f"{names.INPUTS}/{name}" for name in names.INHERITED}
 
@@ -40,29 +33,3 @@ def is_still_current(store: Store, samples: Samples, keys: Iterable[str], output
         and set(names.hashed_files(output)) == listed.keys()
         and staging.is_intact(store, output, previous.digest)
     )
-
-
-def restore_bytes(
-    previous: "Previous", key: str, folder: Path, hashes: Mapping[str, str], embedding: str | None
-) -> dict[str, str]:
-    """Other library versions write the same samples as other bytes. Then the earlier files are taken instead.
-
-    Returns the hashes of the files that were replaced.
-    """
-    wanted = previous.shards.get(key, {})
-    if not (previous.release and wanted.keys() <= hashes.keys()) or wanted.items() <= hashes.items():
-        return {}
-    files = previous.release.inventory.tree
-    paths = {name: files.path(name) for name in wanted if name in files and hashes[name] != wanted[name]}
-    if {name: file_sha256(path) for name, path in paths.items()} != dict(wanted.items() - hashes.items()):
-        return {}
-    for name, path in paths.items():
-        # Vectors are no part of a sample's row, and must agree with the .npz.
-        if embedding and name.startswith("parquet/"):
-            old, new = (pq.read_table(each, columns=[embedding]) for each in (path, folder / name))
-            if not old.equals(new):
-                return {}
-    for name, path in paths.items():
-        (folder / name).unlink()  # it may be a link into the release that is being replaced
-        shutil.copyfile(path, folder / name)
-    return wanted

@@ -25,7 +25,10 @@ _LONGEST_NUMBER = 24
 
 
 def shard_key(rows: list[str], columns: list[Any], recipe: dict[str, Any]) -> str:
-    """Equal for two shards that hold the same samples in the same form. `rows` are their `json_sha256`."""
+    """A shard is unchanged if its key is. `rows` are its samples' `json_sha256`.
+
+    Versions store these keys in inputs/previous.json, so the formula must stay as it is.
+    """
     form = {key: recipe.get("release", {}).get(key) for key in ("audio", "row_group_mb")}
     return fingerprint(rows, columns, form, recipe.get("embed"))
 
@@ -41,18 +44,18 @@ class Shard:
         return self.table.take(self.samples.rows).append_column(SIZE, pa.array(self.sizes))
 
     @cached_property
-    def content(self) -> str:
-        return content_hash([self._rows()])
+    def key(self) -> str:
+        fields = self.samples.fields
+        batches = self._rows().select(list(fields)).to_batches(1_000)
+        rows = [sha256(to_json(row)) for batch in batches for row in batch.to_pylist()]
+        columns = [[field.name, field.type] for field in fields.values()]
+        return shard_key(rows, columns, self.samples.record.provenance.recipe)
 
     def contents(self) -> Contents:
-        return Contents(self.name, self.content, self._rows())
-
-    @cached_property
-    def key(self) -> str:
-        """What versions know it by. It costs far more than `content`."""
-        rows = [sha256(to_json(each.row)) for each in self.samples]
-        columns = [[each.name, each.type] for each in self.samples.fields.values()]
-        return shard_key(rows, columns, self.samples.record.provenance.recipe)
+        rows = self._rows()
+        return Contents(
+            self.name, self.key, content_hash([rows.drop_columns(list(self.samples.fields))]), rows
+        )
 
 
 def _sizes(samples: Samples) -> np.ndarray:

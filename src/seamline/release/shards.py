@@ -7,7 +7,6 @@ import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -19,7 +18,7 @@ import pyarrow.parquet as pq
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store, ref_sha256
 from seamline.fields import Field, Row, arrow_schema, json_schema
-from seamline.io.canonical import file_sha256, fingerprint, sha256, to_json
+from seamline.io.canonical import file_sha256, sha256, to_json
 from seamline.pipeline.samples import EMBEDDINGS, Working
 from seamline.release.names import ShardName, manifest_fields
 from seamline.sample_types import Embedding, SampleType
@@ -32,7 +31,7 @@ def ref_column(member: str) -> str:
 
 
 def content_hash(tables: Iterable[Any]) -> str:
-    """Of Arrow tables' values. As CSV they have one spelling, which tells null from empty text."""
+    """Hash the values of Arrow tables as CSV, which has one spelling and tells null from empty text."""
     content = hashlib.sha256()
     for table in tables:
         pa.csv.write_csv(table, text := pa.BufferOutputStream())
@@ -40,18 +39,15 @@ def content_hash(tables: Iterable[Any]) -> str:
     return content.hexdigest()
 
 
-@cache
-def writer_code() -> str:
-    """So that a changed writer never passes for the one that made the files on disk."""
-    here = Path(__file__).parent
-    return fingerprint([file_sha256(path) for path in sorted([*here.glob("*.py"), *here.glob("*.jinja")])])
-
-
 class Contents(NamedTuple):
-    """A shard on its way to a worker. `rows` has the fields, the references and `SIZE`."""
+    """A shard on its way to a worker. `rows` has the fields, the references and `SIZE`.
+
+    `blobs` is a hash of the references, since the same samples can be encoded or embedded as other bytes.
+    """
 
     name: ShardName
-    content: str  # the hash of the rows
+    key: str
+    blobs: str
     rows: Any
 
 
@@ -167,12 +163,13 @@ def rename_scalars(source: Path, target: Path, home: str) -> None:
 
 @dataclass(frozen=True)
 class WriteShard(Step[Contents]):
-    """It leaves `<stem>.tar`, `.parquet` and `.scalars` in `folder`, and gives their `hashes`.
+    """Write `<stem>.tar`, `.parquet` and `.scalars` into `folder`, and return their `hashes`.
 
-    The cache keeps no second copy of them, so a result says only what to look for.
+    The cache keeps no copy of the files. A later build finds them by those hashes.
     """
 
     name, title, batch = "shards", "Writing shards", 1
+    version = 2  # raise it whenever the same samples would give other shards, tables or arrays
     recorded = False  # the provenance names the writer's libraries itself
     form: Format
     folder: Path
@@ -187,19 +184,19 @@ class WriteShard(Step[Contents]):
             [*(each.name for each in form.fields), *form.sample_type.members]
         )
         vectors = form.embedding and [form.embedding.name, form.embedding.shape]
-        return [writer_code(), columns, order, vectors, form.tar, form.audio_in_parquet, form.row_group_bytes]
+        return [columns, order, vectors, form.tar, form.audio_in_parquet, form.row_group_bytes]
 
     def inputs(self, item: Contents) -> Any:
-        return item.content
+        return item.key, item.blobs
 
-    def stem(self, content: str) -> str:
-        """With the settings in it, since a killed build's workers may write on in the same folder."""
-        return fingerprint(self.pinned_libraries(), self.settings(), content)
+    def stem(self, item: Contents) -> str:
+        """The name depends on the settings too, since a killed build's workers may still be writing."""
+        return self.keys([item]).hex()
 
     def run(self, store: Store, item: Contents) -> Result:
         # A worker that was given up for lost may still be writing the same shard.
         own, kinds = f"{os.urandom(16).hex()}.tmp", ["tar"] * self.form.tar + ["parquet", "scalars"]
-        stem = self.stem(item.content)
+        stem = self.stem(item)
         paths = {kind: self.folder / f"{stem}.{kind}.{own}" for kind in kinds}
         try:
             hashes = self._write(store, item, paths)

@@ -27,11 +27,10 @@ from seamline.release.card import card
 from seamline.release.placing import Placer
 from seamline.release.provenance import counts, provenance, rejections
 from seamline.release.ratings import RATING_FIELDS
-from seamline.release.reuse import is_still_current, restore_bytes
+from seamline.release.reuse import is_still_current
 from seamline.release.settings import KEY, ReleaseSettings
 from seamline.release.sharding import Shard, divide
-from seamline.release.shards import Format, content_hash, parquet_writer, table_of, writer_code
-from seamline.release.space import DiskSpace
+from seamline.release.shards import Format, WriteShard, content_hash, parquet_writer, table_of
 from seamline.release.vectors import write_vectors
 from seamline.release.verify.card_text import check_card
 from seamline.sample_types import SampleType
@@ -79,11 +78,6 @@ def _write_embeddings(path: Path, store: Store, shards: Sequence[Shard]) -> None
 def _write(placer: Placer, samples: Samples, shards: Sequence[Shard]) -> dict[str, str]:
     """Write all that holds the selected samples, and return the hashes that are known already."""
     folder, form, hashes = placer.folder, placer.form, placer.place(shards)
-    if previous := samples.context.previous:
-        for shard in shards:
-            hashes |= restore_bytes(
-                previous, shard.key, folder, hashes, form.embedding.name if form.embedding else None
-            )
     _write_manifest(folder, form, shards)
     if samples.record.contents.labels:
         _write_table(folder / names.LABELS, table_of(samples.record.contents.labels, RATING_FIELDS))
@@ -188,44 +182,37 @@ def _release(
         **{f"{names.INPUTS}/{name}": data for name, data in record.contents.inputs.items()},
     }
     candidates = _candidates(samples.within("found"))
-    others = (batch.filter(pc.invert(batch["selected"])) for batch in candidates.to_batches(50_000))
     key = fingerprint(
-        [
-            writer_code(),
-            form.row_group_bytes,
-            content_hash(others),
-            sha256(to_json_lines(record.contents.labels)),
-        ],
-        [shard.content for shard in shards],
+        content_hash(shards[0].table.to_batches(50_000)),
+        content_hash(candidates.select(["selected", "rejection"]).to_batches(50_000)),
+        content_hash(pa.table({"uid": shard.samples.arrow("uid")}) for shard in shards),
+        sha256(to_json_lines(record.contents.labels)),
         {name: sha256(data) for name, data in documents.items()},
         record.contents.files,
+        WriteShard.version,
     )
 
     with staging.locked(output):
         known = store.recall("release", key)
         if known and staging.is_intact(store, output, known["digest"]):
             return known["digest"], False
-        folder = staging.new_folder(output)
-        earlier = previous.release.inventory.tree.root if previous and previous.release else None
-        placer = Placer(engine, form, folder, DiskSpace(store, context), earlier)
-        try:
-            hashes = _write(placer, samples, shards)
-        except BaseException:
-            engine.local.close()  # no worker may write on in a folder that is being removed
-            raise
-        _write_table(folder / names.CANDIDATES, candidates)
-        for name in (*documents, *record.contents.files):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(
-                documents[name] if name in documents else store.get(record.contents.files[name])
+        with staging.staged(output) as folder:
+            placer = Placer(engine, form, folder, context)
+            try:
+                hashes = _write(placer, samples, shards)
+            except BaseException:
+                engine.local.close()  # no worker may write on in a folder that is being removed
+                raise
+            _write_table(folder / names.CANDIDATES, candidates)
+            staging.write_files(folder, documents.items())
+            staging.write_files(
+                folder, ((name, store.get(ref)) for name, ref in record.contents.files.items())
             )
-        digest = staging.write_sums(
-            folder, hashes | {name: ref_sha256(ref) for name, ref in record.contents.files.items()}
-        )
-        _check(folder, len(candidates))
-        store.remember("release", key, {"digest": digest})
-        placer.check_untouched()
-        staging.swap_in(folder, output)
-        staging.tidy(output)  # removing the old links changes the files' times, so it comes first
-        note_hashes(store, {str(output / name): each for name, each in staging.listed(output).items()})
+            digest = staging.write_sums(
+                folder, hashes | {name: ref_sha256(ref) for name, ref in record.contents.files.items()}
+            )
+            _check(folder, len(candidates))
+            store.remember("release", key, {"digest": digest})
+            placer.check_untouched()
+        note_hashes(store, {str(output / name): hashed for name, hashed in staging.listed(output).items()})
     return digest, True

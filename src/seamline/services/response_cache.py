@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from seamline.engine.store import Store, write_atomically
-from seamline.errors import InputError
+from seamline.errors import refuse_newer
 from seamline.io.canonical import fingerprint, to_readable_json
 from seamline.io.progress import log
 
@@ -32,10 +32,7 @@ class ResponseCache:
         path = self._path(key)
         try:
             kept = json.loads(path.read_bytes())
-            if kept["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {kept['format_version']}: upgrade Seamline to read it."
-                )
+            refuse_newer(path, kept["format_version"], FORMAT_VERSION)
             answer = kept[self.field]
             # The checksum of a chat reply may leave out its key.
             if kept["sha256"] in (fingerprint(key, answer), fingerprint(answer)):

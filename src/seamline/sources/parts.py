@@ -105,7 +105,7 @@ class StoreParts(Step[FileWork]):
         return sorted({*decode.LIBRARIES, *pcm.LIBRARIES})
 
     def settings(self) -> Any:
-        return [self.rate, self.loudest, self.overlap, self.channel] + [True] * self.as_stored
+        return [self.rate, self.loudest, self.overlap, self.channel, self.as_stored]
 
     def inputs(self, item: FileWork) -> Any:
         return item.spans[0].recording, [(span.start, span.end, span.gain) for span in item.spans]

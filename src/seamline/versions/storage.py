@@ -16,7 +16,7 @@ from seamline.io.canonical import to_readable_json
 from seamline.pipeline.samples import rows_in
 from seamline.release import names
 from seamline.release.parsing import Damage
-from seamline.release.parsing.documents import json_record
+from seamline.release.parsing.documents import versioned_record
 from seamline.release.parsing.parquet import Parquet
 from seamline.release.verify.opening import Opened
 from seamline.versions.exclusions import REUSABLE, Exclusions, ExclusionsFile
@@ -86,7 +86,7 @@ def previous_files(previous: Previous) -> dict[str, bytes]:
 
 def read_previous(read: Read) -> Previous | None:
     """None where a file is damaged, which `read` has then reported."""
-    document = read(f"{names.INPUTS}/{PREVIOUS}", partial(json_record, _Document))
+    document = read(f"{names.INPUTS}/{PREVIOUS}", partial(versioned_record, _Document))
     samples = read(f"{names.INPUTS}/{SAMPLES}", partial(_table, _SAMPLES))
     choices = read(f"{names.INPUTS}/{CHOICES}", partial(_table, _CHOICES))
     if document is None or samples is None or choices is None:
@@ -109,7 +109,7 @@ def exclusion_files(exclusions: Exclusions) -> dict[str, bytes]:
 
 def read_exclusions(read: Read) -> Exclusions | None:
     """None where a file is damaged, which `read` has then reported."""
-    if (document := read(f"{names.INPUTS}/{EXCLUDED}", partial(json_record, ExclusionsFile))) is None:
+    if (document := read(f"{names.INPUTS}/{EXCLUDED}", partial(versioned_record, ExclusionsFile))) is None:
         return None
     found = Exclusions(document.rules, frozenset(document.lifted), document.filtered)
     if document.format_version == 1:

@@ -21,7 +21,7 @@ def score(model):
     return seamline.score(voice(120, 0), 0.6 * voice(170, 1), sample_rate=16_000, model=model)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 3])
 def test_a_kept_detector_still_gives_its_scores(version):
     """If a change to a cue fails this, users' detectors would be wrong too: it needs a new format version."""
     result = score(KEPT.with_name(f"detector-v{version}.json"))
@@ -63,7 +63,10 @@ def test_other_files_are_refused(content, tmp_path):
         score(tmp_path / "mine.json")
 
 
-def test_a_later_format_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "mine.json").write_text('{"format": "seamline-detector", "format_version": 4}')
-    with pytest.raises(seamline.InputError, match=r"mine\.json has format version 4.*Upgrade"):
+@pytest.mark.parametrize(("version", "remedy"), [(4, "upgrade Seamline"), (2, "Fit the detector again")])
+def test_an_unknown_format_names_the_remedy(tmp_path, version, remedy):
+    (tmp_path / "mine.json").write_text(
+        json.dumps({"format": "seamline-detector", "format_version": version})
+    )
+    with pytest.raises(seamline.InputError, match=rf"mine\.json has format version {version}.*{remedy}"):
         score(tmp_path / "mine.json")

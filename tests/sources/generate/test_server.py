@@ -184,11 +184,13 @@ def test_openais_shutdown_is_in_the_dry_run_and_in_the_error(speak, source):
             speak([PLAN], tts=section)
 
 
-def test_takes_that_version_0_1_paid_for_are_found_and_outlast_a_prune(speak, tmp_path):
+@pytest.mark.parametrize("prune_first", [True, False])
+def test_takes_that_version_0_1_paid_for_are_migrated_and_outlast_a_prune(speak, tmp_path, prune_first):
     store = Store(Path(shutil.copytree(Path(__file__).with_name("kept"), tmp_path / "cache")))
-    assert upkeep.prune(store)["files"] == 0
+    assert not prune_first or upkeep.prune(store)["files"] == 0
     with SpeechServer() as server:
         made = speak([PLAN], tts=tts(server, voices=["a"]))
     assert (len(made.rows), server.requests) == (1, [])
+    assert not list(store.steps.glob("speak/*/"))
     upkeep.prune(store, paid=True)
     assert upkeep.usage(store)["bytes"] == 0

@@ -71,7 +71,7 @@ def test_texts_are_filled_marked_and_timed(folder):
     assert (engine.computed["transcribe-int8"], engine.computed["transcribe"]) == (2, 1)  # the gate's
     assert record.provenance.facts["transcribe"]["contexts"]["window"] >= 1  # the noise is heard twice
     assert record.provenance.recipe["transcribe"]["precision"] == "int8"
-    assert "precision" not in record.provenance.recipe["gates"]["fidelity"]
+    assert record.provenance.recipe["gates"]["fidelity"]["precision"] == "float32"
     assert bare["wer"] is None and told["wer"] is not None  # a model is no judge of its own text
     assert any("no person checked" in each for each in record.card.caveats)
 

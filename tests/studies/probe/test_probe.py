@@ -259,8 +259,8 @@ def test_bad_usage_is_refused_before_any_call(run, clips, built):
             (run(fake, "--label", "sarkasm"), "sarcasm"),
             (run(fake, "--label", "uid"), "2 to 20 values"),
             (run(fake, "--limit", 1, "--max-tokens", 0), "to borrow\n  - --max-tokens"),
-            (run(fake, "-o", clips / "probe"), "inside the release"),
-            (run(fake, "-o", clips.parent), "neither empty nor"),
+            (run(fake, "-o", clips / "probe"), "lies in the release"),
+            (run(fake, "-o", clips.parent), "is not empty and is not the folder of a probe"),
             (run(fake, "--base-url", "127.0.0.1"), "should start with http"),
             (run(fake, release=built), "builder: clips"),
         ]:

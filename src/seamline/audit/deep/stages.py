@@ -43,9 +43,7 @@ def section_of(recipe: dict[str, Any], builder: Builder, key: str) -> Any:
     ):
         return None
     # A model's folder is looked for where the user is, never inside the release.
-    return pydantic.TypeAdapter(owner.section).validate_python(
-        value, context={"folder": Path.cwd(), "released": True}
-    )
+    return pydantic.TypeAdapter(owner.section).validate_python(value, context={"folder": Path.cwd()})
 
 
 def _runs_code(section: Any) -> bool:

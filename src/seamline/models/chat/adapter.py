@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from seamline.errors import InputError, require
+from seamline.errors import InputError, refuse_newer, require
 from seamline.io.canonical import file_sha256, sha256, to_readable_json
 from seamline.models.loading import loading, read_config
 from seamline.models.location import Located, is_folder, locate, locate_transformers
@@ -79,8 +79,7 @@ def locate_adapter(model: str, revision: str | None) -> Adapter:
 
 def _read_record(located: Located) -> AdapterRecord:
     data = read_config(located, RECORD)
-    if isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
-        raise InputError(f"{located.model} has format version {version}: upgrade Seamline.")
+    refuse_newer(located.model, data.get("format_version"), FORMAT_VERSION)
     return validated(AdapterRecord, data, located.folder / RECORD)
 
 

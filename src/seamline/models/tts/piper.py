@@ -99,7 +99,7 @@ class _Voices(Synthesizer):
 
     def identity(self, request: Request) -> dict[str, Any]:
         noise = self.settings.model_dump(include={"noise_scale", "noise_w_scale"})
-        # The takes of speaker 0 keep the keys and names that they had when it was the only one spoken.
+        # Released uids derive from this, and those of speaker 0 have no `speaker_id` in it.
         speaker = self.speakers[str(request.voice)]
         return self.voices[str(request.voice)].pin() | noise | ({"speaker_id": speaker} if speaker else {})
 

@@ -1,7 +1,5 @@
 """A folder to send to raters, with the answer key kept apart."""
 
-import shutil
-import uuid
 from pathlib import Path
 
 from seamline.engine.store import write_atomically
@@ -12,6 +10,10 @@ from seamline.pages.rating.items import Study, refuse_inside
 from seamline.pages.rating.key import key_file, read_key
 from seamline.pages.rating.page import render
 from seamline.pages.rating.sheet import to_csv
+from seamline.release import staging
+
+# No pack is ever replaced, since it may hold someone's ratings.
+PACK = staging.Product("a rating pack", lambda _: None, shared=True, option="--export")
 
 
 def _is_key_of(study: Study, path: Path) -> bool:
@@ -34,28 +36,18 @@ def export_blinded(study: Study, folder: Path, key: Path) -> None:
     setup = {"codes": codes, "count": len(codes), "study": fingerprint(codes, rubric.model_dump())[:16]}
     setup["seams"] = [item.seam_s for item in items]
     columns = ["item", "rater", *(dimension.name for dimension in rubric.dimensions)]
-    # A folder that exists is filled, not replaced: it may be a mount point, and it keeps its mode.
-    existed = folder.exists()
-    staging = (folder if existed else folder.parent) / f".{folder.name}.{uuid.uuid4().hex}.tmp"
-    try:
-        (staging / "audio").mkdir(parents=True)
-        (staging / "index.html").write_text(render(study.form() | setup), encoding="utf-8")
-        (staging / "sheet.csv").write_bytes(to_csv(columns, ({"item": code} for code in codes)))
-        (staging / "README.txt").write_text(_instructions(study), encoding="utf-8")
+    with staging.writing(folder, PACK) as staged:
+        (staged / "audio").mkdir()
+        (staged / "index.html").write_text(render(study.form() | setup), encoding="utf-8")
+        (staged / "sheet.csv").write_bytes(to_csv(columns, ({"item": code} for code in codes)))
+        (staged / "README.txt").write_text(_instructions(study), encoding="utf-8")
         with progress.bar("Exporting", len(items)) as advance:
             for item in items:
                 for track in study.tracks:
-                    (staging / "audio" / f"{item.code}.{track}.wav").write_bytes(study.wav(item, track))
+                    (staged / "audio" / f"{item.code}.{track}.wav").write_bytes(study.wav(item, track))
                 advance(1)
         if not key.exists():
             write_atomically(key, key_file(study), durable=True)
-        if existed:
-            for entry in sorted(staging.iterdir()):
-                entry.rename(folder / entry.name)
-        else:
-            staging.rename(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _instructions(study: Study) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from seamline.engine.store import write_atomically
-from seamline.errors import InputError
+from seamline.errors import InputError, refuse_newer
 from seamline.fields import Row
 from seamline.io.markup import csv_cell
 from seamline.io.tables.reader import Table, read_table
@@ -76,13 +76,8 @@ def answers_in(row: Row, dimensions: Sequence[Dimension], problems: list[str], p
 
 
 def check_version(table: Table, newest: int = FORMAT_VERSION) -> None:
-    known = {None, *(kind(version) for version in range(1, newest + 1) for kind in (int, str))}
     for index, row in enumerate(table.rows):
-        if row.get("format_version") not in known:
-            version = row["format_version"]
-            raise InputError(
-                f"{table.place(index)} has format version {version}: upgrade Seamline to read it."
-            )
+        refuse_newer(table.place(index), row.get("format_version"), newest)
 
 
 def _replacement(row: Row, before: Answers, after: Answers) -> Row:

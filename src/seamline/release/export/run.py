@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from seamline.release.export.writer import FORMATS, Job, Writer
 from seamline.release.reader import open_release
 
 PathLike = str | os.PathLike[str]
-EXPORT = staging.Product("an export", RECORD)
+EXPORT = staging.Product("an export", partial(staging.summed_files, RECORD))
 _RATES = range(8_000, 192_001)
 
 
@@ -45,10 +46,7 @@ def export(
     if sample_rate is not None and sample_rate not in _RATES:
         raise InputError(f"--sample-rate must be from {_RATES[0]} to {_RATES[-1]} Hz, not {sample_rate}.")
     opened, folder = open_release(release), Path(output).resolve()
-    if folder.is_relative_to(opened.folder.resolve()):
-        raise InputError(
-            f"{folder} lies in the release, which would no longer verify. Give -o another folder."
-        )
+    staging.check_outside(folder, opened.folder)
     source = Utterances(opened, split, audio)
     splits, speakers, with_text = _survey(source)
     if kind.text == "needed" and not with_text:
@@ -56,10 +54,9 @@ def export(
     facts, language = opened.provenance, opened.recipe.get("language")
     if not (folder / RECORD).exists():  # or `locked` checks it, and need not hash it twice
         staging.check_replaceable(folder, EXPORT)
-    staging.check_writable(folder)
-    with staging.locked(folder, EXPORT):
+    with staging.writing(folder, EXPORT) as staged:
         job = Job(
-            folder=staging.new_folder(folder),
+            folder=staged,
             home=None if relative_paths else folder,
             rate=int(sample_rate or source.rate),
             license=facts["license"],
@@ -84,7 +81,6 @@ def export(
         }
         (job.folder / RECORD).write_bytes(to_readable_json(record))
         staging.write_sums(job.folder)
-        staging.swap_in(job.folder, folder, EXPORT)
     return record | {"output": str(folder)}
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from seamline.errors import InputError
+from seamline.errors import InputError, refuse_newer
 from seamline.fields import Row
 from seamline.io.tables.yaml_file import read_yaml
 from seamline.release.format import MAX_TEXT_BYTES
@@ -66,6 +66,13 @@ def json_lines(path: Path) -> Iterator[Row]:
 def json_record(model: type[Model], path: Path) -> Model:
     with _well_formed():
         return model.model_validate_json(small_file(path))
+
+
+def versioned_record(model: type[Model], path: Path) -> Model:
+    """For a model whose `format_version` defaults to the newest."""
+    version = json_object(small_file(path)).get("format_version")
+    refuse_newer(path.name, version, model.model_fields["format_version"].default)
+    return json_record(model, path)
 
 
 def yaml_document(path: Path) -> Any:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from seamline.errors import InputError
+from seamline.errors import InputError, NewerFormat
 from seamline.io.canonical import file_sha256, sha256
 from seamline.io.files import FileTree
 from seamline.pipeline.findings import show
@@ -69,6 +69,10 @@ class Inventory:
                 return parse(path)
             except Damage as damage:
                 self.report(name, str(damage))
+            except NewerFormat:
+                if not (self.problems or hashing.result()):  # otherwise the version may be part of the damage
+                    raise
+                self.report(name, "has a format version that this Seamline does not know")
             except OSError as error:
                 self.report(name, f"cannot be read ({error.strerror or error})")
             finally:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from seamline.errors import CheckFailed
+from seamline.errors import CheckFailed, refuse_newer
 from seamline.fields import Field
 from seamline.pipeline.findings import listing
 from seamline.release import names
 from seamline.release.files import locate
-from seamline.release.format import Provenance, SampleSchema, refuse_newer
+from seamline.release.format import Provenance, SampleSchema
 from seamline.release.parsing import Damage
 from seamline.release.parsing.documents import json_object, json_record, record, small_file
 from seamline.release.parsing.parquet import Parquet
@@ -54,7 +54,7 @@ def open_provenance(inventory: Inventory) -> Provenance | None:
     if (facts := inventory.read(names.PROVENANCE, lambda path: json_object(small_file(path)))) is None:
         return None
     if not inventory.problems:  # an intact release of a later format has failed no check
-        refuse_newer(facts, inventory.title)
+        refuse_newer(inventory.title, facts.get("format_version"), names.FORMAT_VERSION)
     try:
         return record(Provenance, facts)
     except Damage as damage:

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from seamline.errors import InputError
+from seamline.errors import InputError, refuse_newer
 from seamline.io.canonical import file_sha256, to_json
 from seamline.seams.detector import evidence, parts, v1
 from seamline.seams.detector.cues import NAMES
@@ -20,7 +20,7 @@ from seamline.seams.detector.spectra import RATE
 FORMAT = "seamline-detector"
 # Weights only mean something with the cues that they were fitted on: a change to a cue is a new version.
 FORMAT_VERSION = 3
-_READERS: dict[int, Callable[..., Any]] = {1: v1.read, 2: partial(parts.read, grain=False), 3: parts.read}
+_READERS: dict[int, Callable[..., Any]] = {1: v1.read, 3: parts.read}
 SHIPPED = Path(__file__).with_name("model.json")
 _TERMS = len(NAMES) + 1
 # Beyond these log-odds a probability would round to 1, and joins could no longer be ranked.
@@ -101,7 +101,7 @@ class Detector:
 
 @cache
 def shipped(path: Path = SHIPPED) -> Detector:
-    return _parse(path.read_bytes())
+    return _parse(path.read_bytes(), path)
 
 
 @cache
@@ -112,13 +112,11 @@ def version() -> str:
 
 def load(path: Path) -> Detector:
     try:
-        detector = _parse(path.read_bytes())
+        detector = _parse(path.read_bytes(), path)
         if [each.inputs() for each in detector.networks.values()] != _inputs(detector.version):
             raise ValueError("its networks read other cues")
     except OSError as error:
         raise InputError(f"Cannot read the detector {path}: {error.strerror}.") from None
-    except InputError as error:
-        raise InputError(f"{path} {error.message}") from None
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise InputError(f"{path} is not a whole detector. `seamline score --fit` writes one.") from None
     return detector
@@ -126,14 +124,14 @@ def load(path: Path) -> Detector:
 
 # A loop that names its model on every call parses it once.
 @lru_cache(maxsize=4)
-def _parse(data: bytes) -> Detector:
+def _parse(data: bytes, path: Path) -> Detector:
     content = json.loads(data)
     if content["format"] != FORMAT:
         raise ValueError("another format")
-    if (number := content["format_version"]) not in _READERS:
+    refuse_newer(path, number := content["format_version"], FORMAT_VERSION)
+    if number not in _READERS:
         raise InputError(
-            f"has format version {number}, and this Seamline reads up to version {FORMAT_VERSION}. "
-            "Upgrade Seamline, or fit the detector again."
+            f"{path} has format version {number}, which no release wrote. Fit the detector again."
         )
     networks = {name: parse_network(content["networks"][name]) for name in NAMES}
     prediction = None

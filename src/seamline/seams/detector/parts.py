@@ -58,13 +58,12 @@ def side(outward: np.ndarray, rate: int, narrowest: int = RATE, trim_db: float =
     return Side(edge(track, start, 1), context(track, start, 1))
 
 
-def read(a: Part, b: Part, grain: bool = True) -> tuple[dict[str, Cue], Summary, Summary]:
+def read(a: Part, b: Part) -> tuple[dict[str, Cue], Summary, Summary]:
     narrowest = min(a[1], b[1])
     before, after = side(a[0][::-1], a[1], narrowest), side(*b, narrowest)
-    return compare(before, after, grain), before.summary(), after.summary()
+    return compare(before, after), before.summary(), after.summary()
 
 
-def compare(a: Side, b: Side, grain: bool = True) -> dict[str, Cue]:
-    """Detectors of format 2 do not read the `grain`."""
+def compare(a: Side, b: Side) -> dict[str, Cue]:
     found = {"seam": cues.seam(a.edge, b.edge)} | cues.beyond(a.context, b.context)
-    return found | {"timbre": cues.with_grain(found["timbre"], a.context, b.context)} if grain else found
+    return found | {"timbre": cues.with_grain(found["timbre"], a.context, b.context)}

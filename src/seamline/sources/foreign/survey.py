@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from seamline.audio.decode import SUFFIXES
-from seamline.errors import InputError
+from seamline.errors import InputError, refuse_newer
 from seamline.io.files import File, FileTree
-from seamline.release.format import refuse_newer
-from seamline.release.names import LABELS, MANIFEST, PROVENANCE
+from seamline.release.names import FORMAT_VERSION, LABELS, MANIFEST, PROVENANCE
 from seamline.release.parsing import card as cards
 from seamline.release.parsing.card import Card, matches
 from seamline.sources.foreign.loose import Cut, Loose, read_loose
@@ -164,7 +163,7 @@ def _provenance(tree: FileTree) -> dict[str, Any] | None:
         return None
     if not isinstance(found, dict) or "builder" not in found or type(found.get("format_version")) is not int:
         return None
-    refuse_newer(found, tree.location)
+    refuse_newer(tree.location, found["format_version"], FORMAT_VERSION)
     return found
 
 

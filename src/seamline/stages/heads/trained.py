@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from seamline.errors import InputError
+from seamline.errors import InputError, refuse_newer
 from seamline.io.canonical import file_sha256
 from seamline.models.loading import read_config
 from seamline.models.location import Located
@@ -46,10 +46,7 @@ def read_head_config(located: Located) -> HeadConfig:
     data = read_config(located, CONFIG)
     if data.get("format") != FORMAT:
         raise InputError(f"{located.model} is not a head that `seamline heads train` made.")
-    if data.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{located.model} has format version {data.get('format_version')}: upgrade Seamline."
-        )
+    refuse_newer(located.model, data.get("format_version"), FORMAT_VERSION)
     config = validated(HeadConfig, data, located.folder / CONFIG)
     if file_sha256(located.folder / WEIGHTS) != config.weights_sha256:
         raise InputError(f"{WEIGHTS} of {located.model} is not the one that its {CONFIG} describes.")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seamline.engine.runner import Engine
-from seamline.errors import InputError
+from seamline.errors import InputError, refuse_newer
 from seamline.fields import Row
 from seamline.io.canonical import to_json_lines
 from seamline.io.markup import from_csv_cell
@@ -58,6 +58,7 @@ class LabelSettings(Settings):
                 _read_gaps(table, field.name)
         problems, seen = [], defaultdict(list)
         for index, row in enumerate(table.rows):
+            refuse_newer(table.place(index), row.get("format_version"), FORMAT_VERSION)
             problems += [f"{table.place(index)}: {fault}" for fault in _tidy(row)]
             seen[row["uid"], row.get("rater"), row.get("rubric")].append(table.place(index))
         problems += [
@@ -119,8 +120,6 @@ def _tidy(row: Row) -> Iterator[str]:
     """Bring a row's standard answers to one spelling, and yield what is wrong with it."""
     if row["uid"] is None:
         yield "it has no uid"
-    if row.get("format_version") not in (None, FORMAT_VERSION):
-        yield f"it has format version {row['format_version']}; upgrade Seamline to read it"
     if row.get("format_version"):  # `rate` wrote it, and guarded its text against spreadsheets
         row.update({name: unguarded(cell) for name, cell in row.items() if isinstance(cell, str)})
     readers: dict[str, tuple[Callable[[str], Any], str]] = {

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import pydantic
-
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import TEXT, Field
@@ -41,13 +39,6 @@ class TranscribeSettings(asr.AsrSettings):
     words: bool = False
     aligner: ModelName = ENGLISH_ALIGNER
     aligner_revision: Revision | None = None
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _as_it_ran(cls, keys: Any, info: pydantic.ValidationInfo) -> Any:
-        """A release that names no precision is from when there was only one."""
-        released = (info.context or {}).get("released") and isinstance(keys, dict)
-        return {"precision": "float32"} | keys if released else keys
 
     def needs(self) -> list[Need]:
         aligner = [Need("model", f"{public_name(self.aligner)} (word times)")] if self.words else []

@@ -47,7 +47,7 @@ def distil_heads(
     root = Path(output or Path("heads", loaded.name)).resolve()
     for dimension in dimensions:
         staging.check_replaceable(root / dimension.name / "release")
-        folder.check_replaceable(root / dimension.name / "head")
+        staging.check_replaceable(root / dimension.name / "head", folder.HEAD)
         staging.check_cache_outside(root / dimension.name / "release", Path(cache) if cache else None)
     if not dry_run:
         staging.check_writable(root)

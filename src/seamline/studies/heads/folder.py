@@ -4,13 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from seamline.engine.store import write_atomically
-from seamline.errors import InputError
 from seamline.io.canonical import sha256, to_readable_json
 from seamline.io.markup import code, markdown, table
 from seamline.io.tables.yaml_file import to_yaml
 from seamline.licenses import HUB_LICENSES
 from seamline.models.heads.small import SmallHead
+from seamline.release import staging
 from seamline.release.reader import Release
 from seamline.stages.heads.trained import CONFIG, FORMAT, WEIGHTS, HeadConfig, TrainedOn
 from seamline.studies.heads.evaluation import remarks, rows_of
@@ -20,21 +19,15 @@ _CARD = "README.md"
 _SHARED_LABELS = ("score", "same_speaker", "discontinuity")  # `label_source` says who gave them
 
 
-def check_replaceable(folder: Path, release: Path | None = None) -> None:
-    """Only an earlier head is ever overwritten."""
-    if release and folder.resolve().is_relative_to(release.resolve()):
-        raise InputError(
-            f"{folder} lies inside the release, which would then fail `verify`. Choose another -o."
-        )
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, and a head is a folder. Choose another -o.")
-    if any((folder / name).exists() for name in (CONFIG, WEIGHTS, _CARD)):
-        try:
-            ours = json.loads((folder / CONFIG).read_bytes())["format"] == FORMAT
-        except (OSError, ValueError, LookupError, TypeError):
-            ours = False
-        if not ours:
-            raise InputError(f"{folder} holds files that a head would overwrite. Choose another -o.")
+def _own_files(folder: Path) -> staging.OwnFiles | None:
+    files = dict.fromkeys(name for name in (CONFIG, WEIGHTS, _CARD) if (folder / name).exists())
+    try:
+        return files if not files or json.loads((folder / CONFIG).read_bytes())["format"] == FORMAT else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+HEAD = staging.Product("a head", _own_files, shared=True)
 
 
 def write_head(
@@ -59,9 +52,10 @@ def write_head(
         release_digest=release.digest,
         evaluation=evaluation,
     )
-    write_atomically(folder / CONFIG, to_readable_json(config.model_dump()))
-    write_atomically(folder / WEIGHTS, weights)
-    write_atomically(folder / _CARD, _card(config, head, examples, release).encode())
+    with staging.writing(folder, HEAD) as staged:
+        (staged / CONFIG).write_bytes(to_readable_json(config.model_dump()))
+        (staged / WEIGHTS).write_bytes(weights)
+        (staged / _CARD).write_bytes(_card(config, head, examples, release).encode())
 
 
 def _card(config: HeadConfig, head: SmallHead, examples: Examples, release: Release) -> str:

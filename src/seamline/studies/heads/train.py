@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seamline.errors import require
+from seamline.release import staging
 from seamline.release.reader import open_release
 from seamline.studies.heads import folder
 from seamline.studies.heads.evaluation import evaluate, fit_head
@@ -31,7 +32,8 @@ def train_heads(
     opened = open_release(release)
     examples = read_examples(opened, target, group, levels)
     destination = Path(output or Path("heads", examples.name))
-    folder.check_replaceable(destination, opened.folder)
+    staging.check_outside(destination, opened.folder)
+    staging.check_replaceable(destination, folder.HEAD)
     evaluation = evaluate(examples, seed)
     head = fit_head(examples, slice(None), seed)
     folder.write_head(destination, head, examples, evaluation, opened)

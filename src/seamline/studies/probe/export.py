@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from seamline.engine.store import write_atomically
-from seamline.errors import InputError
-from seamline.io.canonical import file_sha256, fingerprint, sha256, to_json, to_readable_json
+from seamline.errors import InputError, refuse_newer
+from seamline.io.canonical import file_sha256, fingerprint, to_json, to_readable_json
 from seamline.io.markup import csv_cell
+from seamline.release import staging
+from seamline.release.names import hashed_files
 from seamline.release.reader import Release
 from seamline.studies.probe.study import FORMAT_VERSION, Key, Study
 
@@ -19,53 +20,37 @@ WRITTEN = ".written.json"
 ADAPTERS = "adapters"
 
 
+def _own_files(folder: Path) -> staging.OwnFiles | None:
+    try:
+        record = json.loads((folder / WRITTEN).read_bytes())
+        refuse_newer(folder, record["format_version"], FORMAT_VERSION)
+        return {**record["files"], WRITTEN: None}
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return None
+
+
+PROBE = staging.Product("the folder of a probe", _own_files, shared=True)
+
+
 class Folder:
-    """Remembers what it wrote, so that a later probe replaces those files and never a person's work."""
+    """It lists what it wrote, so that a later probe replaces those files and never a person's work."""
 
     def __init__(self, path: Path, release: Release, *, training: bool = False) -> None:
-        self.path = path
-        if path.resolve().is_relative_to(release.folder.resolve()):
-            raise InputError(
-                f"{path} is inside the release, which would then fail `verify`. Choose another -o."
-            )
-        self._earlier = self._read_list()
-        if path.exists() and not self._earlier and any(path.iterdir()):
-            raise InputError(f"{path} is neither empty nor the folder of a probe. Choose another -o.")
-        present = {each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file()}
-        self._earlier = {name: known for name, known in self._earlier.items() if name in present}
-        if not training and any(name.startswith(f"{ADAPTERS}/") for name in self._earlier):
+        self.path, self._hashes = path, dict[str, str]()
+        staging.check_outside(path, release.folder)
+        earlier = staging.check_replaceable(path, PROBE)
+        if not training and any(name.startswith(f"{ADAPTERS}/") for name in earlier):
             raise InputError(
                 f"{path} holds trained adapters, which this probe would remove. Choose another -o."
             )
-        if edited := [name for name, known in self._earlier.items() if file_sha256(path / name) != known]:
-            raise InputError(f"These files in {path} were edited. Move them, or choose another -o:", edited)
-
-    def _read_list(self) -> dict[str, str]:
-        try:
-            kept = json.loads((self.path / WRITTEN).read_bytes())
-            if kept["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{self.path} has format version {kept['format_version']}: upgrade Seamline."
-                )
-            return dict(kept["files"])
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
-            return {}
-
-    def replace(self, contents: Iterable[tuple[str, bytes]]) -> None:
-        """Make these the probe's only files."""
-        for name in self._earlier:
-            (self.path / name).unlink(missing_ok=True)
-        self._earlier = {}
-        self.add(contents)
 
     def add(self, contents: Iterable[tuple[str, bytes]]) -> None:
-        try:
-            for name, data in contents:
-                self._earlier[name] = sha256(data)
-                write_atomically(self.path / name, data)
-        finally:
-            listed = {"format_version": FORMAT_VERSION, "files": self._earlier}
-            write_atomically(self.path / WRITTEN, to_readable_json(listed))
+        """The first call also removes an earlier probe's files."""
+        with staging.writing(self.path, PROBE, adding=bool(self._hashes)) as staged:
+            staging.write_files(staged, contents)
+            self._hashes |= {name: file_sha256(staged / name) for name in hashed_files(staged)}
+            record = {"format_version": FORMAT_VERSION, "files": self._hashes}
+            (staged / WRITTEN).write_bytes(to_readable_json(record))
 
 
 def _lines(rows: Iterable[object]) -> bytes:

@@ -93,7 +93,7 @@ def probe(
             results = train_and_probe(engine, opened, curriculum, source, folder, max_tokens)
         else:
             subject = Subject.of(engine, source)
-            folder.replace([(export.PLAN, to_readable_json(plan))])
+            folder.add([(export.PLAN, to_readable_json(plan))])
             replies = subject.replies(study, max_tokens)
             results = (
                 score_labels(study, replies) if label else score_replies(study, replies, engine, encoder)

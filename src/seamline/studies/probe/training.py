@@ -71,7 +71,7 @@ def train_and_probe(
 ) -> dict[str, Any]:
     study, both = curriculum.study, _train_both(engine, curriculum, base)
     # Only now, so that a model that cannot be trained costs no earlier adapter.
-    folder.replace([(export.PLAN, to_readable_json(curriculum.plan))])
+    folder.add([(export.PLAN, to_readable_json(curriculum.plan))])
     models: dict[str, Located | Adapter] = {UNTRAINED: base}
     models |= _write_adapters(release, curriculum, base, both, folder)
     histories = {condition: trained.history for condition, trained in both.items()}

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, ValidationError, model_validator
 
-from seamline.errors import CheckFailed, InputError
+from seamline.errors import CheckFailed, InputError, refuse_newer
 from seamline.io import markup
 from seamline.io.canonical import to_readable_json
 from seamline.settings import Settings
@@ -89,10 +89,7 @@ def vouching_for(settings: JudgeSettings, prompt: Prompt) -> CheckResult | None:
     again = "Run `seamline judge check` on this recipe."
     try:
         data = json.loads(path.read_bytes())
-        if data["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {data['format_version']}: upgrade Seamline to read it."
-            )
+        refuse_newer(path, data["format_version"], FORMAT_VERSION)
         checked = CheckResult.model_validate(data)
     except FileNotFoundError:
         raise InputError(f"judge.check names {path}, which does not exist. {again}") from None
