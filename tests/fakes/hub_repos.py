@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+from collections import Counter
 from dataclasses import dataclass
+
+MAX_FOLDER_ENTRIES = 10_000  # a hard limit, by the Hub's page on storage limits
 
 
 class Refusal(Exception):
@@ -43,12 +46,24 @@ class Blob:
         return {"type": "file", "path": path, "size": self.size, "oid": self.oid, **lfs}
 
 
+@dataclass
+class Discussion:
+    """Of a pull request, whose commits are at refs/pr/NUMBER."""
+
+    title: str
+    author: str
+    base: str
+    status: str
+    merge_commit: str | None = None
+
+
 class Repo:
     def __init__(self, private=False):
         self.private = private
         self.large = {}  # SHA-256 -> the path and blob of each large file that was ever committed
         self.commits = {}  # id -> path -> Blob, oldest first
         self.tags, self.requests, self.parents = {}, {}, {}
+        self.discussions = {}  # by number
         self.branches = {"main": self._store({".gitattributes": Blob.of(b"*.tar filter=lfs\n")})}
 
     def _store(self, tree, parent=None):
@@ -86,19 +101,47 @@ class Repo:
             raise Refusal(404, f"{folder} does not exist", "EntryNotFound")
         return [entries[path] for path in inside if recursive or "/" not in path.removeprefix(prefix)]
 
-    def commit(self, changes, branch="main", parent=None, pull_request=False):
-        if parent and parent != self.branches[branch] and not pull_request:
+    def history(self, revision="main"):
+        """The commits that lead to it, oldest first."""
+        commits = [self.resolve(revision)]
+        while parent := self.parents[commits[-1]]:
+            commits.append(parent)
+        return commits[::-1]
+
+    def commit(self, changes, branch="main", parent=None, pull_request=None):
+        """`pull_request` is the title and the author of one to open with this commit."""
+        if parent and parent != self.resolve(branch) and not pull_request:
             raise Refusal(412, "A commit has happened since. Please refresh and try again.")
-        tree = dict(self.tree(parent or branch))
+        base = self.resolve(parent or branch)
+        tree = dict(self.tree(base))
         for path, blob in changes.items():
             if blob:
                 tree[path] = blob
                 self.large |= {blob.lfs: (path, blob)} if blob.lfs else {}
             elif not tree.pop(path, None):
                 raise Refusal(404, "A file with this name doesn't exist", "EntryNotFound")
-        sha = self._store(tree, self.resolve(parent or branch))
+        if max(Counter(path.rpartition("/")[0] for path in tree).values(), default=0) > MAX_FOLDER_ENTRIES:
+            raise Refusal(400, "A folder has too many files")
+        sha = self._store(tree, base)
         if pull_request:
-            self.requests[f"refs/pr/{len(self.requests) + 1}"] = sha
-        else:
-            self.branches[branch] = sha
+            branch = f"refs/pr/{self.open_request(*pull_request, base, 'open')}"
+        (self.requests if branch in self.requests else self.branches)[branch] = sha
         return sha
+
+    def open_request(self, title, author, base, status):
+        number = len(self.discussions) + 1
+        self.discussions[number] = Discussion(title, author, base, status)
+        self.requests[f"refs/pr/{number}"] = base
+        return number
+
+    def merge(self, number):
+        """As git does: main may have moved, unless both sides changed one file."""
+        discussion = self.discussions[number]
+        if discussion.status != "open":
+            raise Refusal(400, f"A pull request that is {discussion.status} cannot be merged")
+        base, theirs, main = map(self.tree, (discussion.base, f"refs/pr/{number}", "main"))
+        changes = {path: theirs.get(path) for path in base | theirs if base.get(path) != theirs.get(path)}
+        if any(main.get(path) not in (base.get(path), blob) for path, blob in changes.items()):
+            raise Refusal(409, "The pull request has conflicts")
+        discussion.merge_commit = self.commit({p: blob for p, blob in changes.items() if main.get(p) != blob})
+        discussion.status = "merged"

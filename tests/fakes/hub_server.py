@@ -6,6 +6,12 @@
         subprocess.run([...], env=hub.environment(tmp_path))
 
 The replies are reconstructed from the client's source. Transfer is LFS, whole or multipart; there is no Xet.
+
+Its limits, and where they are stated:
+- A commit has 60 s, and the Hub's page on storage limits advises 100 files at most. huggingface_hub's
+  uploader (`_upload_pipeline.py`) never sends more than 1,000. So one of more than `files_in_time` times out.
+- A commit holds 1 GB of inline files at most (`create_commit`), and a preupload call 256 (the uploader).
+- A repository takes 128 commits an hour (huggingface_hub's issue 3010). No test lasts an hour.
 """
 
 import base64
@@ -15,6 +21,7 @@ import os
 import re
 import socket
 import threading
+from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -29,6 +36,9 @@ from fakes.hub_repos import Blob, Refusal, Repo
 
 TOKEN = "hf_loopbackOnlyTokenThatMustNeverBeLogged"
 LFS_SUFFIXES = (".tar", ".parquet", ".npz", ".flac", ".wav", ".mp3", ".png", ".gz")
+USER = "me"
+MAX_INLINE_BYTES, MAX_PREUPLOAD_FILES, MAX_COMMITS = 10**9, 256, 128
+DATE = "2025-01-01T00:00:00.000Z"
 REPO = r"(?P<name>[^/]+/[^/]+?)"
 API = rf"/api/datasets/{REPO}"
 
@@ -42,8 +52,9 @@ class Fault:
 
 
 class Hub:
-    def __init__(self, page_size=7, part_size=None):
-        self.page_size, self.part_size = page_size, part_size
+    def __init__(self, page_size=7, part_size=None, files_in_time=1_000):
+        self.page_size, self.part_size, self.files_in_time = page_size, part_size, files_in_time
+        self.commits_taken = Counter()  # through the API, by repository
         self.repos = {}
         self.objects = {}  # LFS storage: SHA-256 -> the bytes that a download gets
         self.uploaded = []  # the SHA-256 of every LFS object that arrived whole
@@ -144,7 +155,7 @@ class Hub:
         self._faults.clear()
 
     def count(self, request):
-        return sum(bool(re.search(request, each)) for each in self.requests)
+        return sum(bool(re.search(request, line)) for line in self.requests)
 
     def _blob(self, path, data):
         blob = Blob.of(data, lfs=path.endswith(LFS_SUFFIXES))
@@ -220,7 +231,9 @@ class Hub:
 
     def paths_info(self, call, name, revision):
         wanted = parse_qs(call.body.decode()).get("paths", [])
-        return [each for each in self._repo(call, name).listing(revision, "", True) if each["path"] in wanted]
+        return [
+            entry for entry in self._repo(call, name).listing(revision, "", True) if entry["path"] in wanted
+        ]
 
     def resolve(self, call, name, revision, path):
         repo = self._repo(call, name)
@@ -241,7 +254,8 @@ class Hub:
 
     def preupload(self, call, name, revision):
         tree = self._repo(call, name, write=True).tree(revision)
-
+        if len(call.json["files"]) > MAX_PREUPLOAD_FILES:
+            raise Refusal(413, "Too many files")
         patterns = tree[".gitignore"].data.decode().split() if ".gitignore" in tree else []
 
         def plan(path):
@@ -255,14 +269,14 @@ class Hub:
     def batch(self, call, name):
         self._repo(call, name, write=True)
         objects = call.json["objects"]
-        for each in (each for each in objects if each["oid"] not in self.objects):
+        for item in (item for item in objects if item["oid"] not in self.objects):
             # Storage addresses are signed, so their query is a secret too.
-            upload = {"href": f"{self.url}/lfs/{each['oid']}?signature={TOKEN}"}
-            if self.part_size and each["size"] > self.part_size:
-                parts = range(1, -(-each["size"] // self.part_size) + 1)
-                links = {f"{n:05d}": f"{self.url}/lfs/{each['oid']}/{n}" for n in parts}
+            upload = {"href": f"{self.url}/lfs/{item['oid']}?signature={TOKEN}"}
+            if self.part_size and item["size"] > self.part_size:
+                parts = range(1, -(-item["size"] // self.part_size) + 1)
+                links = {f"{n:05d}": f"{self.url}/lfs/{item['oid']}/{n}" for n in parts}
                 upload["header"] = {"chunk_size": str(self.part_size), **links}
-            each["actions"] = {"upload": upload, "verify": {"href": f"{self.url}/lfs/verify"}}
+            item["actions"] = {"upload": upload, "verify": {"href": f"{self.url}/lfs/verify"}}
         return {"objects": objects}
 
     def put(self, call, oid, part=None):
@@ -272,7 +286,7 @@ class Hub:
         return self._keep(oid, call.body)
 
     def complete(self, call, oid):
-        return self._keep(oid, b"".join(self._parts[oid, each["partNumber"]] for each in call.json["parts"]))
+        return self._keep(oid, b"".join(self._parts[oid, part["partNumber"]] for part in call.json["parts"]))
 
     def _keep(self, oid, data):
         if hashlib.sha256(data).hexdigest() != oid:
@@ -289,6 +303,12 @@ class Hub:
     def new_commit(self, call, name, revision):
         repo = self._repo(call, name, write=True)
         header, *lines = map(json.loads, call.body.splitlines())
+        if self.commits_taken[name] >= MAX_COMMITS:
+            raise Refusal(429, "You have exceeded the rate limit for repository commits (128 per hour)")
+        if len(call.body) > MAX_INLINE_BYTES:
+            raise Refusal(413, "Payload too large")
+        if len(lines) > self.files_in_time:
+            raise Refusal(504, "Gateway Time-out")
         changes = {}
         for kind, value in ((line["key"], line["value"]) for line in lines):
             if kind == "file":
@@ -299,11 +319,59 @@ class Hub:
                 changes[value["path"]] = None
             else:
                 raise Refusal(400, f"Cannot carry out {kind} for {value['path']}")
-        request = bool(call.query.get("create_pr"))
+        request = (header["value"]["summary"], USER) if call.query.get("create_pr") else None
         sha = repo.commit(changes, revision, header["value"].get("parentCommit"), request)
+        self.commits_taken[name] += 1
         url = f"{self.url}/datasets/{name}"
         discussion = f"{url}/discussions/{len(repo.requests)}" if request else None
         return {"commitOid": sha, "commitUrl": f"{url}/commit/{sha}", "pullRequestUrl": discussion}
+
+    def whoami(self, call):
+        if not call.signed_in:
+            raise Refusal(401, "Invalid credentials in Authorization header")
+        return {"type": "user", "name": USER}
+
+    def discussion(self, call, name, number):
+        if not (found := self._repo(call, name).discussions.get(int(number))):
+            raise Refusal(404, "No such discussion")
+        merged = {"mergeCommitId": found.merge_commit} if found.merge_commit else {}
+        return {
+            "num": int(number),
+            "title": found.title,
+            "status": found.status,
+            "author": {"name": found.author},
+            "createdAt": DATE,
+            "repo": {"name": name, "type": "dataset"},
+            "isPullRequest": True,
+            "changes": {"base": "refs/heads/main", **merged},
+            "filesWithConflicts": [],
+            "events": [],
+        }
+
+    def discussions(self, call, name):
+        found = [
+            self.discussion(call, name, number)
+            for number, discussion in self._repo(call, name).discussions.items()
+            if call.query.get("author") in (None, discussion.author)
+        ]
+        start = int(call.query.get("p", 0)) * self.page_size
+        return {"count": len(found), "start": start, "discussions": found[start : start + self.page_size]}
+
+    def new_discussion(self, call, name):
+        repo = self._repo(call, name, write=True)
+        return {"num": repo.open_request(call.json["title"], USER, repo.resolve("main"), "draft")}
+
+    def set_status(self, call, name, number):
+        found, status = self._repo(call, name, write=True).discussions[int(number)], call.json["status"]
+        if found.status in (status, "merged"):
+            raise Refusal(400, f"It is {found.status} already")
+        found.status = status
+        event = {"id": "1", "type": "status-change", "createdAt": DATE, "data": {"status": status}}
+        return {"newStatus": event}
+
+    def merge(self, call, name, number):
+        self._repo(call, name, write=True).merge(int(number))
+        return {}
 
     def new_tag(self, call, name, revision):
         repo = self._repo(call, name, write=True)
@@ -325,9 +393,8 @@ class Hub:
         return {}
 
     def large_files(self, call, name):
-        pushed = "2025-01-01T00:00:00.000Z"
         return [
-            {"fileOid": sha256, "filename": path, "oid": blob.oid, "size": blob.size, "pushedAt": pushed}
+            {"fileOid": sha256, "filename": path, "oid": blob.oid, "size": blob.size, "pushedAt": DATE}
             for sha256, (path, blob) in self._repo(call, name).large.items()
         ]
 
@@ -342,6 +409,12 @@ ROUTES = {
     "POST /api/repos/create": Hub.create,
     "POST /api/validate-yaml": Hub.validate,
     rf"GET {API}(?:/revision/(?P<revision>.+))?": Hub.info,
+    "GET /api/whoami-v2": Hub.whoami,
+    rf"GET {API}/discussions": Hub.discussions,
+    rf"POST {API}/discussions": Hub.new_discussion,
+    rf"GET {API}/discussions/(?P<number>\d+)": Hub.discussion,
+    rf"POST {API}/discussions/(?P<number>\d+)/status": Hub.set_status,
+    rf"POST {API}/discussions/(?P<number>\d+)/merge": Hub.merge,
     rf"GET {API}/refs": Hub.refs,
     rf"GET {API}/tree/(?P<revision>[^/]+)(?:/(?P<path>.*))?": Hub.tree,
     rf"POST {API}/paths-info/(?P<revision>.+)": Hub.paths_info,

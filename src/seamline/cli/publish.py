@@ -9,6 +9,8 @@ from rich.filesize import decimal
 
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
+from seamline.io.markup import plural
+from seamline.io.progress import log
 from seamline.versions.publish.run import Publication, publish
 
 app = App()
@@ -31,12 +33,15 @@ def main(
     ignore_license: Annotated[
         bool, typer.Option("--ignore-license", help="Publish despite an unknown or conflicting licence.")
     ] = False,
+    allow_moved_splits: Annotated[
+        bool, typer.Option("--allow-moved-splits", help="Publish although audio changes split.")
+    ] = False,
     no_download: Annotated[
         bool, typer.Option("--no-download", help="Read back only the hashes that the Hub lists.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Put a release on the Hugging Face Hub, in one commit. Running it again resumes."""
+    """Put a release on the Hugging Face Hub, in one step. Running it again resumes."""
     done = publish(
         release,
         repo,
@@ -45,7 +50,9 @@ def main(
         create_pr=create_pr,
         dry_run=dry_run,
         ignore_license=ignore_license,
+        allow_moved_splits=allow_moved_splits,
         download=not no_download,
+        announce=log.info if json else say,
     )
     if json:
         say_json({**asdict(done), "load_dataset": done.load_dataset})
@@ -55,12 +62,12 @@ def main(
 
 def _summary(done: Publication) -> list[str]:
     size = decimal(done.added_bytes)
-    changes = f"{len(done.added)} files added or replaced ({size}) and {len(done.removed)} removed"
+    changes = f"{plural(len(done.added), 'file')} added or replaced ({size}) and {len(done.removed)} removed"
     if not done.added and not done.removed:
         lines = [f"{done.repo} holds this release already."]
     elif done.dry_run:
         lines = [f"+ {name}" for name in done.added] + [f"- {name}" for name in done.removed]
-        lines.append(f"Dry run: nothing was sent. One commit to {done.repo} would have {changes}.")
+        lines.append(f"Dry run: nothing was sent. {done.repo} would have {changes}.")
     elif done.pull_request:
         lines = [f"Opened {done.pull_request}: {changes}."]
     else:

@@ -44,7 +44,7 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
         return []
     inherited = storage.read_previous(inventory.read)
     due = inherited and inherited_state(old, components, inherited.refit)
-    inventory.report(f"{names.INPUTS}/{storage.EXCLUDED}", *_lost_exclusions(old, new))
+    inventory.report(f"{names.INPUTS}/{storage.EXCLUDED}", *lost_exclusions(old, new))
     recipes = [each.inventory.read(names.RECIPE, yaml_document) for each in (old, new)]
     inventory.report(old.inventory.title, *old.inventory.problems)
     if not (due and inherited and all(isinstance(each, dict) for each in recipes)):
@@ -121,7 +121,7 @@ def _miscounted(new: Opened, counts: dict[str, int]) -> list[str]:
     return [f"in `changes`, {each}" for each in disagreements(found, counts, "between the two manifests")]
 
 
-def _lost_exclusions(old: Opened, new: Opened) -> Iterator[str]:
+def lost_exclusions(old: Opened, new: Opened) -> Iterator[str]:
     before, after = storage.exclusions_of(old), storage.exclusions_of(new)
     if lost := before.rules.keys() - after.rules.keys() - after.lifted:
         yield f"{len(lost)} exclusions {_WHERE} are neither kept nor lifted"

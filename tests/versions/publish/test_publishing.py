@@ -10,11 +10,12 @@ import pytest
 
 import seamline
 from fakes.hub_server import ROUTES, TOKEN
-from support import cli, small_release
+from support import build, cli, small_release, write_csv, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore:Use 'content=:DeprecationWarning")
 
 REPO = "me/set"
+MOVING = "--allow-moved-splits"
 WRITES = r"^PUT|/commit/|/tag/|/repos/create|/lfs/"
 
 
@@ -26,7 +27,7 @@ def first(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def second(tmp_path_factory):
-    """Four samples in one split, so it has fewer files."""
+    """Four samples in one split, so it has fewer files. It does not keep the splits of `first`."""
     return small_release(tmp_path_factory.mktemp("second"), 4)
 
 
@@ -52,7 +53,7 @@ def test_a_first_release_is_one_commit_with_a_tag_and_a_pinned_line(hub, first):
 
 def test_a_smaller_release_removes_the_stale_files_and_the_old_tag_still_verifies(hub, first, second):
     seamline.publish(first, REPO, tag="v1")
-    done = seamline.publish(second, f"hf://datasets/{REPO}", tag="v2")
+    done = seamline.publish(second, f"hf://datasets/{REPO}", tag="v2", allow_moved_splits=True)
     assert done.removed == sorted(content(first).keys() - content(second).keys())
     assert "data/transitions-test-0000.tar" in done.removed
     assert history(hub) == [{}, content(first), content(second)]
@@ -85,7 +86,7 @@ print(json.dumps({
 
 def test_the_real_load_dataset_loads_both_releases(hub, first, second, tmp_path):
     line = cli("publish", first, REPO, "--tag", "v1", "--json").json["load_dataset"]
-    seamline.publish(second, REPO)
+    seamline.publish(second, REPO, allow_moved_splits=True)
     environment = hub.environment(tmp_path / "reader") | {"USE_TORCH": "0"}
     run = subprocess.run([sys.executable, "-c", LOAD, line], env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
@@ -119,7 +120,7 @@ def test_a_dry_run_lists_the_changes_and_makes_none(hub, first, second):
     assert (planned["added"], planned["commit"], hub.repos) == (sorted(content(first)), None, {})
     assert planned["added_bytes"] == sum(map(len, content(first).values()))
     hub.put_folder(REPO, first)
-    run = cli("publish", second, REPO, "--dry-run", "--tag", "v2")
+    run = cli("publish", second, REPO, "--dry-run", "--tag", "v2", MOVING)
     assert "- parquet/test-0000.parquet" in run.out and "+ manifest.parquet" in run.out
     assert hub.count(WRITES) == 0
 
@@ -130,13 +131,14 @@ def test_a_lost_race_publishes_nothing_and_the_rerun_uploads_nothing_twice(hub, 
     assert run.code == 3 and "Someone else committed" in run.err
     assert (history(hub), hub.repos[REPO].tags) == ([{}, content(first)], {})
     hub.requests.clear()
-    assert cli("publish", second, REPO, "--tag", "v2").code == 0
+    assert cli("publish", second, REPO, "--tag", "v2").code == 1  # it is held to the new head
+    assert cli("publish", second, REPO, "--tag", "v2", MOVING).code == 0
     assert (hub.files(REPO), hub.count("^PUT")) == (content(second), 0)
 
 
 def test_an_upload_killed_halfway_leaves_the_old_release_and_resumes(hub, first, second, tmp_path):
     hub.put_folder(REPO, second)
-    command = [sys.executable, "-m", "seamline", "publish", first, REPO]
+    command = [sys.executable, "-m", "seamline", "publish", first, REPO, MOVING]
     pause = threading.Event()
 
     def kill():
@@ -151,7 +153,7 @@ def test_an_upload_killed_halfway_leaves_the_old_release_and_resumes(hub, first,
     assert (len(hub.uploaded), hub.files(REPO)) == (2, content(second))
 
     hub.mend()
-    seamline.publish(first, REPO)
+    seamline.publish(first, REPO, allow_moved_splits=True)
     large = {data for name, data in content(first).items() if name.endswith((".tar", ".parquet"))}
     assert len(hub.uploaded) == len(set(hub.uploaded)) >= len(large)
     assert history(hub) == [{}, content(second), content(first)]
@@ -193,9 +195,9 @@ def test_foreign_files_are_named_before_the_commit_and_stay(hub, first, second):
     hub.put_folder(REPO, first)
     theirs = {"NOTES.md": b"mine", "data/transitions-test-0000.parquet": b"edited since"}
     hub.commit(REPO, theirs | {"README.md": b"edited since"})
-    named = cli("publish", second, REPO, "--dry-run").err
+    named = cli("publish", second, REPO, "--dry-run", MOVING).err
     assert all(f"{name} is of no release" in named for name in (*theirs, "README.md"))
-    assert cli("publish", second, REPO, "--json").json["foreign"] == sorted(theirs)
+    assert cli("publish", second, REPO, "--json", MOVING).json["foreign"] == sorted(theirs)
     assert hub.files(REPO) == content(second) | theirs
 
 
@@ -227,7 +229,7 @@ def test_a_signature_stays_with_its_release_and_goes_with_it(hub, first, second,
     assert cli("sign", signed, "--key", tmp_path / "key").code == 0
     assert seamline.publish(signed, REPO).added == ["SHA256SUMS.sig"]
     assert seamline.publish(second, REPO).removed == []
-    assert "SHA256SUMS.sig" in seamline.publish(first, REPO).removed
+    assert "SHA256SUMS.sig" in seamline.publish(first, REPO, allow_moved_splits=True).removed
 
 
 def test_a_tag_is_never_moved(hub, first, second):
@@ -237,7 +239,7 @@ def test_a_tag_is_never_moved(hub, first, second):
     assert (run.code, hub.count(WRITES)) == (2, 0) and "never moved" in run.err
 
     hub.on("/tag/", lambda: hub.repos[REPO].tags.update(v2=tagged))
-    run = cli("publish", second, REPO, "--tag", "v2")
+    run = cli("publish", second, REPO, "--tag", "v2", MOVING)
     assert run.code == 2 and "v2 already names other content" in run.err
     assert hub.repos[REPO].tags == {"v1": tagged, "v2": tagged}
 
@@ -274,11 +276,11 @@ def test_private_makes_a_private_repository_and_refuses_a_public_one(hub, second
 
 def test_a_pull_request_leaves_main_alone_and_is_never_opened_twice(hub, first, second, waits):
     hub.put_folder(REPO, first)
-    done = cli("publish", second, REPO, "--create-pr", "--json").json
+    done = cli("publish", second, REPO, "--create-pr", "--json", MOVING).json
     assert done["pull_request"].endswith("/discussions/1") and done["commit"] == hub.head(REPO, "refs/pr/1")
     assert (hub.files(REPO), hub.files(REPO, "refs/pr/1")) == (content(first), content(second))
     hub.on("/commit/", "lose reply")
-    run = cli("publish", second, REPO, "--create-pr")
+    run = cli("publish", second, REPO, "--create-pr", MOVING)
     assert (run.code, len(hub.repos[REPO].requests)) == (3, 2) and "may have been opened" in run.err
 
 
@@ -316,11 +318,15 @@ def test_a_card_that_the_hub_refuses_stops_it_before_anything_is_sent(hub, secon
     assert hub.count(WRITES) == 0
 
 
-def test_a_change_of_split_is_named_before_the_upload(hub, first, second):
+def test_a_change_of_split_is_refused_or_else_named_before_the_upload(hub, first, second):
     head = hub.put_folder(REPO, first)
     held_out = {row["uid"]: row["task"] for row in seamline.open_release(first) if row["split"] == "test"}
     expected = [("task", *set(held_out.values())), *(("uid", uid) for uid in held_out if uid < "u004")]
-    run = cli("publish", second, REPO, "--dry-run", "--json")
+    for flags in ([], ["--dry-run"], ["--create-pr"]):
+        run = cli("publish", second, REPO, *flags)
+        assert (run.code, hub.count(WRITES)) == (1, 0)
+        assert MOVING in run.err and f"{expected[1][1]}: test -> train" in run.err
+    run = cli("publish", second, REPO, "--dry-run", "--json", MOVING)
     assert run.json["moved"] == [
         {"column": c, "value": v, "old": "test", "new": "train"} for c, v in expected
     ]
@@ -328,10 +334,35 @@ def test_a_change_of_split_is_named_before_the_upload(hub, first, second):
     assert hub.count(r"GET .*\.tar|GET .*/parquet/") == 0
 
     hub.on("/preupload/", 403)
-    run = cli("publish", second, REPO)
+    run = cli("publish", second, REPO, MOVING)
     assert run.code == 2 and "would change split" in run.err
 
 
-def test_a_head_that_cannot_be_compared_is_said_to_be(hub, first, second):
-    hub.commit(REPO, content(first) | {"manifest.parquet": b"cut"})
-    assert any("were not compared" in each for each in seamline.publish(second, REPO, dry_run=True).warnings)
+def test_it_says_who_can_read_the_release_and_which_names_go_out(hub, tmp_path):
+    rows = write_pairs(tmp_path, 3)
+    write_csv(tmp_path / "pairs.csv", [row | {"email": "someone@example.org"} for row in rows])
+    write_csv(
+        tmp_path / "people.csv", [{"uid": r["uid"], "rater": f"rater-{r['uid']}", "score": 3} for r in rows]
+    )
+    write_csv(tmp_path / "model.csv", [{"uid": "u000", "rater": "a-model", "score": 3}])
+    labels = [{"path": "people.csv", "by": "human"}, {"path": "model.csv", "by": "model"}]
+    build(tmp_path, labels=labels, select={"count": 2, "buckets": 1})
+
+    run = cli("publish", tmp_path / "out", REPO, "--dry-run")
+    assert "me/set is public" in run.out and "email" in run.out and "`source.drop`" in run.out
+    assert "rater-u000, rater-u001, rater-u002" in run.out and "a-model" not in run.out
+    hub.commit(REPO, {}, private=True)
+    hub.on("/preupload/", 403)
+    run = cli("publish", tmp_path / "out", REPO)  # it says so before the upload
+    assert "me/set is private" in run.out and "email" in run.out and "rater-u001" in run.out
+    done = cli("publish", tmp_path / "out", REPO, "--json", "--no-download").json
+    assert (done["public"], "email" in done["columns"], len(done["raters"])) == (False, True, 3)
+
+
+def test_a_samples_own_stricter_licence_is_refused(hub, tmp_path):
+    rows = write_pairs(tmp_path, 3)
+    own = ["CC BY-NC 4.0", "cc-by-4.0", ""]
+    write_csv(tmp_path / "pairs.csv", [row | {"license": cell} for row, cell in zip(rows, own, strict=True)])
+    build(tmp_path, license="cc-by-4.0", source={"license": "cc-by-4.0"})
+    run = cli("publish", tmp_path / "out", REPO)
+    assert (run.code, hub.requests) == (1, []) and "cc-by-nc-4.0 for 1 sample: it forbids" in run.err

@@ -26,6 +26,10 @@ class HeadMoved(ServiceError):
     """Someone else committed first."""
 
 
+class Overloaded(ServiceError):
+    """The request was too large, or failed without a clear reply. It may have been carried out."""
+
+
 def _redact_record(record: logging.LogRecord) -> bool:
     record.msg, record.args = redact(record.getMessage()), ()
     return True
@@ -73,9 +77,12 @@ def _explain(what: str, error: BaseException) -> SeamlineError:
         )
     if status == 412:
         return HeadMoved(f"Cannot {what}: someone else committed first.")
-    if status in (400, 413, 422):
+    if status in (400, 422):
         return InputError(f"Cannot {what}: the Hub refused it ({cause}).")
-    return ServiceError(f"Cannot {what} ({cause}). Run it again to resume.")
+    if status == 413:
+        return Overloaded(f"Cannot {what}: the request is too large for the Hub ({cause}).")
+    kind = Overloaded if status in (None, 408) or (status or 0) >= 500 else ServiceError
+    return kind(f"Cannot {what} ({cause}). Run it again to resume.")
 
 
 def hub_call(what: str, call: Callable[[], T], *, repeatable: bool = True) -> T:

@@ -11,6 +11,7 @@ from seamline.release.parsing.card import Card, matches
 from seamline.release.parsing.documents import json_object
 from seamline.release.sums import parse_sums
 from seamline.services.hub.remote import HubRepo, Listed
+from seamline.versions.publish.head import looks_like_release
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Changes:
     foreign: list[str] = field(default_factory=list)  # of neither release: they stay
     overwritten: list[str] = field(default_factory=list)  # of neither release, at a path of the new one
     intruders: list[str] = field(default_factory=list)  # foreign files that the card's configs would load
-    follows_release: bool = False  # whether the head is a release
+    follows_release: bool = False  # whether the head is a release, perhaps a damaged one
+    same_release: bool = False  # whether it is this one
 
 
 def find_changes(payload: Payload, repo: HubRepo, head: str) -> Changes:
@@ -68,13 +70,16 @@ def find_changes(payload: Payload, repo: HubRepo, head: str) -> Changes:
     replaced = [name for name in add if name in tree and not (previous and names.is_unhashed(name))]
     configs = Card.parse((payload.folder / names.CARD).read_bytes()).configs
     patterns = [pattern for config in configs.values() for _, pattern in config]
+    # Where the list of hashes is damaged or gone, the other files say which release the head is.
+    same = names.SUMS not in add or (not remove and all(map(names.is_unhashed, add)))
     return Changes(
         add,
         sorted(remove),
         foreign,
         [name for name in replaced if not belongs(name)],
         [name for name in foreign if any(matches(name, pattern) for pattern in patterns)],
-        bool(previous),
+        bool(previous) or looks_like_release(set(tree)),
+        same and not looks_like_release(set(foreign)),
     )
 
 

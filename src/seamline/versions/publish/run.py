@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from seamline.release.verify.opening import Opened, open_small
 from seamline.services.hub.calls import NotOnHub
 from seamline.services.hub.remote import HubRepo, parse_address
 from seamline.versions.moves import Move
-from seamline.versions.publish import earlier, transfer
+from seamline.versions.publish import refs, transfer
 from seamline.versions.publish.changes import Changes, Payload, find_changes
+from seamline.versions.publish.disclosure import Disclosure
+from seamline.versions.publish.head import Comparison, compare
 
 _TAG = re.compile(r"(?!main$|HEAD$|[0-9a-f]{40}$)(?!.*(\.\.|\.lock$))\w([\w.+-]*\w)?", re.ASCII)
 
@@ -35,6 +38,9 @@ class Publication:
     removed: list[str]
     foreign: list[str]
     dry_run: bool
+    public: bool
+    columns: list[str]  # the source's own, which go out with the samples
+    raters: list[str]
     moved: list[Move] = field(default_factory=list)  # between splits, against the head
     warnings: list[str] = field(default_factory=list)
     still_served: dict[str, int] = field(default_factory=dict)  # tag -> how many excluded samples it holds
@@ -54,11 +60,15 @@ def publish(
     create_pr: bool = False,
     dry_run: bool = False,
     ignore_license: bool = False,
+    allow_moved_splits: bool = False,
     download: bool = True,
+    announce: Callable[[str], None] = log.info,
 ) -> Publication:
     """Verify a release, commit it to the Hub dataset `owner/name` in one step, read it back and tag it.
 
-    With `download=False`, reading back compares only the hashes that the Hub lists.
+    It refuses a release that brings back audio which the repository has withdrawn, or changes its split.
+    With `download=False`, reading back compares only the hashes that the Hub lists. Before any upload,
+    `announce` gets each line on who can read the repository, and on the columns and names that go out.
     """
     hub = HubRepo(_target(repo, tag, create_pr))
     opened = Release(Path(release))
@@ -68,21 +78,26 @@ def publish(
     warnings = _check_license(ours, ignore_license)
     transfer.check_card(hub, payload)
 
-    head = _head(hub, private)
+    head, public = _head(hub, private)
     if head is None and not dry_run:
         transfer.create(hub, private)
-        head = _head(hub, private) or hub.commit()
+        head, public = _head(hub, private)
+        head = head or hub.commit()
     tagged = bool(head and tag and transfer.has_tag(hub, payload, tag))
     changes = find_changes(payload, hub, head) if head else Changes(sorted(payload.files))
     warnings += _name_foreign_files(changes, hub.name)
-    moved: list[Move] = []
-    served: dict[str, int] = {}
+    comparison, served = Comparison(), dict[str, int]()
     if head:
-        if changes.follows_release and names.MANIFEST in changes.add:
-            moved, said = earlier.against_head(ours, hub, head)
-            warnings += said
-        served, said = earlier.still_served(ours, hub, changes.follows_release)
-        warnings += said
+        others = refs.other_refs(hub)
+        # Deleting the files on main does not end what a tagged release has promised.
+        published = head if changes.follows_release else refs.latest_tagged(hub, others)
+        if published and not changes.same_release:
+            comparison = compare(ours, hub, published, allow_moved_splits)
+        served, said = refs.still_served(ours, hub, others, changes.follows_release)
+        warnings += [*comparison.warnings, *refs.withdrawn_elsewhere(ours, hub, others), *said]
+    disclosure = Disclosure.of(opened, public)
+    for line in disclosure.lines(hub.name):
+        announce(line)
     for warning in warnings:
         log.warning("warning: %s", warning)
 
@@ -108,7 +123,10 @@ def publish(
         changes.remove,
         changes.foreign,
         dry_run,
-        moved,
+        disclosure.public,
+        disclosure.columns,
+        disclosure.raters,
+        comparison.moved,
         warnings,
         served,
     )
@@ -143,17 +161,18 @@ def _check_license(release: Opened, ignore: bool) -> list[str]:
     return [f"{problem}." for problem in problems]
 
 
-def _head(hub: HubRepo, private: bool) -> str | None:
+def _head(hub: HubRepo, private: bool) -> tuple[str | None, bool]:
+    """The commit of main, and whether the repository is public or, if it is new, will be."""
     try:
         info = hub.info()
     except NotOnHub:
-        return None
+        return None, not private
     if private and not info.private:
         raise InputError(
             f"{hub.name} exists and is public, and --private applies only to a new repository. "
             "Make it private on the Hub first, or choose another name."
         )
-    return str(info.sha)
+    return str(info.sha), not info.private
 
 
 def _name_foreign_files(changes: Changes, repo: str) -> list[str]:

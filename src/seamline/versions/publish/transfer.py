@@ -6,8 +6,9 @@ from typing import Any
 from seamline.errors import CheckFailed, InputError, ServiceError
 from seamline.io import progress
 from seamline.release import names
-from seamline.services.hub.calls import HeadMoved, NotOnHub, client_bars, hub_call
+from seamline.services.hub.calls import HeadMoved, NotOnHub, Overloaded, client_bars, hub_call
 from seamline.services.hub.remote import HubRepo
+from seamline.versions.publish import pull_request
 from seamline.versions.publish.changes import Changes, Payload
 
 _READERS = 4
@@ -24,7 +25,7 @@ def check_card(repo: HubRepo, payload: Payload) -> None:
         url = f"{repo.endpoint}/api/validate-yaml"
         response = get_session().post(url, json=body, headers=build_hf_headers(), timeout=60)
         if response.status_code == 400 and (errors := response.json().get("errors")):
-            said = [str(each.get("message")) for each in errors]
+            said = [str(error.get("message")) for error in errors]
             raise InputError(f"The Hub refuses the header of {names.CARD}, so nothing was sent:", said)
         hf_raise_for_status(response)
 
@@ -48,12 +49,12 @@ def upload(repo: HubRepo, payload: Payload, changes: Changes, create_pr: bool) -
             f"upload to {repo.name}", lambda: repo.api.preupload_lfs_files(repo.name, additions, **options)
         )
     # The client would leave these out of the commit without a word.
-    if ignored := [each.path_in_repo for each in additions if getattr(each, "_should_ignore", False)]:
+    if ignored := [file.path_in_repo for file in additions if getattr(file, "_should_ignore", False)]:
         raise CheckFailed(
             f"The .gitignore of {repo.name} excludes files of the release. Change it, and publish again.",
             ignored,
         )
-    sent = {each.path_in_repo: each.upload_info.sha256.hex() for each in additions}
+    sent = {file.path_in_repo: file.upload_info.sha256.hex() for file in additions}
     if changed := [name for name in sent if sent[name] != payload.files[name]]:
         raise CheckFailed(f"{payload.folder} changed after it was verified. Nothing was committed.", changed)
     return additions
@@ -62,26 +63,11 @@ def upload(repo: HubRepo, payload: Payload, changes: Changes, create_pr: bool) -
 def commit(
     repo: HubRepo, payload: Payload, changes: Changes, parent: str, message: str, create_pr: bool
 ) -> tuple[str, str | None]:
-    """The new commit, and the address of its pull request."""
-    from huggingface_hub import CommitOperationDelete
-
-    operations = upload(repo, payload, changes, create_pr)
-    operations += [CommitOperationDelete(name, is_folder=False) for name in changes.remove]
-
-    def send() -> Any:
-        return repo.api.create_commit(
-            repo.name,
-            operations,
-            repo_type="dataset",
-            commit_message=message,
-            commit_description=f"Release digest (the SHA-256 of SHA256SUMS): {payload.digest}",
-            parent_commit=parent,
-            create_pr=create_pr,
-        )
-
+    """The new commit and, with `create_pr`, the address of its pull request."""
+    additions = upload(repo, payload, changes, create_pr)
+    send = _commit_at_once if fits_one_commit(changes) else _commit_in_batches
     try:
-        # The parent makes a repeated commit harmless, but a repeated pull request would be a second one.
-        made = hub_call(f"commit to {repo.name}", send, repeatable=not create_pr)
+        return send(repo, payload, additions, changes.remove, parent, message, create_pr)
     except HeadMoved:
         # The winner may be this very commit, of which only the reply was lost.
         head = repo.commit()
@@ -92,11 +78,74 @@ def commit(
             f"Someone else committed to {repo.name} meanwhile ({head[:12]}), so nothing was published. "
             "Look at their commit, then run it again: what was uploaded is not sent twice."
         ) from None
-    except ServiceError as error:
+
+
+def fits_one_commit(changes: Changes) -> bool:
+    return len(changes.add) + len(changes.remove) <= pull_request.FILES_PER_COMMIT
+
+
+def _description(payload: Payload) -> str:
+    return f"Release digest (the SHA-256 of SHA256SUMS): {payload.digest}"
+
+
+def _commit_at_once(
+    repo: HubRepo,
+    payload: Payload,
+    additions: list[Any],
+    removals: list[str],
+    parent: str,
+    message: str,
+    create_pr: bool,
+) -> tuple[str, str | None]:
+    from huggingface_hub import CommitOperationDelete
+
+    def send() -> Any:
+        return repo.api.create_commit(
+            repo.name,
+            [*additions, *(CommitOperationDelete(name, is_folder=False) for name in removals)],
+            repo_type="dataset",
+            commit_message=message,
+            commit_description=_description(payload),
+            parent_commit=parent,
+            create_pr=create_pr,
+        )
+
+    # The Hub takes a pull request on any parent, and it was only compared with this one.
+    if create_pr and repo.commit() != parent:
+        raise HeadMoved("main has moved.")
+    try:
+        # The parent makes a repeated commit harmless, but a repeated pull request would be a second one.
+        made = hub_call(f"commit to {repo.name}", send, repeatable=not create_pr)
+    except Overloaded as error:
         if create_pr:
             raise ServiceError(f"{error} Look first: the pull request may have been opened.") from None
         raise
     return made.oid, made.pr_url
+
+
+def _commit_in_batches(
+    repo: HubRepo,
+    payload: Payload,
+    additions: list[Any],
+    removals: list[str],
+    parent: str,
+    message: str,
+    create_pr: bool,
+) -> tuple[str, str | None]:
+    if repo.commit() != parent:
+        raise HeadMoved("main has moved.")
+    title = f"{message:.150} ({payload.digest[:12]} on {parent[:12]})"
+    request = pull_request.PullRequest.draft(repo, title, _description(payload))
+    try:
+        tip = request.fill(payload, additions, removals, message)
+        if repo.commit() != parent:
+            raise HeadMoved("main has moved.")
+        request.check(payload, tip, parent, removals)
+        request.set_status("open")
+        return (tip, request.url) if create_pr else (request.merge(parent), None)
+    except HeadMoved:
+        request.set_status("closed")  # nobody should merge what was not compared with the new head
+        raise
 
 
 def read_back(repo: HubRepo, payload: Payload, changes: Changes, commit: str, download: bool) -> None:
