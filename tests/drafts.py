@@ -24,7 +24,7 @@ class Sample:
 
 
 def _type(values):
-    kinds = {type(each) for each in values if each is not None}
+    kinds = {type(value) for value in values if value is not None}
     types = [({str}, "string"), ({bool}, "boolean"), ({int}, "integer")]
     return next((name for only, name in types if kinds == only), "number")
 
@@ -39,26 +39,26 @@ class Draft:
 
     @property
     def candidates(self):
-        return [each for each in self.found if each.rejection is None]
+        return [sample for sample in self.found if sample.rejection is None]
 
     def declare(self, columns):
-        self.fields |= {each.name: each for each in columns}
+        self.fields |= {column.name: column for column in columns}
 
     def samples(self):
         """The table. A column that was not declared takes its type from its values."""
         for name in dict.fromkeys(
-            name for each in self.found for name in each.row if name not in self.fields
+            name for sample in self.found for name in sample.row if name not in self.fields
         ):
-            self.declare([Field(name, _type(each.row.get(name) for each in self.found), "Made up.")])
+            self.declare([Field(name, _type(sample.row.get(name) for sample in self.found), "Made up.")])
         working = [
-            {Working(member): audio for member, audio in each.audio.items()}
-            | {EMBEDDINGS: each.embeddings, REJECTION: each.rejection, SELECTED: each.selected}
-            | each.working
-            for each in self.found
+            {Working(member): audio for member, audio in sample.audio.items()}
+            | {EMBEDDINGS: sample.embeddings, REJECTION: sample.rejection, SELECTED: sample.selected}
+            | sample.working
+            for sample in self.found
         ]
         rows = (
-            each.row | {column.name: value for column, value in hidden.items()}
-            for each, hidden in zip(self.found, working, strict=True)
+            sample.row | {column.name: value for column, value in hidden.items()}
+            for sample, hidden in zip(self.found, working, strict=True)
         )
         self.record.provenance.sample_rate = self.sample_rate
         samples = Samples(Context(self.sample_type), self.record)

@@ -59,6 +59,6 @@ def steady(text):
 
 
 if __name__ == "__main__":
-    for each in GUIDES:
+    for page in GUIDES:
         with tempfile.TemporaryDirectory() as scratch:
-            each.write_text(follow(each, Path(scratch)), "utf-8")
+            page.write_text(follow(page, Path(scratch)), "utf-8")

@@ -120,7 +120,7 @@ def cli(*arguments):
     out, err, code = io.StringIO(), io.StringIO(), 0
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
-            main([str(each) for each in arguments])
+            main([str(argument) for argument in arguments])
         except SystemExit as stop:
             code = stop.code or 0
     return Run(code, out.getvalue(), err.getvalue())

@@ -21,9 +21,11 @@ def clip(data, speaker, number=0, seconds=None):
 def joined(*sounds, pause=0.25):
     """The recording, and each sound's start and end in seconds."""
     gap = np.zeros(round(pause * RATE), np.float32)
-    starts = np.cumsum([0, *(len(each) + len(gap) for each in sounds)])
-    spans = [(start / RATE, (start + len(each)) / RATE) for start, each in zip(starts, sounds, strict=False)]
-    wave = np.concatenate([part for each in sounds for part in (each, gap)])
+    starts = np.cumsum([0, *(len(sound) + len(gap) for sound in sounds)])
+    spans = [
+        (start / RATE, (start + len(sound)) / RATE) for start, sound in zip(starts, sounds, strict=False)
+    ]
+    wave = np.concatenate([part for sound in sounds for part in (sound, gap)])
     return wave + 2e-4 * np.random.default_rng(0).standard_normal(len(wave), np.float32), spans
 
 
@@ -32,7 +34,7 @@ def chords(seconds):
     notes = [220 * 2 ** (step * 5 % 12 / 12) for step in range(2 * seconds)]
     partials = [ratio * harmonic for ratio in (1, 1.26, 1.5) for harmonic in (1, 2, 3, 4)]
     bars = [
-        np.exp(-2 * time) * sum(np.sin(2 * np.pi * hz * each * time) / each for each in partials)
+        np.exp(-2 * time) * sum(np.sin(2 * np.pi * hz * partial * time) / partial for partial in partials)
         for hz in notes
     ]
     return (0.03 * np.concatenate(bars)).astype(np.float32)
@@ -54,7 +56,7 @@ def run(folder, through, **keys):
 
     with Engine(folder / "cache", 1) as engine:
         samples = load_recipe(recipe(folder, **keys)).start().run(engine, through=through)
-    rows = [each.row | {"rejection": why} for each, why in zip(samples, samples[REJECTION], strict=True)]
+    rows = [sample.row | {"rejection": why} for sample, why in zip(samples, samples[REJECTION], strict=True)]
     return (
         sorted(rows, key=lambda row: (row.get("file", row["uid"]), row.get("start") or 0)),
         samples.record,

@@ -114,11 +114,11 @@ def npy(array):
 def set_entry(path, name, data):
     """Add or replace an entry of a zip archive, or with None remove it."""
     with zipfile.ZipFile(path) as archive:
-        entries = {each: archive.read(each) for each in archive.namelist()} | {name: data}
+        entries = {member: archive.read(member) for member in archive.namelist()} | {name: data}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for each, content in entries.items():
+        for member, content in entries.items():
             if content is not None:
-                archive.writestr(each, content)
+                archive.writestr(member, content)
 
 
 def flac(pcm, rate):
@@ -149,14 +149,16 @@ def forge(release, uid, values=(), *, audio=(), flacs=(), vectors=None):
         members[f"{uid}.json"] = json.dumps(json.loads(members[f"{uid}.json"]) | values).encode()
         cells["json_sha256"] = sha256(members[f"{uid}.json"])
         write_tar(release / row["shard"], (members | {files[c]: data for c, data in flacs.items()}).items())
-        offsets = {each.name.split(".")[0]: each.offset for each in tar_headers(release / row["shard"])[::-1]}
+        offsets = {
+            header.name.split(".")[0]: header.offset for header in tar_headers(release / row["shard"])[::-1]
+        }
 
     def change(rows):
-        for each in rows:
-            new = (cells if each["uid"] == uid else {}) | {
-                "offset": offsets.get(each["uid"], each.get("offset"))
+        for row in rows:
+            new = (cells if row["uid"] == uid else {}) | {
+                "offset": offsets.get(row["uid"], row.get("offset"))
             }
-            each.update({name: value for name, value in new.items() if name in each})
+            row.update({name: value for name, value in new.items() if name in row})
 
     for path in release.rglob("*.parquet"):
         if path.name != "labels.parquet" and path.parent.name != "inputs":

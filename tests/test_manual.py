@@ -19,7 +19,7 @@ def _prose(page):
 
 
 def _links(page):
-    return [each for each in re.findall(r"\]\(([^)\s]+)\)", _prose(page)) if "://" not in each]
+    return [link for link in re.findall(r"\]\(([^)\s]+)\)", _prose(page)) if "://" not in link]
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
@@ -37,7 +37,7 @@ def test_the_first_screen_leads_to_the_guides_and_the_glossary():
 
 
 def test_the_readme_lists_every_page():
-    listed = {ROOT / each.partition("#")[0] for each in _links(ROOT / "README.md")}
+    listed = {ROOT / link.partition("#")[0] for link in _links(ROOT / "README.md")}
     assert [page.name for page in PAGES[1:] if page not in listed] == []
 
 

@@ -22,13 +22,13 @@ def test_alpha_of_krippendorffs_own_example():
     """From "Computing Krippendorff's Alpha-Reliability" (2011): four observers and twelve units."""
     units = ["111", "2232", "3333", "3333", "2222", "1234", "4444", "1121", "2222", "555", "11", "3"]
     assert alpha(units, numeric=False) == pytest.approx(0.743, abs=5e-4)
-    assert alpha([list(map(int, each)) for each in units], numeric=True) == pytest.approx(0.849, abs=5e-4)
+    assert alpha([list(map(int, unit)) for unit in units], numeric=True) == pytest.approx(0.849, abs=5e-4)
     assert alpha([[1, 1], [2]], numeric=True) is None
 
 
 @pytest.mark.parametrize("count", [3, 5, 9, 40])
 def test_the_folds_are_group_k_folds(count):
-    groups = np.array([f"g{each % count}" for each in range(200)])
+    groups = np.array([f"g{index % count}" for index in range(200)])
     splits = GroupKFold(min(count, 5), shuffle=True, random_state=7).split(groups, groups=groups)
     for fold, (_, held_out) in enumerate(splits):
         assert np.flatnonzero(group_folds(groups, 5, 7) == fold).tolist() == held_out.tolist()
@@ -45,4 +45,4 @@ def test_equal_groups_get_the_t_interval_of_their_means():
 def test_one_large_group_among_small_ones_does_not_narrow_the_interval():
     random, groups = np.random.default_rng(0), np.repeat(range(8), [200, *[10] * 7])
     draws = [random.normal(size=8)[groups] + random.normal(size=len(groups)) for _ in range(400)]
-    assert np.mean([abs(each.mean()) <= mean_margin(each, groups, shares=False) for each in draws]) >= 0.93
+    assert np.mean([abs(draw.mean()) <= mean_margin(draw, groups, shares=False) for draw in draws]) >= 0.93

@@ -53,7 +53,7 @@ def main(speech: Path, folder: Path, pairs: int, rounds: int, rivals: list[str])
     write_corpus(speech, folder, pairs)
     settings = f"labels: [{{path: labels.csv}}]\nrelease: {{shard_mb: {pairs * MB_A_PAIR / SHARDS:g}}}\n"
     (folder / "recipe.yaml").write_text(RECIPE + settings)
-    for name in [each for each in rivals if find_spec(each) is None]:
+    for name in [name for name in rivals if find_spec(name) is None]:
         print(f"{name} is not installed, and is left out")
         rivals.remove(name)
     runs = defaultdict(list)
@@ -77,7 +77,7 @@ def main(speech: Path, folder: Path, pairs: int, rounds: int, rivals: list[str])
             spread([run.seconds for run in own], ".1f"),
             spread([run.cpu_seconds for run in own], ".1f"),
             *ratios,
-            spread([each["computed"] for each in steps], "g") if steps else "",
+            spread([step["computed"] for step in steps], "g") if steps else "",
         ]
         print(f"| {' | '.join(cells)} |")
 

@@ -54,11 +54,11 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     )
     print("| Work | CPU seconds | Times real time | Beside the floor |\n|---|---|---|---|")
     for what, own in times.items():
-        ratios = [each / base for each, base in zip(own, times["codec floor"], strict=True)]
+        ratios = [seconds / base for seconds, base in zip(own, times["codec floor"], strict=True)]
         cells = (
             what,
             spread(own, ".1f"),
-            spread([seconds / each for each in own], ".0f"),
+            spread([seconds / cost for cost in own], ".0f"),
             spread(ratios, ".1f"),
         )
         print(f"| {' | '.join(cells)} |")

@@ -114,7 +114,7 @@ def main() -> None:
             some = samples.plus({SELECTED: np.isin(np.arange(len(samples)), places)})
             start = clock()
             expected += [
-                derived_features(nine_passes(plain, each, engine)) for each in some.within("selected")
+                derived_features(nine_passes(plain, sample, engine)) for sample in some.within("selected")
             ]
             middle = clock()
             done = apply(Embed(ours, Context(samples.sample_type)), some, engine).within("selected")
@@ -125,7 +125,7 @@ def main() -> None:
         features = agreement(expected, rows)
         report = {
             "features": features,
-            "least_spearman": min(each["spearman"] for each in features.values()),
+            "least_spearman": min(feature["spearman"] for feature in features.values()),
             "samples": len(rows),
             "window_s": spread([row["window_samples"] / samples.sample_rate for row in rows], ".1f"),
             "cpu": cpu_name(),

@@ -19,8 +19,8 @@ def report(title: str, requirement: str) -> None:
         on_disk = sum(path.lstat().st_blocks * 512 for path in Path(scratch).rglob("*"))
         (packages,) = Path(scratch).glob("lib/*/site-packages")
         sizes = {
-            each.name: sum(file.locate().stat().st_size for file in each.files)
-            for each in distributions(path=[str(packages)])
+            package.name: sum(file.locate().stat().st_size for file in package.files)
+            for package in distributions(path=[str(packages)])
         }
     largest = sorted(sizes, key=sizes.get, reverse=True)[:6]
     listed = ", ".join(f"{name} {sizes[name] / 1e6:.0f}" for name in largest)
@@ -34,5 +34,5 @@ if __name__ == "__main__":
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}\n")
     print("| Install | MB on disk | Packages | The largest, in MB |\n|---|---|---|---|")
     report("seamline", str(Path(__file__).parents[2].absolute()))
-    for each in options.beside:
-        report(each, each)
+    for name in options.beside:
+        report(name, name)

@@ -65,7 +65,7 @@ def speed(clips: list[Clip], runs: int) -> None:
             taken[name] += repeat(lambda work=work: [work(*clip) for clip in clips], 1)
     for name, own in taken.items():
         ratios = np.divide(taken["Praat's pitch"], own).tolist()
-        speeds = [seconds / each for each in own]
+        speeds = [seconds / cost for cost in own]
         print(f"  {name}: {spread(speeds, '.0f')}; beside Praat {spread(ratios, '.1f')}")
 
 

@@ -43,7 +43,9 @@ def _pydub_sample(row: dict[str, str]) -> dict[str, Any]:
 
     a, b = (AudioSegment.from_file(row[part]) for part in ("partA", "partB"))
     segments = {"partA": a, "partB": b, "concat": a.append(b.apply_gain(a.dBFS - b.dBFS), crossfade=25)}
-    flacs = {f"{name}.flac": each.export(io.BytesIO(), "flac").read() for name, each in segments.items()}
+    flacs = {
+        f"{name}.flac": segment.export(io.BytesIO(), "flac").read() for name, segment in segments.items()
+    }
     return {"__key__": row["uid"], "json": row, **flacs}
 
 
@@ -79,7 +81,9 @@ def _joined(row: dict[str, str]) -> dict[str, Any]:
     matched, theta = b * (a.std() / b.std()), np.linspace(0, np.pi / 2, 400)
     take = np.concatenate([a[:-400], a[-400:] * np.cos(theta) + matched[:400] * np.sin(theta), matched[400:]])
     take *= min(1, 0.95 / np.abs(take).max())
-    return {name: {"bytes": _flac(each, rate)} for name, each in {"a": a, "b": b, "concat": take}.items()}
+    return {
+        name: {"bytes": _flac(samples, rate)} for name, samples in {"a": a, "b": b, "concat": take}.items()
+    }
 
 
 def datasets(folder: Path, rows: Rows) -> None:
@@ -94,5 +98,5 @@ if __name__ == "__main__":
     with (corpus / "pairs.csv").open() as file:
         table = [r | {p: str(corpus / r[p]) for p in ("partA", "partB")} for r in csv.DictReader(file)]
     (corpus / name).mkdir()
-    works = {each.__name__: each for each in (floor, shared_floor, pydub, lhotse, datasets)}
+    works = {function.__name__: function for function in (floor, shared_floor, pydub, lhotse, datasets)}
     works[name](corpus / name, table[:pairs])

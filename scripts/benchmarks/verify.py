@@ -65,15 +65,15 @@ def compare(release: Path, repeats: int) -> bool:
         "verify --deep": [*SEAMLINE, "verify", ".", "--deep"],
     }
     measure(commands["sha256sum -c"], release)  # so that all read from the page cache
-    rounds = [{name: measure(each, release) for name, each in commands.items()} for _ in range(repeats)]
+    rounds = [{name: measure(command, release) for name, command in commands.items()} for _ in range(repeats)]
     size = sum(path.stat().st_size for path in release.rglob("*") if path.is_file())
     print(f"{size / 1e9:.2f} GB, {os.cpu_count()} cores of {cpu_name()}, median and range of {repeats}\n")
     print("| Command | Seconds | CPU seconds | Times sha256sum | Peak MB |\n|---|---|---|---|---|")
     ratios, peaks = {}, {}
     for name in commands:
-        seconds, cpu = ([each[name][index] for each in rounds] for index in (0, 1))
-        ratios[name] = [each[name][0] / each["sha256sum -c"][0] for each in rounds]
-        peaks[name] = max(each[name][2] for each in rounds)
+        seconds, cpu = ([timings[name][index] for timings in rounds] for index in (0, 1))
+        ratios[name] = [timings[name][0] / timings["sha256sum -c"][0] for timings in rounds]
+        peaks[name] = max(timings[name][2] for timings in rounds)
         # A child's peak starts from this process's size, which would swamp that of sha256sum.
         peak = "" if name == "sha256sum -c" else f"{peaks[name]:.0f}"
         times = f"{spread(seconds, '.1f')} | {spread(cpu, '.1f')} | {spread(ratios[name])}"

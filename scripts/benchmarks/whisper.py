@@ -44,7 +44,7 @@ def peer(located: Located, language: str, folder: Path) -> Listener:
     def transcribe(path: Path) -> dict:
         options = {"language": language, "beam_size": 1, "temperature": 0, "without_timestamps": True}
         segments, _ = model.transcribe(soundfile.read(path, dtype="float32")[0], **options)
-        return {"text": "".join(each.text for each in segments)}
+        return {"text": "".join(segment.text for segment in segments)}
 
     return lambda paths: list(map(transcribe, paths))
 
@@ -58,7 +58,7 @@ def ours(name: str, located: Located, language: str, engine: Engine) -> Listener
     def transcribe(paths: list[Path]) -> list[dict]:
         refs = [engine.store.put(path.read_bytes()) for path in paths]
         batches = (refs[start : start + step.batch] for start in range(0, len(refs), step.batch))
-        return [each for batch in batches for each in step.run_batch(engine.store, batch)]
+        return [result for batch in batches for result in step.run_batch(engine.store, batch)]
 
     return transcribe
 
@@ -117,11 +117,11 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
     print("| Engine | Times real time | Beside the first | Word errors | Refused as made up | Contexts |")
     print("|---|---|---|---|---|---|")
     for name, own in heard.items():
-        errors = [word_errors(spoken(found[at][1]), spoken(each["text"])) for at, each in own.items()]
-        wrong = sum(each.substitutions + each.deletions + each.insertions for each in errors)
-        total = sum(each.words for each in errors)
-        refused = (rejection_reason(each, seconds[at]) for at, each in own.items())
-        contexts = Counter(each["context"] for each in own.values() if "context" in each)
+        errors = [word_errors(spoken(found[at][1]), spoken(result["text"])) for at, result in own.items()]
+        wrong = sum(error.substitutions + error.deletions + error.insertions for error in errors)
+        total = sum(error.words for error in errors)
+        refused = (rejection_reason(result, seconds[at]) for at, result in own.items())
+        contexts = Counter(result["context"] for result in own.values() if "context" in result)
         cells = [
             name,
             spread(speeds[name], ".1f"),

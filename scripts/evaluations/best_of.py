@@ -48,7 +48,10 @@ def measure(folder: Path, source: dict, cache: Path | None, workers: int | None)
         refs = [engine.store.put(release.flac(row["uid"], "partB")) for row in rows]
         texts = [row["textB"] for row in rows]
         wer = np.array(
-            [each.errors.wer for each in compare_with_text(engine, AsrSettings(**TINY), refs, texts)]
+            [
+                transcript.errors.wer
+                for transcript in compare_with_text(engine, AsrSettings(**TINY), refs, texts)
+            ]
         )
     parts = [[release.audio(row["uid"], column) for column in ("partA", "partB")] for row in rows]
     seam = np.array([1 - seamline.score(a, b)["p_edit"] for a, b in parts])

@@ -33,7 +33,7 @@ def stored(samples: np.ndarray) -> np.ndarray:
 def noise(kind: str, length: int, voices: list[np.ndarray]) -> np.ndarray:
     if kind == "babble":
         six = (voices[index] for index in rng.choice(len(voices), 6, replace=False))
-        return sum(np.resize(np.roll(each, rng.integers(len(each))), length) / each.std() for each in six)
+        return sum(np.resize(np.roll(clip, rng.integers(len(clip))), length) / clip.std() for clip in six)
     if kind == "hum":
         return sum(np.sin(2 * np.pi * 50 * n * np.arange(length) / RATE + n) / n for n in range(1, 8))
     size = 1 << length.bit_length()
@@ -101,15 +101,14 @@ def measure_noise(clips: list[np.ndarray], speakers: list[str]) -> None:
     for kind in (*STEADY, "babble"):
         errors, removed = [], []
         for clip, speaker in zip(clips, speakers, strict=True):
-            others = [each for each, theirs in zip(clips, speakers, strict=True) if theirs != speaker]
+            others = [clip for clip, theirs in zip(clips, speakers, strict=True) if theirs != speaker]
             added = noise(kind, len(clip), others)
             errors.append([quality.snr_db(with_noise(clip, added, db), RATE) - db for db in (0, 10, 20, 30)])
             removed.append(filtered_out(with_noise(clip, added, rng.uniform(0, 10))))
-        for planted, each in zip((0, 10, 20, 30), np.transpose(errors), strict=True):
-            near = np.abs(each) <= 3
-            print(
-                f"  {kind}, {planted} dB: {np.median(each):+.1f}, {near.mean():.0%}, {near[quiet].mean():.0%}"
-            )
+        for planted, error in zip((0, 10, 20, 30), np.transpose(errors), strict=True):
+            near = np.abs(error) <= 3
+            print(f"  {kind}, {planted} dB: {np.median(error):+.1f},", end=" ")
+            print(f"{near.mean():.0%}, {near[quiet].mean():.0%}")
         tally(f"removed, {kind} at 0 to 10 dB", removed)
 
 
@@ -155,7 +154,7 @@ def main() -> None:
     tally("removed, clipped and resampled", [filtered_out(through(12_000, clipped(clip))) for clip in clips])
     for name, change in COPIES.items():
         marks = [fingerprint(stored(change(clip)), RATE) for clip in clips]
-        found = {at - len(clips): each.of for at, each in find_copies(originals + marks, lambda m: m).items()}
+        found = {at - len(clips): copy.of for at, copy in find_copies(originals + marks, lambda m: m).items()}
         tally(f"removed, copy: {name}", [found.get(index) == index for index in range(len(clips))])
     measure_noise(clips, [row["speaker"] for row in rows])
     measure_growth(originals)

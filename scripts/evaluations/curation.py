@@ -105,7 +105,7 @@ def voices_in(row: Row, turns: list[Turn]) -> Counter[str]:
 def rightly_named(rows: list[Row], truth: list[str]) -> int:
     """Under the best one-to-one match of ids with speakers, so that a second id for a voice is wrong."""
     ids, speakers = (
-        np.unique(each, return_inverse=True)[1] for each in ([r["speaker"] for r in rows], truth)
+        np.unique(labels, return_inverse=True)[1] for labels in ([r["speaker"] for r in rows], truth)
     )
     table = np.zeros((ids.max() + 1, speakers.max() + 1), int)
     np.add.at(table, (ids, speakers), 1)
@@ -138,12 +138,12 @@ def voices(engine: Engine, source: Path, work: Path, options: argparse.Namespace
                     engine, write_recipe(work, folder, segment={"kind": options.segmenter}, **keys)
                 )
                 heard = [voices_in(row, turns[row["file"]]) for row in rows]
-                mixed = sum(each.total() - max(each.values()) > SECOND_VOICE_S for each in heard)
+                mixed = sum(voices.total() - max(voices.values()) > SECOND_VOICE_S for voices in heard)
                 totals[name].update(
                     clips=len(rows), mixed=mixed, frames=sum(r["end"] - r["start"] for r in rows)
                 )
                 if keys:
-                    right = rightly_named(rows, [each.most_common(1)[0][0] for each in heard])
+                    right = rightly_named(rows, [voices.most_common(1)[0][0] for voices in heard])
                     totals[name].update(right=right)
                     draws.append(f"{right / len(rows):.0%} with {len({row['speaker'] for row in rows})} ids")
         print("Trimmed and levelled clips:" if tight else "Clips as they are:")
@@ -169,11 +169,11 @@ def words(engine: Engine, source: Path, work: Path, options: argparse.Namespace)
 
     def normal(texts: list[str]) -> list[str]:
         results = engine.map(asr.NormaliseEnglish(settings.locate()), list(map(tidy, texts)))
-        return " ".join(each["text"] for each in results).split()
+        return " ".join(result["text"] for result in results).split()
 
     truth = normal([turn.text for turn in turns])
     for name, results in (("the original clips", originals), ("the build's clips", rows)):
-        errors = word_errors(truth, normal([each["text"] for each in results]))
+        errors = word_errors(truth, normal([result["text"] for result in results]))
         print(
             f"Word errors in {name} ({len(results)}): {share(round(errors.wer * errors.words), errors.words)}"
         )
@@ -182,8 +182,8 @@ def words(engine: Engine, source: Path, work: Path, options: argparse.Namespace)
     )
     spans = [
         (turn.origin + word["start_s"] * RATE, turn.origin + word["end_s"] * RATE)
-        for turn, each in zip(turns, timed, strict=True)
-        for word in each["words"]
+        for turn, result in zip(turns, timed, strict=True)
+        for word in result["words"]
     ]
     whole = sum(any(row["start"] <= start and end <= row["end"] for row in rows) for start, end in spans)
     print(f"Words that no clip holds whole, by forced alignment: {share(len(spans) - whole, len(spans))}")
@@ -200,13 +200,15 @@ def conversation(engine: Engine, source: Path, work: Path, options: argparse.Nam
         rows = clips_of(engine, write_recipe(work, source, segment={"kind": options.segmenter}, **keys))
         rows = [row for row in rows if row["file"] in turns]
         heard = [voices_in(row, turns[row["file"]]) for row in rows]
-        spoken_in = [(row, each) for row, each in zip(rows, heard, strict=True) if each.total()]
-        mixed = sum(each.total() - max(each.values()) > SECOND_VOICE_S for _, each in spoken_in)
+        spoken_in = [(row, voices) for row, voices in zip(rows, heard, strict=True) if voices.total()]
+        mixed = sum(voices.total() - max(voices.values()) > SECOND_VOICE_S for _, voices in spoken_in)
         print(
             f"{keys or 'segment'}: a second voice in {share(mixed, len(rows))}; "
             f"no labelled speech in {len(rows) - len(spoken_in)}"
         )
-    right = rightly_named([row for row, _ in spoken_in], [each.most_common(1)[0][0] for _, each in spoken_in])
+    right = rightly_named(
+        [row for row, _ in spoken_in], [voices.most_common(1)[0][0] for _, voices in spoken_in]
+    )
     print(f"Right speaker: {share(right, len(spoken_in))}")
 
 
@@ -245,7 +247,7 @@ def speed(engine: Engine, source: Path, work: Path, options: argparse.Namespace)
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (voices, words, conversation, speed)}
+    measures = {function.__name__: function for function in (voices, words, conversation, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("folder", type=Path)

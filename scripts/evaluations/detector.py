@@ -39,7 +39,7 @@ def score(held: Corpora) -> Iterator[str]:
         "… a simulated channel for each reader": trials.halved(noisy),
         **{name: trials.halved(held[name]) for name in ("nl", "asterisk", "piper")},
     }
-    results = {name: evaluation.scored(detector.networks, each.joins()) for name, each in tests.items()}
+    results = {name: evaluation.scored(detector.networks, trial.joins()) for name, trial in tests.items()}
     yield evaluation.table(results, detector.calibration)
 
 
@@ -52,11 +52,14 @@ def scan(held: Corpora) -> Iterator[str]:
     shipped, read, default = scanner.shipped(), held["librispeech"], scanner.THRESHOLD
 
     def scanned(*takes: Iterator[trials.Finished]) -> scans.Scanned:
-        return scans.scan(shipped, (each for some in takes for each in some))
+        return scans.scan(shipped, (take for some in takes for take in some))
 
     main = scanned(trials.edited(read), trials.untouched(read))
     yield f"LibriSpeech: {np.bincount(main.arms)[1:]} edits of each kind in {main.minutes:.0f} minutes"
-    curve = [[f"{each:g}", *main.row(each)] for each in sorted({0.05, 0.1, 0.2, default, 0.35, 0.5, 0.8})]
+    curve = [
+        [f"{threshold:g}", *main.row(threshold)]
+        for threshold in sorted({0.05, 0.1, 0.2, default, 0.35, 0.5, 0.8})
+    ]
     yield markup.table(["Threshold", *COLUMNS], curve)
     yield markup.table(["p_edit", "Finds", "Their mean", "Share that are edits"], main.reliability())
     others = {name: scanned(trials.edited(read[::2], name)) for name in ASSEMBLERS}
@@ -64,7 +67,9 @@ def scan(held: Corpora) -> Iterator[str]:
     others |= {
         name: scanned(trials.edited(held[name]), trials.untouched(held[name])) for name in ("nl", "asterisk")
     }
-    yield markup.table(["Audio", *COLUMNS], [[name, *each.row(default)] for name, each in others.items()])
+    yield markup.table(
+        ["Audio", *COLUMNS], [[name, *outcome.row(default)] for name, outcome in others.items()]
+    )
     plain = scanned(trials.untouched(read))
     yield f"Untouched: {(plain.elsewhere >= default).sum() / plain.minutes:.2f} false alarms a minute"
     again = scanned(trials.rejoined(read[::2]))
@@ -84,7 +89,7 @@ def piper(held: Corpora) -> Iterator[str]:
 
 
 def main() -> None:
-    measures = {each.__name__: each for each in (score, stitch, scan, piper)}
+    measures = {function.__name__: function for function in (score, stitch, scan, piper)}
     parser = argparse.ArgumentParser(description="Measure the shipped detector on the held-out speakers.")
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[3] / "shared/data")

@@ -50,7 +50,7 @@ def cases(speech: Path, folder: Path, files: int) -> Iterator[Case]:
         yield title, {"source": {"kind": "pairs", "path": f"{title}/pairs.csv"} | LICENSE}, folder / title
     texts = [" ".join(row["text"].lower().split()[:12]) for row in rows[: files // 10 * 2]]
     plans = [
-        {"id": f"p{n}", "parts": [{"text": each} for each in texts[n : n + 2]]}
+        {"id": f"p{n}", "parts": [{"text": text} for text in texts[n : n + 2]]}
         for n in range(0, len(texts), 2)
     ]
     (folder / "plans.yaml").write_text(json.dumps(plans))

@@ -39,20 +39,20 @@ Corpora = dict[str, list[Recording]]
 
 def between_parts(fitting: Sequence[Recording]) -> list[Joins]:
     """Trimmed, and untrimmed."""
-    scenes = [[Joins.together([each]) for each in joins.scene(fitting, seed)] for seed in range(400)]
-    return [Joins.together(each) for each in zip(*scenes, strict=True)]
+    scenes = [[Joins.together([scene]) for scene in joins.scene(fitting, seed)] for seed in range(400)]
+    return [Joins.together(group) for group in zip(*scenes, strict=True)]
 
 
 def fit_networks(trimmed: Joins, untrimmed: Joins) -> tuple[Networks, Networks]:
     """One set for each reading. Both learn from all joins first."""
     shared = train(Joins.together([trimmed, untrimmed]), epochs=5)
-    one, other = (train(each, epochs=2, start=shared, step=0.004) for each in (trimmed, untrimmed))
+    one, other = (train(examples, epochs=2, start=shared, step=0.004) for examples in (trimmed, untrimmed))
     return one, other
 
 
 def detector(networks: Networks, tuning: Corpora, trim_db: float, about: dict[str, Any]) -> model.Detector:
     sets = (tuning["librispeech"], tuning["piper"], tuning["cs"][::2])
-    results = [evaluation.scored(networks, trials.halved(each).joins(trim_db)) for each in sets]
+    results = [evaluation.scored(networks, trials.halved(trial).joins(trim_db)) for trial in sets]
     return model.Detector(networks, evaluation.calibrate(results, (4, 1, 1)), about)
 
 
@@ -84,7 +84,10 @@ def fit_placing(takes: Sequence[scans.Examined], networks: Networks) -> Network:
 def tuning_takes(tuning: Corpora) -> Iterator[finished.Finished]:
     """Mostly audiobooks, and some audio that is less clean or less even, or behind a noise gate."""
     read, chance = tuning["librispeech"], np.random.default_rng(0)
-    noisy = [replace(each, samples=transmit(each.samples, n, chance)) for n, each in enumerate(read[::4])]
+    noisy = [
+        replace(recording, samples=transmit(recording.samples, n, chance))
+        for n, recording in enumerate(read[::4])
+    ]
     yield from trials.edited(read)
     yield from trials.edited(read[::2], "hard cut", seed=1)
     yield from trials.edited(tuning["cs"][::6])
@@ -92,11 +95,13 @@ def tuning_takes(tuning: Corpora) -> Iterator[finished.Finished]:
 
 
 def fit(recordings: Sequence[Recording], output: Path) -> None:
-    fitting = [each for each in recordings if not each.among(corpora.HELD_OUT | corpora.TUNING)]
+    fitting = [
+        recording for recording in recordings if not recording.among(corpora.HELD_OUT | corpora.TUNING)
+    ]
     tuning: Corpora = {}
-    for each in recordings:
-        if each.among(corpora.TUNING):
-            tuning.setdefault(each.corpus, []).append(each)
+    for recording in recordings:
+        if recording.among(corpora.TUNING):
+            tuning.setdefault(recording.corpus, []).append(recording)
 
     log(f"Fitting the detector to joins of {len(fitting)} recordings")
     readings = between_parts(fitting)
@@ -110,9 +115,11 @@ def fit(recordings: Sequence[Recording], output: Path) -> None:
     screen = fit_screen(fitting)
     takes = in_takes(fitting, screen, range(1500))
     # Only synthetic speech has a plain frame clock.
-    takes += in_takes([each for each in fitting if each.corpus == "piper"], screen, range(1500, 1800))
+    takes += in_takes(
+        [recording for recording in fitting if recording.corpus == "piper"], screen, range(1500, 1800)
+    )
     # The placing is fitted to takes that the cues were not, or it would trust them too much.
-    networks = fit_cues([each for number, each in enumerate(takes) if number % 3], screen, both[1])
+    networks = fit_cues([take for number, take in enumerate(takes) if number % 3], screen, both[1])
     placing = fit_placing(takes[::3], networks)
     fitted = scanner.Scanner(screen, networks, placing, model.Line(np.ones(1), 0))
     result = scans.scan(fitted, tuning_takes(tuning))

@@ -62,7 +62,7 @@ CHAPTER = [
     "The geese were already running down the narrow lane.",
 ]
 random = np.random.default_rng(0)
-piper = Piper(revision=REVISION, voices=tuple(f"en_US-{v}-medium" for each in LINES.values() for v in each))
+piper = Piper(revision=REVISION, voices=tuple(f"en_US-{v}-medium" for line in LINES.values() for v in line))
 voices = piper.open(())
 
 
@@ -117,7 +117,7 @@ def audiobook() -> None:
 
 
 if __name__ == "__main__":
-    for each in LINES:
-        corpus(each)
+    for line in LINES:
+        corpus(line)
     takes()
     audiobook()

@@ -81,12 +81,12 @@ class Field:
 
 
 def in_role(role: Role, *fields: Field) -> list[Field]:
-    return [replace(each, role=role) for each in fields]
+    return [replace(field, role=role) for field in fields]
 
 
 def paired(*fields: Field) -> list[Field]:
     """`<name>A`, `<name>B` and `d_<name>` for each sensor."""
-    return [each for field in fields for each in (field.of("A"), field.of("B"), field.delta())]
+    return [variant for field in fields for variant in (field.of("A"), field.of("B"), field.delta())]
 
 
 def json_schema(title: str, fields: Iterable[Field]) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class Kinds(Generic[Base]):
         return add
 
     def _modules(self) -> list[str]:
-        return [each.name for each in pkgutil.iter_modules(import_module(self.package).__path__)]
+        return [module.name for module in pkgutil.iter_modules(import_module(self.package).__path__)]
 
     def all(self) -> dict[str, type[Base]]:
         for module in self._modules():
@@ -62,7 +62,7 @@ class Kinds(Generic[Base]):
                 return value
             if not isinstance(value, dict):
                 raise ValueError(f"should be keys and values, such as {{{key}: {next(iter(self.all()))}}}")
-            typed = next((str(each) for name, each in value.items() if str(name).lower() == key), default)
+            typed = next((str(given) for name, given in value.items() if str(name).lower() == key), default)
             found: Any = self[typed]
             return found.model_validate(value, context=info.context)
 

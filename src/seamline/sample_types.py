@@ -21,7 +21,7 @@ class SampleType:
 
     def sided(self, *fields: Field) -> list[Field]:
         """Each field, for each part."""
-        return [each.of(side) for each in fields for side in self.parts]
+        return [field.of(side) for field in fields for side in self.parts]
 
     def viewer_order(self, columns: Iterable[str]) -> list[str]:
         """Audio and text first, since the Hub's viewer shows only the first few columns without scrolling.

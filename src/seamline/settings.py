@@ -34,7 +34,9 @@ def _spelled(typed: Any, choices: Any) -> Any:
     """The choice that differs from what was typed in letter case alone, if there is one."""
     if not isinstance(typed, str) or typed in choices:
         return typed
-    return next((each for each in choices if str(each).lower() == typed.lower().replace("-", "_")), typed)
+    return next(
+        (choice for choice in choices if str(choice).lower() == typed.lower().replace("-", "_")), typed
+    )
 
 
 class Settings(BaseModel):
@@ -79,8 +81,8 @@ def sections_of(value: Any) -> Iterator[Settings]:
         yield value
         value = dict(value)
     if isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from sections_of(each)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from sections_of(item)
 
 
 # For a list, of which one entry may stand alone.

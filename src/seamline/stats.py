@@ -32,10 +32,10 @@ def alpha(units: Iterable[Sequence[Any]], *, numeric: bool) -> float | None:
         count = len(values)
         if numeric:
             return 2 * count**2 * float(np.var(values)) / (count - 1)
-        return (count**2 - sum(each**2 for each in Counter(values).values())) / (count - 1)
+        return (count**2 - sum(count**2 for count in Counter(values).values())) / (count - 1)
 
-    paired = [each for each in units if len(each) > 1]
-    pooled = [value for each in paired for value in each]
+    paired = [unit for unit in units if len(unit) > 1]
+    pooled = [value for unit in paired for value in unit]
     if len(set(pooled)) < 2:
         return None
     return round(1 - sum(map(disagreement, paired)) / disagreement(pooled), 9)
@@ -45,7 +45,7 @@ def group_folds(groups: np.ndarray, most: int, seed: int) -> np.ndarray:
     """Each example's fold, as scikit-learn's shuffled GroupKFold deals them, without its slow import."""
     distinct, members = np.unique(groups, return_inverse=True)
     shuffled = np.random.RandomState(seed % 2**32).permutation(len(distinct))
-    sizes = [len(each) for each in np.array_split(shuffled, min(most, len(distinct)))]
+    sizes = [len(fold) for fold in np.array_split(shuffled, min(most, len(distinct)))]
     return np.asarray(np.repeat(range(len(sizes)), sizes)[np.argsort(shuffled)][members])
 
 

@@ -151,7 +151,9 @@ def test_channels_that_cancel_are_named_and_one_can_be_picked(kind):
     with pytest.raises(BadAudio, match="channels cancel"):
         decode(data)
     for channel, expected in enumerate([PCM, noise - PCM]):
-        assert np.array_equal(np.concatenate([each for each, _ in blocks(data, channel)]), to_float(expected))
+        assert np.array_equal(
+            np.concatenate([block for block, _ in blocks(data, channel)]), to_float(expected)
+        )
     with pytest.raises(BadAudio, match="no channel 2"):
         list(blocks(data, 2))
     one_sided = by_soundfile(kind, np.stack([PCM, 0 * PCM], axis=1))

@@ -10,7 +10,7 @@ from support import RATE
 
 
 def copies(*recordings):
-    found = find_copies([fingerprint(*each) for each in recordings], lambda marks: marks)
+    found = find_copies([fingerprint(*recording) for recording in recordings], lambda marks: marks)
     return {position: copy.of for position, copy in found.items()}
 
 

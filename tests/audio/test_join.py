@@ -44,7 +44,7 @@ def test_length_peak_and_gain_hold_for_any_parts(rate, shapes):
     assert len(take.samples) == sum(map(len, parts)) - overlap * (len(parts) - 1)
     peak = np.abs(take.samples).max()
     assert peak == pytest.approx(0.95) if take.peak_gain < 1 else peak <= 0.95
-    assert take.gains_db == tuple(min(12, max(-12, -each)) for each in take.levels_db)
+    assert take.gains_db == tuple(min(12, max(-12, -level)) for level in take.levels_db)
 
 
 @given(st.integers(0, 1000))

@@ -49,9 +49,9 @@ def test_a_build_refuses_them_as_silent(mixed, source, tmp_path):
 
 def test_the_audit_names_them(mixed):
     findings = cli("audit", mixed / "raw", "--workers", 1, "--json").json["findings"]
-    (audio,) = [each for each in findings if each["check"] == "audio"]
+    (audio,) = [finding for finding in findings if finding["check"] == "audio"]
     assert len(audio["evidence"]) == len(SILENT)
-    assert all("silent" in each and "speech" not in each for each in audio["evidence"])
+    assert all("silent" in line and "speech" not in line for line in audio["evidence"])
 
 
 def test_a_silent_stretch_of_a_long_call_is_left_out_and_an_offset_is_noted(tmp_path):

@@ -17,7 +17,9 @@ TRAIN, TEST = "data/train-00000-of-00001.parquet", "data/test-00000-of-00001.par
 
 
 def findings(dataset, **options):
-    return {each.check: each for each in seamline.audit_dataset(dataset, workers=1, **options).findings}
+    return {
+        finding.check: finding for finding in seamline.audit_dataset(dataset, workers=1, **options).findings
+    }
 
 
 def write_sums(folder):
@@ -33,7 +35,7 @@ def test_a_sound_dataset_on_the_hub_is_usable_at_its_commit_and_its_pins_build(t
         hub.commit("them/corpus", {TEST: b"replaced"})
         fixed = cli("audit", f"hf://datasets/them/corpus@{commit}", "--workers", 1, "--json").json
         assert (fixed["verdict"], fixed["samples"]) == ("usable", {"train": 4, "test": 2})
-        assert {each["level"] for each in fixed["findings"]} == {"ok"}
+        assert {finding["level"] for finding in fixed["findings"]} == {"ok"}
         pins = yaml.safe_load((tmp_path / "pins.yaml").read_text())["source"]
         assert pins == fixed["pins"] and pins["revision"] == commit
         assert pins["hashes"][TEST] == hashlib.sha256((tmp_path / "theirs" / TEST).read_bytes()).hexdigest()
@@ -79,7 +81,7 @@ def test_local_pins_are_relative_to_their_file_and_replace_nothing_else(tmp_path
 )
 def test_the_licence(tmp_path, card, level):
     run = cli("audit", write_corpus(tmp_path, **card), "--workers", 1, "--json")
-    [finding] = [each for each in run.json["findings"] if each["check"] == "license"]
+    [finding] = [finding for finding in run.json["findings"] if finding["check"] == "license"]
     assert (finding["level"], run.code) == (level, int(level == "quarantine")) and finding["evidence"]
 
 
@@ -93,7 +95,7 @@ def test_a_local_copy_is_held_to_its_list_of_hashes(tmp_path):
     foreign.write_parquet(tmp_path / TRAIN, utterances([9]))
     (tmp_path / TEST).unlink()
     changed = findings(tmp_path)["hashes"]
-    assert (changed.level, [each.split(":")[0] for each in changed.evidence]) == ("quarantine", [TRAIN, TEST])
+    assert (changed.level, [line.split(":")[0] for line in changed.evidence]) == ("quarantine", [TRAIN, TEST])
 
 
 RECORDED = {"tts_model": "x/voice", "tts_revision": "abc1234", "voice": "ann", "seed": 0}

@@ -179,7 +179,7 @@ assert not heavy("torch", "sklearn", "matplotlib", "openai", "librosa"), "on a w
 
 @pytest.mark.parametrize("value", [7.0, float("nan")])
 def test_a_sample_that_breaks_the_schema_is_never_written(tmp_path, monkeypatch, value):
-    gain = next(each for each in join.FIELDS if each.name == "peak_gain")
+    gain = next(field for field in join.FIELDS if field.name == "peak_gain")
     monkeypatch.setattr(HashAudio, "open_ended", True)
     real = HashAudio.run
     monkeypatch.setattr(
@@ -198,6 +198,6 @@ def test_every_public_name_exists():
 def test_the_published_schemas_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/tools/write_schemas.py", tmp_path], check=True)
     written, published = (
-        {p.name: p.read_text() for p in each.iterdir()} for each in (tmp_path, ROOT / "schemas")
+        {p.name: p.read_text() for p in folder.iterdir()} for folder in (tmp_path, ROOT / "schemas")
     )
     assert written == published, "run `make schemas`"

@@ -51,7 +51,7 @@ def test_from_a_folder_to_a_release_that_verifies_and_rebuilds(tmp_path):
     assert (row["duration_s"], row["source_duration_s"], row["words_per_min"]) == (0.7, "theirs", 360)
     assert row["f0_median_hz"] == pytest.approx(200, rel=0.02)
     assert (row["delivery"], row["cues_reference"]) == ("excited", "dataset")
-    assert len({each["text_group"] for each in seamline.open_release(out)}) == 2
+    assert len({row["text_group"] for row in seamline.open_release(out)}) == 2
 
     assert cli("verify", out, "--deep", "--sources", tmp_path / "audio").code == 0
     again = seamline.build(

@@ -31,8 +31,8 @@ def models_in(section):
     if isinstance(section, dict) and "/" in section.get("model", ""):
         yield section
     if isinstance(section, dict | list):
-        for each in section.values() if isinstance(section, dict) else section:
-            yield from models_in(each)
+        for item in section.values() if isinstance(section, dict) else section:
+            yield from models_in(item)
 
 
 @pytest.mark.parametrize(("name", "found", "kept"), [("demo", 90, 45), ("acting-transitions", 400, 200)])

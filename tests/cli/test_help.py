@@ -12,8 +12,8 @@ NAMES = [name for commands in JOBS.values() for name in commands]
 
 def _walk(command, path):
     yield path, command
-    for name, each in getattr(command, "commands", {}).items():
-        yield from _walk(each, [*path, name])
+    for name, child in getattr(command, "commands", {}).items():
+        yield from _walk(child, [*path, name])
 
 
 def test_the_commands_are_listed_under_their_jobs():

@@ -37,7 +37,7 @@ class Keep(Step):
 
 def squares(cache, items, step=None):
     with Engine(cache, 1) as engine:
-        assert [each["square"] for each in engine.map(step or Square(), items)] == [n * n for n in items]
+        assert [result["square"] for result in engine.map(step or Square(), items)] == [n * n for n in items]
     return engine.computed["square"], engine.reused["square"]
 
 
@@ -99,9 +99,9 @@ def test_using_a_log_keeps_it_and_its_blobs_from_being_pruned(tmp_path):
 def test_workers_prepare_whole_batches_for_the_process_that_holds_the_model(tmp_path):
     with Engine(tmp_path, 2) as engine:
         done = engine.map(Fed(), range(7))
-    assert [each["batch"] for each in done] == [[0, 1, 2]] * 3 + [[3, 4, 5]] * 3 + [[6]]
-    assert {each["finished"] for each in done} == {os.getpid()}
-    assert os.getpid() not in {each["prepared"] for each in done}
+    assert [result["batch"] for result in done] == [[0, 1, 2]] * 3 + [[3, 4, 5]] * 3 + [[6]]
+    assert {result["finished"] for result in done} == {os.getpid()}
+    assert os.getpid() not in {result["prepared"] for result in done}
 
 
 def test_a_file_is_read_again_only_while_it_is_young_or_after_it_changed(tmp_path, monkeypatch):

@@ -89,7 +89,7 @@ def test_a_stopped_build_leaves_no_process_and_no_partial_release(job, previous,
         (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
         assert "Traceback" not in process.stderr.read()  # it ends when the workers have gone too
     assert process.returncode in (130, -9)
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(children, 2)[1])
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 2)[1])
     assert job.on_disk() in (previous, job.digest)
     job.finishes()
 
@@ -102,7 +102,7 @@ def test_two_builds_share_a_cache_and_an_output(job):
 
 def test_a_worker_that_loads_a_model_is_not_restarted(tmp_path):
     with Engine(tmp_path, 2) as engine:
-        assert len({each["pid"] for each in engine.map(LoadLate(), range(16))}) <= 2
+        assert len({result["pid"] for result in engine.map(LoadLate(), range(16))}) <= 2
 
 
 def test_a_crashed_worker_stops_the_build_with_a_remedy(tmp_path):
@@ -144,7 +144,7 @@ def test_a_source_that_changes_during_the_build_poisons_nothing(job, previous, m
     monkeypatch.setattr(hashes, "_TICK_NS", tick_ns)
 
     def meddle(path, spans):
-        source.write_bytes(original[:-2] + bytes(255 - each for each in original[-2:]))
+        source.write_bytes(original[:-2] + bytes(255 - byte for byte in original[-2:]))
         os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
         return read(path, spans)
 

@@ -35,7 +35,7 @@ def started(tmp_path, monkeypatch):
             ) as cluster,
             Engine(tmp_path, 1, cluster.scheduler_address) as engine,
         ):
-            yield cluster, engine, sorted(cluster.workers.values(), key=lambda each: each.address)
+            yield cluster, engine, sorted(cluster.workers.values(), key=lambda worker: worker.address)
 
     return start
 
@@ -56,16 +56,16 @@ def soon_after_the_first_result(tmp_path, action):
 def test_one_worker_of_a_machine_holds_a_gpu_model_and_runs_one_task_at_a_time(started):
     with started(3) as (_, engine, _):
         results = engine.map(OnGpu(), range(8))
-        assert len({each["worker"] for each in results}) == 1
-        assert {each["together"] for each in results} == {1}
-        assert len({each["worker"] for each in engine.map(WhoRuns(), range(24))}) > 1
+        assert len({result["worker"] for result in results}) == 1
+        assert {result["together"] for result in results} == {1}
+        assert len({result["worker"] for result in engine.map(WhoRuns(), range(24))}) > 1
 
 
 def test_workers_that_declare_a_gpu_each_hold_a_copy(started):
     with started(3) as (cluster, engine, workers):
         for worker in workers[1:]:
             cluster.sync(worker.set_resources, GPU=1)
-        used = {each["worker"] for each in engine.map(OnGpu(), range(20))}
+        used = {result["worker"] for result in engine.map(OnGpu(), range(20))}
         assert used == {worker.address for worker in workers[1:]}
 
 

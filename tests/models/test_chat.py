@@ -28,7 +28,7 @@ def base():
 @pytest.mark.parametrize(
     ("kind", "options"),
     # With a window shorter than the prompt, or with ALiBi, a tree would give other figures.
-    [*((each, {}) for each in likelihood.TREE_MODELS), ("mistral", {"sliding_window": 2}), ("bloom", {})],
+    [*((model, {}) for model in likelihood.TREE_MODELS), ("mistral", {"sliding_window": 2}), ("bloom", {})],
 )
 def test_a_tree_gives_what_each_sequence_gives_alone(kind, options, monkeypatch):
     monkeypatch.setattr(likelihood, "_FULL_TREE", 8)
@@ -68,15 +68,15 @@ def test_our_grpo_scores_a_group_as_trl_does(base, tmp_path):
     tokens = torch.tensor([[1, 7, 8, 2, 3, 1], [7, 11, 9, 2, 12, 13], [7, 11, 9, 2, 4, 1]])
     mask = torch.tensor([[0, 1, 1, 1, 1, 0], [1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 1, 0]])
     ours, theirs = (
-        each._get_per_token_logps_and_entropies(trainer, model, tokens, mask, 2, compute_entropy=True)[:2]
-        for each in (Grpo, GRPOTrainer)
+        kind._get_per_token_logps_and_entropies(trainer, model, tokens, mask, 2, compute_entropy=True)[:2]
+        for kind in (Grpo, GRPOTrainer)
     )
-    torch.testing.assert_close(ours, tuple(each * mask[:, -2:] for each in theirs), atol=1e-4, rtol=0)
+    torch.testing.assert_close(ours, tuple(values * mask[:, -2:] for values in theirs), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("phase", ["warm_start", "grpo"])
 def test_training_favours_the_right_answer_and_resumes_to_the_same_bytes(phase, base, tmp_path, monkeypatch):
-    lessons = Lessons(CHOICES, {phase: [[Example(each, "yes")] for each in ("pitch high", "low")]}, BATCH)
+    lessons = Lessons(CHOICES, {phase: [[Example(prompt, "yes")] for prompt in ("pitch high", "low")]}, BATCH)
     steps, after_step = [], training._Phase._after_step
 
     def killed_once(self, step, reward):

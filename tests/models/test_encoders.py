@@ -81,7 +81,7 @@ def test_clap_is_resampled_and_never_cropped_at_random(tmp_path, fusion):
     wide = soxr.resample(clip, 16000, 48000)
     short = [speech(1, voice=1), speech(1, voice=4)]
     expected = [unit(4 * library(wide[:480000]) + library(wide[480000:]))]
-    expected += [library(soxr.resample(each, 16000, 48000)) for each in short]
+    expected += [library(soxr.resample(clip, 16000, 48000)) for clip in short]
     ours = encoder("clap", folder)
     np.testing.assert_allclose(ours.embed([clip, *short], 16000), expected, atol=1e-5)
 
@@ -104,7 +104,8 @@ def test_voiceclap_runs_its_own_code_at_16_khz(voiceclap):
 @pytest.mark.parametrize("kind", ["whisper", "voiceclap"])
 def test_bfloat16_changes_the_vectors_a_little_and_the_pin(kind, request):
     full, reduced = (
-        encoder(kind, request.getfixturevalue(kind), precision=each) for each in ("float32", "bfloat16")
+        encoder(kind, request.getfixturevalue(kind), precision=precision)
+        for precision in ("float32", "bfloat16")
     )
     difference = np.linalg.norm(full.embed([speech()], 16000) - reduced.embed([speech()], 16000))
     assert 0 < difference < 0.02
@@ -235,7 +236,7 @@ def test_sparse_padding_computes_few_frames_and_stays_near(precision, tmp_path):
     clips, frames = [speech(2), speech(2, 1, voice=3)], []
     layer = sparse.network().model.encoder.layers[1].fc1
     layer.register_forward_hook(lambda _, given, out: frames.append(out.shape[1]))
-    exact, near = (each.embed(clips, 16000) for each in (full, sparse))
+    exact, near = (model.embed(clips, 16000) for model in (full, sparse))
     assert max(frames) < 250
     assert 0 < np.linalg.norm(exact - near, axis=1).max() < 0.2
     assert np.linalg.norm(near[0] - near[1]) == pytest.approx(np.linalg.norm(exact[0] - exact[1]), rel=0.3)

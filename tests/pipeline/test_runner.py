@@ -34,8 +34,8 @@ def draft(theirs="other"):
 
 def test_values_and_rejections_reach_the_samples_that_the_stage_was_given():
     found = draft().run(Doubling).found
-    assert [each.row["double"] for each in found] == [0, None, 4, 6]
-    assert [each.rejection for each in found] == [None, "bad", None, "large: over 2"]
+    assert [sample.row["double"] for sample in found] == [0, None, 4, 6]
+    assert [sample.rejection for sample in found] == [None, "bad", None, "large: over 2"]
 
 
 def test_a_column_that_no_declaration_foresaw_never_overwrites_a_users():

@@ -83,7 +83,7 @@ def test_no_table_of_one_task_and_one_bucket(card, built):
 
 
 def test_audio_and_text_come_first_and_empty_fields_stand_apart(card, clips):
-    features = [each["name"] for each in card.data.to_dict()["dataset_info"][0]["features"]]
+    features = [feature["name"] for feature in card.data.to_dict()["dataset_info"][0]["features"]]
     section = card.text.partition("## Fields")[2]
     listed = re.findall(r"^\| `(\w+)`", section, re.M)
     assert features[:4] == listed[:4] == ["audio", "text", "speaker", "uid"]
@@ -118,7 +118,7 @@ def test_two_workers_train_on_one_shard(card, clips, monkeypatch):
     assert (len(names["shards"]), names["loader"].num_workers) == (1, 2)
     ((audio, lengths, fields),) = names["loader"]
     assert audio.shape == (4, 32_000)
-    found = {each["text"]: int(length) for each, length in zip(fields, lengths, strict=True)}
+    found = {field["text"]: int(length) for field, length in zip(fields, lengths, strict=True)}
     assert found == {"line 0": 8_000, "line 1": 16_000, "line 2": 24_000, "line 3": 32_000}
 
 
@@ -130,7 +130,9 @@ def test_verify_holds_the_card_to_the_samples(clips, tmp_path):
     rehash(copy)
     with pytest.raises(seamline.CheckFailed) as failure:
         seamline.verify(copy, deep=True)
-    named = [re.search(r"README.md: does not give the (\w+)", each)[1] for each in failure.value.problems]
+    named = [
+        re.search(r"README.md: does not give the (\w+)", problem)[1] for problem in failure.value.problems
+    ]
     assert named == ["summary", "splits", "speakers", "categories", "quality"]
 
 

@@ -16,7 +16,7 @@ KEPT = Path(__file__).with_name("kept") / "format-1"
 def bounds(model, key):
     schema = model.model_json_schema()["properties"][key]
     number = next(
-        (each for each in schema.get("anyOf", [schema]) if each["type"] in ("number", "integer")), {}
+        (option for option in schema.get("anyOf", [schema]) if option["type"] in ("number", "integer")), {}
     )
     step = 1 if number.get("type") == "integer" else 1e-12
     low = number.get("minimum", number.get("exclusiveMinimum", -float("inf")) + step)

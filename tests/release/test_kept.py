@@ -19,7 +19,7 @@ RELEASES = [
 
 
 def test_every_format_version_is_kept():
-    versions = {seamline.open_release(each.values[0]).provenance["format_version"] for each in RELEASES}
+    versions = {seamline.open_release(case.values[0]).provenance["format_version"] for case in RELEASES}
     assert versions == set(range(1, FORMAT_VERSION + 1))
 
 

@@ -33,7 +33,7 @@ class Project:
 
     def large_files(self, output="out"):
         return sorted(
-            each for name in ("data", "parquet") for each in (self.folder / output / name).iterdir()
+            path for name in ("data", "parquet") for path in (self.folder / output / name).iterdir()
         )
 
 

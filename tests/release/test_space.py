@@ -14,7 +14,7 @@ RECORDINGS = {"kind": "recordings", "path": "speech", "license": "cc0-1.0"}
 
 
 def size(*folders):
-    return sum(path.stat().st_size for each in folders for path in each.rglob("*") if path.is_file())
+    return sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file())
 
 
 def run(folder, **options):
@@ -89,11 +89,11 @@ def test_a_few_long_files_do_not_speak_for_many_short_ones(tmp_path, disk):
 
 def test_a_release_that_cannot_fit_is_foreseen_then_refused_and_resumes(whole, unbuilt, disk, caplog):
     disk(int(0.9 * shards_of(whole[0])))
-    assert any("may not fit" in each for each in run(unbuilt, dry_run=True)["notes"])
+    assert any("may not fit" in note for note in run(unbuilt, dry_run=True)["notes"])
     with pytest.raises(seamline.ServiceError, match=r"at least .* for the release") as refusal:
         run(unbuilt)
     assert "may not fit" in caplog.text
-    assert any("audio: parquet" in each for each in refusal.value.problems)
+    assert any("audio: parquet" in problem for problem in refusal.value.problems)
     assert not (unbuilt / "out").exists()
     disk(shards_of(whole[0]))
     assert run(unbuilt)["digest"] == seamline.open_release(whole[0] / "out").digest
@@ -119,9 +119,9 @@ def test_two_disks_are_each_held_to_their_own_share(whole, unbuilt, disk, monkey
 
     monkeypatch.setattr(Path, "stat", stat)
     disk(whole[1]["release_bytes"] + 1)
-    assert any("may not fit" in each for each in run(unbuilt, dry_run=True)["notes"])
+    assert any("may not fit" in note for note in run(unbuilt, dry_run=True)["notes"])
     assert not any(
-        "may not fit" in each for each in run(unbuilt, dry_run=True, output=other / "out")["notes"]
+        "may not fit" in note for note in run(unbuilt, dry_run=True, output=other / "out")["notes"]
     )
 
 

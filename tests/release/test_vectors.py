@@ -18,16 +18,16 @@ ARRAYS = {uid: np.full(SHAPE, at, np.float32) for at, uid in enumerate(["file", 
 def written(request, tmp_path, monkeypatch):
     for name, limit in request.param.items():
         monkeypatch.setattr(zipfile, name, limit)
-    write_vectors(tmp_path / "ours.npz", ((uid, npy(each)) for uid, each in ARRAYS.items()))
+    write_vectors(tmp_path / "ours.npz", ((uid, npy(array)) for uid, array in ARRAYS.items()))
     return tmp_path / "ours.npz"
 
 
 def test_the_bytes_are_those_that_zipfile_writes(written):
     with zipfile.ZipFile(theirs := written.with_name("theirs.npz"), "w") as archive:
-        for uid, each in ARRAYS.items():
+        for uid, array in ARRAYS.items():
             member = zipfile.ZipInfo(f"{uid}.npy")
             member.create_system, member.external_attr = 3, 0o644 << 16
-            archive.writestr(member, npy(each))
+            archive.writestr(member, npy(array))
     assert written.read_bytes() == theirs.read_bytes()
 
 
@@ -35,8 +35,8 @@ def test_our_own_file_is_read_without_zipfile(written, monkeypatch):
     monkeypatch.delattr(zipfile, "ZipFile")
     vectors = Vectors(written, SHAPE, list(ARRAYS))
     assert vectors.names() is None
-    for at, (uid, each) in enumerate(ARRAYS.items()):
-        assert np.array_equal(vectors.read(uid, at), each)
+    for at, (uid, array) in enumerate(ARRAYS.items()):
+        assert np.array_equal(vectors.read(uid, at), array)
 
 
 def test_no_flipped_byte_gives_what_numpy_would_not(written):
@@ -49,5 +49,5 @@ def test_no_flipped_byte_gives_what_numpy_would_not(written):
                 found = {}
         if found:
             with np.load(written) as theirs:
-                assert all(np.array_equal(theirs[uid], each) for uid, each in found.items()), position
+                assert all(np.array_equal(theirs[uid], array) for uid, array in found.items()), position
         flip(written, position)

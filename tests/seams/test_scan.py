@@ -37,7 +37,7 @@ def test_edits_are_found_listed_and_labelled_in_the_order_of_the_files(edited, h
     whole = write_audio(tmp_path / path.name, np.concatenate(halves[1]))
     results = cli("scan", path, whole, "--threshold", 0.6, "--labels", tmp_path / "labels", "--json").json
     assert results == seamline.scan([path, whole], threshold=0.6)
-    assert [list(each) for each in results] == [["file", "duration_s", "seams"]] * 2
+    assert [list(result) for result in results] == [["file", "duration_s", "seams"]] * 2
     assert (results[0]["file"], results[0]["duration_s"]) == (
         str(path),
         pytest.approx(soundfile.info(path).duration),
@@ -47,7 +47,7 @@ def test_edits_are_found_listed_and_labelled_in_the_order_of_the_files(edited, h
     assert all("sign of an edit" in seam["evidence"][0] for seam in results[0]["seams"])
     lines = (tmp_path / "labels/<b>&take.seams.txt").read_text().splitlines()
     assert [[float(cell) for cell in line.split("\t")[:2]] for line in lines] == [
-        [each] * 2 for each in times(results[0])
+        [time] * 2 for time in times(results[0])
     ]
     assert (tmp_path / "labels/<b>&take-2.seams.txt").read_text() == ""
     assert f"00:{times(results[0])[0]:05.2f}"[:-1] in cli("scan", path).out
@@ -69,7 +69,7 @@ def test_pieces_find_what_the_whole_finds_and_hold_little(halves, monkeypatch):
     blocks = [(block, RATE) for block in np.array_split(samples, 30)]
 
     def found():
-        return [each.time_s for each in scanner.shipped().finds(blocks, 0.6)]
+        return [seam.time_s for seam in scanner.shipped().finds(blocks, 0.6)]
 
     whole = found()
     monkeypatch.setattr(scanner, "_PIECE", 10 * RATE)

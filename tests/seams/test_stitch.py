@@ -45,7 +45,7 @@ def test_the_true_chain_wins_and_every_other_take_has_a_reason(folder, tmp_path)
     for index, seam in enumerate(result["seams"]):
         assert seam["time_s"] == joined["seams"][index]["seam_s"]
         assert seam["p_edit"] == pytest.approx(seamline.score(*paths[index : index + 2])["p_edit"], abs=1e-4)
-    reasons = {each["file_name"]: each["reason"] for each in result["rejected"]}
+    reasons = {entry["file_name"]: entry["reason"] for entry in result["rejected"]}
     assert reasons.pop("silent.wav").startswith("silent")
     assert list(reasons) == ["other1.wav", "other2.wav", "other3.wav"]
     assert all("joins worse" in reason and name in reason for name, reason in reasons.items())
@@ -65,7 +65,7 @@ def test_a_garbled_take_loses_however_well_it_joins(folder, tmp_path, monkeypatc
         errors = [
             word_errors(words(text), words(said)) for text, said in zip(texts, transcripts, strict=True)
         ]
-        return [fidelity.Heard(said, "en", each) for said, each in zip(transcripts, errors, strict=True)]
+        return [fidelity.Heard(said, "en", error) for said, error in zip(transcripts, errors, strict=True)]
 
     monkeypatch.setattr(fidelity, "compare_with_text", compare_with_text)
     monkeypatch.setattr(AsrSettings, "prepare", lambda self: None)

@@ -47,7 +47,9 @@ def test_rate_limits_a_kill_and_a_prune_cost_nothing_twice_and_show_no_key(tmp_p
         runs = [cli("cache", "--prune", *cache), cli(*words), cli("cache", "--prune", *cache), cli(*words)]
 
     assert [run.code for run in runs] == [0] * 4 and runs[1].json["digest"] == runs[3].json["digest"]
-    assert sorted(each["input"] for each in speaker.billed) == [f"{p} {n}." for p in "AB" for n in range(4)]
+    assert sorted(request["input"] for request in speaker.billed) == [
+        f"{p} {n}." for p in "AB" for n in range(4)
+    ]
     assert sum(bool(call.billed) for call in judge.calls) == runs[3].json["samples"] == 4
     assert not any(KEY in run.out + run.err for run in runs)
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]

@@ -189,7 +189,8 @@ def test_all_bad_input_is_named_at_once_and_can_be_skipped(tmp_path):
     cut.write_bytes(cut.read_bytes()[: cut.read_bytes().index(b"3.flac")])
     message = refusal(tmp_path)
     assert all(
-        each in message for each in ("a.tar/bad.flac: undec", "a.tar/none.audio: missing", "b.tar: cut short")
+        words in message
+        for words in ("a.tar/bad.flac: undec", "a.tar/none.audio: missing", "b.tar: cut short")
     )
     summary = build(tmp_path, builder="clips", source=source(), skip_bad=True)
     assert (summary["samples"], len(summary["skipped"])) == (2, 3)

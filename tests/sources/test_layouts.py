@@ -53,7 +53,7 @@ def test_from_init_to_verify(tmp_path, layout):
     assert sorted((row["text"], row.get("speaker"), row["split"]) for row in release) == corpora.expected(
         layout
     )
-    said = {each.text: each.samples for each in SAID}
+    said = {utterance.text: utterance.samples for utterance in SAID}
     for row in release:
         assert np.allclose(release.audio(row["uid"], "audio")[0], said[row["text"]], atol=1e-4)
     assert cli("verify", tmp_path / "out", "--deep", "--sources", tmp_path / "speech").code == 0
@@ -72,7 +72,10 @@ def test_segments_are_cut_and_paired_inside_their_splits_and_build_again(tmp_pat
     corpora.kaldi(tmp_path / "speech")
     started(tmp_path, "transitions")
     summary, release = built(tmp_path)
-    rows, starts = list(release), {each.text: (index % 4 + 0.25) * RATE for index, each in enumerate(SAID)}
+    rows, starts = (
+        list(release),
+        {utterance.text: (index % 4 + 0.25) * RATE for index, utterance in enumerate(SAID)},
+    )
     assert len(rows) == 24
     for row in rows:
         assert row["true_same_speaker"] == (row["speakerA"] == row["speakerB"])
@@ -117,7 +120,7 @@ def test_a_bad_segment_is_named_and_skipped_alone(tmp_path):
     )
     with pytest.raises(seamline.InputError) as caught:
         clips(tmp_path)
-    assert [each.split(": ")[:2] for each in caught.value.problems] == [
+    assert [problem.split(": ")[:2] for problem in caught.value.problems] == [
         ["a.wav from 1 s to 2 s (metadata.csv line 3)", "silent"],
         ["a.wav from 2 s to 9 s (metadata.csv line 5)", "too short"],
     ]

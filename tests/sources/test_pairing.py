@@ -16,26 +16,26 @@ def take(number, speaker, file, tail_s, task="a", content=None):
 
 
 def plain_partner(head, arm, takes, seed, reach):
-    pool = [each for each in takes if each.task == head.task]
-    pool = [each for each in pool if each.speaker == head.speaker] if arm == "same_speaker" else pool
-    pool.sort(key=lambda each: (each.tail_s, each.key))
-    elsewhere = [each for each in pool if each.tail.file.sha256 != head.tail.file.sha256]
-    others = [each for each in pool if each.speaker not in (head.speaker, None)]
+    pool = [take for take in takes if take.task == head.task]
+    pool = [take for take in pool if take.speaker == head.speaker] if arm == "same_speaker" else pool
+    pool.sort(key=lambda take: (take.tail_s, take.key))
+    elsewhere = [take for take in pool if take.tail.file.sha256 != head.tail.file.sha256]
+    others = [take for take in pool if take.speaker not in (head.speaker, None)]
     choices = {
         "other_recording": [elsewhere],
-        "same_speaker": [elsewhere, [each for each in pool if each.tail.start != head.tail.start]],
+        "same_speaker": [elsewhere, [take for take in pool if take.tail.start != head.tail.start]],
         "other_speaker": [
-            [each for each in others if each in elsewhere],
-            [each for each in others if each.tail.file.name == head.tail.file.name],
+            [take for take in others if take in elsewhere],
+            [take for take in others if take.tail.file.name == head.tail.file.name],
         ],
     }
     for fitting in filter(None, choices[arm]):
-        steps = [pool.index(each) - pool.index(head) for each in fitting]
-        steps = [each for each in steps if abs(each) < reach] or steps
-        steps = [each for each in steps if each < 0][-3:] + [each for each in steps if each > 0][:3]
-        near = [pool[pool.index(head) + each] for each in steps]
-        near.sort(key=lambda each: (abs(each.tail_s - head.tail_s), each.key))
-        return min(near[:3], key=lambda each: fingerprint(seed, arm, head.key, each.key))
+        steps = [pool.index(take) - pool.index(head) for take in fitting]
+        steps = [step for step in steps if abs(step) < reach] or steps
+        steps = [step for step in steps if step < 0][-3:] + [step for step in steps if step > 0][:3]
+        near = [pool[pool.index(head) + step] for step in steps]
+        near.sort(key=lambda take: (abs(take.tail_s - head.tail_s), take.key))
+        return min(near[:3], key=lambda take: fingerprint(seed, arm, head.key, take.key))
     return None
 
 
@@ -51,7 +51,7 @@ def test_the_partners_are_those_of_the_plain_rule(rng, count, reach):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pairing, "_REACH", reach)
         found = list(pair(takes, seed=count))
-    assert len(found) == sum(2 if each.speaker is None else 3 for each in takes)
+    assert len(found) == sum(2 if take.speaker is None else 3 for take in takes)
     for arm, head, lender in found:
         assert lender is (head if arm == "continuous" else plain_partner(head, arm, takes, count, reach))
 
@@ -69,5 +69,5 @@ def test_a_dominant_speaker_is_never_looked_through():
     takes = [take(number, Name("ann"), number, number) for number in range(1_000)]
     guest = take(1_000, Name("bo"), 1_000, 5_000)
     lenders = [lender for arm, _, lender in pair([*takes, guest], 0) if arm == "other_speaker"]
-    assert all(each is guest for each in lenders[:-1])
+    assert all(lender is guest for lender in lenders[:-1])
     assert Name.comparisons < 20 * len(takes)

@@ -34,7 +34,7 @@ def test_three_arms_of_known_truth(tmp_path):
         assert not row["true_continuous"] or row["startB"] - row["endA"] == 160
         for side in "AB":
             places[row[f"speaker{side}"]].add((row["task"], row["split"]))
-    assert [len(each) for each in places.values()] == [1, 1, 1, 1]
+    assert [len(found) for found in places.values()] == [1, 1, 1, 1]
     assert {row["split"] for row in rows} == {"train", "test"}
 
 

@@ -147,7 +147,9 @@ def test_advisory_gates_give_their_figures_and_fail_nothing(run, server, tmp_pat
     assert (gates["metadata_shift"]["status"], gates["metadata_shift"]["value"]) == ("reported", -2)
     rated = [trial for trial in done.json["trials"] if trial["condition"] == "rated"]
     assert gates["human_rank"]["n"] == len(rated) > 2
-    people, model = zip(*((uids.index(each["uid"]), each["answers"]["score"]) for each in rated), strict=True)
+    people, model = zip(
+        *((uids.index(rating["uid"]), rating["answers"]["score"]) for rating in rated), strict=True
+    )
     assert gates["human_rank"]["value"] == pytest.approx(np.corrcoef(people, model)[0, 1])
 
 
@@ -173,7 +175,7 @@ def test_a_pairwise_rubric_is_asked_in_both_orders(run, server, tmp_path, answer
     done = run("check", "--json", judge={"rubric": "pairwise.yaml"}, select={"count": count})
     assert (done.code, gates_of(done)["position_bias"]["status"]) == (code, bias)
     heard = {tuple(clip.samples.tobytes() for clip in call.clips) for call in server.calls}
-    assert len(heard) == (48 if count > 6 else 14) and heard == {each[3:] + each[:3] for each in heard}
+    assert len(heard) == (48 if count > 6 else 14) and heard == {order[3:] + order[:3] for order in heard}
 
 
 def test_clips_of_one_speaker_are_checked_and_the_swap_is_said_to_be_left_out(run, server, tmp_path):

@@ -43,8 +43,10 @@ def scored(networks: dict[str, Network], joins: Joins) -> Scored:
 
 def calibrate(results: Sequence[Scored], shares: Sequence[float]) -> Line:
     """One slope and one offset for the summed terms, with each set of results counting by its share."""
-    terms, arms = (np.concatenate([getattr(each, name) for each in results]) for name in ("terms", "arms"))
-    weights = np.concatenate([share * each.weights for each, share in zip(results, shares, strict=True)])
+    terms, arms = (
+        np.concatenate([getattr(result, name) for result in results]) for name in ("terms", "arms")
+    )
+    weights = np.concatenate([share * result.weights for result, share in zip(results, shares, strict=True)])
     model = LogisticRegression().fit(terms.sum(axis=1)[:, None], arms != CONTINUOUS, 1000 * weights)
     return Line(np.full(terms.shape[1], model.coef_[0, 0]), float(model.intercept_[0]))
 
@@ -61,22 +63,22 @@ def calibration_error(p: np.ndarray, edits: np.ndarray, weights: np.ndarray) -> 
 
 def table(results: dict[str, Scored], calibration: Line) -> str:
     rows = []
-    for name, each in results.items():
-        p, edits = expit(calibration(each.terms)), each.arms != CONTINUOUS
-        areas = [f"{auc(p, each.arms, edit):.3f}{_interval(p, each, edit)}" for edit in _EDITS]
-        errors = each.weights @ (p - edits) ** 2, calibration_error(p, edits, each.weights)
+    for name, result in results.items():
+        p, edits = expit(calibration(result.terms)), result.arms != CONTINUOUS
+        areas = [f"{auc(p, result.arms, edit):.3f}{_interval(p, result, edit)}" for edit in _EDITS]
+        errors = result.weights @ (p - edits) ** 2, calibration_error(p, edits, result.weights)
         rows.append([name, int((~edits).sum()), *areas, *(f"{error:.3f}" for error in errors)])
     return markup.table(["Speech", "Cuts", "AUC, same speaker", "AUC, other speaker", "Brier", "ECE"], rows)
 
 
-def _interval(p: np.ndarray, each: Scored, edit: int) -> str:
+def _interval(p: np.ndarray, result: Scored, edit: int) -> str:
     """95 %, from a bootstrap over A's speakers, where there are enough of them."""
-    groups = [np.flatnonzero(each.speakers == speaker) for speaker in np.unique(each.speakers)]
+    groups = [np.flatnonzero(result.speakers == speaker) for speaker in np.unique(result.speakers)]
     if len(groups) < 6:
         return ""
     draws = np.random.default_rng(0).integers(len(groups), size=(200, len(groups)))
     samples = [np.concatenate([groups[index] for index in draw]) for draw in draws]
-    low, high = np.quantile([auc(p[rows], each.arms[rows], edit) for rows in samples], [0.025, 0.975])
+    low, high = np.quantile([auc(p[rows], result.arms[rows], edit) for rows in samples], [0.025, 0.975])
     return f" ({low:.3f}–{high:.3f})"
 
 
@@ -85,8 +87,8 @@ def true_chains(recordings: Sequence[Recording], decoys: int = 2) -> Iterator[bo
 
     No two decoys are of one recording, or they would be a true chain too.
     """
-    chance, speakers = np.random.default_rng(0), np.array([each.speaker for each in recordings])
-    thirds = [cut(each, 3) for each in recordings]
+    chance, speakers = np.random.default_rng(0), np.array([recording.speaker for recording in recordings])
+    thirds = [cut(recording, 3) for recording in recordings]
     chains = []
     for true, speaker in enumerate(speakers):
         pools = np.setdiff1d(np.flatnonzero(speakers == speaker), true), np.flatnonzero(speakers != speaker)
@@ -100,4 +102,4 @@ def true_chains(recordings: Sequence[Recording], decoys: int = 2) -> Iterator[bo
         for takes, cost in zip(chains, costs, strict=True):
             cues = compare(heads[takes[seam].repeat(count)], tails[np.tile(takes[seam + 1], count)])
             cost[seam] += share * shipped(path).log_odds(cues).reshape(count, count)
-    return (Choice(list(np.zeros((3, count))), list(each)).best == [count - 1] * 3 for each in costs)
+    return (Choice(list(np.zeros((3, count))), list(cost)).best == [count - 1] * 3 for cost in costs)

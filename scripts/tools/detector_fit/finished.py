@@ -59,10 +59,10 @@ def scene(recordings: Sequence[Recording], seed: int) -> Finished:
     """
     chance = np.random.default_rng([1, seed])
     voices = cast(recordings, chance)
-    channel, speeds = chance.integers(2**32), [draw_speed(each[0], chance) for each in voices]
+    channel, speeds = chance.integers(2**32), [draw_speed(voice[0], chance) for voice in voices]
     untouched, matched, coded, narrow, whole = chance.random(5) < (0.62, 0.75, 0.07, 0.04, 0.15)
     assembler = _assembler(chance)
-    takes = [int(chance.integers(len(each))) for each in voices]
+    takes = [int(chance.integers(len(voice))) for voice in voices]
     voice, parts, arms = 0, [], []
     count = chance.choice([1, 2, 2, 2, 3, 3, 3, 5, 8])
     while len(parts) < count:

@@ -34,16 +34,16 @@ class Joins:
         # In half precision, since the tables of a whole fit take gigabytes.
         small = [
             replace(
-                each,
+                piece,
                 cues={
-                    name: replace(cue, bands=cue.bands.astype("f2", "C")) for name, cue in each.cues.items()
+                    name: replace(cue, bands=cue.bands.astype("f2", "C")) for name, cue in piece.cues.items()
                 },
             )
-            for each in pieces
+            for piece in pieces
         ]
-        cues = {name: Cue.together([each.cues[name] for each in small]) for name in small[0].cues}
+        cues = {name: Cue.together([join.cues[name] for join in small]) for name in small[0].cues}
         return Joins(
-            cues, *(np.concatenate([getattr(each, name) for each in small]) for name in ("arms", "speakers"))
+            cues, *(np.concatenate([getattr(join, name) for join in small]) for name in ("arms", "speakers"))
         )
 
 
@@ -99,7 +99,8 @@ def scene(recordings: Sequence[Recording], seed: int) -> tuple[Joins, Joins]:
             samples = to_float(to_int16(samples)) if saved_again else samples
             points, track = cuts(samples, np.array(own[take].gaps) / speed, anywhere, chance), Track(samples)
             heard, spoken = (
-                np.flatnonzero(audible(samples, RATE, each)) for each in (TRIM_DB + chance.uniform(-2, 3), 24)
+                np.flatnonzero(audible(samples, RATE, depth_db))
+                for depth_db in (TRIM_DB + chance.uniform(-2, 3), 24)
             )
             points = points[(points > spoken[0] + RATE // 8) & (points < spoken[-1] - RATE // 8)]
             for sides, way in ((heads, -1), (tails, 1)) if len(points) else ():
@@ -149,13 +150,13 @@ def _sides(
     `sound` has the samples that are heard, and those that are plainly speech. Each part gets a length of its
     own, so that lengths say nothing. They share one track, which is far quicker.
     """
-    heard, speech = (each[np.searchsorted(each, points) - (way < 0)] for each in sound)
+    heard, speech = (positions[np.searchsorted(positions, points) - (way < 0)] for positions in sound)
     further = (chance.random(len(points)) < 0.12) * chance.uniform(0, 0.2 * RATE, len(points)).astype(int)
     trimmed = heard + way * np.minimum(further, (way * (speech - heard)).clip(0))
     reach = draw_reach(len(points), chance)
     left = np.abs(sound[0][-1 if way > 0 else 0] - trimmed)
     readings = ((trimmed, np.minimum(reach, left)), (points, reach + np.abs(trimmed - points)))
-    one, other = (Side(edge(track, each, way), context(track, each, way, most)) for each, most in readings)
+    one, other = (Side(edge(track, point, way), context(track, point, way, most)) for point, most in readings)
     if matched:
         parts = (samples[point::way][: most + RATE // 2] for point, most in zip(*readings[1], strict=True))
         bels = -2 * np.log10(20 * np.array([level(part, RATE) for part in parts], np.float32) + 1e-4)

@@ -63,7 +63,7 @@ class Scanned:
         """The share found of each kind of edit, and the false alarms in a minute."""
         found = [self.share(threshold, arm) for arm in (SAME_SPEAKER, OTHER_SPEAKER)]
         return [
-            *(f"{100 * each:.0f} %" for each in found),
+            *(f"{100 * share:.0f} %" for share in found),
             f"{(self.elsewhere >= threshold).sum() / self.minutes:.2f}",
         ]
 
@@ -84,7 +84,7 @@ class Scanned:
             [
                 f"{low:g} to {high:g}",
                 str(inside.sum()),
-                *(f"{np.average(each[inside], weights=weights[inside]):.2f}" for each in (p, truth)),
+                *(f"{np.average(values[inside], weights=weights[inside]):.2f}" for values in (p, truth)),
             ]
             for low, high in ((0, 0.05), (0.05, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1))
             if (inside := (p > low) & (p <= high)).any()
@@ -104,7 +104,7 @@ def scan(fitted: Scanner, takes: Iterable[Finished]) -> Scanned:
     at_seams, arms, elsewhere, samples = [], [], [], 0
     for take in takes:
         finds = list(fitted.finds([(take.samples, RATE)]))
-        times, p = np.array([(each.time_s, each.p_edit) for each in finds]).reshape(-1, 2).T
+        times, p = np.array([(seam.time_s, seam.p_edit) for seam in finds]).reshape(-1, 2).T
         near = np.abs(times[:, None] - take.seams / RATE) <= TOLERANCE_S
         at_seams += [p[column].max(initial=0) for column in near.T]
         arms += list(take.arms)

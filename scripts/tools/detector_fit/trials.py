@@ -48,11 +48,13 @@ def halved(recordings: Sequence[Recording], partners: int = 4, *, reach: float =
     With a `reach` of 1, a speaker's other take is the next or the previous file: mostly the same sitting.
     """
     cuts = [
-        (take, each.speaker, pair) for take, each in enumerate(recordings) for pair in pairwise(cut(each, 2))
+        (take, recording.speaker, pair)
+        for take, recording in enumerate(recordings)
+        for pair in pairwise(cut(recording, 2))
     ]
-    takes, speakers = (np.array([each[column] for each in cuts]) for column in (0, 1))
+    takes, speakers = (np.array([cut[column] for cut in cuts]) for column in (0, 1))
     chosen = pairs(speakers, takes, np.random.default_rng(0), (partners, partners), reach=reach)
-    return Trial([each[2][0] for each in cuts], [each[2][1] for each in cuts], speakers, list(chosen))
+    return Trial([cut[2][0] for cut in cuts], [cut[2][1] for cut in cuts], speakers, list(chosen))
 
 
 def altered(trial: Trial, change: Callable[[np.ndarray], np.ndarray]) -> Trial:
@@ -70,24 +72,27 @@ def edited(
             others = [name for name in speakers if name != chain[-1].speaker]
             changes = bool(others) and chance.random() < 1 / 3
             pool = speakers[chance.choice(others) if changes else chain[-1].speaker]
-            pool = [each for each in pool if not any(each is used for used in chain)]
+            pool = [recording for recording in pool if not any(recording is used for used in chain)]
             chain.append(pool[chance.integers(len(pool))])
             arms.append(OTHER_SPEAKER if changes else SAME_SPEAKER)
-        parts = [cut(each, 3)[index] for index, each in enumerate(chain)]
+        parts = [cut(recording, 3)[index] for index, recording in enumerate(chain)]
         samples, seams = assemble(parts, assembler, True, chance)
         yield Finished(codec(samples, chance) if coded else samples, seams, np.array(arms), recording.speaker)
 
 
 def untouched(recordings: Sequence[Recording]) -> Iterator[Finished]:
-    return (Finished(each.samples, np.empty(0, int), np.empty(0, int), each.speaker) for each in recordings)
+    return (
+        Finished(recording.samples, np.empty(0, int), np.empty(0, int), recording.speaker)
+        for recording in recordings
+    )
 
 
 def rejoined(recordings: Sequence[Recording], assembler: str = "our crossfade") -> Iterator[Finished]:
     """Each recording cut and put together again: the assembler's trace, and no other take."""
     chance = np.random.default_rng(0)
-    for each in recordings:
-        samples, seams = assemble(cut(each, 3), assembler, True, chance)
-        yield Finished(samples, seams, np.full(len(seams), CONTINUOUS), each.speaker)
+    for recording in recordings:
+        samples, seams = assemble(cut(recording, 3), assembler, True, chance)
+        yield Finished(samples, seams, np.full(len(seams), CONTINUOUS), recording.speaker)
 
 
 def sentences(recordings: Sequence[Recording]) -> Iterator[tuple[str, Finished]]:
@@ -97,7 +102,7 @@ def sentences(recordings: Sequence[Recording]) -> Iterator[tuple[str, Finished]]
     """
     chance = np.random.default_rng(0)
     for name, own in by_speaker(recordings).items():
-        takes = [cut(each, 2) for each in own]
+        takes = [cut(recording, 2) for recording in own]
         for number, parts in enumerate(takes):
             for index in range(1, len(parts)):
                 other = takes[(number + len(takes) // 2) % len(takes)]

@@ -82,8 +82,8 @@ class Index(Generic[Key]):
 
     def __init__(self, keys: Sequence[Key], load: Callable[[Key], np.ndarray]) -> None:
         self._keys, self._load = keys, load
-        each = (_anchors(load(key), owner) for owner, key in enumerate(keys))
-        anchors = np.concatenate([np.empty(0, _ANCHOR), *each])
+        anchors_by_clip = (_anchors(load(key), owner) for owner, key in enumerate(keys))
+        anchors = np.concatenate([np.empty(0, _ANCHOR), *anchors_by_clip])
         self._anchors = anchors[np.argsort(anchors["word"], kind="stable")]
         self._words = np.ascontiguousarray(self._anchors["word"])
 

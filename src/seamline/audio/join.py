@@ -54,7 +54,7 @@ def join(
     if pauses_ms and min(levels) > SILENCE and not flat:
         from seamline.audio.pause import spaced
 
-        parts = spaced(parts, rate, [samples_in(each / 1000, rate) + overlap for each in pauses_ms])
+        parts = spaced(parts, rate, [samples_in(pause_ms / 1000, rate) + overlap for pause_ms in pauses_ms])
     problems = []
     for index, part in enumerate(parts):
         fades = 1 if index in (0, len(parts) - 1) else 2
@@ -63,8 +63,8 @@ def join(
     if problems:
         raise BadAudio("These parts cannot be joined:", problems)
 
-    levels_db = [decibels(each / levels[0]) for each in levels[1:]]
-    gains_db = [min(max(0.0 - each, -max_gain_db), float(max_gain_db)) for each in levels_db]
+    levels_db = [decibels(level / levels[0]) for level in levels[1:]]
+    gains_db = [min(max(0.0 - level_db, -max_gain_db), float(max_gain_db)) for level_db in levels_db]
     theta = (np.arange(overlap) + 0.5) / max(overlap, 1) * np.pi / 2
     take = np.empty(sum(map(len, parts)) - overlap * len(gains_db))
     end = len(parts[0])

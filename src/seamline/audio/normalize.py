@@ -51,5 +51,5 @@ def scaled(samples: np.ndarray, gain_db: float) -> np.ndarray:
 
 def trimmed(samples: np.ndarray, rate: int, file_rate: int, head: int, tail: int) -> np.ndarray:
     """Without a head and a tail, which are counted in samples of the source file."""
-    start, end = (samples_in(each / file_rate, rate) for each in (head, tail))
+    start, end = (samples_in(frames / file_rate, rate) for frames in (head, tail))
     return samples[start : len(samples) - end]

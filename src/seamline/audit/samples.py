@@ -67,7 +67,7 @@ def _faults(measured: dict[str, float | None], rate: int) -> Iterator[tuple[str,
 
 
 def check_quality(contents: Contents) -> Finding:
-    heard = [each for item in contents.items for each in _own_audio(item).values() if "quality" in each[1]]
+    heard = [audio for item in contents.items for audio in _own_audio(item).values() if "quality" in audio[1]]
     if not heard:
         return Finding("quality", "unchecked", "No audio could be measured.")
     faults = [
@@ -90,7 +90,7 @@ def _names(labels: Iterable[str]) -> str:
 def _own_audio(item: Item) -> dict[str, tuple[str, Any]]:
     """Without a join whose parts are there, since it would repeat them."""
     joined = item.audio.keys() >= TRANSITIONS.members.keys()
-    return {name: each for name, each in item.audio.items() if not (joined and name == TRANSITIONS.whole)}
+    return {name: audio for name, audio in item.audio.items() if not (joined and name == TRANSITIONS.whole)}
 
 
 def _recordings(contents: Contents, store: Store) -> tuple[dict[str, list[tuple[Item, str]]], dict[str, str]]:
@@ -167,7 +167,7 @@ def check_speakers(contents: Contents) -> Finding:
     splits: dict[str, Counter[str]] = defaultdict(Counter)
     for item in contents.items:
         for speaker in {
-            str(item.values[each]) for each in columns if item.values.get(each) not in (None, "")
+            str(item.values[column]) for column in columns if item.values.get(column) not in (None, "")
         }:
             splits[speaker][item.split] += 1
     if not splits:

@@ -34,7 +34,7 @@ def check_transcripts(contents: Contents, count: int, settings: AsrSettings, eng
         if audio in item.audio and audio and item.audio[audio][1].get("seconds", 1e9) <= _MAX_SECONDS
         if texts and _text(item, texts[0])
     ]
-    drawn = sorted(usable, key=lambda each: fingerprint(each[0].audio[each[1]][1]["pcm"]))[:count]
+    drawn = sorted(usable, key=lambda part: fingerprint(part[0].audio[part[1]][1]["pcm"]))[:count]
     if not drawn:
         return Finding("transcripts", "unchecked", f"No audio of up to {_MAX_SECONDS} s has a text column.")
 
@@ -45,8 +45,8 @@ def check_transcripts(contents: Contents, count: int, settings: AsrSettings, eng
     )
     heard: dict[tuple[int, str], Heard] = dict(zip(jobs, results, strict=True))
     by_column = defaultdict(list)
-    for (_, name), each in heard.items():
-        by_column[name].append(each.errors)
+    for (_, name), transcript in heard.items():
+        by_column[name].append(transcript.errors)
     evidence = [f"{name}: {_pooled(errors)}" for name, errors in by_column.items()]
     wrong = []
     for index, (item, audio, texts) in enumerate(drawn):

@@ -31,8 +31,10 @@ _IN_CACHE = 1_200  # the results of the steps, for each audio file of a sample
 
 def _lacks(extra: str) -> bool:
     return any(
-        each.marker and each.marker.evaluate({"extra": extra}) and not any(distributions(name=each.name))
-        for each in map(Requirement, requires("seamline") or ())
+        requirement.marker
+        and requirement.marker.evaluate({"extra": extra})
+        and not any(distributions(name=requirement.name))
+        for requirement in map(Requirement, requires("seamline") or ())
     )
 
 
@@ -40,7 +42,7 @@ def _distinct_part_bytes(found: Samples) -> int:
     """A part that several samples share is cached once."""
     members = found.sample_type.parts.values()
     refs, sizes = (
-        pa.chunked_array([chunk for each in members for chunk in found.detail(each, name).chunks])
+        pa.chunked_array([chunk for member in members for chunk in found.detail(member, name).chunks])
         for name in ("ref", "size")
     )
     return int(pc.sum(sizes.take(pc.index_in(refs.unique(), refs))).as_py())
@@ -50,16 +52,21 @@ def _space(context: Context, engine: Engine, forecast: Forecast, found: Samples 
     """What the cache and the release will take in all. `found` are the candidates, if they are cached now."""
     sample_type, count, audio = context.sample_type, forecast.samples, context.settings(Ingest)
     if found is None:
-        each = forecast.seconds_each * ((audio and audio.sample_rate) or _USUAL_RATE) * _FLAC_BYTES_A_SAMPLE
-        parts = each * forecast.candidates
+        sample_bytes = (
+            forecast.seconds_each * ((audio and audio.sample_rate) or _USUAL_RATE) * _FLAC_BYTES_A_SAMPLE
+        )
+        parts = sample_bytes * forecast.candidates
     else:
-        each, parts = audio_bytes(found, sample_type.parts.values()) / len(found), _distinct_part_bytes(found)
+        sample_bytes, parts = (
+            audio_bytes(found, sample_type.parts.values()) / len(found),
+            _distinct_part_bytes(found),
+        )
     joined = len(sample_type.parts) > 1
     vectors = count * (len(ROWS) if joined else 1) * 4 * _USUAL_DIMENSIONS if context.settings(Embed) else 0
-    cache = parts * (2 if context.settings(Normalize) else 1) + joined * count * each + vectors
+    cache = parts * (2 if context.settings(Normalize) else 1) + joined * count * sample_bytes + vectors
     cache += forecast.candidates * len(sample_type.members) * _IN_CACHE
-    release = estimated_release(context, count, each) + 2 * vectors
-    played = min(count, playable.MAX_SAMPLES) * each
+    release = estimated_release(context, count, sample_bytes) + 2 * vectors
+    played = min(count, playable.MAX_SAMPLES) * sample_bytes
     release += min(playable.MAX_BYTES, min(played, parts) + joined * played)  # the report's
     if said := DiskSpace(engine.store, context).doubt(cache - (parts if found else 0), release):
         forecast.notes.append(said)

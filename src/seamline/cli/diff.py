@@ -29,7 +29,7 @@ def _value(value: Any) -> str:
 
 
 def _values(changes: "Changes") -> list[str]:
-    return [f"{name}: {_value(each['old'])} -> {_value(each['new'])}" for name, each in changes.items()]
+    return [f"{name}: {_value(change['old'])} -> {_value(change['new'])}" for name, change in changes.items()]
 
 
 def _who(about: dict[str, Any]) -> str:
@@ -44,7 +44,7 @@ def _who(about: dict[str, Any]) -> str:
 
 def _words(name: str, old: Any, new: Any) -> Iterator[str]:
     """Whole or, where one is long, from a little before the first difference."""
-    texts = ["(none)" if each is None else " ".join(str(each).split()) for each in (old, new)]
+    texts = ["(none)" if value is None else " ".join(str(value).split()) for value in (old, new)]
     shared = next((at for at, (a, b) in enumerate(zip_longest(*texts)) if a != b), 0)
     start = max(0, shared - 60) if max(map(len, texts)) > _MOST_TEXT else 0
     for title, text in zip(("was", "now"), texts, strict=True):
@@ -53,7 +53,7 @@ def _words(name: str, old: Any, new: Any) -> Iterator[str]:
 
 
 def _sample(uid: str, changes: "Changes", about: dict[str, Any]) -> list[str]:
-    others = {name: each for name, each in changes.items() if name not in _WORDS}
+    others = {name: change for name, change in changes.items() if name not in _WORDS}
     what = "; ".join(_values(others)) if len(others) <= _MOST_VALUES else ", ".join(others)
     words = [line for name in _WORDS if name in changes for line in _words(name, **changes[name])]
     return ["  ".join(filter(None, (uid, what, _who(about)))), *words]
@@ -81,8 +81,8 @@ def _lines(found: "Difference") -> Iterator[str]:
     # Changed words come first, since they are what a person changed.
     uids = sorted(found.changed, key=lambda uid: found.changed[uid].keys().isdisjoint(_WORDS))
     changed = [_sample(uid, found.changed[uid], found.about[uid]) for uid in uids]
-    moved = [f"{each}  {_who(found.about[each.value])}" for each in found.moved if each.column == "uid"]
-    groups = [str(each) for each in found.moved if each.column != "uid"]
+    moved = [f"{move}  {_who(found.about[move.value])}" for move in found.moved if move.column == "uid"]
+    groups = [str(move) for move in found.moved if move.column != "uid"]
     yield from _section("Groups moved between splits", groups)
     yield from _section("Samples moved between splits", moved)
     yield from _section("Settings", _values(found.settings))

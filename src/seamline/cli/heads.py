@@ -51,17 +51,17 @@ def train(
 def _distilled(result: dict[str, Any]) -> None:
     from seamline.stages.label.judge.stage import describe_estimate
 
-    for name, each in result["dimensions"].items():
+    for name, outcome in result["dimensions"].items():
         if result["dry_run"]:
-            say(f"{name}: {each['samples']} of about {each['candidates']} candidates")
-            say(*(f"{need['kind'].capitalize():<9} {need['what']}" for need in each["needs"]))
-            say(*describe_estimate(each["judge"]), "")
+            say(f"{name}: {outcome['samples']} of about {outcome['candidates']} candidates")
+            say(*(f"{need['kind'].capitalize():<9} {need['what']}" for need in outcome["needs"]))
+            say(*describe_estimate(outcome["judge"]), "")
             continue
-        built = each["release"]
+        built = outcome["release"]
         say(f"{name}: {built['samples']} of {built['used']} candidates, released in {built['output']}")
         say(*built["notes"])
-        if each["head"]:
-            _summary(each["head"])
+        if outcome["head"]:
+            _summary(outcome["head"])
         say("")
 
 
@@ -86,7 +86,7 @@ def distil(
     result = distil_heads(recipe, group=group, output=output, cache=cache, workers=workers, dry_run=dry_run)
     (say_json if as_json else _distilled)(result)
     if failed := {
-        name: each["problem"] for name, each in result["dimensions"].items() if each.get("problem")
+        name: outcome["problem"] for name, outcome in result["dimensions"].items() if outcome.get("problem")
     }:
         warn(*(f"error: {name} has no head. {problem}" for name, problem in failed.items()))
         raise typer.Exit(1)

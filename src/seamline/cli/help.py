@@ -31,15 +31,18 @@ def _sections(formatter: Any, sections: dict[str, list[tuple[str, str]]]) -> Non
 
 class _Command(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [*(_placeholder(each) for each in self.params if isinstance(each, TyperArgument)), "[OPTIONS]"]
+        return [
+            *(_placeholder(param) for param in self.params if isinstance(param, TyperArgument)),
+            "[OPTIONS]",
+        ]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
-        for each in self.get_params(ctx):
-            if isinstance(each, TyperArgument):
-                sections["Arguments"].append((_placeholder(each), each.help or ""))
+        for param in self.get_params(ctx):
+            if isinstance(param, TyperArgument):
+                sections["Arguments"].append((_placeholder(param), param.help or ""))
             else:
-                sections["Options"].append(_option(each))
+                sections["Options"].append(_option(param))
         _sections(formatter, sections)
 
 

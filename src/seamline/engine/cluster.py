@@ -60,19 +60,19 @@ class Cluster:
 
     def _look(self) -> None:
         self._all: dict[str, Any] = self._client.sync(self._client.scheduler.identity)["workers"]
-        self._awake = {name: each for name, each in self._all.items() if each["status"] == "running"}
-        self.workers = max(1, sum(each["nthreads"] for each in self._awake.values()))
+        self._awake = {name: worker for name, worker in self._all.items() if worker["status"] == "running"}
+        self.workers = max(1, sum(worker["nthreads"] for worker in self._awake.values()))
 
     def _holder(self, host: str) -> str:
         if self._holders.get(host) not in self._all:
-            here = (name for name, each in self._all.items() if each["host"] == host)
+            here = (name for name, worker in self._all.items() if worker["host"] == host)
             self._holders[host] = min(here, key=lambda name: (name not in self._awake, name))
         return self._holders[host]
 
     def _places(self, parallel: Callable[[], bool], answers: dict[str, bool]) -> dict[str, int]:
         """Worker -> how many tasks it may have. Workers answer `parallel`: this machine may lack a GPU."""
-        declared = {name for name, each in self._all.items() if each["resources"].get(GPU)}
-        holders = declared or {self._holder(each["host"]) for each in self._all.values()}
+        declared = {name for name, worker in self._all.items() if worker["resources"].get(GPU)}
+        holders = declared or {self._holder(worker["host"]) for worker in self._all.values()}
         if unasked := list((holders & self._awake.keys()) - answers.keys()):
             for name, answer in self._client.run(parallel, workers=unasked, on_error="return").items():
                 if isinstance(answer, bool):
@@ -85,9 +85,9 @@ class Cluster:
         # A holder answers for its machine, and declared GPUs for the whole cluster.
         free = {self._all[name]["host"] for name in said.keys() - alone}
         shared = {
-            name: 2 * each["nthreads"]
-            for name, each in self._awake.items()
-            if (free and not alone if declared else each["host"] in free)
+            name: 2 * worker["nthreads"]
+            for name, worker in self._awake.items()
+            if (free and not alone if declared else worker["host"] in free)
         }
         return shared | dict.fromkeys(alone & self._awake.keys(), 2)
 

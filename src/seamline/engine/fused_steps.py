@@ -38,9 +38,9 @@ class FusedSteps:
                 for (first, a), (second, b) in (map(held.__getitem__, pair) for pair in whole):
                     done.append(((first, second), step.combine(self._store, a, b, rate)))
         for pair in whole:
-            for each in set(pair):
-                self._pairs[each].remove(pair)
-        self._held = held = {each: part for each, part in held.items() if self._pairs[each]}
+            for member in set(pair):
+                self._pairs[member].remove(pair)
+        self._held = held = {index: part for index, part in held.items() if self._pairs[index]}
         while sum(len(part) for _, part in held.values()) > _MOST_HELD:
             del held[next(iter(held))]
 
@@ -48,5 +48,5 @@ class FusedSteps:
         """Put the results where their steps will look for them."""
         for step, done in self._done:
             keys = step.keys(item for item, _ in done)
-            each = (keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES))
-            self._store.remember_all(step.name, zip(each, (result for _, result in done), strict=True))
+            split_keys = (keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES))
+            self._store.remember_all(step.name, zip(split_keys, (result for _, result in done), strict=True))

@@ -64,16 +64,16 @@ def stamped_hashes(store: Store, paths: Iterable[str]) -> Iterator[tuple[Hashed,
     with ThreadPoolExecutor(_THREADS) as pool:
         while some := list(islice(rest, _AT_ONCE)):
             settled, states = time.time_ns() - _TICK_NS, {path: _state(path) for path in some}
-            found: dict[str, Hashed] = {p: each for p, each in states.items() if isinstance(each, OSError)}
-            files = {path: each for path, each in states.items() if not isinstance(each, OSError)}
-            keys = {path: _key(path, each) for path, each in files.items()}
+            found: dict[str, Hashed] = {p: state for p, state in states.items() if isinstance(state, OSError)}
+            files = {path: state for path, state in states.items() if not isinstance(state, OSError)}
+            keys = {path: _key(path, state) for path, state in files.items()}
             bodies = zip(keys, known.read(b"".join(keys.values())), strict=True)
             found |= {path: body[1:-1].decode() for path, body in bodies if body}
             new = [path for path in files if path not in found]
             shares = [new[start::_THREADS] for start in range(min(_THREADS, len(new)))]
             for share, hashes in zip(shares, pool.map(_read, shares), strict=True):
                 found.update(zip(share, hashes, strict=True))
-            old = {p for p, each in files.items() if max(each.st_mtime_ns, each.st_ctime_ns) < settled}
+            old = {p for p, state in files.items() if max(state.st_mtime_ns, state.st_ctime_ns) < settled}
             store.remember_all(
                 _STEP, ((keys[p], found[p]) for p in new if p in old and isinstance(found[p], str))
             )
@@ -84,5 +84,5 @@ def note_hashes(store: Store, hashes: Mapping[str, str]) -> None:
     """Of files that we have just written. Small ones are cheap to read again."""
     states = {path: os.stat(path) for path in hashes}
     store.remember_all(
-        _STEP, ((_key(p, each), hashes[p]) for p, each in states.items() if each.st_size > 2**20)
+        _STEP, ((_key(p, state), hashes[p]) for p, state in states.items() if state.st_size > 2**20)
     )

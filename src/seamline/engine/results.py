@@ -106,7 +106,7 @@ class Results:
         opened: dict[int, BinaryIO | None] = {}
         with ExitStack() as files:
             for at, (first, end) in enumerate(
-                zip(*(each.tolist() for each in self._ranges(keys)), strict=True)
+                zip(*(bounds.tolist() for bounds in self._ranges(keys)), strict=True)
             ):
                 key, body = keys[at * KEY_BYTES : (at + 1) * KEY_BYTES], None
                 while body is None and (end := end - 1) >= first:

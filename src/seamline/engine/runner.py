@@ -141,9 +141,9 @@ class Engine:
         results = self._fill(step, keys, items, wanted) or results
         for done, body in enumerate(self._bodies(results, keys)):
             if body is None:
-                lost = np.fromiter((each is None for each in self._bodies(results, keys)), bool)
+                lost = np.fromiter((body is None for body in self._bodies(results, keys)), bool)
                 results = self._fill(step, keys, items, firsts & lost) or results
-                yield from (_parsed(step, each) for each in self._bodies(results, keys[done * KEY_BYTES :]))
+                yield from (_parsed(step, body) for body in self._bodies(results, keys[done * KEY_BYTES :]))
                 return
             yield _parsed(step, body)
 

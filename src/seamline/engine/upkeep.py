@@ -42,7 +42,7 @@ def usage(store: Store) -> dict[str, Any]:
     steps = defaultdict(list)
     for path, state in _files(store.steps):
         steps[path.relative_to(store.steps).parts[0]].append(state.st_size)
-    blobs = _total([state.st_size for each in (store.blobs, store.shards) for _, state in _files(each)])
+    blobs = _total([state.st_size for folder in (store.blobs, store.shards) for _, state in _files(folder)])
     paid = _total([state.st_size for _, state in _files(store.paid)])
     sources = _total([size for _, sizes in _mirrors(store) for size in sizes])
     return {

@@ -145,13 +145,15 @@ def _matching(folder: Path, patterns: Sequence[str]) -> list[str]:
     """Hidden files, such as git's, and Python's own caches are no part of a model."""
     names = []
     for root, folders, files in os.walk(folder):
-        folders[:] = [each for each in folders if not each.startswith(".") and each != "__pycache__"]
-        names += [Path(root, each).relative_to(folder).as_posix() for each in files if each[0] != "."]
+        folders[:] = [folder for folder in folders if not folder.startswith(".") and folder != "__pycache__"]
+        names += [Path(root, file).relative_to(folder).as_posix() for file in files if file[0] != "."]
     return sorted(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
 
 
 def _absent(folder: Path, patterns: Sequence[str]) -> list[str]:
-    return [each for each in patterns if not set(each) & set("*?[") and not (folder / each).is_file()]
+    return [
+        pattern for pattern in patterns if not set(pattern) & set("*?[") and not (folder / pattern).is_file()
+    ]
 
 
 def _hashes(folder: Path, patterns: Sequence[str]) -> tuple[tuple[str, str], ...]:

@@ -94,7 +94,7 @@ class SparsePadding:
     @contextmanager
     def _computing(self, *frames: np.ndarray) -> Iterator[None]:
         """The frames to compute, and for every frame the place among them of the one that it moves with."""
-        computed, leaders = (torch.from_numpy(each).to(self._last.device) for each in frames)
+        computed, leaders = (torch.from_numpy(frame).to(self._last.device) for frame in frames)
         fixed = iter(self._fixed)
 
         def whole(part: Any, known: Any) -> Any:

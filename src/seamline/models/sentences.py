@@ -56,4 +56,4 @@ class EmbedSentence(Step[str]):
         tokens = tokenizer(list(items), padding=True, truncation=True, max_length=512, return_tensors="pt")
         with torch.inference_mode():
             sums = (model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(dim=1)
-        return ({"ref": store.put_array(each.numpy())} for each in torch.nn.functional.normalize(sums))
+        return ({"ref": store.put_array(vector.numpy())} for vector in torch.nn.functional.normalize(sums))

@@ -76,7 +76,7 @@ class Tabulator:
             done.append(_array(column, [row.get(name) for row in rows]))
 
     def finish(self) -> Columns:
-        return {each: _whole(pa.chunked_array(self._chunks.pop(each))) for each in list(self._chunks)}
+        return {chunk: _whole(pa.chunked_array(self._chunks.pop(chunk))) for chunk in list(self._chunks)}
 
 
 def batches(items: Iterable[Any]) -> Iterator[list[Any]]:
@@ -96,7 +96,7 @@ def rows_in(*columns: Any, at: Any = None) -> Iterator[tuple[Any, ...]]:
     """Arrow arrays as tuples, made a few at a time. `at` picks positions."""
     for start in range(0, len(columns[0] if at is None else at), _BATCH):
         some = (c.slice(start, _BATCH) if at is None else c.take(at[start : start + _BATCH]) for c in columns)
-        yield from zip(*(each.to_pylist() for each in some), strict=True)
+        yield from zip(*(column.to_pylist() for column in some), strict=True)
 
 
 class Sample(NamedTuple):
@@ -194,7 +194,7 @@ class Samples:
     def each_refs(self) -> Iterator[tuple[Ref, ...]]:
         """Each sample's parts."""
         found = replace(self, rows=None)
-        return rows_in(*(found.detail(each, "ref") for each in self.sample_type.parts.values()), at=self.rows)
+        return rows_in(*(found.detail(part, "ref") for part in self.sample_type.parts.values()), at=self.rows)
 
     def refs(self) -> list[tuple[Ref, ...]]:
         return list(self.each_refs())
@@ -204,18 +204,18 @@ class Samples:
         members = self.sample_type.members
         for start in range(0, len(self), _BATCH):
             some = self.take(range(start, min(start + _BATCH, len(self))))
-            audio = [[each and Stored(**each) for each in some[Working(member)]] for member in members]
+            audio = [[cell and Stored(**cell) for cell in some[Working(member)]] for member in members]
             for values, stored, embeddings in zip(
                 zip(*map(some.__getitem__, names), strict=True),
                 zip(*audio, strict=True),
                 some[EMBEDDINGS],
                 strict=True,
             ):
-                held = {member: each for member, each in zip(members, stored, strict=True) if each}
+                held = {member: audio for member, audio in zip(members, stored, strict=True) if audio}
                 yield Sample(dict(zip(names, values, strict=True)), held, embeddings)
 
     def having(self, *roles: str) -> list[Field]:
-        return [each for each in self.fields.values() if each.role in roles]
+        return [field for field in self.fields.values() if field.role in roles]
 
     def plus(self, columns: Columns) -> Self:
         """With these values for the samples in view. The others keep what they had, or null."""
@@ -232,13 +232,13 @@ class Samples:
                 if column.name in arrays:
                     array = pc.if_else(places >= 0, array, arrays[column.name])
             arrays[column.name] = _whole(array)
-        fields = self.fields | {each.name: each for each in columns if isinstance(each, Field)}
+        fields = self.fields | {column.name: column for column in columns if isinstance(column, Field)}
         return replace(self, table=pa.table(arrays), fields=fields)
 
     def rejecting(self, reasons: Mapping[int, str]) -> Self:
         """`reasons` are by position in the view."""
         positions: Sequence[int] = sorted(reasons)
-        rejected = self.take(positions).plus({REJECTION: [reasons[each] for each in positions]})
+        rejected = self.take(positions).plus({REJECTION: [reasons[position] for position in positions]})
         return replace(self, table=rejected.table)
 
     def without(self, positions: Any) -> Self:

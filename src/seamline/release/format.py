@@ -102,7 +102,7 @@ class Provenance(Document, extra="allow"):
 
     @property
     def sample_files(self) -> list[str]:
-        files = [name for each in self.shards for name in (each.tar, each.scalars, each.parquet) if name]
+        files = [name for shard in self.shards for name in (shard.tar, shard.scalars, shard.parquet) if name]
         return [*files, self.embedding.file] if self.embedding else files
 
     def as_json(self) -> dict[str, Any]:
@@ -110,12 +110,12 @@ class Provenance(Document, extra="allow"):
 
     @pydantic.model_validator(mode="after")
     def _names_its_own_files(self) -> Self:
-        for name in (*self.sample_files, *(each.hashes for each in self.sources if each.hashes)):
+        for name in (*self.sample_files, *(source.hashes for source in self.sources if source.hashes)):
             if not names.is_inside(name):
                 raise ValueError(f"it names {name!r:.80}, a path outside the release, which was not followed")
         if len(set(self.sample_files)) < len(self.sample_files):
             raise ValueError("it lists a shard twice")
-        if any(bool(each.tar) == (self.audio == "parquet") for each in self.shards):
+        if any(bool(shard.tar) == (self.audio == "parquet") for shard in self.shards):
             raise ValueError(f"its shards do not fit `audio: {self.audio}`")
         return self
 

@@ -26,7 +26,7 @@ def is_needed(output: Path) -> bool:
         return False
     # is_mount() misses a folder that is bound from the same file system.
     mounted = output.is_mount() or any(
-        str(output) == each.mountpoint for each in psutil.disk_partitions(True)
+        str(output) == partition.mountpoint for partition in psutil.disk_partitions(True)
     )
     # A swap would leave the user's shell in a deleted folder.
     return mounted or not os.access(output.parent, os.W_OK) or output.samefile(".")

@@ -87,7 +87,7 @@ class Placer:
         items = [shard.contents()._replace(rows=None) for shard in shards]
         stems = [step.stem(item) for item in items]
         wanted = set(stems)
-        for stale in (each for each in self.work.iterdir() if each.stem not in wanted):
+        for stale in (path for path in self.work.iterdir() if path.stem not in wanted):
             stale.unlink(missing_ok=True)
         known = self.engine.recalled(step, items)
         found = list(self._find(stems, known))
@@ -118,12 +118,12 @@ class Placer:
             }
             for stem, result in zip(stems, known, strict=True)
         ]
-        paths = [path for each in options if all(each.values()) for path in each.values()]
+        paths = [path for option in options if all(option.values()) for path in option.values()]
         self._hashed_at = {path: _modified(path) for path in paths if path and path.parent != self.work}
         hashes = dict(zip(paths, file_hashes(self.engine.store, map(str, paths)), strict=True))
-        for each, result in zip(options, known, strict=True):
-            intact = result and {kind: hashes.get(path) for kind, path in each.items()} == result["hashes"]
-            yield {kind: path for kind, path in each.items() if path and intact}
+        for option, result in zip(options, known, strict=True):
+            intact = result and {kind: hashes.get(path) for kind, path in option.items()} == result["hashes"]
+            yield {kind: path for kind, path in option.items() if path and intact}
 
     def _take(self, shard: Shard, result: Result, paths: dict[str, Path]) -> dict[str, str]:
         hashes = {}

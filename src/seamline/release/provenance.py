@@ -26,7 +26,7 @@ def counts(samples: Samples) -> dict[str, Any]:
 
 def rejections(samples: Samples) -> dict[str, int]:
     """Counted by kind. candidates.parquet has each in full."""
-    kinds = Counter(kind_of(each) for each in samples.within("found")[REJECTION] if each)
+    kinds = Counter(kind_of(reason) for reason in samples.within("found")[REJECTION] if reason)
     return dict(sorted(kinds.items()))
 
 
@@ -52,7 +52,7 @@ def provenance(
         "libraries": libraries,
         "embedding": asdict(record.provenance.embedding) if record.provenance.embedding else None,
         "selected_on": sorted(record.provenance.selected_on),
-        "passed_through": [each.name for each in samples.having("source")],
+        "passed_through": [field.name for field in samples.having("source")],
         "counts": counts(samples),
         "rejections": rejections(samples),
         "skipped": record.provenance.skipped,

@@ -72,9 +72,9 @@ def rating(
 
 def consensus(ratings: Sequence[Row]) -> Any:
     """The mean of numbers, or the commonest text; a tie between texts has no answer."""
-    if values := [each["value"] for each in ratings if each["value"] is not None]:
+    if values := [rating["value"] for rating in ratings if rating["value"] is not None]:
         return fmean(values)
-    top = Counter(each["text"] for each in ratings).most_common(2)
+    top = Counter(rating["text"] for rating in ratings).most_common(2)
     return top[0][0] if top and (len(top) == 1 or top[0][1] > top[1][1]) else None
 
 
@@ -90,18 +90,18 @@ def sample_labels(ratings: Iterable[Row]) -> Row:
     # A table of another model's labels does not mix with the judge's own.
     judged = {r["dimension"] for r in ratings if r["origin"] == JUDGE and r["outcome"] == "ok"}
     raws = []
-    for each in ratings:
-        if each["dimension"] == "judge_raw":
-            raws.append((each["origin"] != JUDGE, each["text"] or ""))
-        elif each["outcome"] == "ok" and (
-            each["source"] != "model" or each["origin"] == JUDGE or each["dimension"] not in judged
+    for rating in ratings:
+        if rating["dimension"] == "judge_raw":
+            raws.append((rating["origin"] != JUDGE, rating["text"] or ""))
+        elif rating["outcome"] == "ok" and (
+            rating["source"] != "model" or rating["origin"] == JUDGE or rating["dimension"] not in judged
         ):
-            given[each["source"]][each["dimension"]].append(each)
+            given[rating["source"]][rating["dimension"]].append(rating)
 
     row: Row = {
-        label_column(source, dimension): consensus(each)
+        label_column(source, dimension): consensus(ratings)
         for source, dimensions in given.items()
-        for dimension, each in dimensions.items()
+        for dimension, ratings in dimensions.items()
         if dimension not in STANDARD_DIMENSIONS
     }
     row["judge_raw"] = min(raws)[1] if raws else None
@@ -109,15 +109,17 @@ def sample_labels(ratings: Iterable[Row]) -> Row:
     row["judge_score"] = consensus(given["model"]["score"])
     for wanted in (("score",), STANDARD_DIMENSIONS):
         for source, answers in given.items():
-            if deciding := [each for dimension in wanted for each in answers[dimension]]:
+            if deciding := [answer for dimension in wanted for answer in answers[dimension]]:
                 same = consensus(answers["same_speaker"])
                 return row | {
                     "score": consensus(answers["score"]),
                     "label_source": source,
-                    "label_rater": ", ".join(sorted({each["rater"] for each in deciding if each["rater"]}))
+                    "label_rater": ", ".join(
+                        sorted({answer["rater"] for answer in deciding if answer["rater"]})
+                    )
                     or None,
                     "same_speaker": None if same in (None, 0.5) else same > 0.5,
                     "discontinuity": consensus(answers["discontinuity"]),
-                    "why": " / ".join(sorted({each["text"] for each in answers["why"]})) or None,
+                    "why": " / ".join(sorted({answer["text"] for answer in answers["why"]})) or None,
                 }
     return row

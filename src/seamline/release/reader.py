@@ -104,7 +104,7 @@ class Release:
     def _fields(self) -> dict[str, Field]:
         with self._reading(names.SCHEMA):
             schema = SampleSchema.model_validate_json((self.folder / names.SCHEMA).read_bytes())
-        return {each.name: each for each in schema.fields()}
+        return {field.name: field for field in schema.fields()}
 
     @cached_property
     def _vectors(self) -> Vectors:

@@ -24,7 +24,7 @@ def is_still_current(store: Store, samples: Samples, keys: Iterable[str], output
         for name, ref in record.contents.files.items()
         if name.startswith(f"{names.INPUTS}/")
     }
-    before = {name: each for name, each in listed.items() if name.startswith(f"{names.INPUTS}/")}
+    before = {name: hashed for name, hashed in listed.items() if name.startswith(f"{names.INPUTS}/")}
     return (
         all(inputs.get(name) == before.get(name) for name in (inputs.keys() | before.keys()) - _LINEAGE)
         and fingerprint(recipe | {"previous": None})

@@ -68,14 +68,14 @@ def _sizes(samples: Samples) -> np.ndarray:
     sizes = np.full(len(samples), (len(members) + 1) * _PER_MEMBER + 4 * math.prod(shape))
     for member in members:
         sizes += np.asarray(samples.detail(member, "size"))
-    for each in samples.fields.values():
-        sizes += len(to_json(each.name)) + 2 + (4 if each.type == "string" else _LONGEST_NUMBER)
-        values = samples.arrow(each.name)
-        if each.type == "string" and values.null_count < len(values):
+    for field in samples.fields.values():
+        sizes += len(to_json(field.name)) + 2 + (4 if field.type == "string" else _LONGEST_NUMBER)
+        values = samples.arrow(field.name)
+        if field.type == "string" and values.null_count < len(values):
             sizes += np.asarray(pc.binary_length(values).fill_null(0))
-            if not each.pattern:  # JSON spells some characters with up to six
+            if not field.pattern:  # JSON spells some characters with up to six
                 sizes += 5 * np.asarray(pc.count_substring_regex(values, r'[\x00-\x1f"\\]').fill_null(0))
-        elif each.type == "number" and (at := pc.index(pc.is_finite(values), False).as_py()) >= 0:
+        elif field.type == "number" and (at := pc.index(pc.is_finite(values), False).as_py()) >= 0:
             uid = samples.arrow("uid")[at]
             raise CheckFailed(f"The sample {uid} has a value that is not a finite number.")
     return sizes

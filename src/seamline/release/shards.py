@@ -115,7 +115,7 @@ class _Tar:
 
 def _group(form: Format, store: Store, rows: Any, audio: dict[str, list[bytes]]) -> Any:
     """One row group of the default config."""
-    table = rows.select([each.name for each in form.fields])
+    table = rows.select([field.name for field in form.fields])
     if form.embedding:
         values = np.stack([store.get_array(ref) for ref in rows[EMBEDDINGS.name].to_pylist()]).astype(
             np.float32
@@ -136,7 +136,7 @@ def _group(form: Format, store: Store, rows: Any, audio: dict[str, list[bytes]])
 
 def _default_config_writer(path: Path, form: Format, schema: Any) -> Any:
     # FLAC does not compress. Content-defined pages let the viewer seek, and the Hub share unchanged bytes.
-    scalars = [each.name for each in form.fields]
+    scalars = [field.name for field in form.fields]
     return parquet_writer(
         path,
         schema,
@@ -179,9 +179,9 @@ class WriteShard(Step[Contents]):
 
     def settings(self) -> Any:
         form = self.form
-        columns = [[each.name, each.type] for each in form.fields]
+        columns = [[field.name, field.type] for field in form.fields]
         order = form.sample_type.viewer_order(
-            [*(each.name for each in form.fields), *form.sample_type.members]
+            [*(field.name for field in form.fields), *form.sample_type.members]
         )
         vectors = form.embedding and [form.embedding.name, form.embedding.shape]
         return [columns, order, vectors, form.tar, form.audio_in_parquet, form.row_group_bytes]
@@ -211,7 +211,7 @@ class WriteShard(Step[Contents]):
     def _write(self, store: Store, item: Contents, paths: dict[str, Path]) -> dict[str, str]:
         """Only one row group's audio is in memory at a time."""
         form, members = self.form, self.form.sample_type.members
-        names, located = [each.name for each in form.fields], list[Row]()
+        names, located = [field.name for field in form.fields], list[Row]()
         with ExitStack() as files:
             tar = _Tar(files.enter_context(paths["tar"].open("wb"))) if form.tar else None
             parquet = None

@@ -34,13 +34,13 @@ def audio_bytes(samples: Samples, members: Iterable[str]) -> int:
     return sum(int(samples.detail(member, "size").to_numpy().sum()) for member in members)
 
 
-def estimated_release(context: Context, samples: int, each: float) -> float:
-    """`each` is the size of a sample's parts, which a join holds once more."""
+def estimated_release(context: Context, samples: int, sample_bytes: float) -> float:
+    """`sample_bytes` is the size of a sample's parts, which a join holds once more."""
     sample_type = context.sample_type
     beside: int = len(sample_type.members) * (
         _IN_TABLES + _IN_TAR * (release_settings(context).audio != "parquet")
     )
-    return samples * (each * (2 if len(sample_type.parts) > 1 else 1) * _copies(context) + beside)
+    return samples * (sample_bytes * (2 if len(sample_type.parts) > 1 else 1) * _copies(context) + beside)
 
 
 def ways_to_shrink(context: Context) -> list[str]:
@@ -76,7 +76,7 @@ class DiskSpace:
             ("release", self.context.output, release),
         ):
             if need > 0:
-                there = next(each for each in (path, *path.absolute().parents) if each.exists())
+                there = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
                 disks[there.stat().st_dev].append((f"{size(need)} for the {what} in {path}", there, need))
         return [
             f"{' and '.join(said for said, _, _ in needs)}, on a disk with {size(free)} free"
@@ -116,9 +116,11 @@ class EstimateDiskSpace(Stage[None]):
     verified = ()
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        context, each = self.context, audio_bytes(samples, self.sample_type.parts.values()) / len(samples)
+        context = self.context
+        sample_bytes = audio_bytes(samples, self.sample_type.parts.values()) / len(samples)
         count = min(len(samples), context.max_samples or len(samples))
-        if said := DiskSpace(engine.store, self.context).doubt(0, estimated_release(context, count, each)):
+        estimate = estimated_release(context, count, sample_bytes)
+        if said := DiskSpace(engine.store, context).doubt(0, estimate):
             log.warning("%s", "\n  ".join([said, *ways_to_shrink(context)]))
         return self.output()
 

@@ -113,7 +113,7 @@ def check_cache_outside(output: Path, cache: Path | None) -> None:
 
 
 def check_writable(output: Path) -> None:
-    nearest = next(each for each in (output, *output.parents) if each.exists())
+    nearest = next(folder for folder in (output, *output.parents) if folder.exists())
     if not nearest.is_dir():
         raise InputError(f"{output} cannot be made, because {nearest} is a file.")
     if not os.access(nearest, os.W_OK | os.X_OK):

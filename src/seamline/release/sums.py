@@ -8,7 +8,7 @@ NAME = "SHA256SUMS"
 def sum_lines(data: bytes) -> list[tuple[str, str] | None]:
     """Each line's name and SHA-256 as they are written, or None where it has another form."""
     found = (re.fullmatch(rb"([0-9a-fA-F]{64}) [ *]?(.+)", line) for line in data.splitlines())
-    return [(each[2].decode(errors="replace"), each[1].decode()) if each else None for each in found]
+    return [(match[2].decode(errors="replace"), match[1].decode()) if match else None for match in found]
 
 
 def parse_sums(data: bytes) -> dict[str, str]:

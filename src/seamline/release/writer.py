@@ -70,7 +70,7 @@ def _write_manifest(folder: Path, form: Format, shards: Sequence[Shard]) -> None
 
 def _write_embeddings(path: Path, store: Store, shards: Sequence[Shard]) -> None:
     refs = (
-        each for shard in shards for each in zip(shard.samples["uid"], shard.samples[EMBEDDINGS], strict=True)
+        pair for shard in shards for pair in zip(shard.samples["uid"], shard.samples[EMBEDDINGS], strict=True)
     )
     write_vectors(path, ((uid, store.get(ref)) for uid, ref in refs))
 
@@ -94,7 +94,7 @@ def _check(folder: Path, samples: int) -> None:
 
 
 def _uids(shards: Sequence[Shard], tar: bool) -> Iterable[tuple[str, pa.Array]]:
-    return ((each.name.tar if tar else each.name.parquet, each.samples.arrow("uid")) for each in shards)
+    return ((shard.name.tar if tar else shard.name.parquet, shard.samples.arrow("uid")) for shard in shards)
 
 
 def _check_hashes(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterator[str]:
@@ -113,7 +113,8 @@ class HashAudio(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         hashes = (
-            pc.struct_field(samples.arrow(Working(each)), "pcm_sha256") for each in self.sample_type.members
+            pc.struct_field(samples.arrow(Working(member)), "pcm_sha256")
+            for member in self.sample_type.members
         )
         return self.output(dict(zip(self.writes(), hashes, strict=True)))
 
@@ -171,7 +172,7 @@ def _release(
     if previous and is_still_current(store, samples, (shard.key for shard in shards), output):
         return previous.digest, False
     facts = provenance(
-        samples, engine.steps, [(each.name, len(each.samples)) for each in shards], settings.audio
+        samples, engine.steps, [(shard.name, len(shard.samples)) for shard in shards], settings.audio
     )
     documents = {
         **{name: make(_uids(shards, form.tar)) for name, make in record.contents.shard_files.items()},

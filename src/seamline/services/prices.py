@@ -51,7 +51,7 @@ def _listed(model: str, **provider: Any) -> dict[str, float]:
         return {}
     # A higher tier starts at 200,000 tokens, which no request of ours comes near.
     return {
-        unit: float(getattr(each, "base", each)) for unit, each in vars(found.model_price).items() if each
+        unit: float(getattr(price, "base", price)) for unit, price in vars(found.model_price).items() if price
     }
 
 

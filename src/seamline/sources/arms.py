@@ -74,29 +74,29 @@ def inherit(release: Evidence, state: Previous) -> Previous:
 def _tasks(recordings: Sequence[Recording], out: ListingBuilder) -> list[str]:
     """Every task lies inside one split, so no pair links two."""
     speakers: dict[str, set[str]] = defaultdict(set)
-    for each in recordings:
-        speakers[each.split].update(filter(None, [each.row.get("speaker")]))
+    for recording in recordings:
+        speakers[recording.split].update(filter(None, [recording.row.get("speaker")]))
     prefixes, groups = {split: f"{split}-" if len(speakers) > 1 else "" for split in speakers}, {}
     for split, names in speakers.items():
         own = [recording for recording in recordings if recording.split == split]
         earlier = _earlier_tasks(own, prefixes[split], out.context.previous) if out.context.previous else {}
         groups[split] = speaker_groups(names, out.context.seed, earlier)
     return [
-        prefixes[each.split]
+        prefixes[recording.split]
         + (
-            each.row.get("task")
-            or groups[each.split].get(each.row.get("speaker") or "", f"{GROUP_PREFIX}unknown")
+            recording.row.get("task")
+            or groups[recording.split].get(recording.row.get("speaker") or "", f"{GROUP_PREFIX}unknown")
         )
-        for each in recordings
+        for recording in recordings
     ]
 
 
 def _takes(out: ListingBuilder, engine: Engine, recordings: Sequence[Recording]) -> list[Take]:
     tasks, takes, silent = _tasks(recordings, out), [], 0
     by_file = defaultdict(list)
-    for index, each in enumerate(recordings):
-        if each.span.file.sha256:
-            by_file[each.span.file, each.span.channel].append(index)
+    for index, recording in enumerate(recordings):
+        if recording.span.file.sha256:
+            by_file[recording.span.file, recording.span.channel].append(index)
     audio = out.context.settings(Ingest)
     items = [[recordings[index].span for index in indices] for indices in by_file.values()]
     for ((file, _), indices), result in zip(
@@ -119,7 +119,7 @@ def _takes(out: ListingBuilder, engine: Engine, recordings: Sequence[Recording])
                 takes.append(
                     Take(head, tail, (end - tail_start) / found["rate"], speaker, tasks[index], index)
                 )
-    files = len({each.span.file.name for each in recordings})
+    files = len({recording.span.file.name for recording in recordings})
     out.provenance.facts["recordings"] = {"files": files, "takes": len(takes), "silent_stretches": silent}
     if silent:
         out.summary.notes.append(f"{silent} silent stretches of long recordings were left out.")
@@ -133,11 +133,13 @@ def cut_and_pair(
     recordings: Sequence[Recording],
 ) -> list[SampleSpec]:
     takes = _takes(out, engine, recordings)
-    columns = [each for each in fields if each.name not in ("file_name", "task")]
+    columns = [field for field in fields if field.name not in ("file_name", "task")]
     out.fields = [TRUE_CONTINUOUS, TRUE_SAME_SPEAKER]
     out.extra_fields = [
-        replace(each, name=each.name + side, meaning=f"Of the whole recording that part {side} was cut from.")
-        for each in columns
+        replace(
+            column, name=column.name + side, meaning=f"Of the whole recording that part {side} was cut from."
+        )
+        for column in columns
         for side in "AB"
     ]
 
@@ -191,17 +193,19 @@ def cut_and_pair(
 def state_assumption(out: ListingBuilder, recordings: Sequence[Recording], from_paths: bool = False) -> None:
     """No table vouches for a speaker that comes from a path, or for a cut that has none."""
     joins = out.sample_type != CLIPS
-    doubted = [each for each in recordings if from_paths or (joins and not each.row.get("speaker"))]
+    doubted = [
+        recording for recording in recordings if from_paths or (joins and not recording.row.get("speaker"))
+    ]
     if not doubted:
         return
-    unit = "segment" if all(each.span.title for each in doubted) else "file"
+    unit = "segment" if all(recording.span.title for recording in doubted) else "file"
     which = "" if len(doubted) == len(recordings) else f" of {len(doubted)} recordings"
     if joins:
         effect = ". Where a cut falls on a change of speaker, `true_same_speaker` is wrong"
     else:
         effect = (
             ""
-            if any(each.row.get("speaker") for each in doubted)
+            if any(recording.row.get("speaker") for recording in doubted)
             else ", unless `diarize` tells voices apart"
         )
     assumption = f"No table names the speakers{which}, so one speaker to a {unit} is assumed{effect}."

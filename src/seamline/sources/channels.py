@@ -94,10 +94,10 @@ def on_channels(
             out, [spans[at] for at in channels if not channels[at] and found[spans[at].file.name]["apart"]]
         )
     elif differing := [name for name, result in found.items() if result["differ"]]:
-        each = "`audio: {channel: each}` to take each as a recording of its own, " * may_split
+        channel_advice = "`audio: {channel: each}` to take each as a recording of its own, " * may_split
         raise InputError(
             "The channels of these files hold different speech, and their average would mix it. In the "
-            f"recipe, set {each}`audio: {{channel: 0}}` for one, "
+            f"recipe, set {channel_advice}`audio: {{channel: 0}}` for one, "
             "or `audio: {channel: mix}` for the average:",
             differing,
         )

@@ -115,7 +115,7 @@ def table(release: DeepEvidence) -> Iterator[str]:
             ]
             yield from min(
                 differences,
-                key=lambda each: len(str(each)),
+                key=lambda value: len(str(value)),
                 default=[f"{path}: has no row for {sample['uid']}"],
             )
     if lacking := ", ".join(sorted(unexplained)):

@@ -105,7 +105,7 @@ class AudioSettings(Settings):
 
 def _fields(sample_type: SampleType, offered: Sequence[Field], chosen: Iterable[Field]) -> list[Field]:
     origin = in_role("provenance", _SAMPLE_RATE, *sample_type.sided(*_ORIGIN, *chosen), LICENSE)
-    own = [replace(each, role="provenance") if each.role == "measure" else each for each in offered]
+    own = [replace(field, role="provenance") if field.role == "measure" else field for field in offered]
     return [UID, SPLIT, TASK, ARM, *sample_type.sided(TEXT), *own, *origin]
 
 
@@ -291,10 +291,12 @@ def _note_near_twins(out: Record, found: dict[str, Any]) -> None:
     for columns in (["task"], ["arm"], ["speaker", "speakerA", "speakerB"]):
         spellings = defaultdict(list)
         for value in {
-            each for name in found.keys() & columns for each in found[name].unique().to_pylist()
+            value for name in found.keys() & columns for value in found[name].unique().to_pylist()
         } - {None}:
             spellings[unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".")].append(repr(value))
-        if twins := sorted(" and ".join(sorted(each)) for each in spellings.values() if len(each) > 1):
+        if twins := sorted(
+            " and ".join(sorted(variants)) for variants in spellings.values() if len(variants) > 1
+        ):
             out.summary.notes.append(
                 f"These count as different {columns[0]}s; if they are one, spell them alike: "
                 f"{'; '.join(twins[:5])}"
@@ -314,8 +316,8 @@ def _commonest_rate(engine: Engine, files: SpanIndex) -> int:
     """The highest wins a tie. With no readable file any rate will do, since the build is about to fail."""
 
     def count(start: int, end: int | None) -> None:
-        some = Repeatable(lambda: (each.spans[0].file for each in islice(files, start, end)))
-        rates.update(each["rate"] for each in engine.stream(ReadRate(), some) if each["rate"])
+        some = Repeatable(lambda: (work.spans[0].file for work in islice(files, start, end)))
+        rates.update(result["rate"] for result in engine.stream(ReadRate(), some) if result["rate"])
 
     rates: Counter[int] = Counter()
     count(0, half := files.count_files() // 2 + 1)

@@ -85,7 +85,7 @@ class _Lenders:
 
     def __init__(self, ranks: list[int], marks: list[Marks]) -> None:
         self._ranks = ranks
-        self._ways = [(each, _jumps(each)) for each in (marks, marks[::-1])]
+        self._ways = [(order, _jumps(order)) for order in (marks, marks[::-1])]
 
     def around(self, rank: int, own: Marks) -> Iterator[int]:
         """The ranks of the nearest few that fit, on either side."""
@@ -136,8 +136,8 @@ class _ByLength:
         """Those within reach in the order, or else any."""
         if rule not in self._lenders:
             groups = defaultdict(list)
-            for rank, each in enumerate(self.takes):
-                groups[rule.group(each)].append(rank)
+            for rank, candidate in enumerate(self.takes):
+                groups[rule.group(candidate)].append(rank)
             self._lenders[rule] = {
                 group: _Lenders(ranks, [rule.marks(self.takes[rank]) for rank in ranks])
                 for group, ranks in groups.items()
@@ -145,7 +145,7 @@ class _ByLength:
             }
         at = self.rank[take.key]
         ranks = list(self._lenders[rule][rule.group(take)].around(at, rule.marks(take)))
-        found = [self.takes[rank] for rank in [each for each in ranks if abs(each - at) < _REACH] or ranks]
+        found = [self.takes[rank] for rank in [rank for rank in ranks if abs(rank - at) < _REACH] or ranks]
         return sorted(found, key=lambda other: (abs(other.tail_s - take.tail_s), other.key))[:_NEAREST]
 
 
@@ -165,9 +165,11 @@ def pair(
     for take in takes:
         groups[(take.task,)].append(take)
         groups[take.task, take.speaker or ""].append(take)
-    pools = {key: _ByLength(each) for key, each in groups.items()}
+    pools = {key: _ByLength(members) for key, members in groups.items()}
     variety = {
-        key[0]: len({take.speaker for take in each} - {None}) for key, each in groups.items() if len(key) == 1
+        key[0]: len({take.speaker for take in members} - {None})
+        for key, members in groups.items()
+        if len(key) == 1
     }
     tails = (
         {

@@ -102,7 +102,7 @@ def _destination(recipe: Path, named: Path | None) -> Path:
 
 def _refuse_outage(asked: Asked) -> None:
     """A service's errors say nothing about its judge, so they fail no gate."""
-    if lost := [each for each in asked.verdicts if each.outcome == "service_error"]:
+    if lost := [verdict for verdict in asked.verdicts if verdict.outcome == "service_error"]:
         raise ServiceError(
             f"The check is unfinished: {len(lost)} of {len(asked.verdicts)} questions met a service error "
             f"({lost[0].detail}). Running again asks only for those."

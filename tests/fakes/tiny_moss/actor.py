@@ -122,7 +122,7 @@ class Actor(PreTrainedModel):
         if FLASH in self.attention:
             raise ImportError("No module named 'flash_attn'")
         # The real one would drop another name without a word.
-        known = {f"audio_{each}" for each in ("temperature", "top_p", "top_k", "repetition_penalty")}
+        known = {f"audio_{name}" for name in ("temperature", "top_p", "top_k", "repetition_penalty")}
         _expect(sampling.keys() <= known, f"unknown arguments {sampling.keys() - known}")
         _expect(input_ids.device == self.device, "the prompt is on another device")
         time.sleep(float(os.environ.get("TINY_MOSS_SECONDS", 0)))

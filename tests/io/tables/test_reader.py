@@ -98,7 +98,7 @@ def test_faults_are_named(tmp_path, content, name, message):
 def test_any_text_is_a_table_or_a_clear_error(tmp_path, text, name):
     with contextlib.suppress(InputError):
         table = read(tmp_path, ("partA,b\n" if name == "t.csv" else '{"partA": 1}\n') + text, name)
-        assert all(list(row) == [each.name for each in table.fields] for row in table.rows)
+        assert all(list(row) == [field.name for field in table.fields] for row in table.rows)
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0\r")), min_size=1, max_size=5))

@@ -21,7 +21,7 @@ def orders(count):
 
 
 def alive():
-    return sum(type(each).__name__ == "Actor" for each in gc.get_objects())
+    return sum(type(item).__name__ == "Actor" for item in gc.get_objects())
 
 
 def test_the_stand_in_refuses_autoprocessor_as_the_real_code_does(moss_keys, log):

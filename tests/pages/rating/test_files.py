@@ -39,7 +39,7 @@ def test_the_order_is_seeded_and_differs_between_raters(built):
         return [item.uid for item in Study(seamline.open_release(built), None, seed).order(rater)]
 
     assert order(0, "Ann") == order(0, "Ann") and sorted(order(0, "Ann")) == [f"u{n:03d}" for n in range(12)]
-    assert len({tuple(order(*each)) for each in [(0, "Ann"), (1, "Ann"), (0, "Bo")]}) == 3
+    assert len({tuple(order(*arguments)) for arguments in [(0, "Ann"), (1, "Ann"), (0, "Bo")]}) == 3
 
 
 def test_the_command_serves_on_loopback_and_a_kill_loses_nothing(four, tmp_path):
@@ -75,7 +75,7 @@ def test_the_server_takes_only_good_ratings_from_its_own_page(serve, study, tmp_
         {"code": "u000"},
         {"rater": "=x"},
     ]
-    assert [send(url, "/ratings", good | each)[0] for each in bad] == [400] * 5
+    assert [send(url, "/ratings", good | change)[0] for change in bad] == [400] * 5
     assert send(url, "/ratings", good, Origin="http://127.0.0.1:1")[0] == 403
     assert send(url, "/", Host="elsewhere.invalid")[0] == 403
     assert send(url, "/manifest.parquet")[0] == 404
@@ -129,9 +129,9 @@ def test_an_export_gives_nothing_away(four, study, tmp_path):
     seamline.rate(four, export=tmp_path / "pack")
     files = [path for path in (tmp_path / "pack").rglob("*") if path.is_file()]
     assert len(files) == 3 + 4 * 3
-    secrets = [each for item in study.items.values() for each in (item.uid, item.pcm_sha256)] + ["task0"]
+    secrets = [secret for item in study.items.values() for secret in (item.uid, item.pcm_sha256)] + ["task0"]
     assert not any(
-        each.encode() in path.name.encode() + path.read_bytes() for path in files for each in secrets
+        secret.encode() in path.name.encode() + path.read_bytes() for path in files for secret in secrets
     )
     for row in rows_of(tmp_path / "pack-key.csv"):
         heard, _ = soundfile.read(tmp_path / f"pack/audio/{row['item']}.join.wav")
@@ -265,7 +265,7 @@ def test_a_build_counts_a_sheet_once_that_was_imported_under_two_rubrics(four, t
     given = [("u000", "Ann", "a", 4, None), ("u000", "Ann", "b", 4, 7), ("u000", "Bo", "b", 0, 1)]
     given += [("u001", "Cy", "a", 1, None), ("u001", "Cy", "b", 2, None)]
     names = ("uid", "rater", "rubric", "score", "warmth")
-    write_csv(tmp_path / "all.csv", [dict(zip(names, each, strict=True)) for each in given])
+    write_csv(tmp_path / "all.csv", [dict(zip(names, values, strict=True)) for values in given])
     done = cli(
         "build", write_recipe(tmp_path, labels=[{"path": "all.csv", "by": "human"}]), "-o", tmp_path / "out"
     )

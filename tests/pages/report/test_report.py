@@ -60,8 +60,8 @@ def test_the_card_shows_plots_that_exist_and_keep_an_arms_name_as_text(engine):
     images = re.findall(r"!\[.*?]\((.*?)\)", "\n".join(map("".join, draft.record.card.sections.values())))
     assert images == ["report/plots/models.svg", "report/plots/distribution.svg"]
     models, scores = (
-        set(ElementTree.fromstring(engine.store.get(draft.record.contents.files[each])).itertext())
-        for each in images
+        set(ElementTree.fromstring(engine.store.get(draft.record.contents.files[image])).itertext())
+        for image in images
     )
     assert {"Human score: Spearman's ρ", "Sensors", "Best single feature", "Shortcuts"} <= models
     assert {"Score distribution, by arm", *arms[:2], "_怒り\\x07"} <= scores
@@ -123,7 +123,7 @@ def test_playable_samples_cover_each_task_and_arm_and_share_their_parts(engine, 
     assert list(Counter((sample.row["task"], sample.row["arm"]) for sample in kept).values()) == [1] * 24
     assert sorted(
         ref for name, ref in draft.record.contents.files.items() if name.endswith(".flac")
-    ) == sorted({each.ref for sample in kept for each in sample.audio.values()})
+    ) == sorted({audio.ref for sample in kept for audio in sample.audio.values()})
     draft.found.reverse()
     assert carried() == uids
 

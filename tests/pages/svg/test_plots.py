@@ -12,7 +12,7 @@ def marks(svg, tag):
 
 
 def place(svg, text, axis):
-    (found,) = (each for each in marks(svg, "text") if each.text == text)
+    (found,) = (mark for mark in marks(svg, "text") if mark.text == text)
     return float(found.get(axis))
 
 
@@ -31,10 +31,10 @@ def test_ticks_are_round_and_inside(scale, whole, ticks):
 
 def test_a_curve_passes_over_the_labels_of_its_values():
     svg = line_plot("<T>\uffff", "Step", "Share", {"a & b": [(0, 0.2), (50, float("nan")), (100, 0.8)]}, 0.4)
-    dots = [(float(each.get("cx")), float(each.get("cy"))) for each in marks(svg, "circle")]
+    dots = [(float(mark.get("cx")), float(mark.get("cy"))) for mark in marks(svg, "circle")]
     assert [x for x, _ in dots] == [place(svg, "0", "x"), place(svg, "100", "x")]
     assert [y for _, y in dots] == pytest.approx([place(svg, "0.2", "y"), place(svg, "0.8", "y")], abs=5)
-    assert {"<T>\ufffd", "a & b"} <= {each.text for each in marks(svg, "text")}
+    assert {"<T>\ufffd", "a & b"} <= {mark.text for mark in marks(svg, "text")}
 
 
 @pytest.mark.parametrize("curve", [[], [(3, 0.5)]])
@@ -45,7 +45,7 @@ def test_a_curve_needs_no_extent(curve):
 def test_bars_have_their_counts_heights_and_one_in_a_million_shows():
     plot = {"kind": "threshold", "title": "T", "axis": "x", "counted": "Samples", "log": False}
     svg = draw(plot | {"edges": [10, 20, 30, 40], "bounds": [20], "counts": [[0, 10**6, 250_000], [1, 0, 0]]})
-    failed, tall, short = (float(each.get("height")) for each in marks(svg, "rect")[3:])
+    failed, tall, short = (float(mark.get("height")) for mark in marks(svg, "rect")[3:])
     assert failed >= 1 and short == pytest.approx(tall / 4, abs=0.1)
     assert float(marks(svg, "line")[-1].get("x1")) == place(svg, "20", "x")
 

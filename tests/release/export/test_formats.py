@@ -43,10 +43,12 @@ def test_lhotse_loads_the_kaldi_export(clips, tmp_path):
     for split in ("train", "test"):
         recordings, supervisions, _ = load_kaldi_data_dir(tmp_path / "with space" / split, RATE)
         lhotse.validate_recordings_and_supervisions(recordings, supervisions, read_data=True)
-        assert {each.id[-2:] for each in supervisions} == uids(clips, split, with_text=True)
-        for each in supervisions:
-            said[each.id[-2:]] = each.speaker, each.text
-            assert np.array_equal(recordings[each.id].load_audio()[0], clips.audio(each.id[-2:])[0])
+        assert {supervision.id[-2:] for supervision in supervisions} == uids(clips, split, with_text=True)
+        for supervision in supervisions:
+            said[supervision.id[-2:]] = supervision.speaker, supervision.text
+            assert np.array_equal(
+                recordings[supervision.id].load_audio()[0], clips.audio(supervision.id[-2:])[0]
+            )
     assert said == {
         "a1": ("007", "Plain words."),
         "a2": ("007", "left | right and below"),

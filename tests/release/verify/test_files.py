@@ -121,7 +121,7 @@ def test_a_malformed_list_is_named_by_line(release):
 def test_a_release_without_its_list_fails_and_another_folder_is_misuse(release, tmp_path):
     (release / "SHA256SUMS").unlink()
     assert problems(release) == ["SHA256SUMS: is missing"]
-    assert [cli("verify", each).code for each in (tmp_path, tmp_path / "absent", release / TAR)] == [2, 2, 2]
+    assert [cli("verify", path).code for path in (tmp_path, tmp_path / "absent", release / TAR)] == [2, 2, 2]
 
 
 def test_a_later_format_asks_for_an_upgrade_unless_it_is_damage(release):

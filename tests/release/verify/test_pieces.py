@@ -40,7 +40,7 @@ def table(tmp_path_factory):
 @given(st.lists(st.integers(0, 22), max_size=30))
 def test_it_reads_like_the_table_in_memory(table, positions):
     rows = WHOLE.to_pylist()
-    assert [len(each) for each in table.pieces()] == [6, 6, 6, 5]
+    assert [len(piece) for piece in table.pieces()] == [6, 6, 6, 5]
     assert table.take(positions).to_pylist() == [table.row(at) for at in positions]
     assert table.take(positions).to_pylist() == [rows[at] for at in positions]
     mask = pa.array([at in positions for at in range(23)])
@@ -67,7 +67,7 @@ def test_the_same_problems_are_found(kept, monkeypatch):
     rehash(kept)
     whole = problems(kept)
     for words in ("shard_row or", "is at least 0", "by its ratings", "pinned", "elsewhere", "lacks the"):
-        assert any(words in each for each in whole), words
+        assert any(words in problem for problem in whole), words
     in_pieces(kept, monkeypatch)
     assert sorted(problems(kept)) == sorted(whole)
 

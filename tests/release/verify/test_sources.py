@@ -33,8 +33,8 @@ def test_the_wrong_folder_takes_one_line(built, sources):
 
 @pytest.mark.parametrize("name", ["../notes.txt", "{}/other.wav"])
 def test_a_release_cannot_have_other_files_hashed(release, sources, tmp_path, name):
-    for each in ("notes.txt", "other.wav"):
-        (tmp_path / each).write_text("private")
+    for private in ("notes.txt", "other.wav"):
+        (tmp_path / private).write_text("private")
     with (release / "inputs/sources.jsonl").open("a") as pins:
         pins.write(f'{{"file": "{name.format(tmp_path)}", "sha256": "{"0" * 64}"}}\n')
     rehash(release)

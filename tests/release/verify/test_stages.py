@@ -70,7 +70,7 @@ def test_a_pairs_values(kept, uid):
 def test_a_truth_and_the_words_of_the_card(cut, tmp_path):
     report = seamline.verify(cut, deep=True)
     assert any("spk_sim" in line for line in report.shown)
-    assert [each.partition(":")[0] for each in report.not_repeated] == ["analyse", "report"]
+    assert [line.partition(":")[0] for line in report.not_repeated] == ["analyse", "report"]
 
     release = shutil.copytree(cut, tmp_path / "release")
     one, other, *_ = (row["uid"] for row in seamline.open_release(cut) if row["arm"] == "other_speaker")
@@ -95,7 +95,7 @@ def test_the_card_the_recipe_and_a_file_of_no_use(kept):
     found = only_deep(kept)
     for words in ("the length", "the arms", "split.by is 'speaker'", "ratings from inputs/", "no `embed`"):
         assert_named(found, words)
-    assert sum("x.py: is no file of the format" in each for each in found) == 3
+    assert sum("x.py: is no file of the format" in problem for problem in found) == 3
 
 
 def test_other_shares_of_the_splits(kept):
@@ -138,4 +138,4 @@ def test_remeasuring_shows_a_replaced_embedding(clips, monkeypatch):
 def test_remeasuring_runs_no_code_that_a_release_asks_for(kept):
     replace_text(kept / "recipe.yaml", "  layer: 2\n", "  layer: 2\n  trust_remote_code: true\n")
     rehash(kept)
-    assert any("never runs" in each for each in seamline.verify(kept, remeasure=1).not_repeated)
+    assert any("never runs" in line for line in seamline.verify(kept, remeasure=1).not_repeated)

@@ -12,7 +12,7 @@ def test_the_choice_is_that_of_trying_every_chain(seed):
     counts = chance.integers(1, 4, chance.integers(1, 6))
     takes, seams = (
         [chance.normal(size=count) for count in counts],
-        [chance.normal(size=each) for each in pairwise(counts)],
+        [chance.normal(size=shape) for shape in pairwise(counts)],
     )
 
     def cost(chain):
@@ -24,5 +24,5 @@ def test_the_choice_is_that_of_trying_every_chain(seed):
     for part, count in enumerate(counts):
         for take in range(count):
             assert choice.through(part, take) == min(
-                (each for each in chains if each[part] == take), key=cost
+                (chain for chain in chains if chain[part] == take), key=cost
             )

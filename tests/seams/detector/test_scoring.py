@@ -25,7 +25,7 @@ def test_the_command_prints_what_the_function_returns(files):
     assert list(result["cues"]) == CUES
     assert seamline.score(a, b)["p_edit"] < 0.5 < result["p_edit"]
     lines = cli("score", a, other).out.splitlines()
-    assert lines == [f"p_edit {result['p_edit']:.3f}", *(f"  {each}" for each in result["evidence"])]
+    assert lines == [f"p_edit {result['p_edit']:.3f}", *(f"  {line}" for line in result["evidence"])]
 
 
 def test_a_table_is_scored_in_row_order(files, tmp_path):
@@ -35,8 +35,8 @@ def test_a_table_is_scored_in_row_order(files, tmp_path):
     )
     results = cli("score", "--pairs", table, "--json").json
     assert results == seamline.score_pairs(table)
-    assert [(each["uid"], each["partA"], each["partB"]) for each in results] == rows
-    assert [each["p_edit"] for each in results] == [
+    assert [(result["uid"], result["partA"], result["partB"]) for result in results] == rows
+    assert [result["p_edit"] for result in results] == [
         seamline.score(files[0], files[n])["p_edit"] for n in (2, 1, 2)
     ]
     assert [line.split()[0] for line in cli("score", "--pairs", table).out.splitlines()] == [

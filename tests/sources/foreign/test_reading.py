@@ -66,7 +66,7 @@ def flip(data, at):
     ],
 )
 def test_damage_that_tarfile_passes_over_is_named(tmp_path, damage, said):
-    members = [each for n in range(3) for each in ((f"k{n}.flac", FLAC), (f"k{n}.json", {"n": n}))]
+    members = [member for n in range(3) for member in ((f"k{n}.flac", FLAC), (f"k{n}.json", {"n": n}))]
     path = foreign.write_tar(tmp_path / "a.tar", members)
     path.write_bytes(damage(path.read_bytes(), path.read_bytes().index(b"k2.flac")))
     assert said in contents(path).damaged["a.tar"]

@@ -35,8 +35,8 @@ def speak(tmp_path, source):
         with Engine(tmp_path / cache, workers=1) as engine:
             offer = source(plans, **section).read(draft, engine)
         specs = list(offer.specs())
-        audio = [[soundfile.read(s.file.path, dtype="int16")[0] for s in each.spans] for each in specs]
-        rows = [each.row for each in specs]
+        audio = [[soundfile.read(s.file.path, dtype="int16")[0] for s in spec.spans] for spec in specs]
+        rows = [spec.row for spec in specs]
         offer = SimpleNamespace(**vars(offer), proposals=specs)
         return SimpleNamespace(rows=rows, audio=audio, offer=offer, draft=draft, engine=engine)
 

@@ -132,7 +132,7 @@ def test_no_adapter_outlasts_its_take_and_a_seed_repeats(speak, moss):
 
 def test_an_empty_take_is_tried_again_and_then_named(speak, moss):
     plans = lines("One.", "Two.", "Nothing.", "Four.") + [
-        each for n in "abcdefgh" for each in lines("Sometimes.", n)
+        line for n in "abcdefgh" for line in lines("Sometimes.", n)
     ]
     made = speak(plans, tts=moss.tts, arms="independent")
     assert made.offer.bad.keys() >= {"Four./round1-part2"}

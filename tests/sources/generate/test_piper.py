@@ -61,7 +61,7 @@ def test_one_take_is_cut_between_its_texts_with_10_ms_dropped(speak, piper):
     heard = compare_with_text(
         made.engine, AsrSettings(**WHISPER), [f"blob:{span.file.sha256}" for span in spans], LINES
     )
-    assert [each.errors.wer for each in heard] == [0, 0, 0], heard
+    assert [transcript.errors.wer for transcript in heard] == [0, 0, 0], heard
 
 
 def test_each_edit_does_what_its_name_says(speak, piper):
@@ -106,7 +106,7 @@ def test_deliveries_differ_by_what_the_recipe_changes(speak, piper, tmp_path):
         assert plain[0]["text_group"] == slow[0]["text_group"] == loud[0]["text_group"]
         assert 20 * np.log10(loud[1].std() / plain[1].std()) == pytest.approx(6, abs=0.01)
         assert len(slow[1]) > 1.2 * len(plain[1])
-        assert [each[0]["delivery_intent"] for each in (plain, slow, loud)] == [
+        assert [rows[0]["delivery_intent"] for rows in (plain, slow, loud)] == [
             None,
             '{"words_per_min":"lower"}',
             '{"rms_db":"higher"}',

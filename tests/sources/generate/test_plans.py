@@ -140,7 +140,10 @@ def test_arms_are_dealt_evenly_over_all_and_within_each_plan(count, rounds, widt
     arms = ["one_take", "second_take", "pace_change", "other_voice"][:width]
     plans = [Plan.model_validate(plan("A", "B", id=str(number))) for number in range(count)]
     dealt = assign(plans, arms, rounds, Piper(), 0)
-    for group in (dealt, *([each for each in dealt if each.plan is one] for one in plans)):
-        counts = Counter(each.arm for each in group)
+    for group in (
+        dealt,
+        *([performance for performance in dealt if performance.plan is one] for one in plans),
+    ):
+        counts = Counter(performance.arm for performance in group)
         assert max(counts.values()) - min(counts[arm] for arm in arms) <= 1
-    assert len({each.seed for each in dealt}) == count * rounds
+    assert len({performance.seed for performance in dealt}) == count * rounds

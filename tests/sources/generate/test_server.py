@@ -89,8 +89,10 @@ def test_sglang_gets_a_as_reference_and_a_seed(speak):
 def test_a_generic_server_gets_nothing_that_it_might_drop(speak):
     with SpeechServer() as server:
         made = speak([PLAN], tts=tts(server, voices=["a", "b"]), arms="other_voice")
-    assert [sorted(each) for each in server.requests] == [["input", "model", "response_format", "voice"]] * 2
-    assert {each["voice"] for each in server.requests} == {"a", "b"}
+    assert [sorted(request) for request in server.requests] == [
+        ["input", "model", "response_format", "voice"]
+    ] * 2
+    assert {request["voice"] for request in server.requests} == {"a", "b"}
     assert "cannot follow a caption" in made.draft.summary.notes[0]
 
 
@@ -107,7 +109,7 @@ def test_a_failure_loses_no_take_and_a_rerun_resumes(speak, failure, message):
         with pytest.raises(ServiceError, match=message):
             speak([PLAN], tts=tts(server, voices=["a"]))
         made = speak([PLAN], tts=tts(server, voices=["a"]))
-    assert [each["input"] for each in server.requests].count("One.") == 1
+    assert [request["input"] for request in server.requests].count("One.") == 1
     assert len(made.rows) == 1
 
 

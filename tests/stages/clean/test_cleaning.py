@@ -57,7 +57,7 @@ def test_the_peak_holds_the_gain_back():
 
 def test_the_funnel_adds_up_and_is_shown_everywhere(cleaned):
     release = seamline.open_release(cleaned.out)
-    seconds = {uid: len(each) / (22_050 if uid == "padded" else RATE) for uid, each in cleaned.clips.items()}
+    seconds = {uid: len(clip) / (22_050 if uid == "padded" else RATE) for uid, clip in cleaned.clips.items()}
     kept = sum(row["duration_s"] for row in release)
     expected = [
         ("found", 7, sum(seconds.values())),

@@ -34,12 +34,12 @@ def filtered(**rules):
     ],
 )
 def test_rules(rules, kept):
-    assert "".join(each.uid for each in filtered(**rules).candidates) == kept
+    assert "".join(candidate.uid for candidate in filtered(**rules).candidates) == kept
 
 
 def test_a_rejection_names_every_broken_rule_and_a_value_that_nobody_has_is_noted():
     draft = filtered(voice={"not_in": ["Bob"]}, score={"max": 2.5})
-    assert [each.rejection for each in draft.found[2:]] == [
+    assert [sample.rejection for sample in draft.found[2:]] == [
         "filter: score is 3, over the maximum of 2.5",
         "filter: score is null; voice is null",
     ]

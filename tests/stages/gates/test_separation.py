@@ -60,8 +60,8 @@ def test_only_one_speakers_deliveries_of_one_text_are_compared():
         loud | {"text_group": "alone"},
     )
     draft.run(SeparationGate, SeparationSettings(expect={"loud": {"rms_db": "higher"}}, max_rejected=0.4))
-    assert [each.row.get("separation") for each in draft.found] == [2, 2, 2, 1 / 3, 1 / 3, None]
-    assert [each.uid for each in draft.candidates] == ["u0", "u1", "u2", "u5"]
+    assert [sample.row.get("separation") for sample in draft.found] == [2, 2, 2, 1 / 3, 1 / 3, None]
+    assert [candidate.uid for candidate in draft.candidates] == ["u0", "u1", "u2", "u5"]
     assert draft.found[4].rejection == "separation: loud against plain (u3): rms_db +1.0 dB (needs +3)"
     assert draft.record.provenance.facts["gates"]["separation"] == {
         "checked": 5,

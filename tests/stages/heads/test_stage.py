@@ -57,7 +57,7 @@ def read(models, *heads, seconds=0.5):
     with Engine(models / "cache", workers=1) as engine:
         pcm = np.tile(np.int16(support.speech(0.5) * 32768), round(seconds * 2))
         ref = store_audio(engine.store, pcm, 16000)["ref"]
-        return read_heads(engine, [settings(models, each) for each in heads], [ref])[0]
+        return read_heads(engine, [settings(models, head) for head in heads], [ref])[0]
 
 
 def upstream(path, vector):
@@ -115,7 +115,7 @@ def test_heads_run_on_every_candidate_steer_the_proxy_and_share_one_embedding(mo
 
 def test_the_released_recipe_names_the_same_heads(models, summary):
     released = seamline.open_release(models / "out").recipe["heads"]
-    assert [settings(models, each).head() for each in released] == [settings(models, h).head() for h in HEADS]
+    assert [settings(models, keys).head() for keys in released] == [settings(models, h).head() for h in HEADS]
 
 
 def test_all_57_dimensions(models):
@@ -236,7 +236,7 @@ def test_the_default_repositories_load_from_the_hubs_cache(models, tmp_path, mon
     ):
         root = tmp_path / f"models--{repository.replace('/', '--')}"
         (root / "blobs").mkdir(parents=True)
-        for number, file in enumerate(each for each in (models / name).rglob("*") if each.is_file()):
+        for number, file in enumerate(path for path in (models / name).rglob("*") if path.is_file()):
             link = root / "snapshots" / commit / file.relative_to(models / name)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(shutil.copy(file, root / "blobs" / str(number)))

@@ -44,7 +44,9 @@ def test_the_card_keeps_names_as_text_and_admits_when_nothing_overlaps():
 
 
 def test_many_raters_are_summed_up():
-    crowd = [each for n in range(800) for each in given("human", f"r{n}", "score", [1, 5, 2 + 2 * (n % 2)])]
+    crowd = [
+        rating for n in range(800) for rating in given("human", f"r{n}", "score", [1, 5, 2 + 2 * (n % 2)])
+    ]
     out = described(crowd)
     assert len(out.provenance.facts["agreement"]) == 45
     # The variance is 1 within one unit of three, and 3 in all.

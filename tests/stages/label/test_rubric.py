@@ -17,7 +17,12 @@ def test_prose_replaces_the_instructions_and_the_meanings_of_the_scale(tmp_path)
     (path := tmp_path / "mine.md").write_bytes("Hör genau hin.\r\n5 is best.\r\n".encode("utf-8-sig"))
     rubric = load_rubric(path, TRANSITIONS)
     assert (rubric.name, rubric.instructions) == ("mine", "Hör genau hin.\n5 is best.")
-    assert [each.name for each in rubric.dimensions] == ["score", "same_speaker", "discontinuity", "why"]
+    assert [dimension.name for dimension in rubric.dimensions] == [
+        "score",
+        "same_speaker",
+        "discontinuity",
+        "why",
+    ]
     assert rubric.main.scale == {0: "Worst.", 5: "Best."}
 
 

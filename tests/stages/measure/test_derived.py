@@ -9,7 +9,9 @@ from seamline.stages.measure.derived import FIELDS, derived_features
 
 
 def on_circle(*degrees):
-    return np.array([[math.cos(math.radians(each)), math.sin(math.radians(each))] for each in degrees], "f4")
+    return np.array(
+        [[math.cos(math.radians(angle)), math.sin(math.radians(angle))] for angle in degrees], "f4"
+    )
 
 
 def cos(degrees):
@@ -17,7 +19,7 @@ def cos(degrees):
 
 
 def test_every_feature_of_a_path_on_a_circle():
-    steps = [1 - cos(each) for each in (10, 10, 60, 10, 30)]
+    steps = [1 - cos(angle) for angle in (10, 10, 60, 10, 30)]
     mean = sum(steps) / 5
     assert derived_features(on_circle(0, 10, 20, 80, 90, 120, 0, 90, 75)) == pytest.approx(
         {
@@ -29,7 +31,7 @@ def test_every_feature_of_a_path_on_a_circle():
             **{f"step{k}": step for k, step in enumerate(steps)},
             "step_max": 0.5,
             "step_mean": mean,
-            "step_std": math.sqrt(sum((each - mean) ** 2 for each in steps) / 5),
+            "step_std": math.sqrt(sum((step - mean) ** 2 for step in steps) / 5),
             "step_range": 0.5 - steps[0],
             "step_concentration": 0.5 / sum(steps),
             "curvature": math.radians((10 + 35 + 35 + 20) / 4),  # two chords turn by half their two arcs

@@ -32,13 +32,13 @@ def folder(tmp_path_factory):
 
 
 def test_ten_second_windows_are_the_source_cards():
-    seconds = [(each.start / 100, each.stop / 100) for each in windows(3500, 2000, 100)]
+    seconds = [(window.start / 100, window.stop / 100) for window in windows(3500, 2000, 100)]
     assert seconds == [(10, 20), (12, 22), (14, 24), (16, 26), (18, 28), (20, 30), (15, 25)]
 
 
 def test_windows_shrink_together_to_the_shorter_side():
-    assert [each.start for each in windows(107, 100, 100)] == [93, 94, 96, 97, 99, 100, 97]
-    assert [each.stop for each in windows(107, 7, 100)] == [7, 8, 10, 11, 13, 14, 11]
+    assert [window.start for window in windows(107, 100, 100)] == [93, 94, 96, 97, 99, 100, 97]
+    assert [window.stop for window in windows(107, 7, 100)] == [7, 8, 10, 11, 13, 14, 11]
 
 
 def test_the_nine_vectors_are_of_the_right_audio_in_the_right_order(folder):
@@ -104,7 +104,7 @@ def test_a_clip_has_one_vector(tmp_path):
     source = {"kind": "recordings", "path": "speech"}
     support.build(tmp_path, builder="clips", source=source, embed={"kind": "clap", "model": "clap"})
     vectors = list(np.load(tmp_path / "out/clap_embeddings.npz").values())
-    assert [each.shape for each in vectors] == [(1, tiny_models.WIDTH)] * 2
+    assert [vector.shape for vector in vectors] == [(1, tiny_models.WIDTH)] * 2
     assert np.linalg.norm(vectors, axis=2) == pytest.approx(1, abs=1e-6)
 
 
@@ -128,7 +128,7 @@ def test_real_whisper_puts_a_speakers_clips_together(data):
 
     clips = [
         soundfile.read(file, 48000, dtype="float32")[0]
-        for speaker in sorted(each for each in (data / "speech/librispeech").iterdir() if each.is_dir())[:4]
+        for speaker in sorted(path for path in (data / "speech/librispeech").iterdir() if path.is_dir())[:4]
         for file in sorted(speaker.glob("*.flac"))[:3]
     ]
     vectors = EmbedSettings(kind="whisper", model="openai/whisper-tiny").encoder().embed(clips, 16000)

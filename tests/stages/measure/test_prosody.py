@@ -92,8 +92,8 @@ def test_each_actor_is_higher_in_anger_than_in_neutral(data):
             if row["emotion"] in ("anger", "neutral") and len(found) < 2:
                 found.append(prosody(*soundfile.read(folder / row["file_name"]))["f0_median_hz"])
     assert len(medians) == 6
-    for each in medians.values():
-        assert 90 < max(each["neutral"]) < min(each["anger"]) < 450
+    for by_emotion in medians.values():
+        assert 90 < max(by_emotion["neutral"]) < min(by_emotion["anger"]) < 450
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -47,4 +47,4 @@ def test_useless_features_rarely_clear_chance(tasks):
     effects, weights = np.random.default_rng(1).normal(0, 0.1, (tasks, 400)), np.ones(tasks)
     held_out = metrics.directed(metrics.resampled(effects, weights, np.arange(tasks) % 5, seed=0)).sum(axis=1)
     figures = [metrics.figure(draws, weights, (-1, 1)) for draws in held_out.T]
-    assert np.mean([each["low"] > 0 or each["high"] < 0 for each in figures]) <= 0.06
+    assert np.mean([figure["low"] > 0 or figure["high"] < 0 for figure in figures]) <= 0.06

@@ -28,7 +28,7 @@ def noise(count=240, seed=9):
 
 
 def named(entries):
-    return {each["name"]: each for each in entries}
+    return {entry["name"]: entry for entry in entries}
 
 
 def only(draft, engine):
@@ -51,7 +51,7 @@ def test_a_planted_signal_is_found_with_its_direction(draft, engine):
     assert outcome["best_feature"] == {"chosen": {"d_run_length": 5}, "figure": first["figure"]}
     assert outcome["models"][0]["gain"]["low"] < 0
     assert outcome["statement"].startswith("Predictable")
-    marked = {each["name"] for each in outcome["features"] if each["used_by_selection"]}
+    marked = {feature["name"] for feature in outcome["features"] if feature["used_by_selection"]}
     assert marked == {"d_run_length", "|d_run_length|"}
     assert "| `\\|d_run_length\\|` † |" in page(draft, engine)
     assert sorted(task for fold in outcome["folds"] for task in fold) == [f"task {n}" for n in range(8)]
@@ -119,7 +119,8 @@ def test_every_target_is_answered_and_retakes_are_held_apart(draft, engine):
     assert json.loads(engine.store.get(draft.record.contents.files["results.json"])) == results
     assert results["format_version"] == 1
     figures = {
-        each["name"]: named(each["features"])["spk_sim"]["figure"]["value"] for each in results["targets"]
+        target["name"]: named(target["features"])["spk_sim"]["figure"]["value"]
+        for target in results["targets"]
     }
     assert figures == pytest.approx(
         {
@@ -153,7 +154,7 @@ def test_a_signal_in_one_embedding_dimension_is_found(draft, engine):
     nines = np.random.default_rng(0).normal(size=(240, 9, 32))
     planted.embed(draft, engine.store, nines)
     rate(draft, -np.abs(nines[:, 7, 11] - nines[:, 6, 11]))
-    models = {name: each["figure"]["value"] for name, each in named(only(draft, engine)["models"]).items()}
+    models = {name: model["figure"]["value"] for name, model in named(only(draft, engine)["models"]).items()}
     assert min(models["embeddings"], models["all"]) > 0.45
     assert max(models["sensors"], models["derived"]) < 0.2
 

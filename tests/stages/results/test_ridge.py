@@ -29,7 +29,8 @@ def test_it_is_scikit_learns_nested_search():
     inputs, values = made()
     fitted = fit(inputs, values)
     x, y = (
-        each - np.array([each[task == TASKS].mean(axis=0) for task in TASKS]) for each in (inputs, values)
+        matrix - np.array([matrix[task == TASKS].mean(axis=0) for task in TASKS])
+        for matrix in (inputs, values)
     )
 
     class PerSample(Ridge):

@@ -23,7 +23,7 @@ def checked(tmp_path, cut):
     for index, sample in enumerate(draft.found):
         sample.row["true_continuous"] = continuous = index >= 80
         sounds = cut(random, continuous)
-        a, b = (planted.part(engine.store, each) for each in sounds)
+        a, b = (planted.part(engine.store, sound) for sound in sounds)
         sample.working = planted.levels(*sounds)
         sample.audio |= {"partA": a, "partB": b}
     return analyse(draft, engine)["targets"][0]["shortcuts"]
@@ -40,7 +40,7 @@ def with_gap(gap):
 def test_adjacent_samples_give_a_take_away(tmp_path):
     check = checked(tmp_path, with_gap(0))
     assert check["verdict"] == "found"
-    assert {each["name"] for each in check["features"][:2]} == {"sample_residual", "sample_jump"}
+    assert {feature["name"] for feature in check["features"][:2]} == {"sample_residual", "sample_jump"}
     assert check["figure"]["value"] > 0.85
 
 

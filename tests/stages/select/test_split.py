@@ -28,12 +28,12 @@ def test_no_speaker_is_on_two_sides(pairs):
     for sample in drafted([*pairs, (0, 0)], validation=0.1).candidates:
         for side in "AB":
             sides[sample.row[f"speaker{side}"]].add(sample.row["split"])
-    assert all(len(each) == 1 for each in sides.values())
+    assert all(len(splits) == 1 for splits in sides.values())
 
 
 def test_separate_groups_lose_nothing():
     draft = drafted([(f"a{n % 10}", f"b{n % 10}") for n in range(100)], validation=0.1)
-    assert Counter(each.row["split"] for each in draft.candidates) == {
+    assert Counter(candidate.row["split"] for candidate in draft.candidates) == {
         "train": 70,
         "test": 20,
         "validation": 10,
@@ -42,7 +42,7 @@ def test_separate_groups_lose_nothing():
 
 def test_where_everyone_is_linked_the_links_are_rejected():
     draft = drafted([(a, b) for a in range(10) for b in range(10)])
-    assert Counter(each.row["split"] for each in draft.candidates) == {"train": 64, "test": 4}
+    assert Counter(candidate.row["split"] for candidate in draft.candidates) == {"train": 64, "test": 4}
     assert draft.record.provenance.facts["split"]["straddling"] == 32
 
 

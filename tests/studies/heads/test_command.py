@@ -37,9 +37,9 @@ def folder(tmp_path_factory):
                 "rise": 1 - take % 2,
                 "note": f"n{voice}{take}",
             }
-            for side, each in zip("AB", (take, (take + 1) % 4), strict=True):
-                row |= {f"part{side}": f"{voice}{each}.wav", f"speaker{side}": f"s{voice}"}
-                row[f"volume{side}"] = ("soft", "*loud*")[each % 2]
+            for side, number in zip("AB", (take, (take + 1) % 4), strict=True):
+                row |= {f"part{side}": f"{voice}{number}.wav", f"speaker{side}": f"s{voice}"}
+                row[f"volume{side}"] = ("soft", "*loud*")[number % 2]
             rows.append(row | {"rise": None} if (voice, take) == (0, 0) else row)
     support.write_csv(folder / "pairs.csv", rows)
     support.build(folder, embed=EMBED)

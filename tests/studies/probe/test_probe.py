@@ -88,7 +88,7 @@ def test_a_model_that_uses_the_cues_is_found(run):
     by_chance = results["plan"]["overlap"]["shuffled_cues"]["label"]
     for name in ("held_out", "pivot"):
         assert {
-            name: each["accuracy"] for name, each in results[name]["conditions"].items()
+            name: figures["accuracy"] for name, figures in results[name]["conditions"].items()
         } == pytest.approx(
             {
                 "original": 0.5,
@@ -103,9 +103,9 @@ def test_a_model_that_uses_the_cues_is_found(run):
     assert (results["test"]["finding"], results["plan"]["held_out_by"]) == ("own_cues_better", "release")
     assert results["check"] == {"informative": True, "gold": 1, "chance": 0.5, "needed": 0.75}
     assert results["held_out"]["fitted"] == {"cue_words": 1}
-    assert [(each["clips"], each["accuracy"]["own_cues"]) for each in results["by_speaker"].values()] == [
-        (12, 1)
-    ]
+    assert [
+        (figures["clips"], figures["accuracy"]["own_cues"]) for figures in results["by_speaker"].values()
+    ] == [(12, 1)]
 
 
 def test_a_model_that_only_reacts_to_there_being_cues_is_not(run):
@@ -121,7 +121,7 @@ def test_naming_the_first_choice_scores_chance_on_every_clip(clips, tmp_path):
         results = seamline.probe(
             clips, model="first", base_url=fake.url, label="sarcasm", limit=3, output=tmp_path
         )
-    assert {each["accuracy"] for each in results["held_out"]["conditions"].values()} == {0.5}
+    assert {condition["accuracy"] for condition in results["held_out"]["conditions"].values()} == {0.5}
     assert (results["plan"]["seeds"], results["order"]) == (4, {"balanced": True, "first_listed": 1})
 
 
@@ -136,7 +136,7 @@ def test_the_plan_comes_first_and_prompts_name_no_condition(run, clips, tmp_path
     plans = set()
     with ChatServer(lambda *_: plans.add((tmp_path / "out/plan.json").read_text()) or "no") as fake:
         results = run(fake, "--label", "sarcasm", "--contrast", "--json").json
-    assert [json.loads(each) for each in plans] == [results["plan"]]
+    assert [json.loads(plan) for plan in plans] == [results["plan"]]
     assert len(results["plan"]["pivots"]) == 12
     assert not re.search("original|flat|own|cues|shuffl|contrast|gold|ann|bob", json.dumps(fake.calls), re.I)
 
@@ -241,14 +241,14 @@ def test_the_grpo_export_stands_alone(run, tmp_path):
     with ChatServer(listener) as fake:
         run(fake, "--label", "sarcasm")
     folder = tmp_path / "out/grpo"
-    assert sorted(each.name for each in folder.iterdir()) == sorted([*CONDITIONS, "reward.py"])
+    assert sorted(path.name for path in folder.iterdir()) == sorted([*CONDITIONS, "reward.py"])
     train, test = (lines(folder / f"own_cues/{name}.jsonl") for name in ("train", "test"))
     assert not {row["uid"][:3] for row in train} & {row["uid"][:3] for row in test}
     assert "import seamline" not in (folder / "reward.py").read_text()
     reward = runpy.run_path(str(folder / "reward.py"))["label_reward"]
     columns = {name: [row[name] for row in train] for name in train[0]}
     completions = [
-        [{"role": "assistant", "content": listener(each[0]["content"], 0)}] for each in columns["prompt"]
+        [{"role": "assistant", "content": listener(turns[0]["content"], 0)}] for turns in columns["prompt"]
     ]
     assert reward(prompts=columns.pop("prompt"), completions=completions, **columns) == [1.0] * 12
 
@@ -276,7 +276,7 @@ def test_embedding_similarity_sees_meaning_where_words_differ(clips, tmp_path):
         results = seamline.probe(
             clips, model="fake", base_url=fake.url, gold="sarcasm", limit=2, output=tmp_path / "o"
         )
-    measures = {name: each["conditions"] for name, each in results["similarity"]["gold"].items()}
+    measures = {name: figures["conditions"] for name, figures in results["similarity"]["gold"].items()}
     assert (measures["lexical"]["own_cues"], measures["lexical"]["flat"]) == (0, 0.5)
     assert measures["embedding"]["gold"] == pytest.approx(1, abs=1e-5)
     assert measures["embedding"]["own_cues"] > measures["embedding"]["flat"]
@@ -290,6 +290,6 @@ def test_a_local_model_keeps_to_the_choices_and_its_reply_follows_the_seed_alone
         Turn("Name an animal.", 3, 6),
     ]
     store, choices = Engine(tmp_path, 1).store, ("paris", "a wet umbrella")
-    together = [each["text"] for each in step.run_batch(store, turns)]
+    together = [result["text"] for result in step.run_batch(store, turns)]
     assert step.run(store, turns[0])["text"] == together[0] != together[2]
     assert step.run(store, Turn("Capital of France? One word.", 0, 6, choices))["text"].lower() in choices

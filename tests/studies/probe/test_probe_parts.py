@@ -26,7 +26,9 @@ def clip(uid, label="x", *, text=None, speaker="s", pitch="usual", split="train"
 def test_every_clip_lends_its_cues_once_and_never_to_itself(count, seed):
     clips = [clip(at) for at in range(count)]
     for donors in (derangement(clips, seed), most_contrasting(clips)):
-        assert sorted(each.uid for each in donors.values()) == sorted(donors) == sorted(c.uid for c in clips)
+        assert (
+            sorted(donor.uid for donor in donors.values()) == sorted(donors) == sorted(c.uid for c in clips)
+        )
         assert all(uid != donor.uid for uid, donor in donors.items())
     assert derangement(clips[::-1], seed) == derangement(clips, seed)
 
@@ -40,7 +42,9 @@ def test_the_most_contrasting_cues_and_their_overlap():
 def test_independent_clips_get_the_paired_t_interval():
     first, second = np.random.default_rng(0).random((2, 20))
     clips = [clip(at) for at in range(20)]
-    got = paired(clips, *({c.uid: v for c, v in zip(clips, each, strict=True)} for each in (first, second)))
+    got = paired(
+        clips, *({c.uid: v for c, v in zip(clips, values, strict=True)} for values in (first, second))
+    )
     assert got["interval"] == pytest.approx(list(stats.ttest_rel(first, second).confidence_interval()))
 
 
@@ -54,7 +58,7 @@ def test_repeating_a_text_does_not_narrow_the_interval():
 
 def test_equal_scores_are_not_certainty():
     clips = [clip(at) for at in range(100)]
-    scores = {each.uid: 1 for each in clips}
+    scores = {clip.uid: 1 for clip in clips}
     assert paired(clips, scores, scores)["interval"] == pytest.approx([-3 / 100, 3 / 100], abs=0.001)
 
 
@@ -66,7 +70,7 @@ def test_four_clips_get_no_interval():
 def test_baselines_and_pivots():
     held = [clip(at, label, speaker="a") for at, label in enumerate("yyyn")]
     held += [clip(4, "n", speaker="b", text="0"), clip(5, "n", speaker="b"), clip(6, "y", speaker="c")]
-    assert [each.uid for each in pivots(held)] == ["0", "4"]
+    assert [clip.uid for clip in pivots(held)] == ["0", "4"]
     assert baselines(held, [clip(at, label) for at, label in enumerate("nny")], "ny") == pytest.approx(
         {
             "chance": 1 / 2,
@@ -90,17 +94,17 @@ def test_the_head_never_meets_the_speaker_that_it_describes():
     def heard(clips, vector):
         release = SimpleNamespace(embeddings=lambda uid: [vector(int(uid))])
         training, held_out, scores = with_head(release, clips[:12], clips[12:])
-        return [each.heard for each in (*training, *held_out)], scores
+        return [clip.heard for clip in (*training, *held_out)], scores
 
     def true(at):
         return [at % 2, at / 100]
 
     clips = [clip(at, "ab"[at % 2], speaker=f"s{at // 4}") for at in range(16)]
     said, scores = heard(clips, true)
-    assert set(scores.values()) == {1} and [each[0] for each in said] == ["a", "b"] * 8
+    assert set(scores.values()) == {1} and [entry[0] for entry in said] == ["a", "b"] * 8
     for speaker in range(4):
         flipped = [replace(c, label="ba"[at % 2]) if at // 4 == speaker else c for at, c in enumerate(clips)]
-        changed = [at // 4 for at, each in enumerate(heard(flipped, true)[0]) if each != said[at]]
+        changed = [at // 4 for at, entry in enumerate(heard(flipped, true)[0]) if entry != said[at]]
         assert set(changed) == (set() if speaker == 3 else {0, 1, 2, 3} - {speaker})
 
 
@@ -108,7 +112,7 @@ def test_speakers_are_held_out_whole_or_not_at_all():
     clips = [clip(at, speaker=f"s{at % 8}") for at in range(24)]
     training, held, by = hold_out(clips)
     assert (len(training), len(held), by) == (18, 6, "probe")
-    assert not {each.speaker for each in training} & {each.speaker for each in held}
+    assert not {clip.speaker for clip in training} & {clip.speaker for clip in held}
     with pytest.raises(InputError, match="- s3"):
         hold_out([*clips, clip(99, speaker="s3", split="test")])
 
@@ -135,7 +139,7 @@ def test_reading_an_answer(reply, choice):
 
 def test_a_choice_inside_another_is_not_confused_with_it():
     choices = ["sarcastic", "not sarcastic", "non-native", "native", "c++"]
-    assert [read_choice(f"It is {each}.", choices) for each in choices] == choices
+    assert [read_choice(f"It is {choice}.", choices) for choice in choices] == choices
 
 
 def test_the_reward_takes_text_and_conversations():

@@ -70,7 +70,7 @@ def test_both_adapters_and_their_base_are_probed_on_speakers_that_none_has_met(t
     plan = results["plan"]
     sides = [plan["held_out_speakers"], *(plan["training"][k]["speakers"] for k in ("taught", "validation"))]
     assert sorted(name for side in sides for name in side) == ["P0", "P1", "P2", "P3"]
-    assert [each["pivot"]["clips"] for each in results["probes"].values()] == [2, 2, 2]
+    assert [probe["pivot"]["clips"] for probe in results["probes"].values()] == [2, 2, 2]
     own, control = (
         np.mean(
             [t["reply"] == t["label"] for t in trials(out / f"trials/{name}.jsonl") if t["condition"] == name]
@@ -82,7 +82,7 @@ def test_both_adapters_and_their_base_are_probed_on_speakers_that_none_has_met(t
     assert "head_cues" in said and "the head on the embeddings" in said
     assert said.startswith("**This run is uninformative.**")
     for name, history in results["history"].items():
-        assert [(each["phase"], "validation" in each) for each in history] == [
+        assert [(entry["phase"], "validation" in entry) for entry in history] == [
             (phase, True) for phase in (None, "warm_start", "grpo")
         ]
         assert "Reward, GRPO" in (out / f"training-{name}.svg").read_text()
@@ -94,7 +94,7 @@ def test_an_adapter_names_its_release_and_probe_loads_it(trained, mustard, tmp_p
     record = json.loads((adapter / "seamline.json").read_bytes())
     assert (record["format_version"], record["release_digest"]) == (1, digest)
     assert digest in (adapter / "README.md").read_text()
-    assert len({each.read_bytes() for each in out.glob("adapters/*/*.safetensors")}) == 3
+    assert len({path.read_bytes() for path in out.glob("adapters/*/*.safetensors")}) == 3
 
     again = seamline.probe(
         mustard, model=str(adapter), label="sarcasm", output=tmp_path / "o", cache=tmp_path
@@ -157,14 +157,19 @@ def test_labels_that_cannot_be_taught_are_named_and_validation_stays_small(study
 def test_the_control_differs_only_in_whose_cues_it_sees(study):
     curriculum = make_curriculum(study, 40, 30)
     own, control = (
-        [each for phase in curriculum.lessons(name).phases.values() for batch in phase for each in batch]
+        [
+            example
+            for phase in curriculum.lessons(name).phases.values()
+            for batch in phase
+            for example in batch
+        ]
         for name in ("own_cues", "shuffled_cues")
     )
     assert len(own) == 160
     pairs = {clip.cues: clip for clip in curriculum.taught}
     agreeing = []
     for ours, theirs in zip(own, control, strict=True):
-        first, second = (each.prompt.splitlines() for each in (ours, theirs))
+        first, second = (example.prompt.splitlines() for example in (ours, theirs))
         true, borrowed = (lines.pop(1).removeprefix("How it sounds: ") for lines in (first, second))
         for lines, cues in ((first, true), (second, borrowed)):
             if ours.aside and cues in pairs:

@@ -26,13 +26,13 @@ def test_the_tags_that_serve_withdrawn_audio_are_named_and_the_docs_procedure_re
     run = cli("publish", new, REPO, "--tag", "v2", "--json", "--no-download")
     assert (run.json["still_served"], run.json["moved"]) == ({"v1": 1}, [])
     assert "still serve excluded samples: v1 (1)" in run.err and "empty is no readable release" in run.err
-    assert any(audio in each for each in hub.objects.values())
+    assert any(audio in content for content in hub.objects.values())
 
     (procedure,) = re.findall(r"```python\n(.*?)```", (support.ROOT / "docs/publish.md").read_text(), re.S)
     monkeypatch.chdir(new)
     exec(procedure, {})
 
-    assert not any(audio in each for each in hub.objects.values())
+    assert not any(audio in content for content in hub.objects.values())
     assert list(hub.repos[REPO].commits) == [hub.head(REPO)]
     assert cli("verify", f"hf://datasets/{REPO}@{first}").code == 2
     again = seamline.publish(new, REPO, tag="v2")

@@ -27,18 +27,18 @@ def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
 
 
 def unaccounted(listed: Iterable[str], provenance: Provenance, recipe: dict[str, Any]) -> list[str]:
     """A file under inputs/ is one that the recipe names, or lies in a folder that it names."""
     # A user's step is named as file:function.
-    named = {each.partition(":")[0] for each in _texts(recipe) if each.startswith(f"{names.INPUTS}/")}
+    named = {text.partition(":")[0] for text in _texts(recipe) if text.startswith(f"{names.INPUTS}/")}
     known = {*_DOCUMENTS, *provenance.sample_files, *named}
     known |= {f"{names.INPUTS}/{name}" for name in storage.FILES if provenance.previous}
     known |= {f"{names.INPUTS}/{storage.EXCLUDED_AUDIO}"} if "exclude" in recipe else set()
-    folders = tuple(f"{each.rstrip('/')}/" for each in named if each.rstrip("/") != names.INPUTS)
+    folders = tuple(f"{name.rstrip('/')}/" for name in named if name.rstrip("/") != names.INPUTS)
     return [
         name for name in listed if not (name in known or name.startswith(folders) or _REPORT.fullmatch(name))
     ]

@@ -143,9 +143,11 @@ class Deep:
             (False, "Computed again"),
             (True, f"Measured again, on {len(self._drawn)} samples"),
         ):
-            done = [each for each in self._stages.reruns if each.uses_model == model and not each.obstacle]
-            if columns := dict.fromkeys(name for each in done for name in each.compared):
+            done = [
+                rerun for rerun in self._stages.reruns if rerun.uses_model == model and not rerun.obstacle
+            ]
+            if columns := dict.fromkeys(name for rerun in done for name in rerun.compared):
                 shown.append(f"{opening}: {listing(columns)}.")
-        if self._drawn and not any(each.uses_model for each in self._stages.reruns):
+        if self._drawn and not any(rerun.uses_model for rerun in self._stages.reruns):
             shown.append("--remeasure found no model to run.")
         return shown

@@ -141,7 +141,7 @@ class StageChecks:
             if part in taken or (how.narrowed and not part):
                 continue
             for instance in stage.instances(part, self._evidence.context):
-                needs = {each.kind for each in instance.needs()}
+                needs = {need.kind for need in instance.needs()}
                 if needs and not models:
                     break
                 if needs - {"model", "extra", "hardware"}:

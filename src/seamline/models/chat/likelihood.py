@@ -29,9 +29,9 @@ def prompt_tokens(tokenizer: Any, prompt: str) -> Tokens:
 def spellings(tokenizer: Any, choices: Sequence[str]) -> dict[Tokens, str]:
     """Each choice as written and with a capital. One that is the beginning of another must end the reply."""
     found = {
-        tuple(tokenizer.encode(each, add_special_tokens=False)): choice
+        tuple(tokenizer.encode(spelling, add_special_tokens=False)): choice
         for choice in choices
-        for each in (choice, choice[:1].upper() + choice[1:])
+        for spelling in (choice, choice[:1].upper() + choice[1:])
     }
     beginnings = {tokens[:length] for tokens in found for length in range(len(tokens))}
     return {
@@ -46,14 +46,16 @@ def answer_odds(model: Any, prompts: Sequence[Tokens], answers: Sequence[Tokens]
 
     with torch.no_grad():
         scored = score(model, [(prompt, answer) for prompt in prompts for answer in answers])
-    totals = torch.stack([each[:, 0].sum() for each in scored]).view(len(prompts), len(answers))
+    totals = torch.stack([token_scores[:, 0].sum() for token_scores in scored]).view(
+        len(prompts), len(answers)
+    )
     return np.asarray(totals.cpu().double().softmax(1).numpy())
 
 
 def likeliest(model: Any, tokenizer: Any, prompts: Sequence[str], choices: Sequence[str]) -> list[str]:
     spelled = spellings(tokenizer, choices)
-    odds = answer_odds(model, [prompt_tokens(tokenizer, each) for each in prompts], list(spelled))
-    belongs = np.array([[choice == each for each in choices] for choice in spelled.values()])
+    odds = answer_odds(model, [prompt_tokens(tokenizer, prompt) for prompt in prompts], list(spelled))
+    belongs = np.array([[choice == other for other in choices] for choice in spelled.values()])
     return [choices[index] for index in (odds @ belongs).argmax(axis=1)]
 
 

@@ -68,7 +68,7 @@ def _sampler(turns: Sequence[Turn]) -> Callable[[Any, Any], Any]:
     generators = [torch.Generator().manual_seed(turn.seed) for turn in turns]
 
     def add_noise(_: Any, logits: Any) -> Any:
-        uniform = torch.stack([torch.rand(logits.shape[1], generator=each) for each in generators])
+        uniform = torch.stack([torch.rand(logits.shape[1], generator=generator) for generator in generators])
         return logits / TEMPERATURE - uniform.clamp_min(1e-20).log().neg().log().to(logits.device)
 
     return add_noise

@@ -46,12 +46,12 @@ class WarmStart(Trainer):  # type: ignore[misc]
         examples, tokenizer = inputs["examples"], self._tokenizer
         pairs = [
             (
-                prompt_tokens(tokenizer, each.prompt),
-                (*tokenizer.encode(each.answer, add_special_tokens=False), tokenizer.eos_token_id),
+                prompt_tokens(tokenizer, example.prompt),
+                (*tokenizer.encode(example.answer, add_special_tokens=False), tokenizer.eos_token_id),
             )
-            for each in examples
+            for example in examples
         ]
-        logps = torch.stack([each[:, 0].sum() for each in score(self.model, pairs)])
+        logps = torch.stack([token_scores[:, 0].sum() for token_scores in score(self.model, pairs)])
         self.reward = logps.detach().exp().mean().item()
         return -logps.mean()
 
@@ -89,7 +89,7 @@ class Grpo(GRPOTrainer):  # type: ignore[misc]
             beta=0.0,
             loss_type="dr_grpo",  # it weighs a long label like a short one
         )
-        prompts = Dataset.from_list([asdict(each) for batch in batches for each in batch])
+        prompts = Dataset.from_list([asdict(example) for batch in batches for example in batch])
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You are using 'rollout_func'")
             super().__init__(
@@ -108,11 +108,11 @@ class Grpo(GRPOTrainer):  # type: ignore[misc]
         """A checkpoint needs none."""
 
     def _draw(self, prompts: list[str], _: Any) -> dict[str, Any]:
-        asked = [prompt_tokens(self.processing_class, each) for each in prompts]
+        asked = [prompt_tokens(self.processing_class, prompt) for prompt in prompts]
         random = np.random.default_rng([SETTINGS["seed"], self.state.global_step])
         drawn = [random.choice(len(odds), p=odds) for odds in answer_odds(self.model, asked, self._answers)]
         return {
-            "prompt_ids": [list(each) for each in asked],
+            "prompt_ids": [list(tokens) for tokens in asked],
             "completion_ids": [list(self._answers[index]) for index in drawn],
             "logprobs": None,
         }
@@ -129,6 +129,9 @@ class Grpo(GRPOTrainer):  # type: ignore[misc]
         prompts, answers = unpadded(slice(-logits_to_keep)), unpadded(slice(-logits_to_keep, None))
         scored = score(self.model, list(zip(prompts, answers, strict=True)))
         padded = torch.stack(
-            [torch.nn.functional.pad(each, (0, 0, 0, logits_to_keep - len(each))) for each in scored]
+            [
+                torch.nn.functional.pad(token_scores, (0, 0, 0, logits_to_keep - len(token_scores)))
+                for token_scores in scored
+            ]
         )
         return padded[..., 0], padded[..., 1], None

@@ -37,12 +37,14 @@ def require_training() -> None:
 def train(
     store: Store, base: Located, lessons: Lessons, reward: Callable[..., list[float]], title: str
 ) -> Trained:
-    key = fingerprint(_VERSION, base.pin(), precision(), SETTINGS, [version(each) for each in LIBRARIES])
-    key = fingerprint(key, lessons.choices, [asdict(each) for each in lessons.validation])
+    key = fingerprint(
+        _VERSION, base.pin(), precision(), SETTINGS, [version(library) for library in LIBRARIES]
+    )
+    key = fingerprint(key, lessons.choices, [asdict(example) for example in lessons.validation])
     done: dict[str, Any] = {"history": []}
     weights: dict[str, bytes] = {}
     for phase, batches in lessons.phases.items():
-        key = fingerprint(key, phase, [[asdict(each) for each in batch] for batch in batches])
+        key = fingerprint(key, phase, [[asdict(example) for example in batch] for batch in batches])
         # Named like a step's result, so that `seamline cache` counts and prunes one that was abandoned.
         checkpoint = Checkpoint(store.steps / f"{_STEP}_checkpoint" / f"{key}.zip")
         with FileLock(checkpoint.path.with_suffix(".lock")):
@@ -67,7 +69,7 @@ def _lora(model: Any) -> dict[str, Any]:
     import torch
 
     count = model.config.get_text_config().num_hidden_layers
-    upper = {str(each) for each in range(count - math.ceil(count * SETTINGS["upper_layers"]), count)}
+    upper = {str(layer) for layer in range(count - math.ceil(count * SETTINGS["upper_layers"]), count)}
     targets = {
         name: not isinstance(module, torch.nn.Linear)  # GPT-2's Conv1D holds its weights transposed
         for name, module in model.named_modules()
@@ -96,7 +98,7 @@ class _Phase:
         self.name, self.lessons, self.batches = name, lessons, lessons.phases[name]
         self.checkpoint, self.scratch, self.history, self.advance = checkpoint, scratch, history, advance
         checks = SETTINGS["checks"][name]
-        self.checked = {math.ceil(len(self.batches) * (each + 1) / checks) for each in range(checks)}
+        self.checked = {math.ceil(len(self.batches) * (check + 1) / checks) for check in range(checks)}
 
     def train(
         self, base: Located, start: bytes | None, reward: Callable[..., list[float]]
@@ -123,7 +125,7 @@ class _Phase:
         if not self.history:
             self.history.append({"step": 0, "phase": None, "reward": None, "validation": self._validate()})
         trainer.train(resume_from_checkpoint=resumed)
-        weights = {name: each.cpu().contiguous() for name, each in lora_weights(self.model).items()}
+        weights = {name: weight.cpu().contiguous() for name, weight in lora_weights(self.model).items()}
         return lora, save(weights, {"format": "pt"})
 
     def _arguments(self) -> dict[str, Any]:
@@ -148,7 +150,7 @@ class _Phase:
     def _resume(self) -> str | None:
         if (history := self.checkpoint.restore(folder := self.scratch / "resumed")) is None:
             return None
-        step = sum(each["phase"] == self.name for each in history)
+        step = sum(entry["phase"] == self.name for entry in history)
         progress.log.info("Resuming after step %d of %d.", step, len(self.batches))
         self.history = history
         self.advance(step)
@@ -158,7 +160,7 @@ class _Phase:
         examples = self.lessons.validation
         self.model.eval()  # the trainer sets it back at each step
         given = likeliest(self.model, self.tokenizer, [e.prompt for e in examples], self.lessons.choices)
-        return fmean(answer == each.answer for answer, each in zip(given, examples, strict=True))
+        return fmean(answer == example.answer for answer, example in zip(given, examples, strict=True))
 
     def _after_step(self, step: int, reward: float) -> bool:
         """Whether to save a checkpoint."""

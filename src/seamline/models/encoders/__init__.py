@@ -142,7 +142,7 @@ class Encoder:
     def prepare(self, clip: np.ndarray, rate: int) -> list[Chunk]:
         front = self.front()
         pieces = chunks(resample(clip, rate, front.rate), front.longest)
-        return [Chunk(sha256(each.tobytes()), len(each), front.features(each)) for each in pieces]
+        return [Chunk(sha256(piece.tobytes()), len(piece), front.features(piece)) for piece in pieces]
 
     def vectors(self, clips: Sequence[list[Chunk]], shared: bool = False) -> np.ndarray:
         """A clip longer than the network's input is the mean of its consecutive chunks, weighed by length.
@@ -153,7 +153,7 @@ class Encoder:
         network: Network = self.network()
         mixed = shared and network.mixes_lengths
         size, groups = _SHARED_BATCH if mixed else network.batch, defaultdict(list)
-        for chunk in {chunk.digest: chunk for each in clips for chunk in each}.values():
+        for chunk in {chunk.digest: chunk for clip in clips for chunk in clip}.values():
             groups[0 if mixed else chunk.samples].append(chunk)
         found: dict[str, np.ndarray] = {}
         for group in groups.values():
@@ -161,7 +161,7 @@ class Encoder:
             for batch in (group[start : start + size] for start in range(0, len(group), size)):
                 encoded = self._unit(network.encode([chunk.features for chunk in batch]))
                 found.update(zip((chunk.digest for chunk in batch), encoded, strict=True))
-        sums = [sum(chunk.samples * found[chunk.digest] for chunk in each) for each in clips]
+        sums = [sum(chunk.samples * found[chunk.digest] for chunk in clip) for clip in clips]
         return self._unit(np.array(sums)).astype(np.float32)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:

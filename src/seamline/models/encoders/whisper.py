@@ -41,8 +41,8 @@ class Whisper(Network):
         import torch
         from torch.nn.functional import gelu
 
-        lengths = [each.shape[1] for each in clips]
-        mels = np.stack([np.pad(each, ((0, 0), (0, max(lengths) - each.shape[1]))) for each in clips])
+        lengths = [clip.shape[1] for clip in clips]
+        mels = np.stack([np.pad(clip, ((0, 0), (0, max(lengths) - clip.shape[1]))) for clip in clips])
         real = torch.from_numpy(np.arange(max(lengths)) < np.array(lengths)[:, None]).to(self.device)
         states = gelu(self.model.conv1(torch.from_numpy(mels).to(self.device))) * real[:, None]
         states = gelu(self.model.conv2(states)).transpose(1, 2).contiguous()
@@ -50,7 +50,7 @@ class Whisper(Network):
         mask = real[:, None, None, ::2].contiguous() if min(lengths) < max(lengths) else None
         for layer in self.model.layers:
             states = layer(states, mask)
-        means = [each[: (length + 1) // 2].mean(0) for each, length in zip(states, lengths, strict=True)]
+        means = [state[: (length + 1) // 2].mean(0) for state, length in zip(states, lengths, strict=True)]
         return np.asarray(torch.stack(means).cpu().numpy())
 
     def padded_states(self, clip: np.ndarray) -> Any:

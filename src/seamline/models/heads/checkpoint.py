@@ -20,8 +20,8 @@ def _allow_numpy() -> None:
             np.dtype,
             *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"},
             *(
-                (each, f"numpy.{package}.multiarray.{each.__name__}")
-                for each in rebuilders
+                (function, f"numpy.{package}.multiarray.{function.__name__}")
+                for function in rebuilders
                 for package in ("core", "_core")
             ),
         ]

@@ -46,5 +46,5 @@ def ask_experts(
         values = torch.nn.functional.linear(states, *first)
         for layer in rest:
             values = torch.nn.functional.linear(values.relu(), *layer)
-        scores.append(float(np.average(values[:, 0].cpu().numpy(), weights=[len(each) for each in pieces])))
+        scores.append(float(np.average(values[:, 0].cpu().numpy(), weights=[len(piece) for piece in pieces])))
     return scores

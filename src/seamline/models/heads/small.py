@@ -48,7 +48,7 @@ def load_small_head(located: Located, file: str, outputs: int) -> SmallHead:
             raise ValueError(f"{file} lacks {', '.join(absent)}")
         tensors = {name: np.array(stored[name].tolist(), np.float64) for name in TENSORS}
         head = SmallHead(tensors | {name: tensors[name].ravel() for name in ("mu", "sd")})
-        if not all(np.isfinite(each).all() for each in tensors.values()):
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError(f"{file} holds NaN or infinite weights")
         if (given := head(np.zeros(head.width)).shape) != (outputs,):
             raise ValueError(f"{file} gives {given[0]} values, not {outputs}")

@@ -34,7 +34,7 @@ def fit(
     held_out = torch.from_numpy(folds == np.arange(folds.max() + 1)[:, None])
 
     first, first_bias, second, second_bias = (
-        each.double().numpy() for each in _best_checkpoints(inputs, wanted, held_out, classes or 1, seed)
+        tensor.double().numpy() for tensor in _best_checkpoints(inputs, wanted, held_out, classes or 1, seed)
     )
     tensors = {
         "mu": mu,
@@ -44,7 +44,7 @@ def fit(
         "f2.weight": np.concatenate(second).T * scale / len(second),
         "f2.bias": second_bias.mean(axis=0)[0] * scale + centre,
     }
-    return SmallHead({name: np.ascontiguousarray(each, np.float32) for name, each in tensors.items()})
+    return SmallHead({name: np.ascontiguousarray(tensor, np.float32) for name, tensor in tensors.items()})
 
 
 def _best_checkpoints(
@@ -66,13 +66,13 @@ def _best_checkpoints(
             hidden = hidden * (torch.rand(hidden.shape, generator=random) >= DROPOUT) / (1 - DROPOUT)
         given, truth = hidden @ weights[2] + weights[3], wanted[rows].expand(blocks, -1)
         if outputs > 1:
-            each = functional.cross_entropy(given.transpose(1, 2), truth, reduction="none")
+            losses = functional.cross_entropy(given.transpose(1, 2), truth, reduction="none")
         else:
-            each = functional.huber_loss(given[..., 0], truth, reduction="none")
-        return (each * counted[:, rows]).sum(1) / counted[:, rows].sum(1).clamp(min=1)
+            losses = functional.huber_loss(given[..., 0], truth, reduction="none")
+        return (losses * counted[:, rows]).sum(1) / counted[:, rows].sum(1).clamp(min=1)
 
-    best, lowest = [each.clone() for each in weights], losses(slice(None), held_out, False)
-    parameters = [each.requires_grad_() for each in weights]
+    best, lowest = [weight.clone() for weight in weights], losses(slice(None), held_out, False)
+    parameters = [weight.requires_grad_() for weight in weights]
     optimiser = torch.optim.AdamW(parameters, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
     steps, idle, learning = max(_STEPS_BETWEEN_CHECKS, len(inputs) // (4 * _BATCH)), 0, ~held_out
     for _ in range(_MOST_CHECKS):

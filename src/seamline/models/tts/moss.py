@@ -77,9 +77,9 @@ class Moss(Backend):
             raise ValueError(
                 "MOSS-TTS and its codec run their own code: read it, then set `trust_remote_code: true`"
             )
-        for each in (self, self.codec):
-            if not is_folder(each.model) and not is_commit(each.revision):
-                raise ValueError(f"{each.model} runs its own code, so its `revision` must be a full commit")
+        for part in (self, self.codec):
+            if not is_folder(part.model) and not is_commit(part.revision):
+                raise ValueError(f"{part.model} runs its own code, so its `revision` must be a full commit")
         return self
 
     @property
@@ -98,16 +98,16 @@ class Moss(Backend):
 
     def needs(self) -> list[Need]:
         models: dict[str, Moss | Weights] = {"speech": self, "audio codec": self.codec}
-        models |= {f"{name} adapters": each for name, each in self.adapters.items()}
+        models |= {f"{name} adapters": adapter for name, adapter in self.adapters.items()}
         gigabytes = 9 if self.precision == "bfloat16" else 18
         return [
             Need("extra", "moss"),
             *(
                 Need(
                     "model",
-                    f"{public_name(each.model)}{f' at {each.revision}' if each.revision else ''}: {role}",
+                    f"{public_name(model.model)}{f' at {model.revision}' if model.revision else ''}: {role}",
                 )
-                for role, each in models.items()
+                for role, model in models.items()
             ),
             Need(
                 "hardware",
@@ -126,7 +126,7 @@ class Moss(Backend):
             group, name = adapter_set(adapter)
             source = self.adapters[group]
             folder = f"{source.folder.strip('/')}/{name}".strip("/")
-            files = [f"{folder}/{each}" for each in _ADAPTER_FILES]
+            files = [f"{folder}/{file}" for file in _ADAPTER_FILES]
             try:
                 found[adapter] = locate(source.model, source.revision, files)
             except ServiceError as error:

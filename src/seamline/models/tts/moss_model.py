@@ -126,8 +126,8 @@ def load(model: Located, codec: Located, precision: str, device: str) -> Loaded:
     import torch
     from transformers import AutoConfig, AutoModel
 
-    for each in (model, codec):
-        check_code_is_pinned(each)
+    for located in (model, codec):
+        check_code_is_pinned(located)
     with loading(codec), code_lock():
         # Only a check: the processor loads the codec itself, and would fill missing weights at random.
         pretrained(AutoModel, codec, trust_remote_code=True)

@@ -97,9 +97,9 @@ def speak(path: Path, request: Request, noise_scale: float | None, noise_w_scale
         feed["sid"] = np.array([config.default_speaker_id], np.int64)
         settings["speaker_id"] = config.default_speaker_id
     random = np.random.default_rng(request.seed)
-    for each in voice.session.get_inputs():
-        if each.name.startswith("seed.noise"):
-            feed[each.name] = random.standard_normal(_DRAWS, np.float32)
+    for node in voice.session.get_inputs():
+        if node.name.startswith("seed.noise"):
+            feed[node.name] = random.standard_normal(_DRAWS, np.float32)
     audio, frames = (output.reshape(-1) for output in voice.session.run(None, feed))
     starts = np.concatenate([[0], np.cumsum(frames)]) * len(audio) / frames.sum()
 

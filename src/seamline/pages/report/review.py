@@ -96,7 +96,7 @@ class Review(Stage[None]):
     def _sections(self, samples: Samples, engine: Engine) -> Iterator[dict[str, Any]]:
         for test in filter.applied(samples):
             seen = tested(samples)
-            groups = [_group(seen, engine, *each) for each in _sides(seen, test)]
+            groups = [_group(seen, engine, *side) for side in _sides(seen, test)]
             plot = _address("image/svg+xml", draw(threshold_plot(samples, test)))
             yield {"title": test.title, "plot": plot, "groups": groups}
         if "dedupe" in samples.record.provenance.recipe and any(samples["duplicate_of"]):
@@ -136,7 +136,7 @@ def _page(name: str, sections: list[dict[str, Any]]) -> str:
     import jinja2
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    template, style = ((_ASSETS / each).read_text("utf-8") for each in ("review.html.j2", "report.css"))
+    template, style = ((_ASSETS / name).read_text("utf-8") for name in ("review.html.j2", "report.css"))
     return environment.from_string(template).render(
         name=name, sections=sections, style=style, longest=LONGEST_S
     )

@@ -73,8 +73,11 @@ def _fields(samples: Samples, facts: dict[str, Any]) -> tuple[str, str]:
     rows = {name: ["audio", _AUDIO[name]] for name in sample_type.members if facts["audio"] != "tar"}
     empty = [name for name in samples.fields if samples.arrow(name).null_count == len(samples)]
     rows |= {name: [_type(f), _meaning(f.meaning)] for name, f in samples.fields.items() if name not in empty}
-    if each := samples.record.provenance.embedding:
-        rows[each.name] = [f"float32, {each.shape[0]} × {each.shape[1]}", _meaning(each.meaning)]
+    if embedding := samples.record.provenance.embedding:
+        rows[embedding.name] = [
+            f"float32, {embedding.shape[0]} × {embedding.shape[1]}",
+            _meaning(embedding.meaning),
+        ]
     lines = [[code(name), *rows[name]] for name in sample_type.viewer_order(rows)]
     return markup.table(["Field", "Type", "Meaning"], lines), ", ".join(map(code, empty))
 
@@ -102,7 +105,7 @@ def caveats(samples: Samples) -> list[str]:
     )
     if not rated:
         caveats.append("No sample has been rated, so `score` and the other label fields are null.")
-    elif rated["model"] and any("model judgements" in each for each in caveats):
+    elif rated["model"] and any("model judgements" in caveat for caveat in caveats):
         del rated["model"]
     caveats += [text.format(rated[source]) for source, text in _LABEL_CAVEATS.items() if rated[source]]
     if "unknown" in (

@@ -13,10 +13,10 @@ from seamline.pipeline.stage import Output, Stage
 from seamline.settings import Settings
 
 _TEX = str.maketrans(
-    {each: "\\" + each for each in "#$%&_"}
+    {character: "\\" + character for character in "#$%&_"}
     | {
-        each: f"\\text{name}{{}}"
-        for each, name in zip(
+        character: f"\\text{name}{{}}"
+        for character, name in zip(
             "\\{}<>~^",
             ("backslash", "braceleft", "braceright", "less", "greater", "asciitilde", "asciicircum"),
             strict=True,

@@ -45,8 +45,12 @@ def capped(header: Sequence[Any], rows: Sequence[Sequence[Any]], count: int) -> 
 
 def sources(listed: Sequence[Mapping[str, Any]]) -> str:
     rows = [
-        [markdown(each["name"]), markdown(each["license"]), markdown(each.get("credit") or "none given")]
-        for each in listed
+        [
+            markdown(source["name"]),
+            markdown(source["license"]),
+            markdown(source.get("credit") or "none given"),
+        ]
+        for source in listed
     ]
     return capped(["Source", "Licence", "Credit"], rows, len(rows))
 
@@ -87,7 +91,7 @@ def languages(samples: Samples, recipe: Mapping[str, Any]) -> tuple[list[str], s
 def with_text(samples: Samples) -> int:
     """How many samples have the words of every part."""
     texts = [samples.arrow("text" + side) for side in samples.sample_type.parts]
-    return int(len(samples) - max(each.null_count for each in texts))
+    return int(len(samples) - max(text.null_count for text in texts))
 
 
 def _by_model(samples: Samples, column: str) -> int:
@@ -139,10 +143,10 @@ def _speakers(samples: Samples, splits: Groups, speakers: Groups, frames: np.nda
         rows.append(
             [
                 markdown(_short(speakers.name(at))),
-                ", ".join(markdown(splits.name(each)) for each in homes),
+                ", ".join(markdown(splits.name(split)) for split in homes),
                 f"{speakers.sizes[at]:,}",
                 length(seconds[at]),
-                *("" if each is None else f"{each:.0f}" for each in medians),
+                *("" if median is None else f"{median:.0f}" for median in medians),
             ]
         )
     remarks = ["Each measure is the median over a speaker's clips."] * bool(measures)
@@ -165,7 +169,7 @@ def _is_category(column: Any) -> bool:
 
 def _categories(samples: Samples, frames: np.ndarray, rate: int) -> str | None:
     """The source's own columns that have few values, such as an emotion or an accent."""
-    theirs = {each.name for each in samples.having("source") if each.type == "string"}
+    theirs = {field.name for field in samples.having("source") if field.type == "string"}
     found = [name for name in sorted(theirs - {"speaker", "delivery"}) if _is_category(samples.arrow(name))]
     rows = []
     for name in found[:_MAX_CATEGORIES]:
@@ -181,12 +185,12 @@ def _categories(samples: Samples, frames: np.ndarray, rate: int) -> str | None:
 
 def _quality(samples: Samples) -> str | None:
     rows = []
-    theirs = {each.name for each in samples.having("source")}
+    theirs = {field.name for field in samples.having("source")}
     for name, (title, form) in _QUALITY.items():
         values = samples.arrow(name)
         if name not in theirs and values.null_count < len(values):
             points = pc.quantile(values, q=[0.05, 0.5, 0.95]).to_pylist()
-            rows.append([title, *(format(each, form) for each in points)])
+            rows.append([title, *(format(point, form) for point in points)])
     return markup.table(["Quality", "5th percentile", "Median", "95th percentile"], rows) if rows else None
 
 

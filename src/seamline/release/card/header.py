@@ -27,7 +27,7 @@ def _tasks(samples: Samples) -> list[str]:
 
 def _default_features(samples: Samples, facts: dict[str, Any]) -> list[dict[str, Any]]:
     record = samples.record
-    dtypes = {each["name"]: each["dtype"] for each in card_features(samples.fields.values())}
+    dtypes = {feature["name"]: feature["dtype"] for feature in card_features(samples.fields.values())}
     if embedding := record.provenance.embedding:
         dtypes[embedding.name] = {"array2_d": {"shape": list(embedding.shape), "dtype": "float32"}}
     if facts["audio"] != "tar":

@@ -28,7 +28,7 @@ def _well_formed() -> Iterator[None]:
     try:
         yield
     except pydantic.ValidationError as error:
-        said = [(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()]
+        said = [(".".join(map(str, error["loc"])), error["msg"]) for error in error.errors()]
         faults = [f"{key}: {what}".removeprefix(": ").replace("Value error, ", "") for key, what in said]
         raise Damage(f"is not as the format defines it ({'; '.join(faults[:5])})") from None
     except (ValueError, RecursionError) as error:

@@ -93,12 +93,12 @@ class Parquet:
             # A column called `partA.path` also asks for that part of `partA`, which upsets the order.
             table = file.read_row_groups(groups, schema.names, use_threads=False).select(schema.names)
             table.validate(full=True)
-            for each, column in zip(schema, table.columns, strict=True):
-                if not pa.types.is_primitive(each.type) and (groups.start, each.name) not in self._paid:
+            for field, column in zip(schema, table.columns, strict=True):
+                if not pa.types.is_primitive(field.type) and (groups.start, field.name) not in self._paid:
                     self._spend(sum(map(_expanded_size, column.chunks)))
-                    self._paid.add((groups.start, each.name))
+                    self._paid.add((groups.start, field.name))
             pairs = zip(schema, table.columns, strict=True)
             arrays = [
-                column if column.type == each.type else column.cast(each.type) for each, column in pairs
+                column if column.type == field.type else column.cast(field.type) for field, column in pairs
             ]
             return pa.Table.from_arrays(arrays, schema=schema)

@@ -37,7 +37,7 @@ class LazyTable:
             if rows[group + 1] - rows[firsts[-1]] > PIECE_ROWS:
                 firsts.append(group)
         firsts.append(len(file.group_rows))
-        self._groups, self._starts = [range(*each) for each in pairwise(firsts)], rows[firsts]
+        self._groups, self._starts = [range(*bounds) for bounds in pairwise(firsts)], rows[firsts]
 
     def __len__(self) -> int:
         return int(self._starts[-1])

@@ -25,7 +25,7 @@ _NEEDED = ("uid", "task", "bucket")
 def read_candidates(path: Path, manifest: Manifest, provenance: Provenance, report: Report) -> LazyTable:
     """The two tables are in different orders, so they are compared a column at a time."""
     present = Parquet(path).names
-    fields = [each for each in manifest.fields if each.name in present or each.name in _NEEDED]
+    fields = [field for field in manifest.fields if field.name in present or field.name in _NEEDED]
     table = open_table(path, [*fields, *names.OUTCOME], report)
     own = table.select(["uid", "task", "selected", "rejection"])
     if empty := [name for name in ("uid", "task", "selected") if own[name].null_count]:
@@ -43,8 +43,8 @@ def read_candidates(path: Path, manifest: Manifest, provenance: Provenance, repo
         report(f"marks samples as both selected and rejected: {listing(rejected)}")
     selected, positions = selected[positions >= 0], positions[positions >= 0]
     columns = (
-        (each.name, table[each.name].take(selected), manifest.table[each.name].take(positions))
-        for each in fields
+        (field.name, table[field.name].take(selected), manifest.table[field.name].take(positions))
+        for field in fields
     )
     for problem in manifest.described(positions, columns):
         report(problem)

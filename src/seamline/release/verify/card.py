@@ -92,9 +92,9 @@ def card_problems(path: Path, inventory: Inventory, manifest: Manifest, provenan
     problems = disagreements({"its license": license}, {"its license": provenance.license}, where)
     for stated in list(_COUNTS.finditer(body))[-1:]:
         counts = {name: int(count.replace(",", "")) for name, count in stated.groupdict().items()}
-        problems += [f"its count of {each}" for each in disagreements(counts, dict(provenance.counts), where)]
+        problems += [f"its count of {key}" for key in disagreements(counts, dict(provenance.counts), where)]
     for section in (header.configs, header.dataset_info):
-        if (configs := sorted(each.config_name for each in section)) != ["default", "manifest"]:
+        if (configs := sorted(config.config_name for config in section)) != ["default", "manifest"]:
             problems.append(f"has the configs {listing(configs)}, where default and manifest belong")
     for config in header.configs:
         problems += _file_problems(config, inventory, provenance)
@@ -106,13 +106,15 @@ def card_problems(path: Path, inventory: Inventory, manifest: Manifest, provenan
 def _file_problems(config: _Config, inventory: Inventory, provenance: Provenance) -> Iterator[str]:
     splits = {shard.split for shard in provenance.shards}
     present = {*inventory.listed, *inventory.tree}
-    for split in sorted(splits | {each.split for each in config.data_files}):
-        patterns = [each.path for each in config.data_files if each.split == split]
+    for split in sorted(splits | {file.split for file in config.data_files}):
+        patterns = [file.path for file in config.data_files if file.split == split]
         shards = [shard for shard in provenance.shards if shard.split == split]
-        expected = [each.parquet if config.config_name == "default" else each.scalars for each in shards]
-        loaded = [name for each in patterns for name in {*present, *expected} if fnmatchcase(name, each)]
+        expected = [shard.parquet if config.config_name == "default" else shard.scalars for shard in shards]
+        loaded = [
+            name for pattern in patterns for name in {*present, *expected} if fnmatchcase(name, pattern)
+        ]
         whole = config.config_name == "manifest" and splits == {split} and loaded == [names.MANIFEST]
-        if outside := [each for each in patterns if not names.is_inside(each)]:
+        if outside := [pattern for pattern in patterns if not names.is_inside(pattern)]:
             yield f"the config {config.config_name} names {show(outside[0])}, a path outside the release"
         elif not shards or not (whole or sorted(loaded) == sorted(expected)):
             yield (
@@ -122,7 +124,7 @@ def _file_problems(config: _Config, inventory: Inventory, provenance: Provenance
 
 
 def _info_problems(info: _Info, manifest: Manifest, provenance: Provenance) -> Iterator[str]:
-    stated, counted = {each.name: each.num_examples for each in info.splits}, manifest.splits
+    stated, counted = {split.name: split.num_examples for split in info.splits}, manifest.splits
     for split in sorted({*stated, *counted}):
         if stated.get(split, 0) != counted[split]:
             yield (
@@ -131,11 +133,11 @@ def _info_problems(info: _Info, manifest: Manifest, provenance: Provenance) -> I
             )
     default = info.config_name == "default"
     features = card_features(manifest.fields if default else manifest.all_fields)
-    expected = {each["name"]: each["dtype"] for each in features}
+    expected = {feature["name"]: feature["dtype"] for feature in features}
     if default and (embedding := provenance.embedding):
         expected[embedding.name] = {"array2_d": {"shape": list(embedding.shape), "dtype": "float32"}}
     if default and provenance.audio != "tar":
         expected |= dict.fromkeys(provenance.sample_type.members, "audio")
-    found = {each.name: each.dtype for each in info.features}
+    found = {feature.name: feature.dtype for feature in info.features}
     if wrong := [name for name in {**expected, **found} if found.get(name) != expected.get(name)]:
         yield f"the features of the config {info.config_name} differ from the schema in {listing(wrong)}"

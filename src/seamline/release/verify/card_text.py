@@ -64,7 +64,7 @@ def _misstatements(
         return
     for what, statement in statements.items():
         if statement and statement not in text:
-            line = next((each for each in statement.splitlines() if each not in text), statement)
+            line = next((line for line in statement.splitlines() if line not in text), statement)
             yield f"does not give the {what} truly: it should have {' '.join(line.split())!r:.200}"
     labels = release.labels
     given = labels["source"].filter(pc.equal(labels["outcome"], "ok")) if labels else None

@@ -30,7 +30,7 @@ from seamline.release.verify.manifest import Manifest, Report, open_table, place
 from seamline.release.verify.schema import value_problems
 
 _ROUNDING = 1e-9  # a mean's last bits
-_OF_A_RATING = [each.name for each in RATING_FIELDS if each.name != "uid"]
+_OF_A_RATING = [field.name for field in RATING_FIELDS if field.name != "uid"]
 _OF_AN_ANSWER = ["uid", "rater", "rubric", "dimension", "value", "text"]
 
 
@@ -82,7 +82,7 @@ def _read(path: Path, report: Report) -> pa.Table:
 
 
 def _label_columns(ratings: pa.Table) -> set[str]:
-    named = {each.name for each in (*SCORE_FIELDS, *SEAM_FIELDS)}
+    named = {field.name for field in (*SCORE_FIELDS, *SEAM_FIELDS)}
     given = ratings.select(["source", "dimension"]).filter(pc.equal(ratings["outcome"], "ok"))
     for source in given["source"].unique().to_pylist():
         for dimension in given["dimension"].filter(pc.equal(given["source"], source)).unique().to_pylist():
@@ -100,7 +100,7 @@ def _against_ratings(manifest: Manifest, provenance: Provenance, ratings: _BySam
     def faults(given: tuple[tuple[Any, ...], ...], values: tuple[Any, ...]) -> list[str]:
         labels, found = {}, []
         try:
-            labels = sample_labels(dict(zip(_OF_A_RATING, each, strict=True)) for each in given)
+            labels = sample_labels(dict(zip(_OF_A_RATING, values, strict=True)) for values in given)
         except (TypeError, OverflowError):
             found.append(
                 f"its ratings in {names.LABELS} cannot be combined: one has the wrong kind of answer"

@@ -30,7 +30,7 @@ def core_fields(sample_type: SampleType) -> dict[str, str]:
     """The fields that the checks read, with their types. None of them is ever null."""
     cuts = {name + side: "integer" for name in ("file_rate", "start", "end") for side in sample_type.parts}
     files = {name + side: "string" for name in ("file", "file_sha256") for side in sample_type.parts}
-    hashes = {each.name: "string" for each in names.pcm_fields(sample_type)}
+    hashes = {field.name: "string" for field in names.pcm_fields(sample_type)}
     own = dict.fromkeys(("uid", "split", "task"), "string") | {"sample_rate": "integer", "bucket": "integer"}
     return own | cuts | files | hashes
 
@@ -42,7 +42,7 @@ def open_table(path: Path, fields: Sequence[Field], report: Report) -> LazyTable
         report(problem)
     if not sum(file.group_rows):
         raise Damage("holds no rows")
-    if not {each.name for each in fields} <= set(file.names):
+    if not {field.name for field in fields} <= set(file.names):
         raise Damage("was not compared with the other files, for want of its columns")
     return LazyTable(file, arrow_schema(fields))
 
@@ -54,13 +54,13 @@ def places(values: pa.ChunkedArray, among: pa.ChunkedArray) -> np.ndarray:
 
 def tally(column: pa.ChunkedArray) -> Counter[Any]:
     counts = pc.value_counts(column)
-    return Counter(dict(zip(*(each.to_pylist() for each in counts.flatten()), strict=True)))
+    return Counter(dict(zip(*(column.to_pylist() for column in counts.flatten()), strict=True)))
 
 
 def duplicate_keys(uids: pa.ChunkedArray) -> Iterator[str]:
     counts = pc.value_counts(uids)
-    for each in counts.filter(pc.greater(counts.field("counts"), 1)).to_pylist():
-        yield f"{each['values']}: is a duplicate key, in {each['counts']} rows"
+    for duplicate in counts.filter(pc.greater(counts.field("counts"), 1)).to_pylist():
+        yield f"{duplicate['values']}: is a duplicate key, in {duplicate['counts']} rows"
 
 
 def unequal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> np.ndarray:
@@ -145,7 +145,7 @@ class Manifest:
         phrases: dict[int, list[str]] = defaultdict(list)
         for name, theirs, ours in columns:
             if len(rows := unequal(theirs, ours)):
-                values = (each.take(rows).to_pylist() for each in (theirs, ours))
+                values = (column.take(rows).to_pylist() for column in (theirs, ours))
                 for row, found, expected in zip(rows.tolist(), *values, strict=True):
                     phrases[row] += disagreements({name: found}, {name: expected}, IN_MANIFEST)
         order = sorted(phrases)
@@ -169,7 +169,7 @@ class Manifest:
 
     def against(self, provenance: Provenance) -> Iterator[str]:
         """How it differs from the counts, splits and shards that the provenance gives."""
-        where, shards = f"in {names.PROVENANCE}", {each.home: each for each in provenance.shards}
+        where, shards = f"in {names.PROVENANCE}", {shard.home: shard for shard in provenance.shards}
         found = {"the number of samples": len(self), "the split counts": dict(self.splits)}
         stated = (provenance.counts.selected, provenance.counts.splits)
         yield from disagreements(found, dict(zip(found, stated, strict=True)), where)

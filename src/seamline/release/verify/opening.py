@@ -71,12 +71,12 @@ def open_manifest(inventory: Inventory, sample_type: SampleType) -> Manifest | N
 
 def _fields(path: Path, sample_type: SampleType) -> list[Field]:
     fields = json_record(SampleSchema, path).fields()
-    types = {each.name: each.type for each in fields}
+    types = {field.name: field.type for field in fields}
     if wrong := [name for name, kind in core_fields(sample_type).items() if types.get(name) != kind]:
         raise Damage(f"lacks fields that every sample has, or gives them another type: {listing(wrong)}")
     reserved = [
         *sample_type.members,
-        *(each.name for each in (*names.manifest_fields(sample_type), *names.OUTCOME)),
+        *(field.name for field in (*names.manifest_fields(sample_type), *names.OUTCOME)),
     ]
     if taken := [name for name in reserved if name in types]:
         raise Damage(f"gives samples fields whose names the format keeps for itself: {listing(taken)}")

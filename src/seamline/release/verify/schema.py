@@ -19,9 +19,9 @@ def column_problems(found: pa.Schema, fields: Sequence[Field], further: Iterable
     expected = arrow_schema(fields)
     wanted = [*expected.names, *further]
     problems = [
-        f"the column {each.name} holds {each.type}, where the schema has {expected.field(each.name).type}"
-        for each in found
-        if each.name in expected.names and each.type != expected.field(each.name).type
+        f"the column {field.name} holds {field.type}, where the schema has {expected.field(field.name).type}"
+        for field in found
+        if field.name in expected.names and field.type != expected.field(field.name).type
     ]
     if missing := [name for name in wanted if name not in found.names]:
         problems.append(f"lacks the schema's columns {listing(missing)}")
@@ -33,10 +33,10 @@ def column_problems(found: pa.Schema, fields: Sequence[Field], further: Iterable
 def conformed(table: pa.Table, fields: Iterable[Field]) -> pa.Table:
     """The columns that have their field's type or can take it, so that their values are still compared."""
     columns = {}
-    for each in arrow_schema(fields):
+    for field in arrow_schema(fields):
         with suppress(KeyError, pa.ArrowException):
-            column = table[each.name]
-            columns[each.name] = column if column.type == each.type else column.cast(each.type)
+            column = table[field.name]
+            columns[field.name] = column if column.type == field.type else column.cast(field.type)
     return pa.table(columns)
 
 

@@ -59,7 +59,7 @@ class Shards:
         for uid, members in tar_samples(path, report):
             suffixes = [member.suffix for member in members]
             if repeated := sorted(
-                {each for each in suffixes if each in seen[uid] or suffixes.count(each) > 1}
+                {suffix for suffix in suffixes if suffix in seen[uid] or suffixes.count(suffix) > 1}
             ):
                 report(f"{uid}: is a duplicate key: the tar holds its {listing(repeated)} more than once")
             elif seen[uid]:
@@ -110,7 +110,7 @@ class Shards:
         except Damage as damage:
             yield f"its JSON member {damage}"
             return
-        expected = {each.name: row[each.name] for each in self.manifest.fields}
+        expected = {field.name: row[field.name] for field in self.manifest.fields}
         if found == expected and [type(found[name]) for name in expected] == [*map(type, expected.values())]:
             return
         if missing := sorted(expected.keys() - found.keys()):
@@ -180,7 +180,7 @@ class Shards:
         for problem in column_problems(file.schema, fields, further):
             report(problem)
         found: list[str] = []
-        for group in file.groups([*(each.name for each in fields), *further]):
+        for group in file.groups([*(field.name for field in fields), *further]):
             scalars = conformed(group, fields)
             if "uid" not in scalars.column_names:
                 raise Damage("was not compared with the manifest, for want of its uids")

@@ -22,7 +22,7 @@ _CHUNK = 1 << 20
 _EMPTY = tarfile.TarInfo("").tobuf(tarfile.PAX_FORMAT)
 _PLAIN = re.compile(
     rb"(?s)(.{100})%b([0-7]{11})\x00%b([0-7]{6})\x00 %b"
-    % tuple(re.escape(each) for each in (_EMPTY[100:124], _EMPTY[136:148], _EMPTY[156:]))
+    % tuple(re.escape(padding) for padding in (_EMPTY[100:124], _EMPTY[136:148], _EMPTY[156:]))
 )
 _PLAIN_NAME = re.compile(rb"[\w-][\w.-]*")
 _CONSTANT_SUM = int(_EMPTY[148:154], 8) - sum(_EMPTY[124:135])

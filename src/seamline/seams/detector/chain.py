@@ -27,7 +27,7 @@ def seam_odds(before: Sequence[Part], after: Sequence[Part], reading: Reading = 
     """The log-odds of an edit, for each take `before` (rows) with each take `after`."""
     detector, trim_db = shipped(reading.model), reading.trim_db
     narrowest = min(rate for _, rate in (*before, *after))
-    tails = Side.together([side(*each, narrowest, trim_db) for each in after])
+    tails = Side.together([side(*part, narrowest, trim_db) for part in after])
     again = np.zeros(len(after), int)
     heads = (side(samples[::-1], rate, narrowest, trim_db)[again] for samples, rate in before)
     return np.array([detector.log_odds(compare(head, tails)) for head in heads])

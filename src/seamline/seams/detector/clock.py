@@ -31,7 +31,7 @@ class Clock:
     """The likeliest of the rates, given `cells` (bins by frames) and the `powers` at each one's multiples."""
 
     def __init__(self, cells: np.ndarray, powers: list[np.ndarray]) -> None:
-        scores = [(each - 1).sum() / np.sqrt(len(each)) for each in powers]
+        scores = [(power - 1).sum() / np.sqrt(len(power)) for power in powers]
         best = int(np.argmax(scores))
         self.rate_hz, self._hertz = RATES_HZ[best], multiples(RATES_HZ[best])
         excess = (powers[best] - 1).clip(0) + 0.3
@@ -40,8 +40,8 @@ class Clock:
         cycles = np.arange(len(own))[:, None] * (self._hertz * HOP / RATE) % 1
         angles = (2 * np.pi * cycles).astype(np.float32)
         self._sums, self._noise = (
-            np.pad(np.cumsum(each, axis=0, dtype=kind), ((1, 0), (0, 0)))
-            for each, kind in (
+            np.pad(np.cumsum(values, axis=0, dtype=kind), ((1, 0), (0, 0)))
+            for values, kind in (
                 (own * (np.cos(angles) - 1j * np.sin(angles)), np.complex128),
                 (np.abs(own) ** 2, np.float64),
             )
@@ -54,13 +54,13 @@ class Clock:
         last = len(self._sums) - 1
         before = self._phasors((a[:, None] - _SPANS).clip(0), a[:, None])
         after = self._phasors(b[:, None] + 1, (b[:, None] + 1 + _SPANS).clip(0, last))
-        plain = np.sort([(np.abs(each) ** 2 - 1) @ self._weights for each in (before, after)], axis=0)
+        plain = np.sort([(np.abs(side) ** 2 - 1) @ self._weights for side in (before, after)], axis=0)
         cross = (before.conj() * after * self._weights).astype(np.complex64)
-        given = [(cross @ np.exp(-2j * np.pi * self._hertz * each)).real for each in SLIPS_S]
+        given = [(cross @ np.exp(-2j * np.pi * self._hertz * slip_s)).real for slip_s in SLIPS_S]
         first = round(self._hertz[0] / self.rate_hz)
         slipped = fft.hfft(np.pad(cross, ((0, 0), (0, 0), (first, 0))), _STEPS) / 2
         anywhere = slipped.max(axis=2)
-        figures = [np.arcsinh(each) for each in (*plain, *given, anywhere, anywhere - np.max(given, axis=0))]
+        figures = [np.arcsinh(cue) for cue in (*plain, *given, anywhere, anywhere - np.max(given, axis=0))]
         turns = slipped[:, -2].argmax(axis=1) / _STEPS
         return cues.cue([], figures), list(map(self._change, plain[0, :, -2], turns))
 

@@ -22,7 +22,7 @@ def seam(a: Edge, b: Edge) -> Cue:
     rows += [likeness(a.short_detail, b.short_detail), likeness(a.detail, b.detail)]
     # A room keeps ringing with what came a little earlier.
     rows += [likeness(a.long_detail, b.long_detail), likeness(a.detail[:, 1:], b.detail[:, :1])]
-    rows += [likeness(each.detail[:, :1], each.detail[:, 2:]) for each in (a, b)]
+    rows += [likeness(side.detail[:, :1], side.detail[:, 2:]) for side in (a, b)]
     depth = middle - ((a.level + b.level) / 2)[:, None, None]
     rows += [middle - floor, (middle - floor).mean(axis=2, keepdims=True), depth, np.gradient(middle, axis=2)]
     rows += [(b.floor - a.floor)[:, None]]
@@ -81,11 +81,11 @@ def _noise_floor(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
 def _timbre(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
     """Is it the same voice at the same microphone, allowing for the different words?"""
     apart = distances(a.shapes, b.shapes)
-    each = np.arange(len(apart))[:, None]
+    row_index = np.arange(len(apart))[:, None]
     to_b, to_a = apart.argmin(axis=2), apart.argmin(axis=1)
     nearest = np.hstack([apart.min(axis=2), apart.min(axis=1)]).clip(0)
     # Like sounds from both sides differ by the voice and the channel, and less by what is said.
-    residual = np.hstack([b.speech[each, to_b] - a.speech, b.speech - a.speech[each, to_a]])
+    residual = np.hstack([b.speech[row_index, to_b] - a.speech, b.speech - a.speech[row_index, to_a]])
     residual += (b.mean - a.mean)[:, -1:]
     residual -= residual.mean(axis=2, keepdims=True)
     ranked = np.sort(nearest, axis=1)
@@ -161,5 +161,5 @@ def cue(rows: list[np.ndarray], whole: list[np.ndarray]) -> Cue:
     count = len(whole[0])
     rows = [np.broadcast_to(row, (count, row.shape[1], BANDS)) for row in (*rows, _POSITION[None, None])]
     bands = np.concatenate(rows, axis=1, dtype=np.float32)[:, : None if len(rows) > 1 else 0]
-    figures = np.concatenate([each.reshape(count, -1) for each in whole], axis=1, dtype=np.float32)
+    figures = np.concatenate([cue.reshape(count, -1) for cue in whole], axis=1, dtype=np.float32)
     return Cue(bands.transpose(0, 2, 1), figures, np.zeros(count, bool))

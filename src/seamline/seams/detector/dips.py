@@ -130,7 +130,7 @@ def _clicks(track: Track, points: np.ndarray) -> np.ndarray:
     """In bels, within each frame: the sharpest click, the steepest step and the deepest notch."""
     around = track.windows(points - 256, 514)
     powers = (np.diff(around, 2) ** 2).reshape(len(points), 16, 32)
-    peaks, means = (np.log10(each + DEPTH) for each in (powers.max(axis=2), powers.mean(axis=2)))
+    peaks, means = (np.log10(power + DEPTH) for power in (powers.max(axis=2), powers.mean(axis=2)))
     beside = np.maximum(means[:, 1:-3], means[:, 3:-1])
     steps = np.abs(means[:, 3:-1] + means[:, 4:] - means[:, 1:-3] - means[:, :-4])
     return np.column_stack(
@@ -157,7 +157,7 @@ def _phases(track: Track, points: np.ndarray) -> list[np.ndarray]:
     agreements += [advances[:, 0] * back[:, 1], advances[:, 1] * back[:, 0]]
     weights, smooth = np.minimum(sizes[places[:, 1]], sizes[places[:, 3]]), bank(FRAME, 2)
     phases = (
-        np.stack([(each.real * weights) @ smooth for each in agreements], axis=1)
+        np.stack([(agreement.real * weights) @ smooth for agreement in agreements], axis=1)
         / (weights @ smooth)[:, None]
     )
     bands = np.log10(sizes**2 @ bank(FRAME) + DEPTH)[places]

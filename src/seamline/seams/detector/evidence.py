@@ -82,7 +82,7 @@ def _way(step: float) -> str:
 
 
 def _noise_floor(a: Summary, b: Summary, used: np.ndarray) -> Change:
-    silent = [each.silent_share >= _SILENT_SHARE for each in (a, b)]
+    silent = [side.silent_share >= _SILENT_SHARE for side in (a, b)]
     if all(silent):
         return Change(0, "The noise floor is digital silence in both parts")
     if any(silent):

@@ -45,7 +45,7 @@ def fit(folder: Path, output: Path, target: str | None) -> dict[str, Any]:
 
     base = shipped()
     terms, inputs = _measure(release, rows, base)
-    before = np.array([base.p_edit(each) for each in terms])
+    before = np.array([base.p_edit(row) for row in terms])
     about = {"target": target, "samples": len(rows), "release": release.digest}
     after = np.empty(len(rows))
     if target in TRUTHS:

@@ -41,8 +41,8 @@ def compare(a: np.ndarray, b: np.ndarray) -> tuple[list[np.ndarray], list[np.nda
 
     # Whitened by the two sides' own variation, zone by zone.
     spread, wanted = (
-        each.reshape(count, -1, _ZONES, GRAIN // _ZONES).transpose(0, 2, 3, 1)
-        for each in (within, np.hstack(steps))
+        values.reshape(count, -1, _ZONES, GRAIN // _ZONES).transpose(0, 2, 3, 1)
+        for values in (within, np.hstack(steps))
     )
     pooled = spread @ spread.transpose(0, 1, 3, 2) / (2 * blocks)
     pooled += 0.03 * np.eye(GRAIN // _ZONES, dtype=np.float32)

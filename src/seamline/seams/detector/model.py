@@ -88,7 +88,7 @@ class Detector:
             "format_version": self.version,
             "fitted_on": self.fitted_on,
             "calibration": plain_line(self.calibration),
-            "networks": {name: plain_network(each) for name, each in self.networks.items()},
+            "networks": {name: plain_network(network) for name, network in self.networks.items()},
         }
         if extra := self.prediction:
             content["prediction"] = {
@@ -113,7 +113,7 @@ def version() -> str:
 def load(path: Path) -> Detector:
     try:
         detector = _parse(path.read_bytes(), path)
-        if [each.inputs() for each in detector.networks.values()] != _inputs(detector.version):
+        if [network.inputs() for network in detector.networks.values()] != _inputs(detector.version):
             raise ValueError("its networks read other cues")
     except OSError as error:
         raise InputError(f"Cannot read the detector {path}: {error.strerror}.") from None
@@ -168,7 +168,9 @@ def _line(content: dict[str, Any], inputs: int) -> Line:
 
 
 def _layers(content: list[dict[str, Any]]) -> list[Layer]:
-    return [(_numbers(each["weights"]).astype("f4"), _numbers(each["bias"]).astype("f4")) for each in content]
+    return [
+        (_numbers(layer["weights"]).astype("f4"), _numbers(layer["bias"]).astype("f4")) for layer in content
+    ]
 
 
 def _plain(numbers: Any, digits: int) -> Any:

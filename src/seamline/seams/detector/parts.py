@@ -42,7 +42,7 @@ class Side:
     @staticmethod
     def together(sides: Sequence["Side"]) -> "Side":
         return Side(
-            Edge.together([each.edge for each in sides]), Context.together([each.context for each in sides])
+            Edge.together([part.edge for part in sides]), Context.together([part.context for part in sides])
         )
 
 

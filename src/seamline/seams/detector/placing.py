@@ -23,7 +23,7 @@ def setting(track: Track, found: dips.Dips) -> np.ndarray:
     hollow = found.ends > found.starts
     depth = np.where(hollow, sides[1], track.dip[at])
     pause = np.searchsorted(track.spoken, spoken), np.searchsorted(track.spoken, spoken, "right") - 1
-    widths = np.sort([np.log1p(np.abs(each - at)) for each in pause], axis=0)
+    widths = np.sort([np.log1p(np.abs(edge - at)) for edge in pause], axis=0)
     seconds = np.abs(track.spoken[(found.bounds // HOP).clip(0, last + 1)] - spoken[:, None]) * HOP / RATE
     return np.column_stack([seconds, np.column_stack([depth, *sides]).clip(0, 6), *widths.clip(0, 4), hollow])
 
@@ -45,6 +45,6 @@ def among(found: dips.Dips, terms: np.ndarray, settings: np.ndarray) -> Cue:
     lead, depth = table[..., 0], settings[rows, 2] - settings[:, 2:3]
     for reach_s in (0.3, 0.7, 1.5, 3, REACH_S):
         near = present & (apart_s <= reach_s)
-        whole += [np.where(near, each, -3).max(axis=1).clip(-3) for each in (lead, depth)]
+        whole += [np.where(near, cue, -3).max(axis=1).clip(-3) for cue in (lead, depth)]
     whole.append(table[..., 0].sum(axis=1) / (present.sum(axis=1) + 1))
     return cues.cue([table.transpose(0, 2, 1), present[:, None]], whole)

@@ -56,8 +56,8 @@ class Piece:
         self.track, self.found = track, found
         tones, every = Tones(track), list(dips.batches(np.arange(len(found.starts))))
         steady = [tones.across(found.starts[rows], found.ends[rows]) for rows in every]
-        self._words = {name: [words for each in steady for words in each[name][1]] for name in steady[0]}
-        self._at_point = {name: Cue.together([each[name][0] for each in steady]) for name in steady[0]}
+        self._words = {name: [words for cues in steady for words in cues[name][1]] for name in steady[0]}
+        self._at_point = {name: Cue.together([cues[name][0] for cues in steady]) for name in steady[0]}
         self._at_point["glance"] = Cue.together([dips.glance(track, found.points[rows]) for rows in every])
 
     def cues(self, rows: np.ndarray) -> dict[str, Cue]:
@@ -129,7 +129,7 @@ class Scanner:
     def to_bytes(self) -> bytes:
         content = {
             "screen": plain_network(self.screen),
-            "networks": {name: plain_network(each) for name, each in self.networks.items()},
+            "networks": {name: plain_network(network) for name, network in self.networks.items()},
             "placing": plain_network(self.placing),
             "calibration": plain_line(self.calibration),
         }

@@ -82,8 +82,8 @@ def edge(track: Track, points: np.ndarray, direction: int) -> Edge:
         starts = points[:, None] + direction * np.array(offsets)
         return power(track.windows(starts, length, direction), hann(length, True))
 
-    resolved = [spectra(*each) for each in _RESOLVED]
-    bands = np.hstack([*(spectra(*each) for each in _ENVELOPES), resolved[0]]) @ bank(FRAME)
+    resolved = [spectra(*shape) for shape in _RESOLVED]
+    bands = np.hstack([*(spectra(*shape) for shape in _ENVELOPES), resolved[0]]) @ bank(FRAME)
     count, level = len(track.frames), np.float32(track.level)
     near = _nearest(count, points, direction, FRAME, HOP)
     times = (near[:, None] + direction * np.arange(15) - (direction < 0)).clip(0, count - 1)

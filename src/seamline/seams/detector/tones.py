@@ -38,13 +38,13 @@ class Tones:
         self._cells = np.pad(cells, ((0, 0), (_SPANS[-1], _SPANS[-1])))
         powers = _powers(self._cells[:, _SPANS[-1] - _BLOCK // 2 :], len(spectra))
         self._places, self._strengths = _strongest(powers)
-        combs = [np.rint(multiples(each) / _STEP_HZ).astype(int) - _GRID[0] for each in RATES_HZ]
-        self._clock = Clock(cells, [powers[:, each].mean(axis=0) for each in combs])
+        combs = [np.rint(multiples(rate_hz) / _STEP_HZ).astype(int) - _GRID[0] for rate_hz in RATES_HZ]
+        self._clock = Clock(cells, [powers[:, comb].mean(axis=0) for comb in combs])
 
     def across(self, starts: np.ndarray, ends: np.ndarray) -> dict[str, tuple[Cue, list[Change]]]:
         """Do the tones before each start run on after its end? `tones` has a row per tone, not per band."""
         last = self._cells.shape[1] - 2 * _SPANS[-1] - 1
-        a, b = (((each - FRAME // 2) // HOP).clip(0, last) for each in (starts, ends))
+        a, b = (((positions - FRAME // 2) // HOP).clip(0, last) for positions in (starts, ends))
         block = np.rint(a / (_BLOCK // 2)).astype(int).clip(0, len(self._places) - 1)
         places, view = self._places[block], sliding_window_view(self._cells, _SPANS[-1], axis=1)
         before = _follow(view[_BINS[places], a[:, None]][..., ::-1].conj(), places)
@@ -117,7 +117,7 @@ def _compare(
     powers = np.abs(a) ** 2, np.abs(b) ** 2
     both, cross = powers[0] + powers[1], a * b
     best = both[:, :, -1:].argmax(axis=3)[..., None]
-    one, other, turn = (np.take_along_axis(each, best, 3)[..., 0] for each in (*powers, cross))
+    one, other, turn = (np.take_along_axis(values, best, 3)[..., 0] for values in (*powers, cross))
     weaker = np.minimum(one, other)
     rows = [np.log1p(weaker), np.log1p(np.maximum(one, other))]
     whole = [np.log1p(weaker.mean(axis=1)), np.log1p(strengths[:, [0, 1, 3, 7, 15]])]

@@ -99,10 +99,10 @@ class Gemini(Service):
         from google.genai import errors, types
 
         parts = [
-            types.Part(text=each)
-            if isinstance(each, str)
-            else types.Part.from_bytes(data=each, mime_type="audio/mp3")
-            for each in pieces
+            types.Part(text=piece)
+            if isinstance(piece, str)
+            else types.Part.from_bytes(data=piece, mime_type="audio/mp3")
+            for piece in pieces
         ]
         config = types.GenerateContentConfig(
             temperature=self.endpoint.temperature,
@@ -152,7 +152,7 @@ def _reply(body: _Body) -> Reply:
 def _usage(given: _Usage) -> Usage:
     audio = None
     if details := given.prompt_tokens_details:
-        audio = sum(each.token_count or 0 for each in details if each.modality == "AUDIO")
+        audio = sum(detail.token_count or 0 for detail in details if detail.modality == "AUDIO")
     prompt, output, thinking = (
         given.prompt_token_count,
         given.candidates_token_count,
@@ -168,14 +168,14 @@ def _failure(error: Any) -> CallFailed:
     message = str(error.message or error.status)
     inner = error.details.get("error") if isinstance(error.details, dict) else None
     listed = inner.get("details") if isinstance(inner, dict) else None
-    details = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    details = [detail for detail in listed if isinstance(detail, dict)] if isinstance(listed, list) else []
     # A daily quota comes with a short retry delay too, and a bad key with status 400.
-    if error.code == 429 and any("PerDay" in str(each.get("violations")) for each in details):
+    if error.code == 429 and any("PerDay" in str(detail.get("violations")) for detail in details):
         return CallFailed("fatal", f"the daily quota is used up ({message})")
-    if "API key" in message or any(each.get("reason") == "API_KEY_INVALID" for each in details):
+    if "API key" in message or any(detail.get("reason") == "API_KEY_INVALID" for detail in details):
         return CallFailed("fatal", f"the service refused the key (HTTP {error.code}: {message})")
     failure = retry.http_failure(error.code, message, getattr(error.response, "headers", {}))
-    for each in details:
-        if (wait := retry.seconds(each.get("retryDelay"))) is not None:
+    for detail in details:
+        if (wait := retry.seconds(detail.get("retryDelay"))) is not None:
             failure.wait_s = max(wait, failure.wait_s or 0)
     return failure

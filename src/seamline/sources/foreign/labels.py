@@ -81,20 +81,22 @@ def from_columns(
 def from_release(out: ListingBuilder, rated: Sequence[tuple[str, Item]], found: Survey) -> set[str]:
     """Add every single rating of a Seamline release, and return the columns that derive from them."""
     by_uid: dict[str, list[Row]] = {}
-    for each in _release_ratings(found):
-        by_uid.setdefault(each["uid"], []).append(each)
-    derived = {each.name for each in (*SCORE_FIELDS, *SEAM_FIELDS)}
+    for row in _release_ratings(found):
+        by_uid.setdefault(row["uid"], []).append(row)
+    derived = {field.name for field in (*SCORE_FIELDS, *SEAM_FIELDS)}
     for uid, item in rated:
         ratings = by_uid.get(item.values.get("uid", ""), [])
         derived |= sample_labels(ratings).keys()
         # Another model's ratings, which the release's own judge overruled, would now be averaged with it.
         judged = {
-            each["dimension"] for each in ratings if each["origin"] == JUDGE and each["outcome"] == "ok"
+            rating["dimension"]
+            for rating in ratings
+            if rating["origin"] == JUDGE and rating["outcome"] == "ok"
         }
         out.contents.ratings += [
-            each | {"uid": uid, "origin": ORIGIN}
-            for each in ratings
-            if each["source"] != "model" or each["origin"] == JUDGE or each["dimension"] not in judged
+            rating | {"uid": uid, "origin": ORIGIN}
+            for rating in ratings
+            if rating["source"] != "model" or rating["origin"] == JUDGE or rating["dimension"] not in judged
         ]
     return derived
 
@@ -106,7 +108,7 @@ def _release_ratings(found: Survey) -> Iterator[Row]:
         return
     try:
         for stored in columnar_records(found.tree.path(LABELS), "parquet"):
-            row = {each.name: stored.values.get(each.name) for each in RATING_FIELDS}
+            row = {field.name: stored.values.get(field.name) for field in RATING_FIELDS}
             if row["source"] not in SOURCES or row["outcome"] not in OUTCOMES or not row["dimension"]:
                 raise DamagedShard("does not hold ratings")
             yield row

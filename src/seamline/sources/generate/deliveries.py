@@ -83,7 +83,7 @@ def deliver(
     texts: Sequence[Line], deliveries: dict[str, Delivery], backend: Backend, recorder: Recorder, seed: int
 ) -> list[SampleSpec]:
     # Gains are differences. Raising a take would meet full scale, so the others are lowered instead.
-    loudest = max(0.0, *(each.gain_db for each in deliveries.values()))
+    loudest = max(0.0, *(delivery.gain_db for delivery in deliveries.values()))
     can = backend.capabilities()
 
     def order(line: Line, name: str, reference: Sequence[Spoken] = ()) -> Order:
@@ -105,7 +105,7 @@ def deliver(
         return Order(label, request, tuple(reference), gain_db=delivery.gain_db - loudest)
 
     def record(wanted: Sequence[tuple[Line, str, Sequence[Spoken]]]) -> list[list[Spoken]]:
-        orders = [order(*each) for each in wanted]
+        orders = [order(*arguments) for arguments in wanted]
         takes = recorder.record(orders)
         for (line, name, _), asked, parts in zip(wanted, orders, takes, strict=True):
             for spoken in parts:

@@ -19,9 +19,9 @@ _TERMS = {"fidelity": "1 − Whisper's word error rate", "seam": "1 − the seam
 
 def of_performances(out: ListingBuilder, backend: Backend, performances: Sequence[Performance]) -> None:
     seams: Counter[str] = Counter()
-    for each in performances:
-        seams[each.arm] += max(0, len(each.spoken) - 1)
-    plans = len({each.plan.run for each in performances})
+    for performance in performances:
+        seams[performance.arm] += max(0, len(performance.spoken) - 1)
+    plans = len({performance.plan.run for performance in performances})
     rows = [(markup.code(arm), count, ARMS[arm].meaning) for arm, count in seams.items()]
     out.card.method.append(
         f"**Generation.** {markup.markdown(backend.title)} gave {len(performances)} performances of {plans} "
@@ -32,7 +32,7 @@ def of_performances(out: ListingBuilder, backend: Backend, performances: Sequenc
         out.card.caveats.append(
             "The arms are a designed mix. The share of bad joins is not the model's rate of failure."
         )
-    if len(performances) > plans or any(len(each.plan.parts) > 2 for each in performances):
+    if len(performances) > plans or any(len(performance.plan.parts) > 2 for performance in performances):
         out.card.caveats.append(
             "Samples of one plan share texts, and one seam's B is the next seam's A. Hold out whole "
             "tasks or whole values of `run`, never single rows."
@@ -57,7 +57,7 @@ def of_deliveries(out: ListingBuilder, backend: Backend, deliveries: dict[str, D
     def intent(delivery: Delivery) -> str:
         return ", ".join(f"{way} `{cue}`" for cue, way in sorted(delivery.intent().items())) or "baseline"
 
-    rows = [(markup.code(name), changes(each), intent(each)) for name, each in deliveries.items()]
+    rows = [(markup.code(name), changes(delivery), intent(delivery)) for name, delivery in deliveries.items()]
     reference = markup.code(by_plainness(deliveries)[0])
     out.card.method.append(
         f"**Generation.** {markup.markdown(backend.title)} spoke {lines} pairings of a text and a voice "

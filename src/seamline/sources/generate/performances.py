@@ -32,7 +32,7 @@ FIELDS = [
     Field("rnd", "integer", "Which performance of the plan, from 1.", None, 1),
     Field("pi", "integer", "Part B's position in the plan, from 0.", None, 1, 3),
     SCENE,
-    *(each.of(side) for each in _OF_PART for side in "AB"),
+    *(field.of(side) for field in _OF_PART for side in "AB"),
     Field("turn_from", "string", "The emotions that B turns away from: A's targets."),
     Field("prosody_turn", "string", "The change of delivery that the plan declares for B."),
 ]
@@ -54,7 +54,7 @@ class Performance:
         label = f"{plan.run}/round{self.round}"
         request = Request((part.text,), derive_seed(self.seed, index), self.voice)
         if self.arm == "one_take":
-            return Order(label, replace(request, texts=tuple(each.text for each in plan.parts)))
+            return Order(label, replace(request, texts=tuple(part.text for part in plan.parts)))
         if "caption" in can:
             caption = self.backend.write_caption(plan.character, part.caption, part.script or part.text)
             request = replace(request, caption=caption)
@@ -95,7 +95,7 @@ class Performance:
         if self.arm == "other_voice":
             others = [voice for voice in self.backend.cast() if voice != previous.request.voice]
             request = replace(
-                request, voice=min(others, key=lambda each: fingerprint(self.seed, index, each))
+                request, voice=min(others, key=lambda name: fingerprint(self.seed, index, name))
             )
         elif self.arm == "cont_anchor":
             request = replace(request, caption=appended(request.caption, CONTINUITY))
@@ -147,7 +147,7 @@ def assign(
     for plan in plans:
         for number in range(1, rounds + 1):
             own = derive_seed(seed, plan.run, number)
-            voice = plan.voice or min(backend.cast(), key=lambda each: fingerprint(own, each), default=None)
+            voice = plan.voice or min(backend.cast(), key=lambda name: fingerprint(own, name), default=None)
             performances.append(
                 Performance(plan, number, arms[len(performances) % len(arms)], own, backend, voice)
             )
@@ -158,17 +158,17 @@ def perform(performances: Sequence[Performance], recorder: Recorder) -> list[Sam
     """Every performance's next part at once, since a part may depend on the take that was kept before it."""
     going = list(performances)
     while going:
-        takes = recorder.record([each.next_order() for each in going])
-        for each, parts in zip(going, takes, strict=True):
-            each.spoken += parts
+        takes = recorder.record([performance.next_order() for performance in going])
+        for performance, parts in zip(going, takes, strict=True):
+            performance.spoken += parts
         going = [
-            each
-            for each, parts in zip(going, takes, strict=True)
-            if parts and len(each.spoken) < len(each.plan.parts)
+            performance
+            for performance, parts in zip(going, takes, strict=True)
+            if parts and len(performance.spoken) < len(performance.plan.parts)
         ]
     store = recorder.engine.store
     return [
-        SampleSpec((a.span(store), b.span(store)), row, dict(each.plan.columns))
-        for each in performances
-        for a, b, row in each.rows()
+        SampleSpec((a.span(store), b.span(store)), row, dict(performance.plan.columns))
+        for performance in performances
+        for a, b, row in performance.rows()
     ]

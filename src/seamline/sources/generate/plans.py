@@ -32,7 +32,7 @@ def _speakable(text: str) -> str:
 
 
 def _listed(value: Any) -> Any:
-    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
 
 
 Text = Annotated[str, AfterValidator(_speakable)]

@@ -45,7 +45,7 @@ class Recorder:
     def _best(self, takes: Sequence[tuple[int, Order, list[Spoken]]]) -> dict[int, list[Spoken]]:
         assert self.best_of
         scores = self.best_of.score(self.engine, [(draw, parts) for _, draw, parts in takes])
-        rewards = [self.best_of.total(each) for each in scores]
+        rewards = [self.best_of.total(score) for score in scores]
         pools: dict[int, list[int]] = {}
         for position, (index, _, _) in enumerate(takes):
             pools.setdefault(index, []).append(position)
@@ -56,12 +56,12 @@ class Recorder:
             kept[index] = [replace(part, reward=rewards[best] if scores[best] else None) for part in parts]
             self.contests[order.label] = [
                 {
-                    "parts": [part.name for part in takes[each][2]],
-                    "seed": takes[each][2][0].request.seed,
-                    "scores": scores[each],
-                    "reward": rewards[each],
-                    "kept": each == best,
+                    "parts": [part.name for part in takes[index][2]],
+                    "seed": takes[index][2][0].request.seed,
+                    "scores": scores[index],
+                    "reward": rewards[index],
+                    "kept": index == best,
                 }
-                for each in pool
+                for index in pool
             ]
         return kept

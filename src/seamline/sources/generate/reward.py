@@ -54,7 +54,7 @@ class BestOf(Settings):
 
     def _mismatch(self) -> str | None:
         names = [head.names() for head in self.heads]
-        known = ["fidelity", "seam", *(name for each in names for name in each)]
+        known = ["fidelity", "seam", *(name for group in names for name in group)]
         problems = [
             f"neither `best_of.heads` nor a built-in term measures {name!r}; {suggestion(name, known)}"
             for name in self.reward
@@ -62,8 +62,8 @@ class BestOf(Settings):
         ]
         problems += [
             f"heads[{index}] is unused, since `reward` names nothing that it measures on one part"
-            for index, each in enumerate(names)
-            if not self.reward.keys() & set(each)
+            for index, name in enumerate(names)
+            if not self.reward.keys() & set(name)
         ]
         problems += [f"two heads fill {name!r}" for name in self.reward if known.count(name) > 1]
         return "; ".join(problems) or None
@@ -93,7 +93,7 @@ class BestOf(Settings):
             heard = compare_with_text(
                 engine, self.asr, refs, [text for order, _ in takes for text in order.texts]
             )
-            add("fidelity", owners, [max(0.0, 1 - each.errors.wer) for each in heard])
+            add("fidelity", owners, [max(0.0, 1 - transcript.errors.wer) for transcript in heard])
         if self.heads:
             rows = read_heads(engine, self.heads, refs)
             for name in self._head_terms:
@@ -107,7 +107,7 @@ class BestOf(Settings):
             ]
             results = engine.map(ScoreSeam(), [pair for _, pair in seams])
             add("seam", [index for index, _ in seams], [1 - result["p_edit"] for result in results])
-        return [{name: fmean(each) for name, each in terms.items()} for terms in values]
+        return [{name: fmean(values) for name, values in terms.items()} for terms in values]
 
     def resolved(self, out: ListingBuilder) -> dict[str, Any]:
         """Pin the models and mark what was selected on. Returns the section as resolved."""

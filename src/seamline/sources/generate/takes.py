@@ -125,7 +125,7 @@ class Speak(Step[Order]):
             same = self.inputs(order) if self.synthesizer.repeatable else part["audio"]
             name = f"takes/{order.label}-{fingerprint(same, index)[:12]}.flac"
             request = replace(order.request, seed=result["seed"])
-            context = tuple(each.name for each in order.context)
+            context = tuple(take.name for take in order.context)
             parts.append(Spoken(part["audio"], name, request, part["settings"], context))
         return parts
 

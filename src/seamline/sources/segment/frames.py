@@ -44,7 +44,7 @@ def analyse(wave: np.ndarray) -> Frames:
     power = power.reshape(count, -1, 2).sum(axis=2)
     hz = band_centres(RATE)[::2]
     low, high = power[:, (hz > 120) & (hz <= 2500)].sum(axis=1), power[:, hz > 2500].sum(axis=1)
-    harmonics = (np.repeat(each, 2)[:count] for each in _harmonics(wave))
+    harmonics = (np.repeat(values, 2)[:count] for values in _harmonics(wave))
     return Frames(_decibels(power), _decibels(low), _decibels(high), *harmonics)
 
 

@@ -51,7 +51,7 @@ def _tests(rules: Mapping[str, Any], fields: Mapping[str, Field], sample_type: S
             for name in (typed, typed.lower())
             for sides in ([""], sample_type.parts)
         )
-        name, columns = next((each for each in sided if fields.keys() >= {*each[1]}), (typed, []))
+        name, columns = next((option for option in sided if fields.keys() >= {*option[1]}), (typed, []))
         try:
             if not columns:
                 raise ValueError(f"the candidates have no such column; {_remedy(typed, list(fields))}")
@@ -102,17 +102,17 @@ def private_failures(samples: Samples, guessed_speakers: bool) -> tuple[dict[str
 
 
 def _remedy(typed: str, columns: list[str]) -> str:
-    if any(each.name == typed.lower() for each in quality.FIELDS):
+    if any(field.name == typed.lower() for field in quality.FIELDS):
         return "add `quality: {}` to the recipe"
     for kind, predictor in PREDICTORS.all().items():
-        if any(each.name == typed.lower() for each in predictor.fields):
+        if any(field.name == typed.lower() for field in predictor.fields):
             return f"add `quality: {{mos: {kind}}}` to the recipe"
     return suggestion(typed, columns)
 
 
 def _check(evidence: Evidence) -> Iterator[str]:
     table, types = evidence.candidates, {pa.type_for_alias(alias): name for name, alias in DTYPES.items()}
-    fields = {each.name: Field(each.name, types[each.type], "") for each in table.schema}  # type: ignore[arg-type]
+    fields = {column.name: Field(column.name, types[column.type], "") for column in table.schema}  # type: ignore[arg-type]
     try:
         tests = _tests(evidence.recipe["filter"], fields, evidence.sample_type)
     except InputError as error:

@@ -64,7 +64,7 @@ class NormalizeClips(Step[tuple[Ref, int]]):
             cuts += (start, len(samples) - end)
             spare = max(0, len(samples) - samples_in(self.shortest_s, rate) - 2)  # the 2 are for rounding
             cuts *= min(1, spare / max(cuts.sum(), 1))
-        head, tail = (int(each * file_rate / rate) for each in cuts)
+        head, tail = (int(cut * file_rate / rate) for cut in cuts)
         samples = normalize.trimmed(samples, rate, file_rate, head, tail)
         gain, missed = 0.0, None
         if options.lufs is not None:
@@ -95,12 +95,12 @@ class Normalize(Stage[NormalizeSettings]):
             step, list(zip(samples.audio(audio.title), samples["file_rate"], strict=True))
         )
         rows = (
-            each | {audio.name: Stored.of(each), missed.name: each["missed"]}
-            for each in packing_outlines(engine.store, results)
+            result | {audio.name: Stored.of(result), missed.name: result["missed"]}
+            for result in packing_outlines(engine.store, results)
         )
         out = self.output(tabulate([*FIELDS, audio, missed], rows), settings.model_dump())
         misses = out.columns.pop(missed).to_pylist()
-        head, tail = (out.columns[each].to_numpy() for each in FIELDS[1:])
+        head, tail = (out.columns[field].to_numpy() for field in FIELDS[1:])
         out.columns[samples.fields["start"]] = samples.arrow("start").to_numpy() + head
         out.columns[samples.fields["end"]] = samples.arrow("end").to_numpy() - tail
         out.columns[UNNORMALIZED] = samples.arrow(audio)

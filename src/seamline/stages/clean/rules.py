@@ -18,7 +18,7 @@ _TYPES: dict[FieldType, type] = {"boolean": bool, "integer": int, "number": floa
 def _listed(values: Any) -> Any:
     """One value may stand without brackets."""
     values = values if values is None or isinstance(values, list) else [values]
-    if values is not None and not all(isinstance(each, Value) for each in values):
+    if values is not None and not all(isinstance(value, Value) for value in values):
         raise ValueError("should list texts, numbers, true or false; for nulls, there is `nulls`")
     return values
 
@@ -44,7 +44,7 @@ class Rule(Settings):
 
     @property
     def bounds(self) -> list[float]:
-        return [each for each in (self.min, self.max) if each is not None]
+        return [bound for bound in (self.min, self.max) if bound is not None]
 
     def resolved(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True, exclude_none=True)
@@ -56,7 +56,9 @@ class Rule(Settings):
             raise ValueError(f"`min` and `max` need numbers, and {field.name} holds {held}")
         lists = {"among": self.among, "not_in": self.not_in}
         return self.model_copy(
-            update={key: [_typed(each, field) for each in values] for key, values in lists.items() if values}
+            update={
+                key: [_typed(value, field) for value in values] for key, values in lists.items() if values
+            }
         )
 
     def faults(self, values: Sequence[Any]) -> Iterator[tuple[int, str]]:

@@ -17,7 +17,7 @@ def step(*, fields: Iterable[Field]) -> Callable[[Function], Function]:
     `sample["text"]` reads a column, and `sample.audio()` gives mono float32 samples and their rate.
     """
     declared = tuple(map(_checked, [fields] if isinstance(fields, Field) else fields))
-    if not declared or len({each.name.lower() for each in declared}) < len(declared):
+    if not declared or len({field.name.lower() for field in declared}) < len(declared):
         raise ValueError("a step needs at least one field, and each with a name of its own")
 
     def mark(function: Function) -> Function:
@@ -30,7 +30,7 @@ def step(*, fields: Iterable[Field]) -> Callable[[Function], Function]:
 def _checked(field: Field) -> Field:
     if not isinstance(field, Field):
         raise ValueError(f"{field!r} is no seamline.Field(name, type, meaning)")
-    bounds = [each for each in (field.minimum, field.maximum) if each is not None]
+    bounds = [bound for bound in (field.minimum, field.maximum) if bound is not None]
     rules = {
         "its name must be letters, digits and _, from a letter on": re.fullmatch(
             r"[A-Za-z][A-Za-z0-9_]{0,99}", str(field.name)
@@ -42,12 +42,12 @@ def _checked(field: Field) -> Field:
         "only a number can be a sensor, or have bounds": field.type in ("number", "integer")
         or not (bounds or field.role == "sensor"),
         "its bounds must be finite numbers": all(
-            type(each) in (int, float) and abs(each) < 1e300 for each in bounds
+            type(bound) in (int, float) and abs(bound) < 1e300 for bound in bounds
         ),
         "only a string has choices or a pattern": field.type == "string"
         or not (field.choices or field.pattern),
         "its choices must be a list of strings": not isinstance(field.choices, str)
-        and all(isinstance(each, str) for each in field.choices),
+        and all(isinstance(choice, str) for choice in field.choices),
     }
     if broken := [rule for rule, kept in rules.items() if not kept]:
         raise ValueError(f"the field {field.name!r}: {'; '.join(broken)}")

@@ -60,10 +60,10 @@ class CallFunction(Step[Sample]):
     join: dict[str, Any]
 
     def settings(self) -> Any:
-        return [self.code.pin(), self.options, [each.json_schema() for each in self.fields], self.join]
+        return [self.code.pin(), self.options, [field.json_schema() for field in self.fields], self.join]
 
     def inputs(self, item: Sample) -> Any:
-        return [item.row, [each.ref for each in item.audio.values()]]
+        return [item.row, [audio.ref for audio in item.audio.values()]]
 
     def run(self, store: Store, item: Sample) -> Result:
         function = self.code.function()
@@ -71,22 +71,27 @@ class CallFunction(Step[Sample]):
             returned = function(SampleView(item, store, self), **deepcopy(self.options))
         if isinstance(returned, Mapping):
             row = {
-                name: each.item() if isinstance(each, np.generic) else each for name, each in returned.items()
+                name: value.item() if isinstance(value, np.generic) else value
+                for name, value in returned.items()
             }
             problems = [f"{name}: it is not among the step's fields" for name in row.keys() - self._names]
-            problems += [f"{each.name}: {fault}" for each in self.fields if (fault := _fault(each, row))]
+            problems += [f"{field.name}: {fault}" for field in self.fields if (fault := _fault(field, row))]
         else:
             problems = [f"it returned {returned!r:.60}, and not a dict of {', '.join(sorted(self._names))}"]
         if problems:
             raise InputError(
                 f"The step {self.code.name} broke its fields on the sample {item.title}:", problems
             )
-        whole = {each.name for each in self.fields if each.type == "integer"}  # which JSON Schema lets be 2.0
-        return {name: each if each is None or name not in whole else int(each) for name, each in row.items()}
+        whole = {
+            field.name for field in self.fields if field.type == "integer"
+        }  # which JSON Schema lets be 2.0
+        return {
+            name: value if value is None or name not in whole else int(value) for name, value in row.items()
+        }
 
     @property
     def _names(self) -> set[str]:
-        return {each.name for each in self.fields}
+        return {field.name for field in self.fields}
 
 
 def _fault(field: Field, row: Mapping[str, Any]) -> str | None:

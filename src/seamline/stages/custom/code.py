@@ -97,7 +97,9 @@ def _function(code: Code) -> Callable[..., Any]:
             found = {code.name: entry_points(group=GROUP)[code.name].load()}
         else:
             found = vars(_module(code.path, code.source))
-    steps = {name: each for name, each in found.items() if callable(each) and hasattr(each, MARK)}
+    steps = {
+        name: function for name, function in found.items() if callable(function) and hasattr(function, MARK)
+    }
     if code.name not in steps:
         advice = suggestion(code.name, list(steps)) if steps else "there is none"
         raise InputError(

@@ -49,7 +49,7 @@ class OwnStepSettings(Settings):
 
     def from_a_release(self) -> bool:
         folders = [self._home, *(self._file.resolve().parents if self._file else ())]
-        return bool(self.sha256) or any((each / names.PROVENANCE).exists() for each in folders[:3])
+        return bool(self.sha256) or any((folder / names.PROVENANCE).exists() for folder in folders[:3])
 
 
 class OwnStep(Stage[OwnStepSettings]):
@@ -58,7 +58,7 @@ class OwnStep(Stage[OwnStepSettings]):
 
     @classmethod
     def instances(cls, settings: Any, context: Context) -> Sequence[Self]:
-        return [cls(each, context) for each in settings]
+        return [cls(step, context) for step in settings]
 
     @property
     def title(self) -> str:
@@ -105,8 +105,8 @@ class OwnStep(Stage[OwnStepSettings]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         code, fields, options = self._code, self.writes(), self.settings.options or {}
-        ours = {name.lower() for name, each in samples.fields.items() if each.role != "source"}
-        if taken := [each.name for each in fields if each.name.lower() in ours]:
+        ours = {name.lower() for name, field in samples.fields.items() if field.role != "source"}
+        if taken := [field.name for field in fields if field.name.lower() in ours]:
             raise InputError(
                 f"{', '.join(taken)}: {self.title} writes a column that the samples have already."
             )
@@ -124,8 +124,8 @@ class OwnStep(Stage[OwnStepSettings]):
             out.contents.inputs[kept] = code.source
             use, where = f"{names.INPUTS}/{kept}:{code.name}", f"`{names.INPUTS}/{kept}`"
         out.provenance.recipe["steps"] = [{"use": use, "with": options, "sha256": pin["sha256"]}]
-        out.provenance.facts["own_steps"] = [pin | {"use": use, "fields": [each.name for each in fields]}]
-        columns = ", ".join(markup.code(each.name) for each in fields)
+        out.provenance.facts["own_steps"] = [pin | {"use": use, "fields": [field.name for field in fields]}]
+        columns = ", ".join(markup.code(field.name) for field in fields)
         out.card.method.append(
             f"**The maintainer's step.** {markup.code(code.name)}, from {where}, gave {columns}."
         )

@@ -120,7 +120,7 @@ class FidelityGate(Listening[FidelitySettings]):
                 by_column[column] = dict(zip(texts, results, strict=True))
             filled = [out.columns.get(field.of(side)) for field in FIELDS]
             for place, own in by_column[settings.columns[0]].items():
-                heard = {name: each[place] for name, each in by_column.items() if place in each}
+                heard = {name: values[place] for name, values in by_column.items() if place in values}
                 match, reason = _assess(side, heard, settings)
                 errors = own.errors
                 values = (own.transcript, errors.wer, errors.insertions, errors.added, errors.deletions)

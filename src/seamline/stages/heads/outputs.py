@@ -52,8 +52,8 @@ def voicenet(codes: Sequence[str], classify: bool) -> list[Output]:
 def emonet(emotions: Sequence[str]) -> list[Output]:
     meaning = "{}, by its EmoNet expert: nominally 0 to 4, and not held to that."
     return [
-        Output(f"model_{each}_best.pth", Field(f"emo_{plain(each)}", "number", meaning.format(each)))
-        for each in emotions
+        Output(f"model_{emotion}_best.pth", Field(f"emo_{plain(emotion)}", "number", meaning.format(emotion)))
+        for emotion in emotions
     ]
 
 
@@ -85,6 +85,6 @@ def trained(config: HeadConfig, name: str | None) -> Output:
     meaning = f"A trained head's prediction of {config.target}; not a label."
     if config.classes is None:
         return Output(WEIGHTS, Field(column, "number", meaning, None, config.minimum, config.maximum))
-    texts = tuple(each for each in config.classes if isinstance(each, str))
+    texts = tuple(label for label in config.classes if isinstance(label, str))
     field = Field(column, "string" if texts else "number", meaning, choices=texts)
     return Output(WEIGHTS, field, tuple(config.classes), f"{column}_confidence")

@@ -53,16 +53,16 @@ def _chosen(typed: Any, known: Sequence[str]) -> Any:
     names = [typed] if isinstance(typed, str) else typed
     if not isinstance(names, list | tuple):
         return typed
-    spellings = {outputs.plain(each): each for each in known}
+    spellings = {outputs.plain(name): name for name in known}
     spellings |= {column: code for code, column in published.PACE_COLUMNS.items() if code in known}
-    names = [outputs.plain(str(each)) for each in names]
+    names = [outputs.plain(str(name)) for name in names]
     if names == ["all"]:
         return tuple(known)
-    if unknown := [each for each in names if each not in spellings]:
-        raise ValueError("; ".join(f"no {each!r}: {suggestion(each, list(spellings))}" for each in unknown))
+    if unknown := [name for name in names if name not in spellings]:
+        raise ValueError("; ".join(f"no {name!r}: {suggestion(name, list(spellings))}" for name in unknown))
     if not names:
         raise ValueError("should name at least one, or be `all`")
-    return tuple(each for each in known if each in {spellings[name] for name in names})
+    return tuple(output for output in known if output in {spellings[name] for name in names})
 
 
 class HeadSettings(Settings):
@@ -158,7 +158,9 @@ class HeadSettings(Settings):
         model = self.model or family.model
         revision = self.revision or (family.commit if model == family.model else None)
         if self.kind != "genuineness":
-            return locate(model, revision, [each.file for each in found], alternatives=_ALTERNATIVE), found
+            return locate(
+                model, revision, [output.file for output in found], alternatives=_ALTERNATIVE
+            ), found
         located = locate(model, revision, ["genu*.pt"], alternatives=_ALTERNATIVE)
         for file in (found[0].file, outputs.OLDER_GENUINENESS_FILE):
             if (located.folder / file).is_file():
@@ -174,7 +176,7 @@ class HeadSettings(Settings):
         else:
             config = self._trained()[1]
             found = [outputs.trained(config, self.name)] if config.reads == "part" else []
-        return [field.name for each in found for field in each.fields() if field.type != "string"]
+        return [field.name for output in found for field in output.fields() if field.type != "string"]
 
     def resolved(self) -> dict[str, Any]:
         """Its entry in a release's recipe."""

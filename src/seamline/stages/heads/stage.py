@@ -72,7 +72,9 @@ class Experts(EncoderStep[Ref]):
     def run(self, store: Store, item: Ref) -> Result:
         from seamline.models.heads.experts import ask_experts
 
-        experts = {each.field.name: (head.located, each.file) for head in self.heads for each in head.outputs}
+        experts = {
+            output.field.name: (head.located, output.file) for head in self.heads for output in head.outputs
+        }
         scores = ask_experts(self.encoder, list(experts.values()), *load_audio(store, item))
         if not all(map(math.isfinite, scores)):
             raise ServiceError(f"An expert of {self.heads[0].located.model} gave NaN. Check its weights.")
@@ -80,8 +82,8 @@ class Experts(EncoderStep[Ref]):
 
 
 def _found(settings: Sequence[HeadSettings]) -> list[Head]:
-    heads = [each.head() for each in settings]
-    names = Counter(field.name for head in heads for each in head.outputs for field in each.fields())
+    heads = [entry.head() for entry in settings]
+    names = Counter(field.name for head in heads for output in head.outputs for field in output.fields())
     if twice := [name for name, count in names.items() if count > 1]:
         raise InputError(
             f"More than one head fills {', '.join(twice)}. List each once, or give a trained head a `name`."
@@ -121,7 +123,7 @@ def read_heads(engine: Engine, settings: Sequence[HeadSettings], audio: Sequence
 
 def _absolute(settings: Sequence[HeadSettings], models: bool) -> tuple[HeadSettings, ...]:
     """A zero-shot head ranks a clip among all the candidates."""
-    return tuple(each for each in settings if each.kind != "zero_shot")
+    return tuple(entry for entry in settings if entry.kind != "zero_shot")
 
 
 class Heads(Stage[Sequence[HeadSettings]]):
@@ -142,7 +144,9 @@ class Heads(Stage[Sequence[HeadSettings]]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         heads, pairs = _found(self.settings), samples.refs()
-        of_parts, of_pairs = ([head for head in heads if head.reads_pair == each] for each in (False, True))
+        of_parts, of_pairs = (
+            [head for head in heads if head.reads_pair == of_pair] for of_pair in (False, True)
+        )
         if of_pairs and self.sample_type == CLIPS:
             raise InputError(f"The head {of_pairs[0].located.model} reads two parts, and a clip has one.")
         parts = _read(engine, of_parts, [(ref,) for pair in pairs for ref in pair])
@@ -153,7 +157,7 @@ class Heads(Stage[Sequence[HeadSettings]]):
             return (by_side(first, first, *second) if second else first) | wholes[pair]
 
         out = self.output(
-            tabulate(self.writes(), map(row, pairs)), [each.resolved() for each in self.settings]
+            tabulate(self.writes(), map(row, pairs)), [entry.resolved() for entry in self.settings]
         )
         for entry in self.settings:
             out.provenance.models.update(entry.pins())
@@ -169,9 +173,9 @@ def _columns(
     if reads_pair or sample_type == CLIPS:
         return fields
     return [
-        each
+        column
         for field in fields
-        for each in (
+        for column in (
             sample_type.sided(field) if field.type == "string" else paired(replace(field, role="sensor"))
         )
     ]

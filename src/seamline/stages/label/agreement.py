@@ -31,7 +31,7 @@ def _compare(first: Ratings, second: Ratings, yes_or_no: bool) -> Row | None:
     if not pairs:
         return None
     a, b = zip(*pairs, strict=True)
-    if any(isinstance(each, str) for each in a):
+    if any(isinstance(answer, str) for answer in a):
         return {"n": len(pairs), "same": fmean(x == y for x, y in pairs), "kappa": kappa(a, b)}
     return {
         "n": len(pairs),
@@ -46,20 +46,22 @@ def _dimensions(ratings: Sequence[Row]) -> Iterator[tuple[str, dict[tuple[str, s
     groups: dict[str, dict[tuple[str, str], Ratings]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(list))
     )
-    for each in ratings:
-        if each["outcome"] == "ok" and each["dimension"] not in _UNCOMPARED:
-            name = each["rater"] or "unnamed"
-            if each["source"] == "human":
+    for rating in ratings:
+        if rating["outcome"] == "ok" and rating["dimension"] not in _UNCOMPARED:
+            name = rating["rater"] or "unnamed"
+            if rating["source"] == "human":
                 raters = [("people", "human"), ("person", name)]
             else:
-                raters = [(each["source"], name if each["origin"] == JUDGE else f"{name} ({each['origin']})")]
+                raters = [
+                    (rating["source"], name if rating["origin"] == JUDGE else f"{name} ({rating['origin']})")
+                ]
             for rater in raters:
-                groups[each["dimension"]][rater][each["uid"]].append(each)
+                groups[rating["dimension"]][rater][rating["uid"]].append(rating)
 
     for dimension in sorted(groups, key=lambda name: (name != "score", name)):
         by_rater = groups[dimension]
         values = {
-            each["value"] for by_uid in by_rater.values() for given in by_uid.values() for each in given
+            rating["value"] for by_uid in by_rater.values() for given in by_uid.values() for rating in given
         }
         yield dimension, by_rater, dimension != "score" and values <= {0, 1}
 
@@ -74,7 +76,7 @@ def reliability(ratings: Sequence[Row]) -> list[Row]:
                 if (answer := consensus(given)) is not None:
                     units[uid].append(answer)
         if shared := [units[uid] for uid in sorted(units) if len(units[uid]) > 1]:
-            numeric = not any(isinstance(answer, str) for each in shared for answer in each)
+            numeric = not any(isinstance(answer, str) for pair in shared for answer in pair)
             figure = alpha(shared, numeric=numeric)
             rows.append({"dimension": dimension, "raters": len(people), "n": len(shared), "alpha": figure})
     return rows
@@ -153,7 +155,7 @@ class Agreement(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, ratings = self.output(), samples.record.contents.labels
-        if len({(each["source"], each["rater"], each["origin"]) for each in ratings}) > 1:
+        if len({(rating["source"], rating["rater"], rating["origin"]) for rating in ratings}) > 1:
             describe_agreement(out, ratings, engine.map(Agree(), [ratings])[0])
         return out
 
@@ -161,12 +163,12 @@ class Agreement(Stage[None]):
 def describe_agreement(out: Record, ratings: Sequence[Row], figures: dict[str, list[Row]]) -> None:
     rows, overall = figures["agreement"], figures["reliability"]
     with_model = [row for row in rows if row["kind"] == "human and model"]
-    sources = {each["source"] for each in ratings if each["outcome"] == "ok"}
+    sources = {rating["source"] for rating in ratings if rating["outcome"] == "ok"}
     if not with_model and {"human", "model"} <= sources:
         out.card.caveats.append("People and models rated no sample in common, so their agreement is unknown.")
     if not rows and not overall:
         return
-    out.provenance.facts |= {key: each for key, each in figures.items() if each}
+    out.provenance.facts |= {key: figure for key, figure in figures.items() if figure}
     people = sorted((row for row in rows if row not in with_model), key=lambda row: -row["n"])
     shown = [
         (
@@ -188,8 +190,8 @@ def describe_agreement(out: Record, ratings: Sequence[Row], figures: dict[str, l
         )
     if overall:
         cells = [
-            (markup.code(each["dimension"]), each["raters"], each["n"], _figure(each["alpha"]))
-            for each in overall
+            (markup.code(entry["dimension"]), entry["raters"], entry["n"], _figure(entry["alpha"]))
+            for entry in overall
         ]
         paragraphs = [
             "Agreement among all the people, on the n samples that two or more of them rated.",

@@ -27,7 +27,7 @@ from seamline.stages.label.tables import ImportLabels
 def _check_origins(release: DeepEvidence) -> Iterator[str]:
     recipe = release.recipe
     if release.labels and recipe["source"]["kind"] != "dataset":  # which may bring any ratings along
-        named = {each["path"] for each in recipe.get("labels") or ()} | (
+        named = {table["path"] for table in recipe.get("labels") or ()} | (
             {JUDGE} if recipe.get("judge") else set()
         )
         for origin in sorted(set(release.labels["origin"].unique().to_pylist()) - named):
@@ -62,26 +62,26 @@ class LabelFields(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, uids, ratings = self.output(), samples["uid"], samples.record.contents.ratings
-        if left := {each["uid"] for each in ratings}.difference(uids):
+        if left := {rating["uid"] for rating in ratings}.difference(uids):
             out.summary.notes.append(
                 f"{len(left)} rated samples were not selected, so their ratings are only in inputs/."
             )
-        kept = (each for each in ratings if each["uid"] not in left)
+        kept = (rating for rating in ratings if rating["uid"] not in left)
         out.contents.labels = sorted(
-            kept, key=lambda each: [str(each[field.name]) for field in RATING_FIELDS]
+            kept, key=lambda rating: [str(rating[field.name]) for field in RATING_FIELDS]
         )
 
         further: dict[str, Field] = {}
         by_uid = defaultdict(list)
-        for each in out.contents.labels:
-            by_uid[each["uid"]].append(each)
-            if each["outcome"] == "ok" and each["dimension"] not in STANDARD_DIMENSIONS:
-                name = label_column(each["source"], each["dimension"])
-                meaning = f"The rating of {each['dimension']} by {each['source']} raters."
-                field = Field(name, "string" if each["value"] is None else "number", meaning, role="label")
+        for label in out.contents.labels:
+            by_uid[label["uid"]].append(label)
+            if label["outcome"] == "ok" and label["dimension"] not in STANDARD_DIMENSIONS:
+                name = label_column(label["source"], label["dimension"])
+                meaning = f"The rating of {label['dimension']} by {label['source']} raters."
+                field = Field(name, "string" if label["value"] is None else "number", meaning, role="label")
                 if further.setdefault(name, field) != field:
                     raise InputError(
-                        f"The labels give {each['dimension']} both as numbers and as text. Use one."
+                        f"The labels give {label['dimension']} both as numbers and as text. Use one."
                     )
         rows = (sample_labels(by_uid[uid]) if uid in by_uid else {} for uid in uids)
         out.columns = tabulate(

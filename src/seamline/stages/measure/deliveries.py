@@ -39,7 +39,7 @@ class Deliveries(Stage[str]):
         return None
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        column, theirs = self.settings, {each.name.lower(): each.name for each in samples.having("source")}
+        column, theirs = self.settings, {field.name.lower(): field.name for field in samples.having("source")}
         if TEXT_GROUP.name in samples.fields.keys() - theirs.values():
             if column:
                 raise InputError(

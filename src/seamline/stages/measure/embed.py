@@ -116,7 +116,7 @@ def windows(frames: int, seam: int, rate: int) -> list[slice]:
     """Where w0 to w5 and e_boundary lie in the joined take. A half sample rounds to after the seam."""
     length = min(WINDOW_S * rate, seam, frames - seam)
     after = [(tenths * length + 5) // 10 for tenths in (0, 2, 4, 6, 8, 10, 5)]
-    return [slice(seam + each - length, seam + each) for each in after]
+    return [slice(seam + offset - length, seam + offset) for offset in after]
 
 
 class Seam(NamedTuple):
@@ -177,14 +177,14 @@ class Embed(Stage[EmbedSettings]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         encoder, refs = self.settings.encoder(), samples.refs()
-        parts = embed_parts(engine, encoder, [ref for each in refs for ref in each])
-        vectors = [tuple(parts[ref]["vectors"] for ref in each) for each in refs]
-        out = self.output({EMBEDDINGS: [each[0] for each in vectors]}, resolved(encoder))
+        parts = embed_parts(engine, encoder, [ref for of_sample in refs for ref in of_sample])
+        vectors = [tuple(parts[ref]["vectors"] for ref in of_sample) for of_sample in refs]
+        out = self.output({EMBEDDINGS: [vector[0] for vector in vectors]}, resolved(encoder))
         rows = ("clip",) if self.sample_type == CLIPS else derived.ROWS
         if self.sample_type != CLIPS:
             seams = list(map(Seam, samples.audio("concat"), samples["seam_sample"], vectors))
             results = engine.stream(EmbedWindows(encoder), seams)
-            cells = (each["row"] | {EMBEDDINGS.name: each["vectors"]} for each in results)
+            cells = (result["row"] | {EMBEDDINGS.name: result["vectors"]} for result in results)
             out.columns = tabulate([*self.writes(), EMBEDDINGS], cells)
         shape = (len(rows), next(iter(parts.values()))["width"])
         meaning = f"Unit vectors of {encoder.title}: {', '.join(rows)}."

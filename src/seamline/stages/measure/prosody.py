@@ -139,7 +139,7 @@ class Prosody(Stage[None]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         clips, counts = (
             samples.audio(self.sample_type.whole),
-            (len(words(each or "")) for each in samples["text"]),
+            (len(words(text or "")) for text in samples["text"]),
         )
         rows = (
             figures | {"words_per_min": round(60 * count / figures["speech_s"], 4) if count else None}

@@ -104,9 +104,9 @@ def _row(parts: Sequence[Result], texts: Sequence[str | None]) -> Row:
     values = [part | {"filler_rate": filler_rate(text)} for part, text in zip(parts, texts, strict=True)]
     if len(values) == 1:
         return values[0]
-    a, b = (each["level"] for each in parts)
+    a, b = (part["level"] for part in parts)
     row = {"level_db": decibels(b / a), LEVELS[0].name: a, LEVELS[1].name: b}
-    return row | by_side([each.name for each in SENSORS], *values)
+    return row | by_side([sensor.name for sensor in SENSORS], *values)
 
 
 def by_side(names: Iterable[str], a: Row, b: Row) -> Row:

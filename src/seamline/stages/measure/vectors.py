@@ -56,7 +56,7 @@ class VectorStep(EncoderStep[Item], FedStep[Item]):
 
     def finish(self, store: Store, prepared: Any) -> Iterator[Result]:
         shared = not self.parallel()
-        for group in [prepared] if shared else ([each] for each in prepared):
+        for group in [prepared] if shared else ([clip] for clip in prepared):
             vectors = self.encoder.vectors([clip for _, _, clips in group for clip in clips], shared)
             for item, lengths, _ in group:
                 own, vectors = np.split(vectors, [len(lengths)])

@@ -102,7 +102,9 @@ def _evaluation(
 ) -> Evaluate:
     put = engine.store.put_array
     stored = [(feature.name, feature.family, put(feature.values(samples))) for feature in features]
-    stored += [(name, "shortcuts", put(each)) for name, each in shortcuts.measure(samples, engine).items()]
+    stored += [
+        (name, "shortcuts", put(values)) for name, values in shortcuts.measure(samples, engine).items()
+    ]
     embeddings = (
         put(np.array(samples[EMBEDDINGS], dtype="S")) if samples.record.provenance.embedding else None
     )

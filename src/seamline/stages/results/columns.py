@@ -29,7 +29,7 @@ class Target:
     def values(self, samples: Samples) -> np.ndarray:
         values = samples.numbers(self.column)
         if self.among:
-            values[[each != self.among[1] for each in samples[self.among[0]]]] = np.nan
+            values[[value != self.among[1] for value in samples[self.among[0]]]] = np.nan
         return values
 
 
@@ -66,7 +66,7 @@ class Feature:
 
 
 def targets(samples: Samples) -> list[Target]:
-    types = {each.name: each.type for each in samples.having("label", "truth")}
+    types = {field.name: field.type for field in samples.having("label", "truth")}
     found = [
         target
         for target in TARGETS

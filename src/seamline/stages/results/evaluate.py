@@ -35,7 +35,7 @@ def _models(
     inputs = [ridge.filled(column.values, labels.tasks) for column in columns]
 
     def read(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([each[rows] for each in inputs] + ([embedded(rows)] if embedded else []))
+        return np.column_stack([matrix[rows] for matrix in inputs] + ([embedded(rows)] if embedded else []))
 
     families = [column.family for column in columns]
     families += ["embeddings"] * (read(np.arange(1)).shape[1] - len(columns))
@@ -62,7 +62,7 @@ def _singles(
     ]
     draws, picks = metrics.best_single(shares)
     best = {"chosen": dict(Counter(columns[pick].name for pick in picks)), "figure": figure(draws)}
-    return sorted(alone, key=lambda each: (-each["figure"]["value"], each["name"])), best, draws
+    return sorted(alone, key=lambda entry: (-entry["figure"]["value"], entry["name"])), best, draws
 
 
 def evaluate(
@@ -71,7 +71,7 @@ def evaluate(
     """`embedded` reads the embedding inputs of the samples that it is asked for."""
     weights = labels.weights
     fitted = _models(columns, embedded, labels, folds, seed)
-    predictors = [column.values for column in columns] + [each.predictions for each in fitted.values()]
+    predictors = [column.values for column in columns] + [fit.predictions for fit in fitted.values()]
     # One set of draws for everything, so that a gain compares like with like.
     shares = metrics.resampled(labels.effects(predictors), weights, folds, seed)
     draws = dict(zip(fitted, metrics.fitted(shares[:, :, len(columns) :]).T, strict=True))

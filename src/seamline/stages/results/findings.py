@@ -54,7 +54,7 @@ def _measured(outcome: Outcome, figure: Figure) -> str:
 
 def _other_model(outcome: Outcome) -> str:
     """Why the verdict ignores a smaller model that the table shows above chance, if there is one."""
-    other = max(outcome["models"], key=lambda each: each["figure"]["low"])
+    other = max(outcome["models"], key=lambda entry: entry["figure"]["low"])
     if other["figure"]["low"] <= outcome["chance"]:
         return ""
     return (

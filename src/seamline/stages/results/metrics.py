@@ -120,6 +120,6 @@ def figure(draws: np.ndarray, weights: np.ndarray, limits: tuple[float, float]) 
     values = np.clip(draws[0] + half * np.array([0, -1, 1]), *limits)
     # Adding 0.0 turns -0.0 into 0.0.
     return {
-        key: round(float(each), PLACES) + 0.0
-        for key, each in zip(("value", "low", "high"), values, strict=True)
+        key: round(float(value), PLACES) + 0.0
+        for key, value in zip(("value", "low", "high"), values, strict=True)
     }

@@ -59,7 +59,7 @@ def _tuned(sums: list[np.ndarray], family_sizes: np.ndarray) -> tuple[np.ndarray
 
     def without(*left_out: int) -> np.ndarray:
         return _solve(
-            np.sum([each for fold, each in enumerate(sums) if fold not in left_out], 0), family_sizes
+            np.sum([total for fold, total in enumerate(sums) if fold not in left_out], 0), family_sizes
         )
 
     errors = np.zeros((len(sums), len(PENALTIES)))
@@ -101,7 +101,7 @@ def out_of_fold(
     for index, wanted in enumerate(models.values()):
         used = np.flatnonzero(np.isin(families, wanted))
         own = np.ix_([*used, -1], [*used, -1])
-        coefficients[:, used, index], chosen = _tuned([each[own] for each in sums], sizes[family[used]])
+        coefficients[:, used, index], chosen = _tuned([total[own] for total in sums], sizes[family[used]])
         penalties.append(chosen)
 
     predictions = np.zeros((len(order), len(models)))

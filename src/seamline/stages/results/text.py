@@ -88,21 +88,21 @@ def _details(outcome: Outcome) -> list[str]:
     direction = "Goes with yes" if outcome["metric"] == "auc" else "Goes with a high score"
     features = [
         [
-            _name(each["name"]) + (" †" if each["used_by_selection"] else ""),
-            each["family"],
-            DIRECTIONS[each["direction"]],
-            interval(each["figure"]),
-            each["missing"] or "",
+            _name(feature["name"]) + (" †" if feature["used_by_selection"] else ""),
+            feature["family"],
+            DIRECTIONS[feature["direction"]],
+            interval(feature["figure"]),
+            feature["missing"] or "",
         ]
-        for each in outcome["features"]
+        for feature in outcome["features"]
     ]
     models = [
-        [MODEL_TITLES[each["name"]], interval(each["figure"]), interval(each["gain"], "+")]
-        for each in outcome["models"]
+        [MODEL_TITLES[model["name"]], interval(model["figure"]), interval(model["gain"], "+")]
+        for model in outcome["models"]
     ]
     cues = [
-        [_name(each["name"]), DIRECTIONS[each["direction"]], interval(each["figure"])]
-        for each in check["features"]
+        [_name(feature["name"]), DIRECTIONS[feature["direction"]], interval(feature["figure"])]
+        for feature in check["features"]
     ]
     blocks = [
         f"## {outcome['title']}",
@@ -111,7 +111,7 @@ def _details(outcome: Outcome) -> list[str]:
         _picking(best, "feature"),
         table(["Feature", "Family", direction, metric, "Nulls"], features),
     ]
-    if any(each["used_by_selection"] for each in outcome["features"]):
+    if any(feature["used_by_selection"] for feature in outcome["features"]):
         blocks.append(
             "† Selection used this feature, so its spread is by design. Its figure may differ on other data."
         )

@@ -46,7 +46,7 @@ class SelectSettings(Settings):
         return self
 
     def refuse_circle(self, fields: Iterable[Field]) -> None:
-        outcomes = {each.name for each in fields if each.role in ("label", "truth", "derived")}
+        outcomes = {field.name for field in fields if field.role in ("label", "truth", "derived")}
         rated = ("human_", "judge_", "label_")  # a rubric's own dimensions
         if circular := [name for name in self.weights or () if name in outcomes or name.startswith(rated)]:
             raise ValueError(
@@ -56,7 +56,7 @@ class SelectSettings(Settings):
 
 
 def numeric_column(samples: Samples, name: str, setting: str) -> None:
-    numeric = [each.name for each in samples.fields.values() if each.type in ("number", "integer")]
+    numeric = [field.name for field in samples.fields.values() if field.type in ("number", "integer")]
     if name not in numeric:
         raise InputError(
             f"{setting}: the candidates have no numeric column {name!r}; {suggestion(name, numeric)}"

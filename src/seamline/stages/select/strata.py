@@ -79,7 +79,7 @@ def choose(
             held[cell] += 1
         else:
             cells[cell].append(index)
-    sizes = {cell: len(each) for cell, each in cells.items()}
+    sizes = {cell: len(members) for cell, members in cells.items()}
     wanted = _topped_up(sizes, held, count - held.total(), seed) if held else shares(sizes, count, seed)
     for cell, share in wanted.items():
         for index in heapq.nsmallest(share, cells[cell], key=lambda index: _hash(seed, uids[index])):
@@ -174,7 +174,7 @@ class _LastTurn:
                     if there not in reached and (movers := self.moves[here].get(there)):
                         reached[there] = (cost, next(reversed(movers)), here)
                         queue.append(there)
-        bucket: int | None = min(reached, key=lambda each: reached[each][0] + self.bucket_total[each])
+        bucket: int | None = min(reached, key=lambda bucket: reached[bucket][0] + self.bucket_total[bucket])
         self.bucket_total[bucket or 0] += 1
         while bucket is not None:
             _, task, origin = reached[bucket]

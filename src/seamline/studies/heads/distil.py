@@ -41,7 +41,7 @@ def distil_heads(
     if loaded.embed.padding != "full":
         raise InputError(f"A head reads exact embeddings. To distil, take `embed.padding` out of {recipe}.")
     rubric = load_rubric(loaded.judge.rubric, CLIPS)
-    dimensions = [each for each in rubric.dimensions if each.kind != "text"]
+    dimensions = [dimension for dimension in rubric.dimensions if dimension.kind != "text"]
     if not dimensions:
         raise InputError(f"The rubric {rubric.name} is pairwise, and a head needs a rating of each clip.")
     root = Path(output or Path("heads", loaded.name)).resolve()

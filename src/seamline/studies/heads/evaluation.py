@@ -103,7 +103,8 @@ def rows_of(evaluation: dict[str, Any]) -> list[list[str]]:
     models = {"head": evaluation, **{name: evaluation["baselines"][name] for name in ("linear", "constant")}}
     keys = list(evaluation["baselines"]["linear"])
     cells = [
-        [name, *("-" if each[k] is None else f"{each[k]:.3f}" for k in keys)] for name, each in models.items()
+        [name, *("-" if figures[k] is None else f"{figures[k]:.3f}" for k in keys)]
+        for name, figures in models.items()
     ]
     return [["", *keys], *cells]
 

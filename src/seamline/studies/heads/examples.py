@@ -136,7 +136,7 @@ def _columns(fields: dict[str, Field], name: str, option: str, clips: bool) -> d
 
 
 def _groups_of(row: Row, columns: dict[str, str], side: str) -> set[Any]:
-    return {row[columns[side]]} if side and side in columns else {row[each] for each in columns.values()}
+    return {row[columns[side]]} if side and side in columns else {row[column] for column in columns.values()}
 
 
 def _vector(stored: np.ndarray, side: str, pair: bool) -> np.ndarray:
@@ -161,13 +161,13 @@ def _classes(
             )
         return present, False
     try:
-        typed = [str(each).strip() if field.type == "string" else float(each) for each in levels]
+        typed = [str(level).strip() if field.type == "string" else float(level) for level in levels]
     except ValueError:
         raise InputError(
             f"--levels should be numbers, as {field.name} is, with commas between them."
         ) from None
     if len(set(typed)) < len(typed):
         raise InputError("--levels names a level twice.")
-    if others := [each for each in present if each not in typed]:
+    if others := [value for value in present if value not in typed]:
         raise InputError(f"--levels leaves out these values of {field.name}:", map(str, others[:20]))
     return typed, True

@@ -41,7 +41,7 @@ def write_head(
         name=examples.name,
         target=examples.field.name if examples.reads == "pair" else examples.name,
         reads=examples.reads,
-        classes=[str(each).lower() for each in classes]
+        classes=[str(label).lower() for label in classes]
         if classes and examples.field.type == "boolean"
         else classes,
         ordered=examples.ordered,
@@ -75,9 +75,9 @@ def _card(config: HeadConfig, head: SmallHead, examples: Examples, release: Rele
         )
     first, *rows = rows_of(evaluation)
     credits = [
-        f"- {markdown(each.get('name', 'source'))}, licence {code(each.get('license'))}"
-        + (f": {markdown(each['credit'])}" if each.get("credit") else "")
-        for each in provenance["sources"]
+        f"- {markdown(source.get('name', 'source'))}, licence {code(source.get('license'))}"
+        + (f": {markdown(source['credit'])}" if source.get("credit") else "")
+        for source in provenance["sources"]
     ]
     paragraphs = [
         f"---\n{to_yaml(header).decode()}---",

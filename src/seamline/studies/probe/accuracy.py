@@ -21,7 +21,7 @@ def _counts(clips: Sequence[Clip], key: Callable[[Clip], object]) -> list[Counte
 
 def _hit(counts: Counter[str | None], label: str | None) -> float:
     """The chance that guessing the commonest label gives this one, with ties broken at random."""
-    best = [each for each, count in counts.items() if count == max(counts.values())]
+    best = [label for label, count in counts.items() if count == max(counts.values())]
     return best.count(label) / len(best)
 
 
@@ -38,7 +38,8 @@ def baselines(clips: Sequence[Clip], training: Sequence[Clip], choices: Sequence
         "majority": fmean(_hit(prior, clip.label) for clip in clips),
         "speaker_only": sum(max(counts.values()) for counts in speakers) / len(clips),
         "speaker_only_left_out": left_out / len(clips),
-        "words_only": sum(max(each.values()) for each in _counts(clips, lambda clip: clip.flat)) / len(clips),
+        "words_only": sum(max(count.values()) for count in _counts(clips, lambda clip: clip.flat))
+        / len(clips),
     }
 
 
@@ -113,7 +114,7 @@ def score_labels(study: Study, replies: Mapping[Key, str]) -> dict[str, Any]:
             "clips": len(clips),
             "conditions": by_condition,
             "baselines": baselines(clips, study.training, study.wording.choices),
-            "fitted": {name: mean_of(clips, each) for name, each in study.fitted.items()},
+            "fitted": {name: mean_of(clips, scores) for name, scores in study.fitted.items()},
             "own_cues_minus": {name: paired(clips, scores[OWN], scores[name]) for name in study.controls},
         }
 

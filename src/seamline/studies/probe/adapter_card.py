@@ -31,8 +31,8 @@ def card(
     )
     head = " and some that add a voice classifier's guess" if HEAD in curriculum.study.conditions else ""
     taught, validation = (
-        f"{each['clips']} clips of {len(each['speakers'])} speaker{'s' * (len(each['speakers']) > 1)}"
-        for each in (record["taught"], record["validation"])
+        f"{part['clips']} clips of {len(part['speakers'])} speaker{'s' * (len(part['speakers']) > 1)}"
+        for part in (record["taught"], record["validation"])
     )
     paragraphs = [
         f"---\n{to_yaml(header).decode()}---",
@@ -43,9 +43,9 @@ def card(
         f"It learnt from {taught} in the release {code(provenance['name'])}, whose digest is "
         f"`{release.digest}`. That release's card says where the labels came from. Its sources:",
         "\n".join(
-            f"- {markdown(each.get('name', 'source'))}, licence {code(each.get('license'))}"
-            + (f": {markdown(each['credit'])}" if each.get("credit") else "")
-            for each in provenance["sources"]
+            f"- {markdown(source.get('name', 'source'))}, licence {code(source.get('license'))}"
+            + (f": {markdown(source['credit'])}" if source.get("credit") else "")
+            for source in provenance["sources"]
         ),
         "## Training",
         table(("Phase", "Steps", "Reward at its end", "Validation accuracy"), map(phase_cells, phases)),

@@ -27,7 +27,7 @@ class Subject:
             pin = {"model": source.model, "revision": source.revision, "backend": "server"}
             return cls(lambda turns: source.ask(engine.store, turns), pin)
         return cls(
-            lambda turns: [each["text"] for each in engine.map(LocalChat(source), turns)],
+            lambda turns: [result["text"] for result in engine.map(LocalChat(source), turns)],
             source.pin() | {"backend": "local"},
             source.record.speakers if isinstance(source, Adapter) else (),
         )

@@ -83,8 +83,8 @@ def hold_out(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip], str]:
     if by == "probe":
         held = some_speakers(clips)
     return (
-        [each for each in clips if each.speaker not in held],
-        [each for each in clips if each.speaker in held],
+        [clip for clip in clips if clip.speaker not in held],
+        [clip for clip in clips if clip.speaker in held],
         by,
     )
 

@@ -42,8 +42,8 @@ def most_contrasting(clips: Sequence[Clip]) -> Donors:
     blocks = -(-len(order) // _LARGEST_ASSIGNMENT)
     for block in (order[start::blocks] for start in range(blocks)):
         graded = [grades(clip.cues) for clip in block]
-        names = sorted({name for each in graded for name in each})
-        points = [[each.get(name, 0) for name in names] for each in graded]
+        names = sorted({name for cues in graded for name in cues})
+        points = [[cues.get(name, 0) for name in names] for cues in graded]
         distances = cdist(points, points, "cityblock")
         np.fill_diagonal(distances, -np.inf)
         _, chosen = linear_sum_assignment(distances, maximize=True)

@@ -56,7 +56,7 @@ class Curriculum:
     def _pass(self, condition: str, seed: int) -> list[Trial]:
         """Each pass has its own order of clips and, for the control, its own derangement."""
         trials = self.study.trials_of(self.taught, condition, range(seed, seed + 1))
-        return sorted(trials, key=lambda each: fingerprint("taught", seed, each.clip.uid))
+        return sorted(trials, key=lambda lesson: fingerprint("taught", seed, lesson.clip.uid))
 
     def _warm_start(self, condition: str) -> Iterator[list[Example]]:
         """A batch takes the labels in turn, with one text where it can, so that it differs in the cues alone.
@@ -70,17 +70,23 @@ class Curriculum:
             batch: list[Trial] = []
             for label in islice(labels, _CLIPS_A_STEP):
                 if not (left := waiting[label]):
-                    left += (each for each in self._pass(condition, next(passes)) if each.clip.label == label)
-                alike = (at for at, each in enumerate(left) if batch and each.clip.flat == batch[0].clip.flat)
+                    left += (
+                        lesson for lesson in self._pass(condition, next(passes)) if lesson.clip.label == label
+                    )
+                alike = (
+                    at for at, lesson in enumerate(left) if batch and lesson.clip.flat == batch[0].clip.flat
+                )
                 batch.append(left.pop(next(alike, 0)))
             form, prompt = asides.get(step % _ROUND, condition), self.study.wording.prompt
             yield [
-                Example(prompt(form, each.clip, each.donor, step), str(each.clip.label), form != condition)
-                for each in batch
+                Example(
+                    prompt(form, lesson.clip, lesson.donor, step), str(lesson.clip.label), form != condition
+                )
+                for lesson in batch
             ]
 
     def _grpo(self, condition: str) -> Iterator[list[Example]]:
-        trials = (each for seed in count() for each in self._pass(condition, seed))
+        trials = (lesson for seed in count() for lesson in self._pass(condition, seed))
         while True:
             yield [*map(_example, islice(trials, _CLIPS_A_STEP))]
 
@@ -109,4 +115,6 @@ def make_curriculum(study: Study, steps: int | None, warm_steps: int | None) -> 
             "to tell apart. Add speakers who have another, or hold out fewer."
         )
     phases = {WARM_START: warm, GRPO: steps - warm}
-    return Curriculum(study, taught, validation, {name: each for name, each in phases.items() if each})
+    return Curriculum(
+        study, taught, validation, {name: batches for name, batches in phases.items() if batches}
+    )

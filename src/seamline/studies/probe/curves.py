@@ -13,7 +13,7 @@ _SMOOTHED_OVER = 15  # steps
 
 
 def _recent_reward(entries: History) -> float:
-    return fmean(each["reward"] for each in entries[-_SMOOTHED_OVER:] if each["reward"] is not None)
+    return fmean(entry["reward"] for entry in entries[-_SMOOTHED_OVER:] if entry["reward"] is not None)
 
 
 def phases_of(history: History) -> list[dict[str, Any]]:
@@ -33,12 +33,12 @@ def plot(condition: str, history: History, chance: float) -> bytes:
     """A reward that climbs away from the validation accuracy is memorising."""
     curves: dict[str, list[tuple[float, float]]] = {
         "Validation accuracy": [
-            (each["step"], each["validation"]) for each in history if "validation" in each
+            (entry["step"], entry["validation"]) for entry in history if "validation" in entry
         ]
     }
     for phase, grouped in groupby(history[1:], lambda entry: entry["phase"]):
         entries = list(grouped)
         curves[f"Reward, {PHASE_NAMES[phase]}"] = [
-            (each["step"], _recent_reward(entries[:end])) for end, each in enumerate(entries, 1)
+            (entry["step"], _recent_reward(entries[:end])) for end, entry in enumerate(entries, 1)
         ]
     return line_plot(f"Trained with {condition}", "Step", "Reward or accuracy", curves, chance)

@@ -23,21 +23,23 @@ def _rank(known: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> list[Rank
         return [[(str(labels[0]), 1.0)]] * len(asked)
     model = LogisticRegression(max_iter=5000).fit(known, labels)
     return [
-        sorted(zip(model.classes_.tolist(), odds.tolist(), strict=True), key=lambda each: -each[1])
+        sorted(zip(model.classes_.tolist(), odds.tolist(), strict=True), key=lambda pair: -pair[1])
         for odds in model.predict_proba(asked)
     ]
 
 
 def cue_word_scores(training: Sequence[Clip], held_out: Sequence[Clip]) -> Scores:
     """Each phrase, such as "pitch very high", is one feature. The figures in brackets are left out."""
-    phrases = sorted({each for clip in training for each in grades(clip.cues).items()})
+    phrases = sorted({item for clip in training for item in grades(clip.cues).items()})
 
     def features(clips: Sequence[Clip]) -> np.ndarray:
         graded = (grades(clip.cues).items() for clip in clips)
-        return np.array([[phrase in each for phrase in phrases] for each in graded], float)
+        return np.array([[phrase in cues for phrase in phrases] for cues in graded], float)
 
     ranked = _rank(features(training), np.array([clip.label for clip in training]), features(held_out))
-    return {clip.uid: float(each[0][0] == clip.label) for clip, each in zip(held_out, ranked, strict=True)}
+    return {
+        clip.uid: float(ranking[0][0] == clip.label) for clip, ranking in zip(held_out, ranked, strict=True)
+    }
 
 
 def with_head(

@@ -25,7 +25,10 @@ def label_reward(
     completions: Sequence[Any], answer: Sequence[str], choices: Sequence[Sequence[str]], **_: Any
 ) -> list[float]:
     """1 for the right label and 0 for anything else. `answer` and `choices` are columns of the dataset."""
-    replies = [each if isinstance(each, str) else each[-1].get("content") or "" for each in completions]
+    replies = [
+        completion if isinstance(completion, str) else completion[-1].get("content") or ""
+        for completion in completions
+    ]
     return [
         float(read_choice(reply, options) == right)
         for reply, right, options in zip(replies, answer, choices, strict=True)

@@ -118,8 +118,8 @@ def probe(
 def _server(
     base_url: str | None, model: str, revision: str | None, usd: float | None, calls: int | None
 ) -> ChatServer | None:
-    caps = [each for each in (usd, calls) if each is not None]
-    if not all(0 <= each < math.inf for each in caps):
+    caps = [cap for cap in (usd, calls) if cap is not None]
+    if not all(0 <= cap < math.inf for cap in caps):
         raise InputError("--budget-usd and --max-calls must be numbers of 0 or more.")
     if base_url is None and caps:
         raise InputError("--budget-usd and --max-calls cap what a server is paid, so they need --base-url.")

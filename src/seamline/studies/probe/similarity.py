@@ -24,7 +24,9 @@ def lexical(first: str, second: str) -> float:
 
 def _cosine(engine: Engine, encoder: Located, texts: list[str]) -> Measure:
     results = engine.map(EmbedSentence(encoder), texts)
-    vectors = {text: engine.store.get_array(each["ref"]) for text, each in zip(texts, results, strict=True)}
+    vectors = {
+        text: engine.store.get_array(result["ref"]) for text, result in zip(texts, results, strict=True)
+    }
     return lambda first, second: round(float(vectors[first] @ vectors[second]), 6)
 
 
@@ -47,7 +49,7 @@ def score_replies(
         "check": _check(study, scores[GOLD][list(measures)[-1]] if GOLD in scores else None),
         "empty": {name: sum(key[1] == name for key in replies.keys() - said) for name in study.conditions},
         "similarity": {
-            reference: {name: _figures(study, each) for name, each in by_measure.items()}
+            reference: {name: _figures(study, scores) for name, scores in by_measure.items()}
             for reference, by_measure in scores.items()
         },
     }

@@ -66,7 +66,7 @@ class Study:
         fixed = (
             conditions.most_contrasting(clips)
             if condition == CONTRAST
-            else {each.uid: each for each in clips}
+            else {clip.uid: clip for clip in clips}
         )
         return [fixed] * len(seeds)
 

@@ -65,7 +65,7 @@ def _all_pivots(scores: dict[str, Any]) -> bool:
 def _baseline_rows(parts: Sequence[dict[str, Any]]) -> list[list[str]]:
     known = [part["baselines"] | part["fitted"] for part in parts]
     return [
-        [title, *(_number(each[name]) for each in known)]
+        [title, *(_number(figures[name]) for figures in known)]
         for name, title in _BASELINES.items()
         if name in known[0]
     ]
@@ -90,14 +90,14 @@ def _few_speakers(own: dict[str, Any], shuffled: dict[str, Any]) -> list[str]:
     """The interval cannot be grouped by so few, so show how they differ."""
     if len(speakers := own["by_speaker"]) >= FEWEST_GROUPS:
         return []
-    each = "; ".join(
+    listed = "; ".join(
         f"{markup.markdown(name)} ({figures['clips']} clips) {_number(figures['accuracy'][OWN])} against "
         f"{_number(shuffled['by_speaker'][name]['accuracy'][SHUFFLED])}"
         for name, figures in speakers.items()
     )
     return [
         f"With under {FEWEST_GROUPS} speakers, the interval says nothing of other voices. "
-        f"Own cues against shuffled ones: {each}."
+        f"Own cues against shuffled ones: {listed}."
     ]
 
 
@@ -130,21 +130,21 @@ def _training_tables(results: dict[str, Any]) -> list[str]:
         rows = [[f"Accuracy, {title}", *titles.values()]]
         for name in plan["conditions"]:
             rows.append(
-                [name, *(_number(probes[each][part]["conditions"][name]["accuracy"]) for each in titles)]
+                [name, *(_number(probes[model][part]["conditions"][name]["accuracy"]) for model in titles)]
             )
         if part == "held_out":
-            first = (_number(probes[each]["order"]["first_listed"]) for each in titles)
+            first = (_number(probes[model]["order"]["first_listed"]) for model in titles)
             rows.append(["share of answers listed first", *first])
         tables.append(_table(rows))
     rows = [["Baselines and differences", *sets], *_baseline_rows(list(sets.values()))]
     gaps = [results["adapter_minus"][title.split()[0]] for title in sets]
-    rows += [[f"adapter minus {_RIVALS[name]}", *(_gap(each[name]) for each in gaps)] for name in gaps[0]]
+    rows += [[f"adapter minus {_RIVALS[name]}", *(_gap(gap[name]) for gap in gaps)] for name in gaps[0]]
 
     phases = [["Training", "phase", "steps", "reward", "validation", "held out"]]
-    for name, each in results["phases"].items():
+    for name, training in results["phases"].items():
         ends = [probes[model]["held_out"]["conditions"][name]["accuracy"] for model in ("untrained", name)]
-        between = [results["warm_start_accuracy"] if name == OWN else None] * (len(each) - 2)
-        for phase, accuracy in zip(each, [ends[0], *between, ends[1]], strict=True):
+        between = [results["warm_start_accuracy"] if name == OWN else None] * (len(training) - 2)
+        for phase, accuracy in zip(training, [ends[0], *between, ends[1]], strict=True):
             phases.append([titles[name], *phase_cells(phase), _number(accuracy)])
     notes = [
         f"The adapter was trained with {OWN} and the control with {SHUFFLED}. The test keeps to that.",

@@ -92,7 +92,7 @@ def train_and_probe(
     rivals = {name: scores[model][shown] for name, (model, shown) in _RIVALS.items() if model in scores}
     rivals["cue_words"] = study.fitted["cue_words"]
     gaps = {
-        part: {name: paired(clips, scores[OWN][OWN], each) for name, each in rivals.items()}
+        part: {name: paired(clips, scores[OWN][OWN], rival) for name, rival in rivals.items()}
         if clips
         else None
         for part, clips in (("held_out", study.asked), ("pivot", pivots(study.asked)))
@@ -113,7 +113,7 @@ def _files(
     release: Release, curriculum: Curriculum, base: Located, trained: Trained, condition: str, last: str
 ) -> dict[str, bytes]:
     study, phases = curriculum.study, phases_of(trained.history)
-    phases = phases[: [each["phase"] for each in phases].index(last) + 1]
+    phases = phases[: [phase["phase"] for phase in phases].index(last) + 1]
     facts: dict[str, Any] = {
         "release_digest": release.digest,
         "label": study.wording.column,

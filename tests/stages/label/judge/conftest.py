@@ -33,7 +33,7 @@ def kind(request):
 def server():
     with JudgeServer() as running:
         yield running
-    assert not [each for each in running.rejected if each.startswith("invalid request")]
+    assert not [reason for reason in running.rejected if reason.startswith("invalid request")]
 
 
 @pytest.fixture

@@ -26,11 +26,15 @@ def test_outcomes_are_kept_apart_and_only_ok_scores(judged, server, kind):
     ]
     server.script = lambda call: says[call.number]
     draft = judged(len(says), kind, concurrency=1)
-    failures = [each for each in ("refused", "truncated", "unparseable", "service_error") for _ in range(2)]
+    failures = [
+        outcome for outcome in ("refused", "truncated", "unparseable", "service_error") for _ in range(2)
+    ]
     assert column(draft, "judge_outcome") == ["ok", *failures]
     assert [score is not None for score in column(draft, "score")] == [True] + [False] * 8
     assert column(draft, "judge_raw")[5] == "I would give it a 4."
-    assert [each["outcome"] for each in draft.record.contents.ratings if each["dimension"] == "score"] == [
+    assert [
+        rating["outcome"] for rating in draft.record.contents.ratings if rating["dimension"] == "score"
+    ] == [
         "ok",
         *failures,
     ]

@@ -51,15 +51,19 @@ def verdict(paid: Paid, prompt: Prompt) -> Verdict:
 
 def standing(replies: list[Paid], prompt: Prompt, max_output_tokens: int) -> tuple[Verdict | None, bool]:
     """The latest stored verdict, and whether it settles the question. An unheard answer never counts."""
-    verdicts = [verdict(each, prompt) for each in replies if each.heard != "absent"]
-    verdicts = [each for each in verdicts if each.outcome != "ok" or _proven(each)]
-    if final := [each for each in verdicts if each.outcome in ("ok", "refused")]:
+    verdicts = [verdict(reply, prompt) for reply in replies if reply.heard != "absent"]
+    verdicts = [verdict for verdict in verdicts if verdict.outcome != "ok" or _proven(verdict)]
+    if final := [verdict for verdict in verdicts if verdict.outcome in ("ok", "refused")]:
         return final[-1], True
     tries = [
-        each
-        for each in verdicts
-        if each.outcome == "unparseable"
-        or (each.outcome == "truncated" and each.paid and each.paid.max_output_tokens >= max_output_tokens)
+        verdict
+        for verdict in verdicts
+        if verdict.outcome == "unparseable"
+        or (
+            verdict.outcome == "truncated"
+            and verdict.paid
+            and verdict.paid.max_output_tokens >= max_output_tokens
+        )
     ]
     return (verdicts[-1] if verdicts else None), len(tries) >= MOST_TRIES
 
@@ -73,8 +77,8 @@ def kept(store: Store) -> ResponseCache:
 
 
 def load(store: Store, key: str) -> list[Paid]:
-    return [Paid(**each | {"usage": Usage(**each["usage"])}) for each in kept(store).load(key) or ()]
+    return [Paid(**answer | {"usage": Usage(**answer["usage"])}) for answer in kept(store).load(key) or ()]
 
 
 def save(store: Store, key: str, replies: list[Paid]) -> None:
-    kept(store).save(key, [asdict(each) for each in replies])
+    kept(store).save(key, [asdict(reply) for reply in replies])

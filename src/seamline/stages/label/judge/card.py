@@ -37,8 +37,8 @@ def describe(
         f"The judge's labels are model judgements, not human ratings. They come from one model ({model}) "
         "and one prompt, whose biases they share. They are recorded, and asking again may give others."
     )
-    outcomes = Counter(each.outcome for each in verdicts)
-    proofs = Counter(each.paid.heard for each in verdicts if each.paid and each.outcome == "ok")
+    outcomes = Counter(verdict.outcome for verdict in verdicts)
+    proofs = Counter(verdict.paid.heard for verdict in verdicts if verdict.paid and verdict.outcome == "ok")
     paragraphs = [
         f"These labels are model judgements by {model}. Only the outcome `ok` gives a label.",
         markup.table([f"`{name}`" for name in OUTCOMES], [[outcomes[name] for name in OUTCOMES]]),

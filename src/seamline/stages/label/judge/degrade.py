@@ -48,7 +48,9 @@ def stranger(
     first, last = ("A", "B") if len(sample.audio) > 1 else ("", "")
     own, spectrum = speaker_of(sample, first), spectra[sample.uid][0]
     pool = [
-        each for each in others if each.uid != sample.uid and (own is None or speaker_of(each, last) != own)
+        other
+        for other in others
+        if other.uid != sample.uid and (own is None or speaker_of(other, last) != own)
     ]
 
     def likeness(other: Sample) -> tuple[bool, float]:

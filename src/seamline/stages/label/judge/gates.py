@@ -36,7 +36,7 @@ def hearing(finding: str, ok: bool | None) -> Gate:
 
 def evaluate(plan: Trials, verdicts: Sequence[Verdict], rubric: Rubric) -> list[Gate]:
     judged = list(zip(plan.trials, verdicts, strict=True))
-    proofs = Counter(each.paid.heard for each in verdicts if each.paid and each.outcome == "ok")
+    proofs = Counter(verdict.paid.heard for verdict in verdicts if verdict.paid and verdict.outcome == "ok")
     found = (
         f"{proofs['usage']} answers count audio tokens, and {proofs['known_answer']} rest on a known answer."
     )
@@ -67,7 +67,9 @@ def _refusals(judged: Judged) -> Gate:
         "calls": [verdict for _, verdict in judged],
     }
     counts = {
-        name: (sum(v.outcome == "ok" for v in each), len(each)) for name, each in groups.items() if each
+        name: (sum(v.outcome == "ok" for v in verdicts), len(verdicts))
+        for name, verdicts in groups.items()
+        if verdicts
     }
     finding = " and ".join(f"{scored} of {n} {name}" for name, (scored, n) in counts.items()) + " scored"
     if lost := Counter(verdict.outcome for _, verdict in judged if verdict.outcome != "ok"):
@@ -90,7 +92,7 @@ def _discrimination(judged: Judged, arm: str, rubric: Rubric, speakers_named: bo
     name, asked = f"discrimination_{arm}", len({trial.uid for trial, _ in judged if trial.condition == arm})
     if rubric.main:
         rule = f"Clean minus {_SPOILT[arm]} is at least {LEAST_GAP} in {rubric.main.name}."
-        clean, spoilt = (_scores(judged, each, rubric.main.name) for each in ("clean", arm))
+        clean, spoilt = (_scores(judged, condition, rubric.main.name) for condition in ("clean", arm))
         gaps = [clean[uid] - spoilt[uid] for uid in clean if uid in spoilt]
     else:
         rule = f"Against {_SPOILT[arm]}, clean's share of wins minus losses is at least {LEAST_GAP}."
@@ -112,7 +114,7 @@ def _spread(judged: Judged, rubric: Rubric) -> Gate:
     runs = defaultdict(list)
     for trial, verdict in judged:
         if trial.condition == "clean" and verdict.outcome == "ok":
-            for dimension in (each for each in rubric.dimensions if each.scale):
+            for dimension in (dimension for dimension in rubric.dimensions if dimension.scale):
                 runs[trial.uid, dimension.name].append(float(verdict.answers[dimension.name]))
     spreads = {key: pstdev(values) for key, values in runs.items() if len(values) > 1}
     if not spreads:
@@ -141,7 +143,7 @@ def _human_rank(scores: dict[str, float], human: dict[str, float], dimension: st
 
 def _metadata(judged: Judged, dimension: str) -> Gate:
     rule = f"The shift in {dimension} when a sample's metadata is shown; no threshold."
-    blind, told = (_scores(judged, each, dimension) for each in ("clean", "metadata"))
+    blind, told = (_scores(judged, condition, dimension) for condition in ("clean", "metadata"))
     shifts = [told[uid] - blind[uid] for uid in blind if uid in told]
     if not shifts:
         return _gate("metadata_shift", rule, "No clip was scored both with and without metadata.", None)
@@ -152,7 +154,7 @@ def _metadata(judged: Judged, dimension: str) -> Gate:
 def _position(judged: Judged) -> Gate:
     rule = f"Neither position wins both orders of a pair more than the other (sign test, p ≥ {LEAST_P})."
     pairs = Counter(_winners(judged).values())
-    won = Counter(each for pair in pairs.elements() for each in pair)
+    won = Counter(score for pair in pairs.elements() for score in pair)
     if not (decided := won["first"] + won["second"]):
         return _gate("position_bias", rule, "No pair had a winner.", None)
     first, second = pairs["first", "first"], pairs["second", "second"]

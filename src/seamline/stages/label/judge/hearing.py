@@ -40,7 +40,7 @@ def rounds(like: Question, store: Store) -> Iterator[tuple[Prompt, list[Piece], 
         "tone": np.sin(2 * np.pi * 880 * np.arange(len(speech)) / like.rate),
         "hiss": np.random.default_rng(0).standard_normal(len(speech)),
     }
-    clips = {name: mp3(_levelled(each), like.rate) for name, each in sounds.items()}
+    clips = {name: mp3(_levelled(sound), like.rate) for name, sound in sounds.items()}
     count = len(like.clips)
     for start in range(0, len(SOUNDS), count):
         played = SOUNDS[start : start + count]

@@ -35,16 +35,17 @@ class Prompt:
     @cached_property
     def text(self) -> str:
         lines = [self.instructions, "", "Reply with one JSON object and nothing else. Its keys:"]
-        for each in self.dimensions:
-            lines.append(f'- "{each.name}" ({each.expected()}): {each.question}')
+        for dimension in self.dimensions:
+            lines.append(f'- "{dimension.name}" ({dimension.expected()}): {dimension.question}')
             lines += [
-                f"    {level}: {means}" for level, means in sorted((each.scale or {}).items(), reverse=True)
+                f"    {level}: {means}"
+                for level, means in sorted((dimension.scale or {}).items(), reverse=True)
             ]
         return "\n".join(lines)
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        properties = {each.name: each.json_schema() for each in self.dimensions}
+        properties = {dimension.name: dimension.json_schema() for dimension in self.dimensions}
         return {
             "type": "object",
             "properties": properties,
@@ -58,7 +59,7 @@ class Prompt:
 
     def pieces(self, clips: Sequence[Piece]) -> list[Piece]:
         heard = (
-            each for caption, clip in zip(self.captions, clips, strict=True) for each in (f"{caption}:", clip)
+            item for caption, clip in zip(self.captions, clips, strict=True) for item in (f"{caption}:", clip)
         )
         return [self.text, *heard]
 
@@ -72,9 +73,9 @@ class Prompt:
             given = json.loads(reply[start:end], object_pairs_hook=_without_repeats)
         except (json.JSONDecodeError, RecursionError):
             raise ValueError("the reply is not one JSON object") from None
-        if missing := [each.name for each in self.dimensions if each.name not in given]:
+        if missing := [dimension.name for dimension in self.dimensions if dimension.name not in given]:
             raise ValueError(f"the reply lacks {', '.join(missing)}")
-        return {each.name: each.accept(given[each.name]) for each in self.dimensions}
+        return {dimension.name: dimension.accept(given[dimension.name]) for dimension in self.dimensions}
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -118,7 +119,7 @@ class Question:
 
 def mp3(samples: Any, rate: int) -> bytes:
     """The whole clip, as mono MP3 at 48 kbps."""
-    target = next((each for each in _MP3_RATES if each >= rate), _MP3_RATES[-1])
+    target = next((allowed for allowed in _MP3_RATES if allowed >= rate), _MP3_RATES[-1])
     buffer = io.BytesIO()
     with soundfile.SoundFile(
         buffer, "w", target, 1, format="MP3", bitrate_mode="CONSTANT", compression_level=_48_KBPS

@@ -69,9 +69,11 @@ class Judge(Stage[JudgeSettings]):
         if checked:
             out.contents.inputs[result.INPUT_NAME] = checked.to_json()
             out.provenance.recipe["judge"]["check"] = f"inputs/{result.INPUT_NAME}"
-        versions = sorted({each.paid.model_version or "" for each in asked.verdicts if each.paid} - {""})
+        versions = sorted(
+            {verdict.paid.model_version or "" for verdict in asked.verdicts if verdict.paid} - {""}
+        )
         out.provenance.models["judge"] = {"model": settings.model, "revision": ", ".join(versions) or None}
-        outcomes = Counter(each.outcome for each in asked.verdicts)
+        outcomes = Counter(verdict.outcome for verdict in asked.verdicts)
         out.provenance.facts["judge"] = {
             "prompt_sha256": prompt.sha256,
             "outcomes": {name: outcomes[name] for name in OUTCOMES},
@@ -144,7 +146,7 @@ def _row(verdict: Verdict, prompt: Prompt) -> Row:
 
 
 def _ratings(uid: str, verdict: Verdict, model: str, rubric: Rubric) -> list[Row]:
-    given: Row = {each.name: verdict.answers.get(each.name) for each in rubric.dimensions}
+    given: Row = {dimension.name: verdict.answers.get(dimension.name) for dimension in rubric.dimensions}
     given |= {"judge_raw": verdict.paid.text} if verdict.paid else {}
     about = {"origin": JUDGE, "rater": model, "rubric": rubric.name, "outcome": verdict.outcome}
     return [rating(uid, name, answer, source="model", **about) for name, answer in given.items()]
@@ -160,7 +162,7 @@ def _notes(asked: Asked, questions: Sequence[Question], settings: JudgeSettings)
         "service_error": "Running again asks again.",
     }
     for outcome, remedy in remedies.items():
-        if failed := [each for each in asked.verdicts if each.outcome == outcome]:
+        if failed := [verdict for verdict in asked.verdicts if verdict.outcome == outcome]:
             notes.append(
                 f"{len(failed)} samples have no judge's label: {outcome} ({failed[0].detail}). {remedy}"
             )

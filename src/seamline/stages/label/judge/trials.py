@@ -68,7 +68,7 @@ def plan_trials(samples: Samples, rubric: Rubric, engine: Engine, address: str |
     prompt = prompt_for(rubric, samples.sample_type)
     chosen = nsmallest(CLIPS, selected, key=cleanest)
     others = nsmallest(_MOST_STRANGERS, samples.within("candidates"), key=shuffled)
-    wanted = {each.uid for each in chosen + others}
+    wanted = {sample.uid for sample in chosen + others}
     compared = samples.take([place for place, uid in enumerate(samples["uid"]) if uid in wanted])
     loudest = JoinSettings(**record.provenance.recipe.get("join", {})).loudest
     colours = dict(zip(compared["uid"], spectra(compared, engine, loudest), strict=True))
@@ -94,12 +94,12 @@ def plan_trials(samples: Samples, rubric: Rubric, engine: Engine, address: str |
             )
 
     human = _human_means(record, rubric)
-    for sample in sorted((each for each in selected if each.uid in human), key=shuffled)[:MOST_RATED]:
+    for sample in sorted((sample for sample in selected if sample.uid in human), key=shuffled)[:MOST_RATED]:
         add(sample, "rated", 0, clips_of(sample), prompt)
     return Trials(
         trials,
         human,
-        all(speaker_of(each, next(iter(samples.sample_type.parts))) is not None for each in chosen),
+        all(speaker_of(sample, next(iter(samples.sample_type.parts))) is not None for sample in chosen),
     )
 
 
@@ -122,8 +122,8 @@ def _metadata(sample: Sample) -> str | None:
 
 def _human_means(record: Record, rubric: Rubric) -> dict[str, float]:
     given = defaultdict(list)
-    for each in record.contents.ratings:
-        wanted = rubric.main and each["dimension"] == rubric.main.name
-        if wanted and each["source"] == "human" and each["value"] is not None:
-            given[each["uid"]].append(each["value"])
+    for rating in record.contents.ratings:
+        wanted = rubric.main and rating["dimension"] == rubric.main.name
+        if wanted and rating["source"] == "human" and rating["value"] is not None:
+            given[rating["uid"]].append(rating["value"])
     return {uid: fmean(values) for uid, values in given.items()}
