@@ -1,6 +1,7 @@
 import pytest
 
 import seamline
+from corpus_of_takes import Corpus
 from support import speech, write_audio, write_csv, write_recipe
 
 
@@ -44,3 +45,9 @@ class Dataset:
 def dataset(tmp_path, monkeypatch):
     monkeypatch.setattr("seamline.stages.results.columns.MIN_SAMPLES", 1000)  # skip the slow analysis
     return Dataset(tmp_path)
+
+
+@pytest.fixture
+def corpus(tmp_path, data, monkeypatch):
+    monkeypatch.setattr("seamline.stages.results.columns.MIN_SAMPLES", 1000)
+    return Corpus(tmp_path, data, audio={"sample_rate": 8000})

@@ -1,22 +1,11 @@
 import json
 from itertools import pairwise
 
-import pyarrow.parquet as pq
 import pytest
 
 import seamline
+from corpus_of_takes import traces
 from support import build, write_csv, write_pairs
-
-
-def traces(folder, *secrets):
-    """The files that hold any of these, in their bytes or, for Parquet, once unpacked."""
-    found = []
-    for path in (path for path in folder.rglob("*") if path.is_file()):
-        data = path.read_bytes() + path.name.encode()
-        if path.suffix == ".parquet":
-            data += repr(pq.read_table(path).to_pydict()).encode()
-        found += [(path.name, each) for each in secrets if each.encode() in data]
-    return found
 
 
 @pytest.mark.parametrize("builder", ["clips", "transitions"])

@@ -16,6 +16,7 @@ from seamline.audio.copies import BITS, HOP, HOP_S, RATE, anchor_frames, frame_w
 LANDMARK = np.dtype([("frame", "<i4"), ("hash", "<u4")])
 _COARSE = np.uint32(0xFFFFFF00)
 _CHUNK, _MARGIN = 4_000, 16  # frames that are analysed at once, and that a chunk needs on either side
+_EDGE = 6  # frames whose window reaches well past the end of the audio
 _QUERY = 8_000  # frames that are looked up at once
 _PARTNERS = 16  # the most landmarks that one word votes for, however common it is
 _MIN_VOTES = 8
@@ -62,13 +63,34 @@ def _hashed(words: np.ndarray) -> np.ndarray:
     return np.asarray(words * np.uint32(2654435761))
 
 
-def of_stretch(recording: np.ndarray, start_s: float, end_s: float, coarse: bool) -> bytes:
-    words, safety = recording[:, round(start_s / HOP_S) : round(end_s / HOP_S)]
-    frames = np.sort(anchor_frames(words, safety.astype(np.int64)))
+def laid_out(parts: Sequence[tuple[float, np.ndarray]]) -> np.ndarray:
+    """A recording's fingerprint, as far as those of some of its parts give it. Each comes with its start."""
+    starts = [round(start_s / HOP_S) for start_s, _ in parts]
+    whole = np.zeros(
+        (2, max(start + part.shape[1] for start, (_, part) in zip(starts, parts, strict=True))), "<u4"
+    )
+    for start, (_, part) in zip(starts, parts, strict=True):
+        edge = _EDGE if part.shape[1] >= 2 * (_MIN_VOTES + _EDGE) else 0
+        whole[:, start + edge : start + part.shape[1] - edge] = part[:, edge : part.shape[1] - edge]
+    return whole
+
+
+def of_stretch(
+    recording: np.ndarray, start_s: float, end_s: float, coarse: bool, around_s: float = 0
+) -> bytes:
+    """With `around_s`, of the audio on either side too. That places a stretch of which little is left."""
+    first = max(0, round((start_s - around_s) / HOP_S))
+    words, safety = recording[:, first : round((end_s + around_s) / HOP_S)]
+    # The words at a recording's ends change when it is trimmed, or lies in a longer one.
+    positions = first + np.arange(len(words))
+    inner = words * ((positions >= _EDGE) & (positions < recording.shape[1] - _EDGE))
+    words = inner if np.count_nonzero(inner) >= 2 * _MIN_VOTES else words
+    frames = np.sort(anchor_frames(words, safety.astype(np.int64) * (words > 0)))
     if not len(frames) or np.median(safety[words > 0]) < _MIN_SAFETY:
         return b""
     found = np.empty(len(frames), LANDMARK)
-    found["frame"], found["hash"] = frames, _hashed(words[frames]) & (_COARSE if coarse else ~np.uint32(0))
+    found["frame"] = positions[frames] - round(start_s / HOP_S)
+    found["hash"] = _hashed(words[frames]) & (_COARSE if coarse else ~np.uint32(0))
     return found.tobytes()
 
 
@@ -114,10 +136,9 @@ class LandmarkIndex:
             if any(abs(shift - other) < _MARGIN for other in found.get(stretch, ())):
                 continue
             own = self._frames[self._starts[stretch] : self._starts[stretch + 1]]
-            own = own[(own + shift >= -1) & (own + shift < recording.shape[1])]
-            if len(voted) >= _MIN_SHARE[self._coarse] * len(own) and np.ptp(voted) >= _MIN_REACH * np.ptp(
-                own
-            ):
+            own = np.union1d(voted, own[(own + shift >= _EDGE) & (own + shift < recording.shape[1] - _EDGE)])
+            enough = len(voted) >= _MIN_SHARE[self._coarse] * len(own)
+            if enough and np.ptp(voted) >= _MIN_REACH * np.ptp(own):
                 near = slice(max(0, at - 3), at + 4)
                 weights = counts[near] * ((bins[0, near] == stretch) & (abs(bins[1, near] - shift) <= 3))
                 found.setdefault(stretch, []).append(float(np.average(bins[1, near], weights=weights)))

@@ -51,6 +51,7 @@ class Mustard(FileSource):
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         path, entries, tree = self._annotated(out, engine.store)
         names = _clip_names(tree, list(entries))
+        out.drop_from(entries.values(), needed=["utterance"])
         numbers = {key: number for number, key in out.kept(list(entries)).items()}
         entries, names = {key: entries[key] for key in numbers}, {key: names[key] for key in numbers}
         out.places = {name: f"{path.name}, entry {key}" for key, name in names.items()}

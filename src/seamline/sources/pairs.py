@@ -87,7 +87,8 @@ class Pairs(FileSource):
 
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         tree, table = self._table(out, engine.store)
-        out.extra_fields = [field for field in table.fields if field.name not in (*PARTS, *OWN)]
+        dropped = out.drop_from(table.rows, needed=PARTS)
+        out.extra_fields = [field for field in table.fields if field.name not in (*PARTS, *OWN, *dropped)]
         rows = out.kept(table.rows)
         files = self.hashed(out, engine.store, tree, (row[p] for row in rows.values() for p in PARTS))
         out.contents.inputs["pairs.jsonl"] = to_json_lines(rows.values())

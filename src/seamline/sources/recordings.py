@@ -143,6 +143,7 @@ class _KeptRows:
             row |= {
                 name: None for name, value in row.items() if isinstance(value, str) and _WORDS.search(name)
             }
+        self._out.drop_from([entry.row for entry in entries], needed=("file_name", *TIMES))
         self.numbers = list(kept)
         return list(kept.values())
 

@@ -11,7 +11,7 @@ from seamline.licenses import License
 from seamline.pipeline.checks import CustomCheck, Evidence
 from seamline.pipeline.stage import Component, Section
 from seamline.release.names import INPUTS
-from seamline.settings import Settings
+from seamline.settings import OneOrSeveral, Settings
 from seamline.sources import arms, checks
 from seamline.sources.channels import with_tracks_and_channels
 from seamline.sources.specs import LICENSE, ListingBuilder, SourceListing
@@ -31,6 +31,7 @@ class Estimate:
 class Source(Settings):
     license: License
     credit: str | None = None
+    drop: Annotated[tuple[str, ...], OneOrSeveral] = ()  # columns that stay out of the release
     chooses_channels: ClassVar[bool] = False  # and tracks, in `read`
 
     @abstractmethod
@@ -59,7 +60,7 @@ class Sources(Component[Source]):
     )
 
     def read(self, engine: Engine) -> SourceListing:
-        listing = self.settings.read(ListingBuilder(self.context), engine)
+        listing = self.settings.read(ListingBuilder(self.context, self.settings.drop), engine)
         if not (self.settings.chooses_channels or listing.as_stored):
             listing = with_tracks_and_channels(listing, self.context, engine)
         contents = listing.record.contents

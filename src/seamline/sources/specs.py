@@ -1,6 +1,6 @@
 """What a source gives to ingest: a table of sample specs, each one or two spans of recordings."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self, TypeVar
@@ -14,6 +14,7 @@ from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import PLACEHOLDER, REJECTION, Column, Tabulator, Working, batches, rows_in
 from seamline.sample_types import SampleType
+from seamline.settings import suggestion
 
 Item = TypeVar("Item")
 LICENSE = Field("license", "string", "The licence of the source audio.", nullable=False)
@@ -142,6 +143,7 @@ class ListingBuilder(Record):
     """What a source gathers while it reads: its record, and the attributes of its `SourceListing`."""
 
     context: Context
+    drop: Sequence[str] = ()
     fields: list[Field] = field(default_factory=list)
     extra_fields: list[Field] = field(default_factory=list)
     bad: dict[str, str] = field(default_factory=dict)
@@ -162,6 +164,24 @@ class ListingBuilder(Record):
         if rows and len(omitted) == len(rows):
             raise InputError("Every sample is excluded or filtered out, so there is nothing to build.")
         return {number: row for number, row in enumerate(rows) if number not in omitted}
+
+    def dropped(self, columns: Iterable[str]) -> set[str]:
+        """Those that `source.drop` names, in any letter case. A misspelt name is refused."""
+        spellings = {name.strip().casefold(): name for name in columns}
+        if unknown := [name for name in self.drop if name.strip().casefold() not in spellings]:
+            advice = suggestion(unknown[0], list(spellings.values()))
+            raise InputError(
+                f"source.drop: the source has no column {unknown[0]!r} that can be left out; {advice}"
+            )
+        return {spellings[name.strip().casefold()] for name in self.drop}
+
+    def drop_from(self, rows: Collection[Row], needed: Collection[str] = ()) -> set[str]:
+        """Take those columns out of a table's rows, and return their names."""
+        names = self.dropped({name for row in rows for name in row} - set(needed)) if self.drop else set()
+        for row in rows if names else ():
+            for name in names & row.keys():
+                del row[name]
+        return names
 
     def finish(self, specs: Iterable[SampleSpec]) -> SourceListing:
         given = {name: getattr(self, name) for name in _GATHERED}

@@ -20,6 +20,7 @@ from seamline.versions.identity import (
     any_same_audio,
     labelled,
     merged,
+    without_pcm,
 )
 from seamline.versions.previous import hashed_id
 
@@ -157,7 +158,13 @@ class Exclusions:
                 [self.rules[key].column == "file" for key in stretches["label"].to_pylist()]
             )
             whole = {"channel": ALL_CHANNELS, "start_s": 0, "end_s": WHOLE_S, "pcm": 0}
-            tables += [stretches, pa.Table.from_pylist([row | whole for row in files.to_pylist()], KNOWN)]
+            # Each stretch is kept a second time as a mere place in its recording: see `recognition._filled`.
+            places = labelled(without_pcm(stretches), stretches["label"])
+            tables += [
+                stretches,
+                places,
+                pa.Table.from_pylist([row | whole for row in files.to_pylist()], KNOWN),
+            ]
             matched |= set(hits.keys)
         audio = merged(tables)
         for key in audio["label"].unique().to_pylist():

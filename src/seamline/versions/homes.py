@@ -11,7 +11,15 @@ from seamline.engine.runner import Engine
 from seamline.pipeline.samples import Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.versions import storage
-from seamline.versions.identity import STRETCH, Parts, any_same_audio, labelled, merged, parts_of, with_label
+from seamline.versions.identity import (
+    Parts,
+    any_same_audio,
+    labelled,
+    merged,
+    parts_of,
+    with_label,
+    without_pcm,
+)
 from seamline.versions.previous import Previous
 from seamline.versions.recognition import (
     find_copies,
@@ -30,9 +38,7 @@ def homes(previous: Previous, uids: Sequence[str], parts: Parts) -> list[str | N
         return [
             kept.split if (kept := previous.sample(uid)) else previous.choice("home", uid) for uid in uids
         ]
-    parts = {
-        side: own.set_column(len(STRETCH) - 1, "pcm", pa.repeat(0, len(own))) for side, own in parts.items()
-    }
+    parts = {side: without_pcm(own) for side, own in parts.items()}
     splits = sorted(previous.audio["label"].unique().to_pylist())
     held = np.array([any_same_audio(with_label(previous.audio, split), parts) >= 0 for split in splits])
     by_uid = any(key.startswith("home:") for key in previous.choices)
@@ -103,4 +109,4 @@ def _same_samples(audio: pa.Table, now: pa.Table, known: set[int]) -> pa.Table:
     """The stretches of new recordings that have the very samples of earlier ones."""
     new = now.filter(~np.isin(now["recording"], list(known)))
     copies = new.join(audio.select(["pcm", "label"]), "pcm", join_type="inner", use_threads=False)
-    return labelled(copies.set_column(len(STRETCH) - 1, "pcm", pa.repeat(0, len(copies))), copies["label"])
+    return labelled(without_pcm(copies), copies["label"])

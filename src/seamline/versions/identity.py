@@ -96,6 +96,10 @@ def labelled(stretches: pa.Table, labels: Any) -> pa.Table:
     return pa.table([*stretches.select(STRETCH.names).columns, *more], schema=KNOWN)
 
 
+def without_pcm(stretches: pa.Table) -> pa.Table:
+    return stretches.set_column(stretches.column_names.index("pcm"), "pcm", pa.repeat(0, len(stretches)))
+
+
 def merged(tables: Iterable[pa.Table]) -> pa.Table:
     """Each known stretch once, in an order that depends on nothing else."""
     table, keys = pa.concat_tables([KNOWN.empty_table(), *tables]), KNOWN.names[:-1]

@@ -35,20 +35,15 @@ def _parts(release: Opened) -> Parts:
     return parts_in(release.manifest.table, release.provenance.sample_type, release.provenance.as_json())
 
 
-def _with_copies(known: pa.Table, release: Opened, parts: Parts) -> pa.Table:
+def _with_copies(known: pa.Table, release: Opened) -> pa.Table:
     """With the places where the release's audio holds those that have landmarks. That reads its shards."""
     stored = known["landmarks"].to_pylist()
     if not any(stored):
         return known
-    index, every = LandmarkIndex(stored, coarse=True), pa.concat_tables(parts.values())
-    places = defaultdict(set)
-    for recording, channel, start_s, _, pcm in rows_in(*every.columns):
-        places[pcm].add((recording, channel, start_s))
+    index = LandmarkIndex(stored, coarse=True)
     found = (
-        (recording, channel, [(stretch, start_s + offset_s) for stretch, offset_s in matches])
-        for pcm, fingerprint in released_fingerprints(release, places)
-        if (matches := index.find(fingerprint))
-        for recording, channel, start_s in places[pcm]
+        (recording, channel, index.find(whole))
+        for recording, channel, whole in released_fingerprints(release)
     )
     return pa.concat_tables([known, copies_of(known, found)])
 
@@ -59,7 +54,7 @@ def excluded_in(release: Opened, exclusions: Exclusions, listen: bool = True) ->
         return []
     parts, table = _parts(release), release.manifest.table
     if listen:
-        exclusions = replace(exclusions, audio=_with_copies(exclusions.audio, release, parts))
+        exclusions = replace(exclusions, audio=_with_copies(exclusions.audio, release))
     return list(table["uid"].filter(exclusions.reached(table, parts)).to_pylist())
 
 
@@ -91,7 +86,7 @@ def moves(old: Opened, new: Opened) -> list[Move]:
     unknown = ~(np.isin(now["recording"], audio["recording"]) | np.isin(now["pcm"], audio["pcm"]))
     if unknown.any() and len({*labels, *splits.unique().to_pylist()}) > 1:
         gone = ~(np.isin(audio["recording"], now["recording"]) | np.isin(audio["pcm"], now["pcm"]))
-        audio = _with_copies(landmarks_from_release(audio, old, wanted=gone), new, parts)
+        audio = _with_copies(landmarks_from_release(audio, old, wanted=gone), new)
     held = {label: any_same_audio(with_label(audio, label), parts) >= 0 for label in labels}
     at_home = np.any([own & np.asarray(pc.equal(splits, label)) for label, own in held.items()], axis=0)
     moved = np.flatnonzero(np.any(list(held.values()), axis=0) & ~at_home)

@@ -1,5 +1,6 @@
 """Find known audio in other files: after a change of rate or format, a trim, or inside a longer recording."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,6 +23,8 @@ from seamline.release.verify.opening import Opened
 from seamline.versions.identity import ALL_CHANNELS, KNOWN, STRETCH, WHOLE_S, Parts, merged, parts_in
 
 Fingerprints = Mapping[tuple[int, int], Ref]  # by recording and channel
+_AROUND_S = 2
+_LONGEST_S = 200 * 3600  # of a recording: a forged start must not fill the memory
 
 
 def fingerprints_of(samples: Samples, parts: Parts) -> Fingerprints:
@@ -44,50 +47,64 @@ def _lacking(known: pa.Table, wanted: Any) -> np.ndarray:
     return np.flatnonzero((np.asarray(pc.binary_length(known["landmarks"])) == 0) & wanted)
 
 
+def _filled(
+    known: pa.Table,
+    lacking: np.ndarray,
+    recordings: Mapping[tuple[int, int], Any],
+    load: Callable[[Any], np.ndarray],
+    coarse: bool,
+) -> pa.Table:
+    """A stretch with no `pcm` stands for a place in its recording, so the audio around it is used too."""
+    any_channel, found = {recording: own for (recording, _), own in sorted(recordings.items())}, {}
+    rows = rows_in(*known.select(STRETCH.names).columns, at=lacking)
+    for position, (recording, channel, start_s, end_s, pcm) in zip(lacking.tolist(), rows, strict=True):
+        if own := recordings.get((recording, channel)) or (
+            channel == ALL_CHANNELS and any_channel.get(recording)
+        ):
+            found[position] = landmarks.of_stretch(load(own), start_s, end_s, coarse, 0 if pcm else _AROUND_S)
+    return _with_landmarks(known, found)
+
+
 def landmarks_from_sources(
     known: pa.Table, fingerprints: Fingerprints, store: Store, coarse: bool, wanted: Any = True
 ) -> pa.Table:
     """Give landmarks to the `wanted` stretches that have none, where the build has their recording."""
-    any_channel = {recording: ref for (recording, _), ref in sorted(fingerprints.items())}
-    load, found, lacking = lru_cache(1)(store.get_array), {}, _lacking(known, wanted)
-    rows = rows_in(*known.select(STRETCH.names).columns, at=lacking)
-    for position, (recording, channel, start_s, end_s, _) in zip(lacking.tolist(), rows, strict=True):
-        if ref := fingerprints.get((recording, channel)) or (
-            channel == ALL_CHANNELS and any_channel.get(recording)
-        ):
-            found[position] = landmarks.of_stretch(load(ref), start_s, end_s, coarse)
-    return _with_landmarks(known, found)
+    return _filled(known, _lacking(known, wanted), fingerprints, lru_cache(1)(store.get_array), coarse)
 
 
-def released_fingerprints(release: Opened, pcm: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """Of the release's parts that have these samples, once each. It reads only the shards that hold them."""
-    provenance, left = release.provenance, set(pcm)
-    places: dict[tuple[int, str], int] = {}
-    for side, stretches in parts_in(
-        release.manifest.table, provenance.sample_type, provenance.as_json()
-    ).items():
-        for position, (own,) in enumerate(rows_in(stretches["pcm"])):
-            if own in left:
-                left.remove(own)
-                places[position, side] = own
-    for place, samples in parts_at(release, list(places)):
-        yield places[place], landmarks.of_recording([(samples, provenance.sample_rate)])
-    if release.inventory.problems:
-        raise CheckFailed(
-            f"The audio of {release.inventory.title} cannot be read:", release.inventory.problems
+def released_fingerprints(release: Opened, recordings: Any = None) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Of these recordings, or of all, with each one's channel: as far as the release holds their audio.
+
+    It reads only the shards that hold them.
+    """
+    provenance, places = release.provenance, {}
+    parts = parts_in(release.manifest.table, provenance.sample_type, provenance.as_json())
+    for side, stretches in parts.items():
+        wanted = np.flatnonzero(
+            np.isin(stretches["recording"], stretches["recording"] if recordings is None else recordings)
         )
+        rows = rows_in(*stretches.select(["recording", "channel", "start_s", "end_s"]).columns, at=wanted)
+        places |= {stretch: (position, side) for position, stretch in zip(wanted.tolist(), rows, strict=True)}
+    stretch_at = {place: stretch for stretch, place in places.items()}
+    left, held = Counter(stretch[:2] for stretch in places), defaultdict(list)
+    known_before = len(release.inventory.problems)
+    for place, samples in parts_at(release, list(stretch_at)):
+        key, start_s = stretch_at[place][:2], min(max(stretch_at[place][2], 0), _LONGEST_S)
+        held[key].append((start_s, landmarks.of_recording([(samples, provenance.sample_rate)])))
+        if len(held[key]) == left[key]:
+            yield *key, landmarks.laid_out(held.pop(key))
+    if problems := release.inventory.problems[known_before:]:
+        raise CheckFailed(f"The audio of {release.inventory.title} cannot be read:", problems)
 
 
 def landmarks_from_release(known: pa.Table, release: Opened | None, wanted: Any = True) -> pa.Table:
     """The same, for audio that has left the source and that this release holds."""
-    lacking, pcm = _lacking(known, wanted), np.asarray(known["pcm"])
-    if not (release and pcm[lacking].any()):
+    lacking = _lacking(known, wanted)
+    if not (release and len(lacking)):
         return known
-    found = {
-        own: landmarks.of_stretch(fingerprint, 0, WHOLE_S, coarse=True)
-        for own, fingerprint in released_fingerprints(release, pcm[lacking].tolist())
-    }
-    return _with_landmarks(known, {at: found.get(int(pcm[at]), b"") for at in lacking.tolist()})
+    found = released_fingerprints(release, np.asarray(known["recording"])[lacking])
+    whole = {(recording, channel): fingerprint for recording, channel, fingerprint in found}
+    return _filled(known, lacking, {key: key for key in whole}, whole.__getitem__, coarse=True)
 
 
 @lru_cache(1)

@@ -121,32 +121,34 @@ def _gained(before: Exclusions, after: Exclusions) -> list[str]:
 def _follow_renamed_speakers(
     found: Exclusions, samples: Samples, table: pa.Table, parts: Parts, heard: Marks
 ) -> None:
-    """A withdrawn speaker has a new name if their audio has left the old one, and most of it has the new one.
+    """A withdrawn speaker has a new name if their audio has left the old one, and most of it has the new one,
+    or most of the new name's audio is theirs.
 
     A name that holds someone else's released audio is never theirs.
     """
     previous = samples.context.previous
     released = previous.audio if previous and previous.audio is not None else KNOWN.empty_table()
     seconds: dict[str, Counter[str]] = defaultdict(Counter)  # rule -> name -> seconds of its audio
+    spoken: Counter[str] = Counter()
     others: set[str] = set()
     for side, stretches in parts.items():
         for name in (name for name in table.column_names if column_name(name) == f"speaker{side.lower()}"):
             known = same_audio(released, stretches) >= 0
             rows = rows_in(table[name], pc.subtract(stretches["end_s"], stretches["start_s"]))
             for (speaker, length_s), key, was_released in zip(rows, heard[side], known, strict=True):
+                if speaker is not None:
+                    spoken[rule_hash("speaker", speaker)] += length_s
                 if speaker is not None and key:
                     seconds[key][rule_hash("speaker", speaker)] += length_s
                 elif speaker is not None and was_released:
                     others.add(rule_hash("speaker", speaker))
     totals: Counter[str] = Counter()
-    for key, start_s, end_s, _ in set(
-        rows_in(*found.audio.select(["label", "start_s", "end_s", "pcm"]).columns)
-    ):
+    for key, start_s, end_s in set(rows_in(*found.audio.select(["label", "start_s", "end_s"]).columns)):
         totals[key] += end_s - start_s if end_s < WHOLE_S else 0
     for key, names in seconds.items():
         rule, (name, length_s) = found.rules[key], names.most_common(1)[0]
         moved = rule.column == "speaker" and not rule.values & names.keys()
-        if moved and name not in others and length_s > totals[key] / 2:
+        if moved and name not in others and length_s > min(totals[key], spoken[name]) / 2:
             rule.values = rule.values - others | {name}
 
 

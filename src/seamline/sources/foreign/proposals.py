@@ -51,6 +51,7 @@ def propose(
     out.summary.notes += unused(found, contents)
     if not contents.items:
         raise InputError(f"No shard of {found.tree.location} can be read:", map(": ".join, out.bad.items()))
+    dropped = out.drop_from([item.values for item in contents.items])
     roles = assign(contents, chosen, found.tree.location)
     pairs = out.sample_type != CLIPS and {"partA", "partB"} <= roles.keys() and "audio" not in chosen
     if not pairs and "audio" not in roles:
@@ -96,7 +97,11 @@ def propose(
 
     used = {*own, "speaker", *(role for role in AUDIO_ROLES if (role == "audio") != pairs)}
     columns = {role: name for role, name in roles.items() if role in used or role in chosen}
-    return specs, {"columns": columns, "labels": imported and imported.model_dump(exclude_none=True)}
+    return specs, {
+        "drop": sorted(dropped),
+        "columns": columns,
+        "labels": imported and imported.model_dump(exclude_none=True),
+    }
 
 
 def _file(store: Store, out: ListingBuilder, item: Item, column: str) -> SourceFile:

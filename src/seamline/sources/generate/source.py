@@ -48,6 +48,10 @@ class Generate(Source):
 
     @pydantic.model_validator(mode="after")
     def _the_back_end_can(self) -> Self:
+        if self.drop:
+            raise ValueError(
+                "the release keeps the plans whole, so take a column out of them instead of `drop`"
+            )
         refused = [f"the arm {arm} ({why})" for arm in self.arms if (why := arms.obstacle(arm, self.tts))]
         remedy = f". Its arms are {', '.join(arms.possible(self.tts))}" if refused else ""
         for name, delivery in self.deliveries.items():
