@@ -103,7 +103,7 @@ def test_a_release_of_format_1_can_be_the_previous_one(tmp_path):
 
 
 def test_a_sample_never_crosses_a_split_and_refit_keeps_only_the_splits(tmp_path):
-    rows = write_pairs(tmp_path, 8)
+    rows = write_pairs(tmp_path, 8, tasks=4)  # so that no two speakers share a synthetic voice
     for index, row in enumerate(rows):
         row["speakerA"] = row["speakerB"] = f"s{index % 4}"
     write_csv(tmp_path / "pairs.csv", rows)

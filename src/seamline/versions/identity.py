@@ -4,7 +4,7 @@ Tables of stretches hold no name. A recording is 64 bits of its file's hash, and
 the stored samples; either is 0 where it is not known.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,48 @@ def parts_in(table: Any, sample_type: SampleType, provenance: Mapping[str, Any])
         )
         for side, member in sample_type.parts.items()
     }
+
+
+def as_cut(parts: Parts, column: Callable[[str], Any]) -> Parts:
+    """With the silence that `normalize` trimmed. `column` is null throughout for a name that is absent."""
+    if "" not in parts:
+        return parts
+    rate, head, tail = (
+        np.asarray(column(name).cast(pa.float64()).fill_null(0))
+        for name in ("file_rate", "trimmed_start", "trimmed_end")
+    )
+    own = {name: np.asarray(parts[""][name]) for name in STRETCH.names}
+    own |= {"start_s": own["start_s"] - head / rate.clip(1), "end_s": own["end_s"] + tail / rate.clip(1)}
+    return {"": pa.table(own, schema=STRETCH)}
+
+
+def cuts_of(samples: Samples) -> Parts:
+    return as_cut(parts_of(samples), samples.arrow)
+
+
+def same_cuts(known: pa.Table, stretches: pa.Table) -> np.ndarray:
+    """Two rows of positions: known stretches, and the stretches that have their samples or their place."""
+
+    def numbered(table: pa.Table, name: str, shift_s: float = 0) -> pa.Table:
+        second = np.floor(np.asarray(table["start_s"]) + shift_s).astype(np.int64)
+        keys = {"recording": table["recording"], "second": second, "pcm": table["pcm"]}
+        return pa.table(keys | {name: np.arange(len(table))})
+
+    def pairs(theirs: pa.Table, keys: list[str]) -> np.ndarray:
+        theirs = theirs.filter(pc.not_equal(theirs[keys[0]], 0)).select([*keys, "known"])
+        both = ours.select([*keys, "own"]).join(theirs, keys, join_type="inner", use_threads=False)
+        return np.stack([np.asarray(both["known"]), np.asarray(both["own"])])
+
+    ours = numbered(stretches, "own")
+    around = pa.concat_tables(numbered(known, "known", shift_s) for shift_s in (-SLACK_S, SLACK_S))
+    near = pairs(around, ["recording", "second"])
+    starts, ends, channels = (
+        np.stack([np.asarray(known[name])[near[0]], np.asarray(stretches[name])[near[1]]])
+        for name in ("start_s", "end_s", "channel")
+    )
+    alike = (np.ptp(starts, axis=0) <= SLACK_S) & (np.ptp(ends, axis=0) <= SLACK_S)
+    alike &= (channels[0] == channels[1]) | (channels == ALL_CHANNELS).any(axis=0)
+    return np.unique(np.hstack([near[:, alike], pairs(numbered(known, "known"), ["pcm"])]), axis=1)
 
 
 def labelled(stretches: pa.Table, labels: Any) -> pa.Table:

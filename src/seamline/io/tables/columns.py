@@ -18,6 +18,7 @@ _DOTTED_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _IDENTIFIER = re.compile(r"(?i:(?:.*[ _-])?(?:u?id|speaker))[AB]?|.*[a-z]I[dD][AB]?")
 
 Column = tuple[FieldType, list[Any]]
+YES_NO = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 
 
 def is_identifier(name: str) -> bool:

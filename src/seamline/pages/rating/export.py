@@ -6,10 +6,10 @@ from seamline.engine.store import write_atomically
 from seamline.errors import InputError
 from seamline.io import progress
 from seamline.io.canonical import fingerprint
+from seamline.io.tables.writer import to_csv
 from seamline.pages.rating.items import Study, refuse_inside
 from seamline.pages.rating.key import key_file, read_key
 from seamline.pages.rating.page import render
-from seamline.pages.rating.sheet import to_csv
 from seamline.release import staging
 
 # No pack is ever replaced, since it may hold someone's ratings.

@@ -7,8 +7,9 @@ from pathlib import Path
 from seamline.errors import InputError
 from seamline.io.canonical import to_json
 from seamline.io.tables.reader import read_table
+from seamline.io.tables.writer import to_csv
 from seamline.pages.rating.items import Item, Study
-from seamline.pages.rating.sheet import check_version, to_csv
+from seamline.pages.rating.sheet import check_version
 from seamline.settings import validated
 from seamline.stages.label.rubric import Rubric
 

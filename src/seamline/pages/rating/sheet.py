@@ -1,12 +1,9 @@
 """The ratings file: a CSV with one row per sample and rater, which a recipe's `labels` reads as it is."""
 
-import csv
-import io
-import re
 import threading
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,15 +12,15 @@ from filelock import FileLock
 from seamline.engine.store import write_atomically
 from seamline.errors import InputError, refuse_newer
 from seamline.fields import Row
-from seamline.io.markup import csv_cell
+from seamline.io.tables.columns import YES_NO
 from seamline.io.tables.reader import Table, read_table
+from seamline.io.tables.writer import to_csv
 from seamline.pages.rating.items import Item, Study
 from seamline.stages.label.rubric import Answer, Dimension
 from seamline.stages.label.tables import ABOUT, FORMAT_VERSION, GUARDED_NA, unguarded
 
 MOST_TEXT = 2000
 _PATIENCE_S = 20  # another server may have been suspended while it held the lock
-_YES_NO = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 Answers = dict[str, Answer]
 
 
@@ -37,26 +34,10 @@ def rater_name(text: object) -> str:
     return name
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    # A negative rating that was read back as text is no formula.
-    return value if re.fullmatch(r"-\d+(\.\d+)?", str(value)) else csv_cell(value)
-
-
-def to_csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    writer.writerow(columns)
-    for row in rows:
-        writer.writerow(_cell(row.get(column)) for column in columns)
-    return buffer.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
-
-
 def _answer(dimension: Dimension, cell: str) -> Answer:
     value: object = cell
     if dimension.type == "boolean":
-        value = _YES_NO.get(cell.strip().lower(), cell)
+        value = YES_NO.get(cell.strip().lower(), cell)
     elif dimension.scale:
         with suppress(ValueError):
             value = float(cell.replace(",", "."))

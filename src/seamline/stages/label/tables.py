@@ -27,16 +27,6 @@ _HASHES = tuple(f"{column}_pcm_sha256" for column in ("partA", "partB", "concat"
 ABOUT = ("uid", "rater", "rubric", "format_version", *_HASHES)
 GUARDED_NA = "'NA"  # how `rate` writes the answer NA
 _GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "?")
-_YES_NO = {
-    "true": True,
-    "yes": True,
-    "y": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "n": False,
-    "0": False,
-}
 
 
 class LabelSettings(Settings):
@@ -124,7 +114,7 @@ def _tidy(row: Row) -> Iterator[str]:
         row.update({name: unguarded(cell) for name, cell in row.items() if isinstance(cell, str)})
     readers: dict[str, tuple[Callable[[str], Any], str]] = {
         "score": (_score, "a number from 0 to 5"),
-        "same_speaker": (lambda cell: _YES_NO.get(cell.lower()), "yes or no"),
+        "same_speaker": (lambda cell: columns.YES_NO.get(cell.lower()), "yes or no"),
         "discontinuity": ({level: level for level in DISCONTINUITIES}.get, ", ".join(DISCONTINUITIES)),
     }
     for name, (read, wanted) in readers.items():
