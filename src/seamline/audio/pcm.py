@@ -46,6 +46,12 @@ def encode_flac(pcm: np.ndarray, rate: int) -> bytes:
     return buffer.getvalue()
 
 
+def encode_wav(pcm: np.ndarray, rate: int) -> bytes:
+    buffer = io.BytesIO()
+    soundfile.write(buffer, pcm, rate, format="WAV", subtype="PCM_16")
+    return buffer.getvalue()
+
+
 def decode_flac(data: bytes) -> tuple[np.ndarray, int]:
     """Float samples and the rate of a FLAC that we wrote. Other people's audio goes through `decode`."""
     pcm, rate = soundfile.read(io.BytesIO(data), dtype="int16")

@@ -43,17 +43,21 @@ def packing_outlines(store: Store, results: Iterable[Result]) -> Iterator[Result
         yield from (each | {"outline_at": f"{ref}+{at * OUTLINE_SLICES}"} for at, each in enumerate(batch))
 
 
+def outline_of(pcm: np.ndarray) -> bytes:
+    starts = np.arange(OUTLINE_SLICES) * len(pcm) // OUTLINE_SLICES
+    peaks = np.maximum(np.maximum.reduceat(pcm, starts), -np.minimum.reduceat(pcm, starts).astype(np.int32))
+    return bytes(np.ceil(peaks * 255 / FULL_SCALE).astype(np.uint8))
+
+
 def store_audio(store: Store, pcm: np.ndarray, rate: int, ref: Ref | None = None) -> Result:
     """Store 16-bit samples as FLAC, unless `ref` holds them. `Stored.of` makes the result a reference."""
     data = store.get(ref) if ref else encode_flac(pcm, rate)
-    starts = np.arange(OUTLINE_SLICES) * len(pcm) // OUTLINE_SLICES
-    peaks = np.maximum(np.maximum.reduceat(pcm, starts), -np.minimum.reduceat(pcm, starts).astype(np.int32))
     return {
         "ref": ref or store.put(data),
         "size": len(data),
         "frames": len(pcm),
         "pcm_sha256": pcm_sha256(pcm),
-        "outline": np.ceil(peaks * 255 / FULL_SCALE).astype(np.uint8).tobytes().hex(),
+        "outline": outline_of(pcm).hex(),
     }
 
 

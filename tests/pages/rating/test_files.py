@@ -47,6 +47,7 @@ def test_the_command_serves_on_loopback_and_a_kill_loses_nothing(four, tmp_path)
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().split()[-1]
+            assert f" {tmp_path / 'out-ratings.csv'}. " in process.stdout.readline()  # its whole path
             code = json.loads(send(url, "/ratings?rater=Ann")[1])["items"][0]["code"]
             assert send(url, "/ratings", {"rater": "Ann", "code": code, "answers": {"score": 2}})[0] == 200
         finally:

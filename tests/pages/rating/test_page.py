@@ -5,12 +5,13 @@ import threading
 from pathlib import Path
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 import seamline
 from fakes.judge_server import KEY, JudgeServer, deaf
 from seamline.pages.rating.items import Study
-from support import build, cli
+from support import build, cli, write_csv
 
 expect.set_options(timeout=60_000)
 AUDIO = "['partA', 'partB', 'concat'].map(name => document.querySelector(`[data-column=${name}]`))"
@@ -151,6 +152,28 @@ def test_an_export_is_rated_with_no_server_and_imported(context, four, study, tm
     ]
     first, second, *_ = (item.uid for item in study.order(""))
     assert found == [(first, "3", "true", "'=1+1"), (second, "0", "false", "")]
+
+
+def test_a_packs_none_goes_from_the_page_to_a_build_in_another_folder(context, four, tmp_path, monkeypatch):
+    project = shutil.copytree(four.parent, tmp_path / "project", ignore=shutil.ignore_patterns("out"))
+    monkeypatch.chdir(tmp_path)
+    asked = "{name: clicks, question: Clicks, choices: [none, '1', '2']}"
+    Path("own.yaml").write_text(f"instructions: Count.\ndimensions: [{asked}]")
+    seamline.rate(four, export="pack", rubric="own.yaml")
+    page = opened(context, (tmp_path / "pack/index.html").as_uri(), "Ann")
+    heard(page)
+    page.get_by_role("button", name="None").click()
+    (rated,) = [row for row in rows_of(downloaded(page, Path("named.csv"))) if row["clicks"]]
+    write_csv(Path("unnamed.csv"), [{"item": rated["item"], "rater": "", "clicks": "none"}])
+    words = ["--import", "named.csv", "--import", "unnamed.csv", "--key", "pack-key.csv", "--rater", "Bo"]
+
+    unrelated = (project / "pairs.csv").read_bytes()
+    assert cli("rate", four, *words, "-o", project / "pairs.csv").code == 2
+    assert (project / "pairs.csv").read_bytes() == unrelated
+    advice = cli("rate", four, *words, "-o", "all.csv").out.partition("add to the recipe: ")[2]
+    assert answers_in(Path("all.csv"), "rater", "clicks") == [("Ann", "none"), ("Bo", "none")]
+    build(project, **yaml.safe_load(advice))
+    assert {row["human_clicks"] for row in seamline.open_release(project / "out")} == {None, "none"}
 
 
 def test_a_users_rubric_is_shown_as_text_and_fits_a_phone(context, serve, four, tmp_path):

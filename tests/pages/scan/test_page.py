@@ -87,12 +87,17 @@ def test_the_list_is_by_p_edit_or_time_and_the_axis_zooms_around_a_seam(tab, cro
     assert left(".marks .marked") + 8 == pytest.approx(left(".axis span:text('01:00')"), abs=1)
 
 
-def test_every_seam_of_a_48_khz_file_is_in_the_page(tmp_path):
-    page = written(tmp_path, 20, 48_000, np.linspace(4, 16, 159)).read_text("utf-8")
+def test_every_seam_of_a_48_khz_file_is_in_the_page(tab, tmp_path):
+    path = written(tmp_path, 20, 48_000, np.linspace(4, 16, 159))
+    page = path.read_text("utf-8")
     (recording,) = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
     flacs = [base64.b64decode(seam["clip"]["url"].partition("base64,")[2]) for seam in recording["seams"]]
     assert [round(soundfile.info(io.BytesIO(flac)).duration, 3) for flac in flacs] == [6] * 159
     assert not list(tmp_path.glob("*.audio"))
+    tab.goto(path.as_uri())
+    tab.locator(".marks a").last.click()
+    tab.keyboard.press("b")
+    tab.wait_for_function("() => document.querySelector('.marked audio').currentTime > 3.05")
 
 
 def test_audio_that_does_not_fit_plays_from_a_folder_beside_the_page(tab, tmp_path, monkeypatch):

@@ -5,18 +5,16 @@ and nothing is sent that its kind is not known to honour.
 """
 
 import base64
-import io
 import os
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-import soundfile
 from pydantic import Field, model_validator
 
 from seamline.audio.decode import decode
-from seamline.audio.pcm import to_int16
+from seamline.audio.pcm import encode_wav, to_int16
 from seamline.engine.runner import Engine
 from seamline.errors import BadAudio, InputError, ServiceError, require
 from seamline.io.canonical import fingerprint
@@ -116,9 +114,7 @@ class SpeechServer(Backend):
 
 
 def _data_uri(audio: Audio) -> str:
-    buffer = io.BytesIO()
-    soundfile.write(buffer, to_int16(audio[0]), audio[1], format="WAV", subtype="PCM_16")
-    return f"data:audio/wav;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return f"data:audio/wav;base64,{base64.b64encode(encode_wav(to_int16(audio[0]), audio[1])).decode()}"
 
 
 class _Client(Synthesizer):

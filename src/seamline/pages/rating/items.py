@@ -8,6 +8,7 @@ from typing import Any
 
 import soundfile
 
+from seamline.audio.pcm import encode_wav
 from seamline.errors import InputError
 from seamline.io.canonical import fingerprint
 from seamline.release import names
@@ -66,9 +67,7 @@ class Study:
     def wav(self, item: Item, track: str) -> bytes:
         """WAV, because every browser and player can seek in it."""
         pcm, rate = soundfile.read(io.BytesIO(self.release.flac(item.uid, self.tracks[track])), dtype="int16")
-        buffer = io.BytesIO()
-        soundfile.write(buffer, pcm, rate, format="WAV", subtype="PCM_16")
-        return buffer.getvalue()
+        return encode_wav(pcm, rate)
 
     def form(self) -> dict[str, Any]:
         """What the page needs to ask the rubric's questions."""

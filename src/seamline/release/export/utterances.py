@@ -102,8 +102,5 @@ class Utterances:
         samples = pcm.resample(pcm.decode_flac(flac)[0], self.rate, rate)
         gain = pcm.headroom_gain(pcm.peak(samples))
         integers = pcm.to_int16(samples * np.float32(gain))
-        if suffix == "flac":
-            return pcm.encode_flac(integers, rate), len(integers), gain
-        buffer = io.BytesIO()
-        soundfile.write(buffer, integers, rate, format="WAV", subtype="PCM_16")
-        return buffer.getvalue(), len(integers), gain
+        encode = pcm.encode_flac if suffix == "flac" else pcm.encode_wav
+        return encode(integers, rate), len(integers), gain
