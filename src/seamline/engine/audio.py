@@ -49,11 +49,11 @@ def outline_of(pcm: np.ndarray) -> bytes:
     return bytes(np.ceil(peaks * 255 / FULL_SCALE).astype(np.uint8))
 
 
-def store_audio(store: Store, pcm: np.ndarray, rate: int, ref: Ref | None = None) -> Result:
-    """Store 16-bit samples as FLAC, unless `ref` holds them. `Stored.of` makes the result a reference."""
-    data = store.get(ref) if ref else encode_flac(pcm, rate)
+def store_audio(store: Store, pcm: np.ndarray, rate: int, encoded: bytes | None = None) -> Result:
+    """Store 16-bit samples as FLAC, unless they come `encoded`. `Stored.of` makes the result a reference."""
+    data = encoded or encode_flac(pcm, rate)
     return {
-        "ref": ref or store.put(data),
+        "ref": store.put(data),
         "size": len(data),
         "frames": len(pcm),
         "pcm_sha256": pcm_sha256(pcm),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seamline.audio import decode, pcm
+from seamline.audio import decode, flac, pcm
 from seamline.audio.join import refusal
 from seamline.audio.level import FLAT, is_flat, level, offset_skew_db
 from seamline.audio.spans import cut_out
@@ -92,7 +92,7 @@ class StoreParts(Step[FileWork]):
 
     name = "parts"
     title = "Storing parts"
-    version = 5
+    version = 6
     batch = 64
     rate: int
     loudest: float
@@ -121,12 +121,13 @@ class StoreParts(Step[FileWork]):
     def _file(self, store: Store, item: Sequence[Span], first: int, ahead: FusedSteps) -> Result:
         file, parts = item[0].file, {}
         try:
-            frames = [(span.start, span.end) for span in item]
-            for index, piece in cut_out(source_blocks(item[0], self.channel), frames):
+            bare = self._bare(item[0])
+            blocks = [(pcm.to_float(bare.pcm), bare.rate)] if bare else source_blocks(item[0], self.channel)
+            for index, piece in cut_out(blocks, [(span.start, span.end) for span in item]):
                 parts[index] = (
                     {"bad": piece.message}
                     if isinstance(piece, BadAudio)
-                    else self._part(store, item[index], *piece, partial(ahead.take, first + index))
+                    else self._part(store, item[index], *piece, bare, partial(ahead.take, first + index))
                 )
             result: Result = {"parts": [parts[index] for index in range(len(item))]}
         except BadAudio as error:
@@ -134,8 +135,18 @@ class StoreParts(Step[FileWork]):
         check_unchanged(store, file)
         return result
 
+    def _bare(self, span: Span) -> flac.BareFlac | None:
+        channel = self.channel if span.channel is None else span.channel
+        return None if channel or span.file.track else flac.read_bare(Path(span.file.path))
+
     def _part(
-        self, store: Store, span: Span, samples: np.ndarray, rate: int, tell: Callable[..., None]
+        self,
+        store: Store,
+        span: Span,
+        samples: np.ndarray,
+        rate: int,
+        bare: flac.BareFlac | None,
+        tell: Callable[..., None],
     ) -> Result:
         # Scaled first, since a float file can hold values that would overflow in the resampler.
         gain = span.gain * pcm.headroom_gain(pcm.peak(samples) * span.gain)
@@ -150,8 +161,10 @@ class StoreParts(Step[FileWork]):
         if is_flat(samples):
             return {"bad": FLAT}
         offset = float(integers.mean()) / pcm.FULL_SCALE
-        same = self.as_stored and (span.start, span.end, gain, rate) == (0, None, 1, self.rate)
-        stored = store_audio(store, integers, self.rate, f"blob:{span.file.sha256}" if same else None)
+        encoded = None
+        if (span.start, span.end, gain, rate) == (0, None, 1, self.rate):  # the file, whole and unchanged
+            encoded = store.get(f"blob:{span.file.sha256}") if self.as_stored else bare and bare.data
+        stored = store_audio(store, integers, self.rate, encoded)
         tell(stored["ref"], floats, self.rate)
         return {
             **({"offset": offset} if offset_skew_db(offset, heard) > MAX_SKEW_DB else {}),

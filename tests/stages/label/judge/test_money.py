@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from drafts import Draft, Sample
 from fakes.judge_server import Say
@@ -162,9 +164,11 @@ def test_a_damaged_answer_is_asked_again_and_a_newer_format_is_refused(judged, s
         judged()
 
 
-def ramp_draft(engine):
+def ramp_draft(engine, level=None):
     pcm = (np.arange(8000) % 100 * 50).astype("<i2")
-    sample = Sample({"uid": "u"}, {"audio": Stored.of(store_audio(engine.store, pcm, 16_000))}, selected=True)
+    soundfile.write(buffer := io.BytesIO(), pcm, 16_000, format="FLAC", compression_level=level)
+    stored = store_audio(engine.store, pcm, 16_000, None if level is None else buffer.getvalue())
+    sample = Sample({"uid": "u"}, {"audio": Stored.of(stored)}, selected=True)
     return Draft(CLIPS, sample_rate=16_000, found=[sample])
 
 
@@ -173,6 +177,14 @@ def test_an_answer_kept_from_format_1_is_still_found_and_needs_no_key(server, en
     shutil.copytree(KEPT / "paid", engine.store.paid)
     draft = ramp_draft(engine).run(Judge, JudgeSettings(**server.settings()), engine)
     assert {each["dimension"]: each["value"] for each in draft.record.contents.ratings}["score"] == 4
+
+
+def test_a_kept_answer_is_found_for_the_same_samples_in_other_bytes(server, engine):
+    shutil.copytree(KEPT / "paid", engine.store.paid)
+    ours, copied = ramp_draft(engine), ramp_draft(engine, level=0)
+    assert ours.found[0].audio["audio"].ref != copied.found[0].audio["audio"].ref
+    copied.run(Judge, JudgeSettings(**server.settings()), engine)
+    assert copied.found[0].row["judge_outcome"] == "ok" and not server.calls
 
 
 def test_the_default_prompt_stays_as_it_is_since_a_change_makes_users_pay_again():
