@@ -5,10 +5,13 @@ import pytest
 import soundfile
 
 import seamline
+from seamline.audio import flac
 from seamline.audio.decode import decode
 from seamline.audio.flac import read_bare
 from seamline.audio.pcm import decode_flac, to_float, to_int16
-from support import RATE, build, speech
+from seamline.io.canonical import sha256
+from seamline.sources.parts import StoreParts
+from support import RATE, build, speech, write_audio
 
 SECRET = b"recorded at 12 Elm Street"
 PCM = to_int16(speech(1.0))
@@ -50,6 +53,20 @@ def test_a_release_holds_the_sources_frames_and_not_its_tags(tmp_path):
 def test_a_tag_after_the_frames_stays_out_of_a_release(tmp_path):
     stored = released(tmp_path, encoded() + b"TAG" + SECRET.ljust(125))
     assert SECRET not in stored and np.array_equal(decode_flac(stored)[0], to_float(PCM))
+
+
+def test_a_shard_that_was_encoded_anew_keeps_its_bytes_and_the_report_knows_them(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(flac, "read_bare", lambda path: None)
+        earlier.setattr(StoreParts, "version", 5)
+        stored = released(tmp_path, encoded())
+    (tmp_path / "out").rename(tmp_path / "v1")
+    write_audio(tmp_path / "audio/b.flac", speech(1.0, seed=1, voice=1))
+    build(tmp_path, **RECORDINGS, previous="v1")
+    assert stored[42:] != frames_of(encoded())
+    assert stored in (tmp_path / "out/data/clips-0000.tar").read_bytes()
+    assert sha256(stored)[:12] in (tmp_path / "out/report/samples/0000.js").read_text()
+    assert seamline.verify(tmp_path / "out", deep=True).samples == 2
 
 
 def test_another_rate_is_encoded_anew(tmp_path):

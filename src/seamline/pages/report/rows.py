@@ -1,6 +1,7 @@
 """The samples as scripts, because a page opened from a folder may run a script but not fetch a file."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from seamline.fields import Field
 from seamline.io.canonical import to_json
 from seamline.pages.report.listing import Listing
 from seamline.pages.report.playable import Playable
-from seamline.pipeline.samples import Samples, Working
+from seamline.pipeline.samples import Samples, Working, rows_in
 
 SAMPLES_PER_FILE = 500  # more than can be playable, so those are always listed
 MAX_CHARACTERS = 2000
@@ -44,30 +45,38 @@ def _values(samples: Samples, field: Field) -> list[Any]:
     return [str(v) if v and abs(v) > 2**53 else v for v in values]  # JavaScript would round it
 
 
-def _hashes(samples: Samples) -> Iterator[dict[str, str]]:
-    """Of each sample's FLAC files, so that the page can tell whether a chosen tar holds the same audio."""
-    members = samples.sample_type.members
-    for stored in zip(*(samples[Working(member)] for member in members), strict=True):
-        yield {
-            member: ref_sha256(audio["ref"])[:_HASH_DIGITS]
-            for member, audio in zip(members, stored, strict=True)
-        }
+def _hashes(samples: Samples, member: str) -> list[list[str]]:
+    """Of each sample's FLAC file, so that the page can tell whether a chosen tar holds the same audio.
+
+    An unchanged shard keeps the previous version's bytes, which may encode the same samples differently.
+    """
+    hashes = [[ref_sha256(ref)[:_HASH_DIGITS]] for ref in samples.audio(member)]
+    if (previous := samples.context.previous) and previous.release:
+        table = previous.release.manifest.table
+        then = table[f"{member}_pcm_sha256"]
+        same = pc.is_in(then, samples.detail(member, "pcm_sha256"))
+        earlier = defaultdict(set)
+        for pcm, flac in rows_in(then.filter(same), table[f"{member}_sha256"].filter(same)):
+            earlier[pcm].add(flac[:_HASH_DIGITS])
+        for own, pcm in zip(hashes, samples.audio(member, "pcm_sha256"), strict=True):
+            own += sorted(earlier[pcm] - set(own))
+    return hashes
 
 
 def scripts(listing: Listing, playable: Playable, store: Store) -> Iterator[tuple[bytes, int]]:
     """Each script and how many samples it adds, as samples.js reads them."""
     listed, size = listing.samples, 0
+    hashes = {member: _hashes(listed, member) for member in listed.sample_type.members}
     for start in range(0, len(listed), SAMPLES_PER_FILE):
         places = range(start, min(start + SAMPLES_PER_FILE, len(listed)))
         some = listed.take(places)
         values = zip(*(_values(some, field) for field in shown_fields(listed)), strict=True)
         takes = [Stored(**stored) for stored in some[Working(listed.sample_type.whole)]]
         outlines = (base64.b64encode(take.outline(store)).decode() for take in takes)
+        flacs = ({member: column[place] for member, column in hashes.items()} for place in places)
         rows = [
             [own, outline, take.frames, digests, listing.mixed[place], playable.places.get(place)]
-            for place, own, take, outline, digests in zip(
-                places, values, takes, outlines, _hashes(some), strict=True
-            )
+            for place, own, take, outline, digests in zip(places, values, takes, outlines, flacs, strict=True)
         ]
         # Inert even if a tool inlines the script into the page.
         script = b"addSamples(%s);\n" % to_json(rows).replace(b"<", rb"\u003c")

@@ -33,7 +33,7 @@ const TITLES = new Map([
 const titleOf = (name) => TITLES.get(name) ?? name;
 
 class Sample {
-  // `hashes` has the start of each audio column's SHA-256. `files` is null unless the report carries the audio.
+  // `hashes` lists the starts of each audio column's SHA-256s. `files` is null unless the report carries the audio.
   constructor([values, outline, frames, hashes, mixed, files]) {
     const place = files ? mixed : release.count + mixed; // those that play come first
     Object.assign(this, { values, outline, hashes, place, files, seconds: frames / release.rate });

@@ -31,7 +31,7 @@ async function openShard(file) {
   const held = samples.filter((sample) => columns.every((column) => members.has(memberName(sample, column))));
   // Another version may have the same uids, and its audio must not pass for ours.
   const differs = (sample) =>
-    columns.some((column) => members.get(memberName(sample, column)).hash !== sample.hashes[column]);
+    columns.some((column) => !sample.hashes[column].includes(members.get(memberName(sample, column)).hash));
   const others = held.filter(differs).length;
   if (others) {
     const have = `${counted(others)} of its samples ${others > 1 ? "have" : "has"} other audio`;
