@@ -22,10 +22,10 @@ from seamline.engine.runner import Engine
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, UID
 from seamline.pages.report import Report
 from seamline.pipeline.context import Context
+from seamline.pipeline.samples import Samples
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 import planted
-from drafts import Draft
 
 TIMED_UPDATE = """([name, value]) => {
   const start = performance.now(), control = document.forms[0].elements[name];
@@ -36,32 +36,31 @@ TIMED_UPDATE = """([name, value]) => {
 }"""
 
 
-def made_up(engine: Engine, count: int, dimensions: int) -> Draft:
-    draft = planted.joins(engine.store, count, tasks=9, seconds=6)
-    draft.declare([TRUE_CONTINUOUS, TRUE_SAME_SPEAKER])
-    arms, random = planted.column(draft, "arm"), np.random.default_rng(0)
-    planted.fill(draft, "true_continuous", arms == planted.ARMS[0])
-    planted.fill(draft, "true_same_speaker", arms != planted.ARMS[2])
-    for sample in draft.found:
-        sample.row["textA"] = sample.row["textB"] = f"Twenty words or so, said in {sample.uid}. " * 3
+def made_up(engine: Engine, count: int, dimensions: int) -> Samples:
+    samples = planted.joins(engine.store, count, tasks=9, seconds=6)
+    arms, random = np.array(samples["arm"]), np.random.default_rng(0)
+    samples = planted.fill(samples, TRUE_CONTINUOUS, arms == planted.ARMS[0])
+    samples = planted.fill(samples, TRUE_SAME_SPEAKER, arms != planted.ARMS[2])
+    texts = [f"Twenty words or so, said in {uid}. " * 3 for uid in samples["uid"]]
+    samples = planted.fill(planted.fill(samples, "textA", texts), "textB", texts)
     if dimensions:
-        planted.embed(draft, engine.store, (random.normal(size=(9, dimensions)) for _ in range(count)))
-    return draft
+        samples = planted.embed(
+            samples, engine.store, (random.normal(size=(9, dimensions)) for _ in range(count))
+        )
+    return samples
 
 
 def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def time_report(draft: Draft, engine: Engine, copies: int) -> None:
-    samples = draft.samples()
+def time_report(samples: Samples, engine: Engine, copies: int) -> None:
     samples = replace(samples, table=pa.concat_tables([samples.table] * copies))
     samples = samples.plus({UID: pa.array(np.arange(len(samples))).cast("string")})
-    stage, before = Report(None, Context(draft.sample_type)), peak_mb()
-    seconds = repeat(lambda: draft.record.contents.files.update(stage.run(samples, engine).files), runs=3)
-    size = sum(
-        len(engine.store.get(ref)) for name, ref in draft.record.contents.files.items() if "/samples/" in name
-    )
+    stage, before = Report(None, Context(samples.sample_type)), peak_mb()
+    files = {}
+    seconds = repeat(lambda: files.update(stage.run(samples, engine).contents.files), runs=3)
+    size = sum(len(engine.store.get(ref)) for name, ref in files.items() if "/samples/" in name)
     print(
         f"the report of {len(samples):,} samples: {spread(seconds)} s of CPU on {cpu_name()}; "
         f"the peak grew by {peak_mb() - before:.0f} MB; the list is {size / 1e6:.1f} MB"
@@ -91,17 +90,17 @@ def main() -> None:
     parser.add_argument("--copies", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Engine(Path(name) / "cache", options.workers) as engine:
-        draft = made_up(engine, options.samples, options.dimensions)
+        samples = made_up(engine, options.samples, options.dimensions)
         before = peak_mb()
         for run in ("first run", "rerun"):
             start, cpu = time.perf_counter(), time.process_time()
-            planted.report(draft, engine)
+            reported = planted.report(samples, engine)
             print(
                 f"{run}: {time.perf_counter() - start:.2f} s; the main process took "
                 f"{time.process_time() - cpu:.2f} s of CPU, and its peak grew by {peak_mb() - before:.0f} MB"
             )
-        time_report(draft, engine, options.copies)
-        time_page(planted.write(draft, engine.store, Path(name)))
+        time_report(reported, engine, options.copies)
+        time_page(planted.write(reported, engine.store, Path(name)))
 
 
 if __name__ == "__main__":

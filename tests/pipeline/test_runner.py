@@ -1,9 +1,10 @@
 import pytest
 
-from drafts import Draft, Sample
+import planted
 from seamline.builders.recipe import BUILDERS, load_recipe
 from seamline.errors import InputError
 from seamline.fields import Field
+from seamline.pipeline.samples import REJECTION
 from seamline.pipeline.stage import Stage
 from seamline.sample_types import CLIPS
 from support import write_recipe
@@ -25,28 +26,28 @@ class Doubling(Stage):
         return out
 
 
-def draft(theirs="other"):
+def numbers(theirs="other"):
     rows = [{"uid": f"u{n}", "n": n, theirs: "theirs"} for n in range(4)]
-    made = Draft(CLIPS, found=[Sample(row, rejection="bad" if row["n"] == 1 else None) for row in rows])
-    made.declare([Field(theirs, "string", "The user's.", role="source")])
-    return made
+    return planted.table(CLIPS, rows, [Field(theirs, "string", "The user's.", role="source")]).rejecting(
+        {1: "bad"}
+    )
 
 
 def test_values_and_rejections_reach_the_samples_that_the_stage_was_given():
-    found = draft().run(Doubling).found
-    assert [sample.row["double"] for sample in found] == [0, None, 4, 6]
-    assert [sample.rejection for sample in found] == [None, "bad", None, "large: over 2"]
+    samples = planted.run(numbers(), Doubling)
+    assert samples["double"] == [0, None, 4, 6]
+    assert samples[REJECTION] == [None, "bad", None, "large: over 2"]
 
 
 def test_a_column_that_no_declaration_foresaw_never_overwrites_a_users():
     with pytest.raises(InputError, match=r"source.drop`:\s.*Double"):
-        draft("Double").run(Doubling)
+        planted.run(numbers("Double"), Doubling)
 
 
 @pytest.mark.parametrize("method", ["reads", "writes"])
 def test_a_stage_is_held_to_its_declaration(method):
     with pytest.raises((KeyError, ValueError), match=f"does not declare that it {method}"):
-        draft().run(type("Sly", (Doubling,), {method: lambda self: []}))
+        planted.run(numbers(), type("Sly", (Doubling,), {method: lambda self: []}))
 
 
 @pytest.mark.parametrize(

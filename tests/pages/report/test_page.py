@@ -16,6 +16,7 @@ import seamline
 from seamline.engine.runner import Engine
 from seamline.fields import Field
 from seamline.pages.report import listing, playable
+from seamline.pipeline.samples import tabulate
 from support import build, write_recordings
 
 HOSTILE = '</script><script>window.hacked = 1</script><img src=x onerror="window.hacked = 1"> &amp; 東京'
@@ -40,31 +41,30 @@ def made(tmp_path_factory):
     """60 scored joins with embeddings. The report carries the audio of 40, and a tar holds all of it."""
     folder = tmp_path_factory.mktemp("report")
     engine = Engine(folder / "cache", workers=1)
-    draft = planted.joins(engine.store, 60, tasks=4, seconds=3)
-    planted.embed(draft, engine.store, np.zeros((60, 9, 2)))
-    planted.rate(draft, np.arange(60) % 6)
-    draft.record.provenance.recipe["name"] = HOSTILE
-    for sample in draft.found:
-        sample.row["textA"] = f"Line {sample.uid}."
-        sample.row["arm"] = sample.row["arm"].replace("other", HOSTILE)
-        sample.row["task"] = sample.row["task"].replace("task 3", HOSTILE)
-    for index, line in LINES.items():
-        draft.found[index].row["textA"] = line
-    draft.record.contents.inputs["card.md"] = PROSE.encode()
-    draft.record.card.caveats.append("The arms are a `designed` mix.")
-    draft.found[7].row |= {"textB": HOSTILE, "why": HOSTILE}
-    draft.found[7].row |= {f"step{index}": step for index, step in enumerate([0, 0, 0.3, 0.1, 0])}
-    draft.found[-1].row["uid"] = LONG_UID
+    samples = planted.joins(engine.store, 60, tasks=4, seconds=3)
+    samples = planted.embed(samples, engine.store, np.zeros((60, 9, 2)))
+    samples = planted.rate(samples, np.arange(60) % 6)
+    samples.record.provenance.recipe["name"] = HOSTILE
+    samples.record.contents.inputs["card.md"] = PROSE.encode()
+    samples.record.card.caveats.append("The arms are a `designed` mix.")
+    rows = [sample.row for sample in samples]
+    for index, row in enumerate(rows):
+        row["textA"] = LINES.get(index, f"Line {row['uid']}.")
+        row["arm"], row["task"] = row["arm"].replace("other", HOSTILE), row["task"].replace("task 3", HOSTILE)
+    rows[7] |= {"textB": HOSTILE, "why": HOSTILE}
+    rows[7] |= {f"step{index}": step for index, step in enumerate([0, 0, 0.3, 0.1, 0])}
+    rows[-1]["uid"] = LONG_UID
+    samples = samples.plus(tabulate(samples.fields.values(), rows))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(playable, "MAX_SAMPLES", 40)
-        planted.report(draft, engine)
+        samples = planted.report(samples, engine)
     with tarfile.open(folder / "all.tar", "w") as tar:
-        for sample in draft.found:
-            for column, suffix in draft.sample_type.members.items():
+        for sample in samples:
+            for column, suffix in samples.sample_type.members.items():
                 member = tarfile.TarInfo(f"{sample.uid}.{suffix}")
                 member.size = sample.audio[column].size
                 tar.addfile(member, io.BytesIO(engine.store.get(sample.audio[column].ref)))
-    return {sample.uid: sample for sample in draft.found}, planted.write(draft, engine.store, folder)
+    return {sample.uid: sample for sample in samples}, planted.write(samples, engine.store, folder)
 
 
 @pytest.fixture
@@ -244,17 +244,20 @@ def test_audio_left_out_plays_from_the_chosen_tar(page, made):
 
 def test_clips_filter_by_their_own_columns_and_a_lost_file_is_named(tab, tmp_path):
     engine = Engine(tmp_path / "cache", workers=1)
-    draft = planted.clips(engine.store)
-    draft.declare([Field("emotion", "string", "Acted.", role="source"), Field("loud", "boolean", "Loud.")])
-    planted.fill(draft, "emotion", ["anger", "cold anger", None] * 4)
-    planted.fill(draft, "loud", [True, False] * 6)
-    planted.fill(draft, "uid", ["00e1", "0100", "1e5", "9", "10", *(f"c{n}" for n in range(5, 12))])
-    planted.report(draft, engine)
-    tab.goto(planted.write(draft, engine.store, tmp_path).as_uri())
+    samples = planted.clips(engine.store)
+    samples = planted.fill(
+        samples, Field("emotion", "string", "Acted.", role="source"), ["anger", "cold anger", None] * 4
+    )
+    samples = planted.fill(samples, Field("loud", "boolean", "Loud."), [True, False] * 6)
+    samples = planted.fill(
+        samples, "uid", ["00e1", "0100", "1e5", "9", "10", *(f"c{n}" for n in range(5, 12))]
+    )
+    samples = planted.report(samples, engine)
+    tab.goto(planted.write(samples, engine.store, tmp_path).as_uri())
     assert len(listed(tab)) == 12
     assert tab.locator(".seam, #results, #worst").count() == 0
     tab.get_by_label("Sort by").select_option("uid")
-    assert listed(tab) == sorted(sample.uid for sample in draft.found)
+    assert listed(tab) == sorted(sample.uid for sample in samples)
     tab.get_by_label("emotion", exact=True).select_option(label="cold anger")
     assert tab.locator(".chip:has-text('emotion') bdi").all_inner_texts() == ["cold anger"] * 4
     tab.get_by_text("More filters").click()
@@ -419,10 +422,10 @@ def test_a_list_that_was_cut_says_so_and_plots_the_whole_release(tab, tmp_path, 
     monkeypatch.setattr(listing, "MAX_LISTED", 5)
     monkeypatch.setattr(playable, "MAX_SAMPLES", 4)
     engine = Engine(tmp_path / "cache", workers=1)
-    draft = planted.clips(engine.store)
-    planted.fill(draft, "score", [0] + [3] * 11)
-    planted.report(draft, engine)
-    tab.goto(planted.write(draft, engine.store, tmp_path, "parquet/train-0000.parquet").as_uri())
+    samples = planted.clips(engine.store)
+    samples = planted.fill(samples, "score", [0] + [3] * 11)
+    samples = planted.report(samples, engine)
+    tab.goto(planted.write(samples, engine.store, tmp_path, "parquet/train-0000.parquet").as_uri())
     expect(tab.locator("article").last).to_contain_text("Its audio is only in parquet/train-0000.parquet")
     expect(tab.locator("#chooser")).to_be_hidden()
     expect(tab.locator("#count")).to_have_text("Showing 1–5 of 5. Another 7 are not listed.")

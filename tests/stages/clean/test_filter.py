@@ -1,8 +1,9 @@
 import pydantic
 import pytest
 
-from drafts import Draft, Sample
+import planted
 from seamline.errors import InputError
+from seamline.pipeline.samples import REJECTION
 from seamline.sample_types import CLIPS
 from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.rules import Rule
@@ -16,8 +17,10 @@ COLUMNS = {
 
 
 def filtered(**rules):
-    rows = [Sample(dict(zip(COLUMNS, values, strict=True))) for values in zip(*COLUMNS.values(), strict=True)]
-    return Draft(CLIPS, found=rows).run(Filter, {name: Rule.model_validate(r) for name, r in rules.items()})
+    rows = [dict(zip(COLUMNS, values, strict=True)) for values in zip(*COLUMNS.values(), strict=True)]
+    return planted.run(
+        planted.table(CLIPS, rows), Filter, {name: Rule.model_validate(r) for name, r in rules.items()}
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,16 +37,16 @@ def filtered(**rules):
     ],
 )
 def test_rules(rules, kept):
-    assert "".join(candidate.uid for candidate in filtered(**rules).candidates) == kept
+    assert "".join(filtered(**rules).within("candidates")["uid"]) == kept
 
 
 def test_a_rejection_names_every_broken_rule_and_a_value_that_nobody_has_is_noted():
-    draft = filtered(voice={"not_in": ["Bob"]}, score={"max": 2.5})
-    assert [sample.rejection for sample in draft.found[2:]] == [
+    samples = filtered(voice={"not_in": ["Bob"]}, score={"max": 2.5})
+    assert samples[REJECTION][2:] == [
         "filter: score is 3, over the maximum of 2.5",
         "filter: score is null; voice is null",
     ]
-    assert draft.record.summary.notes == ["filter.voice lists 'Bob', which no candidate has."]
+    assert samples.record.summary.notes == ["filter.voice lists 'Bob', which no candidate has."]
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from drafts import Draft, Sample
+import planted
 from seamline.builders.recipe import Recipe
 from seamline.errors import CheckFailed, InputError
+from seamline.pipeline.samples import REJECTION
 from seamline.sample_types import CLIPS
 from seamline.stages.gates.separation import SeparationGate, SeparationSettings, contrast
 
@@ -21,9 +22,9 @@ def meant(intent, **figures):
     return PLAIN | figures | {"delivery": "other", "delivery_intent": json.dumps(intent)}
 
 
-def draft_of(*rows):
+def clips_of(*rows):
     rows = [PLAIN | {"uid": f"u{at}", "text_group": "t", "speaker": "s"} | row for at, row in enumerate(rows)]
-    return Draft(CLIPS, found=[Sample(row) for row in rows])
+    return planted.table(CLIPS, rows)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_two_takes_of_the_same_settings_differ_only_by_chance():
 
 def test_only_one_speakers_deliveries_of_one_text_are_compared():
     loud = {"delivery": "loud", "rms_db": -14.0}
-    draft = draft_of(
+    samples = clips_of(
         {},
         {},
         loud,
@@ -59,11 +60,13 @@ def test_only_one_speakers_deliveries_of_one_text_are_compared():
         loud | {"speaker": "z", "rms_db": -19.0},
         loud | {"text_group": "alone"},
     )
-    draft.run(SeparationGate, SeparationSettings(expect={"loud": {"rms_db": "higher"}}, max_rejected=0.4))
-    assert [sample.row.get("separation") for sample in draft.found] == [2, 2, 2, 1 / 3, 1 / 3, None]
-    assert [candidate.uid for candidate in draft.candidates] == ["u0", "u1", "u2", "u5"]
-    assert draft.found[4].rejection == "separation: loud against plain (u3): rms_db +1.0 dB (needs +3)"
-    assert draft.record.provenance.facts["gates"]["separation"] == {
+    samples = planted.run(
+        samples, SeparationGate, SeparationSettings(expect={"loud": {"rms_db": "higher"}}, max_rejected=0.4)
+    )
+    assert samples["separation"] == [2, 2, 2, 1 / 3, 1 / 3, None]
+    assert samples.within("candidates")["uid"] == ["u0", "u1", "u2", "u5"]
+    assert samples[REJECTION][4] == "separation: loud against plain (u3): rms_db +1.0 dB (needs +3)"
+    assert samples.record.provenance.facts["gates"]["separation"] == {
         "checked": 5,
         "rejected": 2,
         "without_partner": 1,
@@ -72,9 +75,9 @@ def test_only_one_speakers_deliveries_of_one_text_are_compared():
 
 def test_a_margin_is_a_setting_and_losing_everything_fails_whatever_the_limit():
     rows = {}, {"delivery": "loud", "rms_db": -19.0}
-    draft_of(*rows).run(SeparationGate, SeparationSettings(margins={"rms_db": 1}))
+    planted.run(clips_of(*rows), SeparationGate, SeparationSettings(margins={"rms_db": 1}))
     with pytest.raises(CheckFailed, match="2 of 2 samples, which leaves none"):
-        draft_of(*rows).run(SeparationGate, SeparationSettings(max_rejected=1))
+        planted.run(clips_of(*rows), SeparationGate, SeparationSettings(max_rejected=1))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,7 @@ def test_a_margin_is_a_setting_and_losing_everything_fails_whatever_the_limit():
 )
 def test_a_gate_that_could_not_fail_is_refused(rows, expect, message):
     with pytest.raises(InputError, match=message):
-        draft_of(*rows).run(SeparationGate, SeparationSettings(expect=expect))
+        planted.run(clips_of(*rows), SeparationGate, SeparationSettings(expect=expect))
 
 
 def test_a_gate_named_with_no_settings_is_on():

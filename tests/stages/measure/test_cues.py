@@ -1,4 +1,4 @@
-from drafts import Draft, Sample
+import planted
 from seamline.sample_types import CLIPS
 from seamline.stages.measure.cues import Cues, calibrate, describe, grades
 
@@ -14,11 +14,8 @@ USUAL = {
 
 
 def cued(rows):
-    draft = Draft(
-        CLIPS, found=[Sample(USUAL | {"uid": "u", "split": "train"} | row, selected=True) for row in rows]
-    )
-    draft.run(Cues)
-    return [sample.row for sample in draft.found]
+    samples = planted.table(CLIPS, [USUAL | {"uid": "u", "split": "train"} | row for row in rows])
+    return [sample.row for sample in planted.run(samples, Cues)]
 
 
 def test_the_words_and_numbers_of_one_clip():

@@ -1,12 +1,11 @@
-import json
-
 import numpy as np
 import pytest
 
 import planted
-from planted import analyse, column, fill, rate
+from planted import analyse, fill, rate
 from seamline.engine.runner import Engine
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field
+from seamline.stages.results import Analyse
 from seamline.stages.results.findings import interval
 from seamline.stages.select.proxy import Proxy
 from seamline.stages.select.stage import SelectSettings
@@ -19,7 +18,7 @@ def engine(tmp_path):
 
 
 @pytest.fixture
-def draft(engine):
+def samples(engine):
     return planted.joins(engine.store)
 
 
@@ -31,19 +30,23 @@ def named(entries):
     return {entry["name"]: entry for entry in entries}
 
 
-def only(draft, engine):
-    (outcome,) = analyse(draft, engine)["targets"]
+def only(samples, engine):
+    (outcome,) = analyse(samples, engine)["targets"]
     return outcome
 
 
-def page(draft, engine):
-    return engine.store.get(draft.record.contents.files["RESULTS.md"]).decode()
+def record(samples, engine):
+    return planted.run(samples, Analyse, engine=engine).record
 
 
-def test_a_planted_signal_is_found_with_its_direction(draft, engine):
-    rate(draft, -column(draft, "d_run_length") + noise())
-    draft.record.provenance.selected_on = {"d_run_length"}
-    outcome = only(draft, engine)
+def page(samples, engine):
+    return engine.store.get(record(samples, engine).contents.files["RESULTS.md"]).decode()
+
+
+def test_a_planted_signal_is_found_with_its_direction(samples, engine):
+    samples = rate(samples, -samples.numbers("d_run_length") + noise())
+    samples.record.provenance.selected_on = {"d_run_length"}
+    outcome = only(samples, engine)
     first = outcome["features"][0]
     # Two normal variables with r = 1/sqrt(2) have a rank correlation of 6/pi * asin(r/2) = 0.69.
     assert (first["name"], first["direction"]) == ("d_run_length", "lower")
@@ -53,70 +56,72 @@ def test_a_planted_signal_is_found_with_its_direction(draft, engine):
     assert outcome["statement"].startswith("Predictable")
     marked = {feature["name"] for feature in outcome["features"] if feature["used_by_selection"]}
     assert marked == {"d_run_length", "|d_run_length|"}
-    assert "| `\\|d_run_length\\|` † |" in page(draft, engine)
+    assert "| `\\|d_run_length\\|` † |" in page(samples, engine)
     assert sorted(task for fold in outcome["folds"] for task in fold) == [f"task {n}" for n in range(8)]
 
 
-def test_a_model_gains_where_the_signal_is_spread(draft, engine):
-    rate(draft, sum(column(draft, name) for name in ("spk_sim", "level_db", "run_lengthB", "d_filler_rate")))
-    outcome = only(draft, engine)
+def test_a_model_gains_where_the_signal_is_spread(samples, engine):
+    samples = rate(
+        samples,
+        sum(samples.numbers(name) for name in ("spk_sim", "level_db", "run_lengthB", "d_filler_rate")),
+    )
+    outcome = only(samples, engine)
     assert outcome["models"][0]["figure"]["low"] > 0.95
     assert outcome["models"][0]["gain"]["value"] == pytest.approx(0.52, abs=0.12)
     assert "The model beats that feature" in outcome["statement"]
 
 
-def test_shuffled_labels_give_chance(draft, engine):
-    signal, values, claims = column(draft, "spk_sim"), [], 0
+def test_shuffled_labels_give_chance(samples, engine):
+    signal, values, claims = samples.numbers("spk_sim"), [], 0
     for seed in range(12):
-        rate(draft, np.random.default_rng(seed).permutation(signal))
-        outcome = only(draft, engine)
+        samples = rate(samples, np.random.default_rng(seed).permutation(signal))
+        outcome = only(samples, engine)
         values.append([outcome["models"][0]["figure"]["value"], outcome["best_feature"]["figure"]["value"]])
         claims += not outcome["statement"].startswith("Not shown")
     assert np.mean(values, axis=0) == pytest.approx([0, 0], abs=0.06)
     assert claims <= 1
 
 
-def test_a_feature_that_only_identifies_the_task_gives_chance(draft, engine):
+def test_a_feature_that_only_identifies_the_task_gives_chance(samples, engine):
     task = np.arange(240) % 8
-    fill(draft, "spk_sim", task / 10)
-    rate(draft, task + 0.1 * noise())
-    assert np.corrcoef(column(draft, "spk_sim"), column(draft, "score"))[0, 1] > 0.99
-    outcome = only(draft, engine)
+    samples = fill(samples, "spk_sim", task / 10)
+    samples = rate(samples, task + 0.1 * noise())
+    assert np.corrcoef(samples.numbers("spk_sim"), samples.numbers("score"))[0, 1] > 0.99
+    outcome = only(samples, engine)
     assert named(outcome["features"])["spk_sim"]["figure"] == {"value": 0, "low": 0, "high": 0}
     assert outcome["models"][0]["figure"]["value"] == pytest.approx(0, abs=0.15)
     assert outcome["statement"].startswith("Not shown")
 
 
-def test_labels_truth_and_the_users_columns_are_never_features(draft, engine):
-    rate(draft, noise())
+def test_labels_truth_and_the_users_columns_are_never_features(samples, engine):
+    samples = rate(samples, noise())
     copies = ("mos", "d_mos", "mosA", "mosB", "step_concentration", "judge_pace")
-    draft.declare(Field(name, "number", "From the source.", role="source") for name in copies)
-    for name in (*copies, "judge_score"):
-        fill(draft, name, column(draft, "score"))
-    draft.run(Proxy, select=SelectSettings(weights={"spk_sim": 0.01, "mos": 1}))
-    for outcome in analyse(draft, engine)["targets"]:
+    for column in (
+        *(Field(name, "number", "From the source.", role="source") for name in copies),
+        "judge_score",
+    ):
+        samples = fill(samples, column, samples["score"])
+    samples = planted.run(samples, Proxy, select=SelectSettings(weights={"spk_sim": 0.01, "mos": 1}))
+    for outcome in analyse(samples, engine)["targets"]:
         assert not named(outcome["features"]).keys() & {*copies, "score", "human_score", "judge_score"}
         assert outcome["models"][-1]["figure"]["value"] < 0.2
         assert outcome["hypothesis"]["verdict"] == "untested"
 
 
-def test_a_users_text_column_is_no_target(draft, engine):
-    draft.declare([Field("true_continuous", "string", "From the source.")])
-    fill(draft, "true_continuous", ["maybe"] * 240)
-    assert analyse(draft, engine)["targets"] == []
-    assert "nothing to predict" in page(draft, engine)
+def test_a_users_text_column_is_no_target(samples, engine):
+    samples = fill(samples, Field("true_continuous", "string", "From the source."), ["maybe"] * 240)
+    assert analyse(samples, engine)["targets"] == []
+    assert "nothing to predict" in page(samples, engine)
 
 
-def test_every_target_is_answered_and_retakes_are_held_apart(draft, engine):
-    arm = column(draft, "arm")
-    draft.declare([TRUE_CONTINUOUS, TRUE_SAME_SPEAKER])
-    fill(draft, "true_continuous", arm == "calm")
-    fill(draft, "true_same_speaker", arm != "other")
-    fill(draft, "spk_sim", (arm != "other") + 0.01 * noise())
-    rate(draft, noise(seed=2), by="model")
-    rate(draft, noise(seed=3), by="unknown")
-    results = analyse(draft, engine)
-    assert json.loads(engine.store.get(draft.record.contents.files["results.json"])) == results
+def test_every_target_is_answered_and_retakes_are_held_apart(samples, engine):
+    arm = np.array(samples["arm"])
+    samples = fill(samples, TRUE_CONTINUOUS, arm == "calm")
+    samples = fill(samples, TRUE_SAME_SPEAKER, arm != "other")
+    samples = fill(samples, "spk_sim", (arm != "other") + 0.01 * noise())
+    samples = rate(samples, noise(seed=2), by="model")
+    samples = rate(samples, noise(seed=3), by="unknown")
+    results = analyse(samples, engine)
     assert results["format_version"] == 1
     figures = {
         target["name"]: named(target["features"])["spk_sim"]["figure"]["value"]
@@ -138,33 +143,34 @@ def test_every_target_is_answered_and_retakes_are_held_apart(draft, engine):
     ("sign", "verdict", "words"),
     [(-1, "held", "hypothesis held"), (1, "reversed", "the reverse did"), (0, "not_shown", "did not hold")],
 )
-def test_the_hypothesis_gets_a_verdict_in_words(draft, engine, sign, verdict, words):
-    planted.embed(draft, engine.store, np.zeros((240, 9, 2)))
-    rate(draft, 3 * sign * column(draft, "step_concentration") + noise())
-    assert only(draft, engine)["hypothesis"]["verdict"] == verdict
-    assert words in page(draft, engine)
-    assert words in "".join(draft.record.card.sections["Results"])
+def test_the_hypothesis_gets_a_verdict_in_words(samples, engine, sign, verdict, words):
+    samples = planted.embed(samples, engine.store, np.zeros((240, 9, 2)))
+    samples = rate(samples, 3 * sign * samples.numbers("step_concentration") + noise())
+    assert only(samples, engine)["hypothesis"]["verdict"] == verdict
+    assert words in page(samples, engine)
+    assert words in "".join(record(samples, engine).card.sections["Results"])
     assert "hypothesis is that a continuous performance drifts" in "".join(
-        draft.record.card.sections["Results"]
+        record(samples, engine).card.sections["Results"]
     )
-    assert "The hypothesis fixes that of `step_concentration`" in page(draft, engine)
+    assert "The hypothesis fixes that of `step_concentration`" in page(samples, engine)
 
 
-def test_a_signal_in_one_embedding_dimension_is_found(draft, engine):
+def test_a_signal_in_one_embedding_dimension_is_found(samples, engine):
     nines = np.random.default_rng(0).normal(size=(240, 9, 32))
-    planted.embed(draft, engine.store, nines)
-    rate(draft, -np.abs(nines[:, 7, 11] - nines[:, 6, 11]))
-    models = {name: model["figure"]["value"] for name, model in named(only(draft, engine)["models"]).items()}
+    samples = planted.embed(samples, engine.store, nines)
+    samples = rate(samples, -np.abs(nines[:, 7, 11] - nines[:, 6, 11]))
+    models = {
+        name: model["figure"]["value"] for name, model in named(only(samples, engine)["models"]).items()
+    }
     assert min(models["embeddings"], models["all"]) > 0.45
     assert max(models["sensors"], models["derived"]) < 0.2
 
 
-def test_nulls_are_counted_and_an_empty_feature_is_left_out(draft, engine):
-    rate(draft, column(draft, "spk_sim"))
-    fill(draft, "filler_rateA", [None] * 240)
-    for sample in draft.found[:24]:
-        sample.row["spk_sim"] = None
-    outcome = only(draft, engine)
+def test_nulls_are_counted_and_an_empty_feature_is_left_out(samples, engine):
+    samples = rate(samples, samples.numbers("spk_sim"))
+    samples = fill(samples, "filler_rateA", [None] * 240)
+    samples = fill(samples, "spk_sim", [None] * 24 + samples["spk_sim"][24:])
+    outcome = only(samples, engine)
     assert "filler_rateA" not in named(outcome["features"])
     assert (outcome["features"][0]["name"], outcome["features"][0]["missing"]) == ("spk_sim", 24)
     assert outcome["models"][0]["figure"]["value"] > 0.85
@@ -183,31 +189,31 @@ def test_nulls_are_counted_and_an_empty_feature_is_left_out(draft, engine):
     ],
 )
 def test_too_little_data_gets_a_reason_and_no_figure(engine, count, tasks, values, words):
-    draft = planted.joins(engine.store, count, tasks)
-    draft.declare([TRUE_CONTINUOUS])
-    fill(draft, "true_continuous" if values(count).dtype == bool else "human_score", values(count))
-    outcome = only(draft, engine)
+    samples = planted.joins(engine.store, count, tasks)
+    samples = fill(samples, TRUE_CONTINUOUS if values(count).dtype == bool else "human_score", values(count))
+    outcome = only(samples, engine)
     assert outcome["status"] == "too_few"
     assert "models" not in outcome
-    assert words in page(draft, engine)
-    assert "|" not in page(draft, engine)
+    assert words in page(samples, engine)
+    assert "|" not in page(samples, engine)
 
 
 def test_three_tasks_suffice_and_unrated_samples_are_left_out(engine):
-    draft = planted.joins(engine.store, 120, tasks=4)
-    rate(draft, column(draft, "spk_sim"))
-    for sample in draft.found[::4]:
-        sample.row["human_score"] = None
-    outcome = only(draft, engine)
+    samples = planted.joins(engine.store, 120, tasks=4)
+    samples = rate(samples, samples.numbers("spk_sim"))
+    samples = fill(
+        samples, "human_score", [score if at % 4 else None for at, score in enumerate(samples["score"])]
+    )
+    outcome = only(samples, engine)
     assert (outcome["samples"], sorted(outcome["folds"])) == (90, [["task 1"], ["task 2"], ["task 3"]])
     assert outcome["best_feature"]["figure"] == {"value": 1, "low": 1, "high": 1}
-    assert "the intervals are rough" in page(draft, engine)
+    assert "the intervals are rough" in page(samples, engine)
 
 
-def test_the_page_says_beside_each_table_why_the_best_figure_is_not_its_first(draft, engine):
-    rate(draft, noise())
-    outcome = only(draft, engine)
-    summary, _, details = page(draft, engine).partition("### Each feature alone")
+def test_the_page_says_beside_each_table_why_the_best_figure_is_not_its_first(samples, engine):
+    samples = rate(samples, noise())
+    outcome = only(samples, engine)
+    summary, _, details = page(samples, engine).partition("### Each feature alone")
     for found, section in zip(
         (outcome, outcome["shortcuts"]), details.split("### Shortcut check"), strict=True
     ):

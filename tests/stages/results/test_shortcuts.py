@@ -15,18 +15,20 @@ def hum(random, frames):
     return 0.1 * sound / sound.std()
 
 
+def with_parts(samples, engine, pairs):
+    rows = [planted.parts(engine.store, a, b) for a, b in pairs]
+    for column in rows[0]:
+        samples = planted.fill(samples, column, [row[column] for row in rows])
+    return samples
+
+
 def checked(tmp_path, cut):
     """The shortcut check on pairs that `cut(random, continuous)` makes."""
     engine, random = Engine(tmp_path, workers=1), np.random.default_rng(0)
-    draft = planted.joins(engine.store, 160)
-    draft.declare([TRUE_CONTINUOUS])
-    for index, sample in enumerate(draft.found):
-        sample.row["true_continuous"] = continuous = index >= 80
-        sounds = cut(random, continuous)
-        a, b = (planted.part(engine.store, sound) for sound in sounds)
-        sample.working = planted.levels(*sounds)
-        sample.audio |= {"partA": a, "partB": b}
-    return analyse(draft, engine)["targets"][0]["shortcuts"]
+    continuous = [index >= 80 for index in range(160)]
+    samples = planted.fill(planted.joins(engine.store, 160), TRUE_CONTINUOUS, continuous)
+    samples = with_parts(samples, engine, [cut(random, truth) for truth in continuous])
+    return analyse(samples, engine)["targets"][0]["shortcuts"]
 
 
 def with_gap(gap):
@@ -59,12 +61,10 @@ def test_matching_lengths_give_a_take_away(tmp_path):
 
 def test_silence_is_measured_from_the_cut_on_each_side(tmp_path):
     engine = Engine(tmp_path, workers=1)
-    (sample,) = (draft := planted.joins(engine.store, 1)).found
     tone = 0.2 * np.sin(np.arange(RATE))
     a, b = np.r_[np.zeros(80), tone, np.zeros(RATE // 5)], np.r_[np.zeros(RATE), tone]
-    sample.audio |= {"partA": planted.part(engine.store, a), "partB": planted.part(engine.store, b)}
-    sample.working = planted.levels(a, b)
-    found = {name: values[0] for name, values in shortcuts.measure(draft.samples(), engine).items()}
+    samples = with_parts(planted.joins(engine.store, 1), engine, [(a, b)])
+    found = {name: values[0] for name, values in shortcuts.measure(samples, engine).items()}
     assert found == pytest.approx(
         {
             "duration_A": 1.21,

@@ -3,11 +3,12 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from drafts import Draft, Sample
+import planted
 from fakes.judge_server import KEY, JudgeServer
 from seamline.audio.pcm import to_int16
 from seamline.engine.audio import Stored, store_audio
 from seamline.engine.runner import Engine
+from seamline.pipeline.samples import Working
 from seamline.sample_types import TRANSITIONS
 from seamline.services import prices, retry
 from seamline.stages.label.judge.settings import JudgeSettings
@@ -43,19 +44,21 @@ def engine(tmp_path):
 
 @pytest.fixture
 def judged(server, engine):
-    """Judge `count` samples whose part A lasts 0.3 s and part B 0.6 s, and return the draft."""
+    """Judge `count` samples whose part A lasts 0.3 s and part B 0.6 s."""
 
     def run(count=1, kind="gemini", *, sample_type=TRANSITIONS, **settings):
-        draft = Draft(sample_type, sample_rate=RATE)
+        rows = []
         for index in range(count):
             a, b = speech(0.3, 2 * index), speech(0.6, 2 * index + 1)
             sounds = {"partA": a, "partB": b, "concat": np.concatenate([a, b]), "audio": b}
             audio = {
-                name: Stored.of(store_audio(engine.store, to_int16(sounds[name]), RATE))
+                Working(name): Stored.of(store_audio(engine.store, to_int16(sounds[name]), RATE))
                 for name in sample_type.members
             }
-            draft.found.append(Sample({"uid": f"uid{index}", "arm": "secret_arm"}, audio, selected=True))
+            rows.append({"uid": f"uid{index}", "arm": "secret_arm"} | audio)
+        samples = planted.table(sample_type, rows, sample_rate=RATE)
         own = Engine(engine.store.root, workers=1)  # each run has a budget of its own
-        return draft.run(Judge, JudgeSettings(**server.settings(kind, **settings)), own).run(LabelFields)
+        samples = planted.run(samples, Judge, JudgeSettings(**server.settings(kind, **settings)), own)
+        return planted.run(samples, LabelFields)
 
     return run

@@ -50,7 +50,7 @@ def test_the_cap_holds_with_calls_in_flight_and_a_rerun_pays_for_the_rest(judged
         judged(7, kind, budget_usd=cap, concurrency=8)
     assert len(server.calls) == 4 and bill(server) <= cap
     draft = judged(7, kind, budget_usd=cap)
-    assert len(server.calls) == 7 and all(sample.row["score"] is not None for sample in draft.found)
+    assert len(server.calls) == 7 and None not in draft["score"]
 
 
 def test_the_cap_holds_when_the_price_doubles_during_a_run(judged, server, monkeypatch):
@@ -158,7 +158,7 @@ def test_a_damaged_answer_is_asked_again_and_a_newer_format_is_refused(judged, s
     judged()
     (path,) = engine.store.paid.rglob("*.json")
     path.write_text(path.read_text().replace("sounds like", "sounds unlike"))
-    assert "unlike" not in judged().found[0].row["why"] and len(server.calls) == 2
+    assert "unlike" not in judged()["why"][0] and len(server.calls) == 2
     path.write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="upgrade Seamline"):
         judged()

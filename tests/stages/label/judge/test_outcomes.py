@@ -8,10 +8,6 @@ from seamline.errors import InputError, ServiceError
 from seamline.sample_types import CLIPS
 
 
-def column(draft, name):
-    return [sample.row.get(name) for sample in draft.found]
-
-
 def test_outcomes_are_kept_apart_and_only_ok_scores(judged, server, kind):
     says = [
         None,
@@ -25,15 +21,15 @@ def test_outcomes_are_kept_apart_and_only_ok_scores(judged, server, kind):
         Say(ending="SOMETHING_NEW"),
     ]
     server.script = lambda call: says[call.number]
-    draft = judged(len(says), kind, concurrency=1)
+    samples = judged(len(says), kind, concurrency=1)
     failures = [
         outcome for outcome in ("refused", "truncated", "unparseable", "service_error") for _ in range(2)
     ]
-    assert column(draft, "judge_outcome") == ["ok", *failures]
-    assert [score is not None for score in column(draft, "score")] == [True] + [False] * 8
-    assert column(draft, "judge_raw")[5] == "I would give it a 4."
+    assert samples["judge_outcome"] == ["ok", *failures]
+    assert [score is not None for score in samples["score"]] == [True] + [False] * 8
+    assert samples["judge_raw"][5] == "I would give it a 4."
     assert [
-        rating["outcome"] for rating in draft.record.contents.ratings if rating["dimension"] == "score"
+        rating["outcome"] for rating in samples.record.contents.ratings if rating["dimension"] == "score"
     ] == [
         "ok",
         *failures,
@@ -41,17 +37,17 @@ def test_outcomes_are_kept_apart_and_only_ok_scores(judged, server, kind):
 
     server.script = lambda call: None
     again = judged(len(says), kind)
-    assert column(again, "judge_outcome") == ["ok", "refused", "refused"] + ["ok"] * 6
+    assert again["judge_outcome"] == ["ok", "refused", "refused"] + ["ok"] * 6
     assert len(server.calls) == 9 + 6
 
 
 def test_garbage_is_paid_for_three_times_at_most_and_a_higher_limit_retries_truncation(judged, server):
     server.script = lambda call: Say("?", ending="length" if call.number % 2 else "stop")
     for _ in range(4):
-        draft = judged(2, concurrency=1)
-    assert (len(server.calls), column(draft, "judge_outcome")) == (6, ["unparseable", "truncated"])
+        samples = judged(2, concurrency=1)
+    assert (len(server.calls), samples["judge_outcome"]) == (6, ["unparseable", "truncated"])
     server.script = lambda call: None
-    assert column(judged(2, max_output_tokens=8000), "judge_outcome") == ["unparseable", "ok"]
+    assert judged(2, max_output_tokens=8000)["judge_outcome"] == ["unparseable", "ok"]
 
 
 @pytest.mark.parametrize(
@@ -66,14 +62,14 @@ def test_garbage_is_paid_for_three_times_at_most_and_a_higher_limit_retries_trun
 )
 def test_transient_faults_are_retried(judged, server, kind, fault):
     server.script = lambda call: fault if call.number == 0 else None
-    assert column(judged(1, kind), "judge_outcome") == ["ok"]
+    assert judged(1, kind)["judge_outcome"] == ["ok"]
     assert len(server.calls) == 2
 
 
 def test_a_time_out_is_retried(judged, server, kind):
     over = threading.Event()
     server.script = lambda call: over.wait(20) and None if call.number == 0 else None
-    assert column(judged(1, kind, timeout_s=0.7), "judge_outcome") == ["ok"]
+    assert judged(1, kind, timeout_s=0.7)["judge_outcome"] == ["ok"]
     assert server.in_flight >= 1  # the first call was given up, not waited for
     over.set()
 
@@ -93,7 +89,7 @@ def test_a_time_out_is_retried(judged, server, kind):
 def test_a_retry_waits_as_long_as_the_server_asks(judged, server, vendor, limit):
     arrivals = []
     server.script = lambda call: arrivals.append(time.monotonic()) or (None if call.number else limit)
-    assert column(judged(1, vendor), "judge_outcome") == ["ok"]
+    assert judged(1, vendor)["judge_outcome"] == ["ok"]
     assert arrivals[1] - arrivals[0] >= 0.4
 
 
@@ -135,7 +131,7 @@ def test_only_a_local_server_may_do_without_a_key(judged, server, monkeypatch):
     server.key = None
     with pytest.raises(InputError, match="Set GEMINI_API_KEY"):
         judged()
-    assert column(judged(1, "openai", model="my-local-model"), "judge_outcome") == ["ok"]
+    assert judged(1, "openai", model="my-local-model")["judge_outcome"] == ["ok"]
 
 
 def test_an_outage_stops_the_run_and_labels_nothing(judged, server, kind):
@@ -171,7 +167,7 @@ def test_dropped_audio_stops_the_run_and_never_becomes_a_label(judged, server, k
         judged(3, kind)
     assert len(server.calls) == 1
     server.usage, server.answer = "audio", deaf
-    assert column(judged(3, kind), "score") == [4, 4, 4]
+    assert judged(3, kind)["score"] == [4, 4, 4]
 
 
 def test_audio_that_is_dropped_midway_stops_the_run_too(judged, server):
@@ -183,18 +179,18 @@ def test_audio_that_is_dropped_midway_stops_the_run_too(judged, server):
 
 def test_a_blocked_prompt_with_no_audio_tokens_is_only_a_refusal(judged, server):
     server.script = lambda call: Say("", ending="blocked", usage="dropped")
-    assert column(judged(), "judge_outcome") == ["refused"]
+    assert judged()["judge_outcome"] == ["refused"]
 
 
 def test_vllms_count_of_audio_tokens_is_proof(judged, server):
     server.usage = "vllm"
-    assert (column(judged(1, "openai"), "judge_heard"), len(server.calls)) == (["usage"], 1)
+    assert (judged(1, "openai")["judge_heard"], len(server.calls)) == (["usage"], 1)
 
 
 @pytest.mark.parametrize("usage", ["totals", "none"])
 def test_a_silent_server_proves_itself_once_before_the_run(judged, server, kind, usage):
     server.usage = usage
-    assert column(judged(3, kind), "judge_heard") == ["known_answer"] * 3
+    assert judged(3, kind)["judge_heard"] == ["known_answer"] * 3
     assert [call.is_hearing_test for call in server.calls] == [False, True, True, False, False]
     judged(3, kind)
     assert len(server.calls) == 5
@@ -222,4 +218,4 @@ def test_a_silent_server_that_cannot_hear_gives_no_label(judged, server, answer)
         judged(3, "openai")
     assert sum(not call.is_hearing_test for call in server.calls) == 1
     server.usage, server.answer = "audio", lambda call: deaf(call) | {"score": 1}
-    assert column(judged(3, "openai"), "score") == [1, 1, 1]
+    assert judged(3, "openai")["score"] == [1, 1, 1]

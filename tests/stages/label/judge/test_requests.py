@@ -33,12 +33,12 @@ def test_the_three_clips_arrive_in_order_and_nothing_names_the_sample(judged, se
 
 def test_the_answer_is_kept_with_its_reply_version_prompt_and_usage(judged, server, kind):
     server.answer = lambda call: GOOD
-    draft = judged(1, kind, budget_usd=1)
-    row, billed = draft.found[0].row, server.calls[0].billed
+    samples = judged(1, kind, budget_usd=1)
+    row, billed = next(iter(samples)).row, server.calls[0].billed
     assert {name: row[name] for name in GOOD} == GOOD
     assert (row["label_source"], row["label_rater"], row["judge_heard"]) == ("model", MODELS[kind], "usage")
     assert (row["judge_raw"], row["judge_model"]) == (json.dumps(GOOD), f"{MODELS[kind]}-loopback")
-    assert row["judge_prompt_sha256"] == draft.record.provenance.facts["judge"]["prompt_sha256"]
+    assert row["judge_prompt_sha256"] == samples.record.provenance.facts["judge"]["prompt_sha256"]
     usage = {
         "input": billed["text"] + billed["audio"],
         "audio": billed["audio"],
@@ -46,7 +46,7 @@ def test_the_answer_is_kept_with_its_reply_version_prompt_and_usage(judged, serv
         "thinking": 200,
     }
     assert json.loads(row["judge_usage"]) == usage
-    assert set(draft.record.provenance.recipe["judge"]) == {
+    assert set(samples.record.provenance.recipe["judge"]) == {
         "kind",
         "model",
         "temperature",
@@ -54,9 +54,10 @@ def test_the_answer_is_kept_with_its_reply_version_prompt_and_usage(judged, serv
         "max_output_tokens",
         "rubric",
     }
-    assert KEY not in repr(draft) and "127.0.0.1" not in repr(draft)
-    assert "model judgements" in draft.record.card.caveats[0] and "unchecked" in "".join(
-        draft.record.card.sections["The judge"]
+    everything = repr((samples.record, samples.table.to_pylist()))
+    assert KEY not in everything and "127.0.0.1" not in everything
+    assert "model judgements" in samples.record.card.caveats[0] and "unchecked" in "".join(
+        samples.record.card.sections["The judge"]
     )
 
 
@@ -72,13 +73,13 @@ def test_gemini_gets_the_schema_and_the_settings(judged, server, thinking, sent)
 def test_a_users_rubric_is_asked_whole_or_one_dimension_at_a_time(judged, server, tmp_path):
     (path := tmp_path / "delivery.yaml").write_text(RUBRIC)
     server.answer = lambda call: {"arousal": 7, "whisper": False}
-    row = judged(sample_type=CLIPS, rubric=path).found[0].row
+    row = next(iter(judged(sample_type=CLIPS, rubric=path))).row
     assert (row["judge_arousal"], row["judge_whisper"], row.get("score")) == (7, 0, None)
     path.write_bytes(load_rubric(path, CLIPS).only("arousal").to_yaml())
-    draft = judged(sample_type=CLIPS, rubric=path)
+    samples = judged(sample_type=CLIPS, rubric=path)
     assert [list(call.keys) for call in server.calls] == [["arousal", "whisper"], ["arousal"]]
     assert [len(call.clips) for call in server.calls] == [1, 1]
-    assert "judge_whisper" not in draft.fields
+    assert "judge_whisper" not in samples.fields
 
 
 @pytest.mark.parametrize("rate", [8000, 22050, 48000])
@@ -158,4 +159,4 @@ def test_a_build_refuses_a_pairwise_rubric(judged, server, tmp_path):
 
 
 def test_an_alias_is_asked_where_it_exists(judged, server):
-    assert judged(model="gemini-flash-latest").found[0].row["judge_outcome"] == "ok"
+    assert judged(model="gemini-flash-latest")["judge_outcome"] == ["ok"]
