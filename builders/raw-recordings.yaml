@@ -1,5 +1,5 @@
-# From long English recordings, and nothing else, to clips for training speech synthesis. It needs the extras
-# `models` and `ge2e`. Copy it, set the two licences, and name your folder:
+# From long English recordings, and nothing else, to clips for training speech synthesis. It needs the extra
+# `models`. Copy it, set the two licences, and name your folder:
 #   seamline build builders/raw-recordings.yaml --sources my-recordings
 version: 1
 name: raw-recordings
@@ -12,8 +12,8 @@ audio: {sample_rate: 22050}
 segment: {min_s: 2, max_s: 15}
 diarize: {kind: ge2e}
 transcribe:
-  model: openai/whisper-base
-  revision: e37978b90ca9030d5170a5c07aadb050351a65bb
+  model: openai/whisper-small
+  revision: 973afd24965f72e36ca33b3055d56a652f456b4d
   words: true
   aligner: facebook/wav2vec2-base-960h
   aligner_revision: 22aad52d435eb6dbaf354bdad9b0da84ce7d6156
@@ -23,6 +23,11 @@ filter:
   snr_db: {min: 20}
   clipped_share: {max: 0.001}
   lufs: {min: -45}
+  overlap_s: {max: 0.1}
+  background_db: {max: -20}
+  reverb_db: {max: -15}
+  speaker_confidence: {min: 0.8, nulls: keep}
+  text_confidence: {min: 0.5, nulls: keep}
   bandwidth_hz: {min: 6000}  # leaves out telephone speech
 normalize: {lufs: -23, trim: true}
 # split: {by: speaker, test: 0.1}

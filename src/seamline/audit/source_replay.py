@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from seamline.audio import decode, normalize, pcm, quality
+from seamline.audio import decode, normalize, pcm
 from seamline.audio.spans import cut_out
+from seamline.engine.audio import AudioStep
 from seamline.errors import BadAudio
 from seamline.fields import Row
 from seamline.io import progress
@@ -22,7 +23,7 @@ from seamline.release.reader import Release
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.sources import Pins
 from seamline.sources.parts import ON_CLOCK_SINCE, StoreParts
-from seamline.stages.clean.quality import MeasureQuality
+from seamline.stages.clean.quality import EstimateConditions, MeasureQuality
 
 _CUT = ("start", "end", "file_rate", "file_gain")
 _NORMALIZED = ("trimmed_start", "trimmed_end", "normalize_db")
@@ -56,7 +57,7 @@ class Replay:
                 advance(1)
 
     def shown(self) -> list[str]:
-        also = ", and their `quality` measures recompute" if self._remeasures() else ""
+        also = ", and their `quality` measures recompute" if self._remeasured else ""
         return [f"{self.replayed} parts replay from their source files{also}."] * bool(self.replayed)
 
     @cached_property
@@ -69,9 +70,13 @@ class Replay:
     def _row(self, uid: str) -> Row:
         return as_rows(self._table.slice(self.manifest.index[uid], 1))[0]
 
-    def _remeasures(self) -> bool:
-        pin = self.provenance.steps.get(MeasureQuality.name)
-        return pin is not None and pin.version == MeasureQuality.version
+    @cached_property
+    def _remeasured(self) -> list[AudioStep]:
+        """The steps of `quality` that made the release, and have not changed since."""
+        made = {name: pin.version for name, pin in self.provenance.steps.items()}
+        return [
+            step for step in (MeasureQuality(), EstimateConditions()) if made.get(step.name) == step.version
+        ]
 
     def _edit(self, uid: str, side: str) -> Row:
         row, ours = self._row(uid), "normalize" in self.provenance.steps
@@ -121,8 +126,8 @@ class Replay:
         gain = np.float32(edit["file_gain"])
         first, second = (gain, 1) if pcm.peak(samples) > 1 else (1, gain)
         stored = pcm.to_float(pcm.to_int16(pcm.resample(samples * first, edit["file_rate"], rate) * second))
-        if self._remeasures() and len(stored):
-            measured = {name + side: value for name, value in quality.measure(stored, rate).items()}
+        for step in self._remeasured if len(stored) else ():
+            measured = {name + side: value for name, value in step.measure(stored, rate).items()}
             yield from disagreements(row, measured, "when measured on the source", 1e-3)
         kept = normalize.trimmed(stored, rate, edit["file_rate"], edit["trimmed_start"], edit["trimmed_end"])
         made = normalize.scaled(kept, edit["normalize_db"])

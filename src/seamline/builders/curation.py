@@ -1,9 +1,12 @@
 """The part of a recipe that `init --curate` writes."""
 
 from seamline.audio.quality import MAX_CLIPPED_SHARE, MIN_LUFS, MIN_SNR_DB
+from seamline.models.whisper.choice import SMALL, best_whisper
 from seamline.sources.align.settings import MIN_SCORE
 
-EXTRAS = {"models": "transformers", "ge2e": "resemblyzer"}  # with a module of each
+EXTRAS = {"models": "ctranslate2"}  # with a module of it
+MAX_OVERLAP_S, MAX_BACKGROUND_DB, MAX_REVERB_DB = 0.2, -16, -10
+MIN_SPEAKER_CONFIDENCE, MIN_TEXT_CONFIDENCE = 0.8, 0.4
 
 
 def align_line(text: str | None, with_models: bool) -> str:
@@ -19,7 +22,9 @@ def lines(with_models: bool, text: str | None = None, aligned: bool = False) -> 
     departures = (
         f"  {off}align_score: {{min: {MIN_SCORE:g}{nulls}}}  # under it, the reader departs from the text"
     )
-    transcribe = f"{off}transcribe: {{model: openai/whisper-base}}  # fills `text`. whisper-small errs less"
+    whisper = best_whisper() if with_models else SMALL
+    transcribe = f"{off}transcribe: {{model: {whisper}}}  # fills `text`. --dry-run says how long it takes"
+    sure_text = f"  {off}text_confidence: {{min: {MIN_TEXT_CONFIDENCE:g}, nulls: keep}}  # null where given"
     return [
         *([align_line(text, with_models)] if aligned else []),
         "segment: {min_s: 2, max_s: 20}  # cut in pauses, and at changes of speaker",
@@ -32,5 +37,10 @@ def lines(with_models: bool, text: str | None = None, aligned: bool = False) -> 
         f"  snr_db: {{min: {MIN_SNR_DB:g}}}",
         f"  clipped_share: {{max: {MAX_CLIPPED_SHARE:g}}}",
         f"  lufs: {{min: {MIN_LUFS:g}}}",
+        f"  overlap_s: {{max: {MAX_OVERLAP_S:g}}}",
+        f"  background_db: {{max: {MAX_BACKGROUND_DB:g}}}",
+        f"  reverb_db: {{max: {MAX_REVERB_DB:g}}}",
+        f"  {off}speaker_confidence: {{min: {MIN_SPEAKER_CONFIDENCE:g}, nulls: keep}}  # null where given",
+        *([] if text else [sure_text]),
         "normalize: {lufs: -23, trim: true}",
     ]

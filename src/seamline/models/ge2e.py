@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from librosa.filters import mel
 from scipy.fft import rfft
 from scipy.ndimage import maximum_filter1d
 
@@ -17,6 +16,15 @@ _WINDOW = 160  # frames: it was trained on 1.6 s
 _LEVEL_DB = -26
 _SILENT_DB = -30  # below the clip's loud frames
 _KEPT_AROUND_SPEECH = 9  # frames
+
+
+def _mel_filters(rate: int) -> np.ndarray:
+    """(bins, bands): triangles of equal area on Slaney's scale, which is linear up to mel 15 at 1 kHz."""
+    step = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(rate / 2000) / step, _BANDS + 2)
+    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * step))
+    hz, corners = np.fft.rfftfreq(_FRAME, 1 / rate), np.lib.stride_tricks.sliding_window_view(edges, 3)
+    return np.array([np.interp(hz, own, (0, 2 / (own[2] - own[0]), 0)) for own in corners], np.float32).T
 
 
 class Network(torch.nn.Module):  # type: ignore[misc]
@@ -29,7 +37,7 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         state = torch.load(weights, map_location="cpu", weights_only=True)["model_state"]
         self.load_state_dict({name: state[name] for name in self.state_dict()})
         self.to(device).eval()
-        self.filters = mel(sr=self.rate, n_fft=_FRAME, n_mels=_BANDS).T
+        self.filters = _mel_filters(self.rate)
         self.taper = np.hanning(_FRAME + 1)[:-1].astype(np.float32)
 
     def _windows(self, clip: np.ndarray) -> list[np.ndarray]:
@@ -47,8 +55,8 @@ class Network(torch.nn.Module):  # type: ignore[misc]
     @torch.inference_mode()
     def encode(self, clips: np.ndarray) -> np.ndarray:
         windows = [self._windows(clip) for clip in clips]
-        flat = [torch.from_numpy(window) for each in windows for window in each]
+        flat = [torch.from_numpy(window) for own in windows for window in own]
         padded = torch.nn.utils.rnn.pad_sequence(flat, batch_first=True).to(self.linear.weight.device)
         last = self.lstm(padded)[0][range(len(flat)), [len(window) - 1 for window in flat]]
         vectors = torch.nn.functional.normalize(self.linear(last).relu()).cpu()
-        return np.stack([each.mean(0).numpy() for each in vectors.split([len(each) for each in windows])])
+        return np.stack([own.mean(0).numpy() for own in vectors.split(list(map(len, windows)))])

@@ -11,13 +11,13 @@ from seamline.audio.pcm import resample
 from seamline.sources.segment import divide
 from seamline.sources.segment.divide import Divider
 from seamline.sources.segment.kinds.silero import Silero
-from seamline.sources.segment.plan import plan
+from seamline.sources.segment.plan import pause_costs, plan
 from support import RATE
 from talk import chords, clip, joined, overlap
 
 
 def spans(segments, verdict="speech"):
-    return [(each.start / 100, each.end / 100) for each in segments if each.verdict == verdict]
+    return [(found.start / 100, found.end / 100) for found in segments if found.verdict == verdict]
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def check(segments, turns):
     found, short = spans(segments), spans(segments, "short")
     assert sum(end - start for start, end in short) < 0.04 * turns[-1][1]
     assert all(2 <= end - start <= 20 for start, end in found)
-    assert all(sorted(overlap(each, turn) for turn in turns)[-2] < 0.1 for each in found)
+    assert all(sorted(overlap(span, turn) for turn in turns)[-2] < 0.1 for span in found)
     found = sorted(found + short)
     assert all(before[1] <= after[0] for before, after in pairwise(found))
     for start, end in turns:  # no turn loses its first or its last sound
@@ -65,9 +65,26 @@ def test_music_silence_and_noise_are_left_out(data, detector):
     sounds = clip(data, 260, 0), chords(6), clip(data, 260, 1), 0 * noise, clip(data, 260, 2), noise
     wave, times = joined(*sounds, pause=0.5)
     found = Divider(2, 20, detect=detector()).stretch(wave)
-    kept = [sum(overlap(each, (start, end)) for each in spans(found)) / (end - start) for start, end in times]
+    kept = [sum(overlap(span, (start, end)) for span in spans(found)) / (end - start) for start, end in times]
     assert min(kept[::2]) > 0.85 and max(kept[1::2]) < 0.05
-    assert sum(overlap(each, times[1]) for each in spans(found, "other")) > 5
+    assert sum(overlap(span, times[1]) for span in spans(found, "other")) > 5
+
+
+def test_overlap_is_cut_out_of_a_turn_and_the_rest_of_the_turn_stays(data):
+    wave = joined(*(clip(data, 260, number) for number in range(4)))[0][: 14 * RATE]
+    wave[6 * RATE : 8 * RATE] += 0.7 * clip(data, 1284, 0, 2)
+    found = Divider(2, 20).stretch(wave)
+    assert sum(overlap(span, (6, 8)) for span in spans(found)) < 0.3
+    assert sum(overlap(span, (6, 8)) for span in spans(found, "overlap")) > 1.5
+    assert all(sum(overlap(span, side) for span in spans(found)) > 4 for side in ((0, 6), (8, 14)))
+    assert all(before.end <= after.start for before, after in pairwise(found))
+    assert not spans(Divider(2, 20, keep_overlap=True).stretch(wave), "overlap")
+
+
+def test_a_short_answer_after_a_long_pause_is_not_added_to_the_question():
+    pieces = np.array([(100, 200), (205, 330), (460, 500)])
+    groups = plan(pieces, (0, 600), [], 0, 200, 2000, pause_costs(pieces, by_speaker=True))
+    assert [(group.first, group.last) for group in groups] == [(0, 2), (2, 3)]
 
 
 def test_music_can_be_kept():
@@ -84,7 +101,7 @@ def test_next_to_nothing_gives_no_clip(samples):
 def test_a_cut_falls_in_the_long_pause_and_keeps_a_fifth_of_a_second():
     pieces = np.array([(100, 250), (260, 410), (470, 620), (628, 780)])
     groups = plan(pieces, (0, 900), [], 0, shortest=200, longest=500)
-    assert [(each.start, each.end) for each in groups] == [(80, 430), (450, 800)]
+    assert [(group.start, group.end) for group in groups] == [(80, 430), (450, 800)]
 
 
 @settings(max_examples=40)

@@ -126,7 +126,7 @@ def test_a_damaged_file_is_named_and_a_dry_run_loads_no_model(tmp_path, data):
 def test_init_curate_names_only_what_the_chosen_models_can_run(tmp_path, data):
     write_audio(tmp_path / "raw/talk.wav", joined(clip(data, 121, 0, 3), clip(data, 260, 0, 3))[0])
     start = ["init", tmp_path / "raw", "--license", "cc-by-4.0", "--curate", "--json"]
-    assert cli(*start, "-o", tmp_path / "full.yaml", "--language", "no").json["extras"] == ["models", "ge2e"]
+    assert cli(*start, "-o", tmp_path / "full.yaml", "--language", "no").json["extras"] == ["models"]
     full = load_recipe(tmp_path / "full.yaml")
     assert (full.builder, full.language, full.diarize.kind, full.embed) == ("clips", "no", "ge2e", None)
     assert full.transcribe and cli(*start, "--builder", "transitions").code == 2
@@ -141,4 +141,4 @@ def test_the_ready_recipe_takes_a_folder_and_says_what_it_needs(tmp_path, data):
     write_audio(tmp_path / "talk.wav", clip(data, 260, 0, 3))
     found = seamline.build(ROOT / "builders/raw-recordings.yaml", sources=tmp_path, dry_run=True, workers=1)
     assert found["candidates"] == 1
-    assert {need["what"] for need in found["needs"] if need["kind"] == "extra"} == {"models", "ge2e"}
+    assert {need["what"] for need in found["needs"] if need["kind"] == "extra"} == {"models"}

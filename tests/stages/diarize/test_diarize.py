@@ -13,7 +13,7 @@ from seamline.stages.measure.speakers.ge2e import Ge2e
 from support import RATE, build, write_audio, write_csv
 from talk import clip, joined, overlap, recipe, run
 
-LIKENESS = Likeness(threshold=0.8, noisy_s=0.4, slack=0.1)
+LIKENESS = Likeness(threshold=0.75, spread=0.06)
 
 
 def planted(voices, clips, noise=0.05):

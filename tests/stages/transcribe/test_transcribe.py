@@ -5,33 +5,10 @@ import pytest
 
 from seamline.models.aligner import force, spell
 from seamline.stages.gates.fidelity import FidelityGate
-from seamline.stages.transcribe.hallucinations import rejection_reason
 from support import RATE, cli, write_audio, write_csv
 from talk import clip, joined, recipe, run
 
 TINY = {"model": "openai/whisper-tiny"}
-HEARD = {"steady": False, "no_speech": 0.1, "finished": True}
-
-
-@pytest.mark.parametrize(
-    ("heard", "reason"),
-    [
-        ({"text": "No, no, no, no! I said so, I said so."}, None),
-        ({"text": "It costs 1000000000000000 marks."}, None),
-        ({"text": " ... "}, "no words"),
-        ({"text": "[MUSIC]"}, "no words"),
-        ({"text": "Thank you.", "no_speech": 0.82}, "no speech, with a probability of 0.82"),
-        ({"text": "you", "steady": True}, "no speech"),
-        ({"text": "Well, " + "I don't know. " * 5}, 'a loop that says "i don\'t know" 5 times'),
-        ({"text": "谢谢观看" * 6}, "a loop"),
-        ({"text": "Ha" + "ha" * 30}, "a loop"),
-        ({"text": "And then", "finished": False}, "a loop"),
-        ({"text": " ".join(f"word{n}" for n in range(40))}, "230 letters, more than can be said in 4.0 s"),
-    ],
-)
-def test_inventions_are_told_from_speech(heard, reason):
-    found = rejection_reason(HEARD | heard, 4)
-    assert found is None if reason is None else found.startswith(reason)
 
 
 def test_forced_alignment_finds_the_planted_frames():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seamline.stages.transcribe.words import flat_text, text_group, word_errors, words
+from seamline.stages.transcribe.words import flat_text, text_group, tidy, word_errors, words
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,11 @@ def test_flat_text_keeps_the_words_and_nothing_else(text, flat):
 
 def test_a_script_without_spaces_counts_characters():
     assert words("你好, OK 吗？") == ["你", "好", "ok", "吗"]
+
+
+@pytest.mark.parametrize("units", ["ที่ นี่ ดี", "ไม่ รู้ จำ", "ເຈົ້າ ດີ", "ខ្ញុំ ទៅ", "မြို့ ကြီး"])
+def test_vowels_and_tone_marks_belong_to_their_letter(units):
+    assert words(units.replace(" ", "")) == tidy(units).split()
 
 
 def test_a_text_group_follows_the_words():

@@ -17,6 +17,7 @@ from seamline.fields import SHA256_PATTERN, Field, Row
 from seamline.pipeline.checks import CannotCheck, DeepEvidence, Recompute
 from seamline.pipeline.findings import listing, same, show
 from seamline.pipeline.record import ProvenanceEntries, Record
+from seamline.pipeline.runner import declared_names
 from seamline.pipeline.samples import EMBEDDINGS, REJECTION, SELECTED, Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.release.format import Provenance
@@ -129,12 +130,16 @@ class Runner:
         for place, reason in out.rejections.items():
             yield f"{uids[place]}: {title} rejects it when it runs again ({reason})"
         phrases: dict[str, list[str]] = {}
+        # A source's column may be older than the measure that has since taken its name.
+        older = (
+            declared_names([type(rerun.stage)], stored.sample_type).keys() & self.provenance.passed_through
+        )
         for column, values in out.columns.items():
             again = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else list(values)
             if column == EMBEDDINGS and self.provenance.embedding:
                 rerun.compared[self.provenance.embedding.name] = None
                 yield from self._other_vectors(uids, again)
-            elif isinstance(column, Field) and column.name in stored.fields:
+            elif isinstance(column, Field) and column.name in stored.fields and column.name not in older:
                 rerun.compared[column.name] = None
                 for uid, was, now in zip(uids, stored[column.name], again, strict=True):
                     now = now.item() if isinstance(now, np.generic) else now

@@ -1,14 +1,14 @@
 """Whisper in int8 on a CPU, through CTranslate2, with little more context than the take needs.
 
 Whisper was trained on 30 s windows, and in a shorter one it sometimes loops or loses its way. So a take whose
-first hearing is in any doubt is heard again in a whole window. No two takes share a pass.
+first pass is in any doubt is decoded again in a whole window. No two takes share a pass.
 """
 
 import io
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,13 +19,23 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store
 from seamline.models.loading import loading, pretrained
 from seamline.models.location import Located
-from seamline.models.whisper import RATE, WINDOW, float32, most_tokens, read_take, steady
+from seamline.models.whisper import (
+    RATE,
+    WINDOW,
+    Decoding,
+    as_result,
+    most_tokens,
+    read_take,
+    transcribe_whole,
+)
 
 _ALTERNATIVE = "With `precision: float32` it is not converted to int8."
 _FFT, _HOP = 400, 160
+_SHORTEST_ALIGNED = 16 * _HOP  # the alignment smooths over seven states
 PADDING_S, LEAST_CONTEXT_S = 3, 12
-# Beyond any of these, a hearing is in doubt.
-_LEAST_LOG_PROBABILITY, _MOST_NO_SPEECH, _LEAST_LANGUAGE = -0.6, 0.3, 0.8
+# Beyond any of these, a pass in a short context is in doubt.
+_LEAST_LOG_PROBABILITY, _MOST_NO_SPEECH, _MOST_TOKENS_PER_S, _MOST_UNTRANSCRIBED_S = -0.6, 0.3, 20, 0.7
+_LEAST_DETECTED_ODDS, _LEAST_GIVEN_ODDS = 0.8, 0.1  # of the language
 
 
 class Converted(NamedTuple):
@@ -93,61 +103,65 @@ class Listener:
         from ctranslate2.models import Whisper
         from tokenizers import Tokenizer
 
-        store, self._located = Store(root), located
+        store = Store(root)
         files = {name: io.BytesIO(store.get(ref)) for name, ref in converted.files}
         self._tokenizer = Tokenizer.from_str(store.get(converted.tokenizer).decode())
         self._filters = store.get_array(converted.filters)
         with loading(located, _ALTERNATIVE):
             self._model = Whisper(located.name, files=files, compute_type="int8")
 
-    @cached_property
-    def _long_form(self) -> Any:
-        return float32.load(self._located, "cpu")
-
     def transcribe(self, take: np.ndarray, language: str | None) -> Result:
-        if len(take) > WINDOW:
-            whole = [float32.prepared(self._located, take)]
-            return float32.transcribe(self._located, self._long_form, whole, language)[0] | {
-                "context": "long"
-            }
-        length = max(len(take) + -len(take) % (2 * _HOP) + PADDING_S * RATE, LEAST_CONTEXT_S * RATE)
-        if length < WINDOW:
-            result, sure = self._pass(take, length, language)
-            if sure:
-                return result | {"context": "short"}
-        return self._pass(take, WINDOW, language)[0] | {"context": "window"}
+        return transcribe_whole(take, partial(self._in_least_context, language=language))
 
-    def _pass(self, take: np.ndarray, length: int, language: str | None) -> tuple[Result, bool]:
-        """What it hears, and whether that is beyond doubt."""
+    def _in_least_context(self, take: np.ndarray, language: str | None) -> Result:
+        length = max(len(take) + -len(take) % (2 * _HOP) + PADDING_S * RATE, LEAST_CONTEXT_S * RATE)
+        if length < WINDOW and (decoding := self._decode(take, length, language)):
+            result = as_result(take, decoding)
+            if result["untranscribed_s"] <= _MOST_UNTRANSCRIBED_S:
+                return result | {"context": "short"}
+        decoding = self._decode(take, WINDOW, language)
+        assert decoding
+        return as_result(take, decoding) | {"context": "window"}
+
+    def _decode(self, take: np.ndarray, length: int, given: str | None) -> Decoding | None:
+        """None where a pass in a short context is in doubt."""
         from ctranslate2 import StorageView
 
+        short, limit = length < WINDOW, most_tokens(len(take))
         features = np.ascontiguousarray(log_mel(take, length, self._filters)[None])
-        states, odds, task = self._model.encode(StorageView.from_array(features)), 1.0, []
+        states = self._model.encode(StorageView.from_array(features))
+        language, odds, task = "en", {"en": 1.0}, []
         if self._model.is_multilingual:
-            if language is None:
-                token, odds = self._model.detect_language(states)[0][0]
-                language = token.strip("<|>")
+            odds = {token.strip("<|>"): value for token, value in self._model.detect_language(states)[0]}
+            language = given or max(odds, key=odds.__getitem__)
             task = [f"<|{language}|>", "<|transcribe|>"]
-        limit = most_tokens(len(take))
-        (heard,) = self._model.generate(
+        if short:
+            if odds[language] < (_LEAST_GIVEN_ODDS if given else _LEAST_DETECTED_ODDS):
+                return None
+            limit = min(limit, 20 + _MOST_TOKENS_PER_S * len(take) // RATE)
+        prompt = [self._tokenizer.token_to_id(token) for token in ("<|startoftranscript|>", *task)]
+        (generated,) = self._model.generate(
             states,
-            [["<|startoftranscript|>", *task, "<|notimestamps|>"]],
+            [[*prompt, self._tokenizer.token_to_id("<|notimestamps|>")]],
             beam_size=1,
             max_length=2 * limit,  # it keeps half for a prompt
             return_scores=True,
             return_no_speech_prob=True,
         )
-        tokens = heard.sequences_ids[0]
-        end = self._tokenizer.token_to_id("<|endoftext|>")
-        result = {
-            "text": self._tokenizer.decode([token for token in tokens if token < end]).strip(),
-            "language": language or "en",
-            "no_speech": round(heard.no_speech_prob, 3),
-            "steady": steady(take),
-            "finished": len(tokens) < limit,
-        }
-        likely = heard.scores[0] >= _LEAST_LOG_PROBABILITY and heard.no_speech_prob <= _MOST_NO_SPEECH
-        return result, likely and odds >= _LEAST_LANGUAGE and len(tokens) < limit and not repeats(tokens)
+        finished, end = len(generated.sequences_ids[0]) < limit, self._tokenizer.token_to_id("<|endoftext|>")
+        tokens = [token for token in generated.sequences_ids[0] if token < end]
+        likely = generated.scores[0] >= _LEAST_LOG_PROBABILITY and generated.no_speech_prob <= _MOST_NO_SPEECH
+        if short and (not likely or not finished or repeats(tokens)):
+            return None
+        probabilities, starts = [], np.zeros(len(tokens), int)
+        if tokens and len(take) >= _SHORTEST_ALIGNED:
+            (aligned,) = self._model.align(states, prompt, [tokens], len(take) // _HOP)
+            indices, frames = np.array(aligned.alignments).T
+            probabilities = aligned.text_token_probs
+            starts = frames[np.searchsorted(indices, range(len(tokens))).clip(max=len(frames) - 1)]
+        texts = [self._tokenizer.decode([token]) for token in tokens]
+        text, no_speech = self._tokenizer.decode(tokens), generated.no_speech_prob
+        return Decoding(text, language, odds, no_speech, finished, texts, probabilities, starts)
 
 
 _listener = model_cache.for_one_step(Listener)
@@ -155,9 +169,9 @@ _listener = model_cache.for_one_step(Listener)
 
 @dataclass(frozen=True)
 class TranscribeInt8(Step[Ref]):
-    """Also gives the `context`: `short`, a whole `window`, or `long`, which is float32's way above 30 s."""
+    """Also gives the `context`: `short`, a whole `window`, or `divided` among several passes."""
 
-    name, title, batch = "transcribe-int8", "Transcribing", 8
+    name, title, version, batch = "transcribe-int8", "Transcribing", 2, 8
 
     located: Located
     language: str | None

@@ -12,6 +12,8 @@ LONGEST_PAUSE = 2 * PER_S  # inside a clip
 _PAD, _WIDEST_PAD = 20, 50  # frames of the pause that a clip keeps at each end
 # Costs are in nats. A cut's falls with its pause: the closure of a stop, inside a word, lasts up to 0.12 s.
 _CUT_COSTS = {0: 45, 5: 36, 12: 18, 20: 6, 30: 2, 50: -1, 100: -3, LONGEST_PAUSE: -8}
+# A second of silence often parts two turns. Where clips get a speaker, a lost "Yes" beats a second voice.
+_TURN_COSTS = {0: 45, 5: 36, 12: 18, 20: 6, 30: 2, 50: -1, 90: -4, 120: -16, LONGEST_PAUSE: -30}
 _BREVITY = 6  # divided by a clip's seconds
 _LOSS, _LOSS_PER_S = 8, 4  # of a group too short to keep
 
@@ -24,6 +26,12 @@ class Group:
     last: int
     start: int
     end: int
+
+
+def pause_costs(pieces: np.ndarray, by_speaker: bool = False) -> np.ndarray:
+    """The cost of a cut in each pause, from its length."""
+    table = _TURN_COSTS if by_speaker else _CUT_COSTS
+    return np.asarray(np.interp(pieces[1:, 0] - pieces[:-1, 1], list(table), list(table.values())))
 
 
 def plan(
@@ -43,9 +51,7 @@ def plan(
     pauses = starts[1:] - ends[:-1]
     before = np.r_[starts[0] - bounds[0], pauses - pauses // 2].clip(0, _WIDEST_PAD)
     after = np.r_[pauses // 2, bounds[1] - ends[-1]].clip(0, _WIDEST_PAD)
-    if cut_costs is None:
-        cut_costs = np.interp(pauses, list(_CUT_COSTS), list(_CUT_COSTS.values()))
-    cut = np.r_[0, cut_costs]
+    cut = np.r_[0, pause_costs(pieces) if cut_costs is None else cut_costs]
     costs, choices = np.zeros(len(pieces) + 1), np.zeros(len(pieces) + 1, int)
     for last in range(len(pieces)):
         earliest = min(last, int(np.searchsorted(starts, ends[last] - longest)))
@@ -58,8 +64,8 @@ def plan(
         )
         own += (padded > longest) * 3  # it would lose some of its padding
         total = costs[firsts] + cut[firsts] + own
-        for each in voices:
-            total -= each.one_voice(firsts + offset, last + 1 + offset)
+        for evidence in voices:
+            total -= evidence.one_voice(firsts + offset, last + 1 + offset)
         costs[last + 1], choices[last + 1] = total.min(), firsts[total.argmin()]
 
     groups, end = [], len(pieces)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, get_args
 
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result
@@ -13,6 +13,7 @@ from seamline.pipeline.samples import REJECTION
 from seamline.pipeline.stage import Output
 from seamline.sources.ingest import Ingest
 from seamline.sources.parts import ReadRate
+from seamline.sources.segment.divide import Verdict
 from seamline.sources.segment.kinds import SEGMENTERS, Segmenter
 from seamline.sources.segment.step import FindSegments
 from seamline.sources.source import Cutter
@@ -46,7 +47,7 @@ class Segment(Cutter[Segmenter]):
 
     def cut(self, listing: SourceListing, engine: Engine) -> SourceListing:
         settings, diarize, audio = (
-            self.settings,
+            self.settings.for_dry_run() if self.context.dry_run else self.settings,
             self.context.settings(Diarize),
             self.context.settings(Ingest),
         )
@@ -54,7 +55,7 @@ class Segment(Cutter[Segmenter]):
         encoder = diarize.sensor().encoder() if diarize and not self.context.dry_run else None
         step = FindSegments(settings, encoder, audio.channel_number if audio else None)
         whole, wanted = self._sorted(listing, engine)
-        out, bad = self.output(resolved=settings.model_dump(mode="json")), dict(listing.bad)
+        out, bad = self.output(resolved=settings.resolved()), dict(listing.bad)
         seconds: dict[str, float] = defaultdict(float)
         counts = Counter(dict.fromkeys(("recordings", "clips", "tight_cuts", "texts_dropped"), 0))
         for spec, result in zip(wanted, engine.stream(step, [each.spans[0] for each in wanted]), strict=True):
@@ -111,6 +112,7 @@ class Segment(Cutter[Segmenter]):
             length, uid = (end - start) / result["rate"], spec.row.get("uid")
             reasons = {
                 "short": f"too short: {length:.2f} s of one voice, and segment.min_s is {settings.min_s:g}",
+                "overlap": f"overlap: two people speak at once, within these {length:.1f} s",
                 "other": f"not speech: {settings.other}, for {length:.1f} s",
             }
             row = spec.row | {"uid": uid and f"{uid}-{number:04d}", "text": None}
@@ -123,7 +125,7 @@ class Segment(Cutter[Segmenter]):
     def _describe(
         self, out: Output, step: FindSegments, counts: Counter[str], seconds: dict[str, float]
     ) -> None:
-        settings = self.settings
+        settings = step.segmenter
         if not counts["recordings"] and self.context.sections("align"):
             return
         if not counts["recordings"]:
@@ -131,7 +133,7 @@ class Segment(Cutter[Segmenter]):
                 "`segment` cut nothing: every recording has a text, or is a segment already."
             )
             return
-        spent = {name: round(seconds[name], 2) for name in ("recordings", "speech", "short", "other")}
+        spent = {name: round(seconds[name], 2) for name in ("recordings", *get_args(Verdict))}
         spent["silence"] = max(0, round(2 * spent["recordings"] - sum(spent.values()), 2))
         dropped = counts.pop("texts_dropped")  # inputs/ may have lost some of them to a withdrawal
         out.provenance.facts["segment"] = {**counts, "seconds": spent}
@@ -140,7 +142,8 @@ class Segment(Cutter[Segmenter]):
         account = (
             f"{counts['recordings']} recordings ({_length(spent['recordings'])}) were cut into "
             f"{counts['clips']} clips ({_length(spent['speech'])}). Left out: {_length(spent['silence'])} of "
-            f"pauses and steady noise, {_length(spent['other'])} of music and other sounds, and "
+            f"pauses and steady noise, {_length(spent['other'])} of music and other sounds, "
+            f"{_length(spent['overlap'])} around overlapping voices, and "
             f"{_length(spent['short'])} of speech in pieces under {settings.min_s:g} s."
         )
         voices = "the spectrum" + (f" and {step.encoder.described()}" if step.encoder else "")
@@ -150,7 +153,7 @@ class Segment(Cutter[Segmenter]):
             f"clips of up to {settings.max_s:g} s, and wherever {voices} showed a change of voice. A clip's "
             "columns from the source describe its whole recording."
         )
-        out.card.caveats.append("A clip can hold a second voice, above all where two people talk at once.")
+        out.card.caveats.append("A clip can hold a second voice, above all a brief or a faint one.")
         if counts["tight_cuts"]:
             out.card.caveats.append(
                 f"{counts['tight_cuts']} cuts found no pause of 0.1 s, and may lie inside a word."

@@ -51,7 +51,7 @@ class FindSegments(Step[Span]):
 
     name = "segments"
     title = "Finding speech"
-    batch = 1
+    version, batch = 2, 1
 
     segmenter: Segmenter
     encoder: Encoder | None  # a speaker model, which hears changes of voice beside the spectra
@@ -62,14 +62,14 @@ class FindSegments(Step[Span]):
         return sorted(own.union(self.encoder.libraries() if self.encoder else ()))
 
     def settings(self) -> Any:
-        keys = self.segmenter.model_dump(exclude={"with_text"})
+        keys = self.segmenter.model_dump(exclude={"with_text", "model", "revision", "device"})
         return keys, self.segmenter.pin(), self.encoder and self.encoder.pin(), self.channel
 
     def inputs(self, item: Span) -> Any:
         return item.recording, item.start, item.end
 
     def parallel(self) -> bool:
-        return not self.encoder or on_cpu(self.encoder.device)
+        return self.segmenter.parallel() and (not self.encoder or on_cpu(self.encoder.device))
 
     def run(self, store: Store, item: Span) -> Result:
         try:
@@ -85,23 +85,27 @@ class FindSegments(Step[Span]):
         keys, embed = self.segmenter, partial(self.encoder.embed, rate=RATE) if self.encoder else None
         sound = SpanBlocks(source_blocks(span, self.channel), span)
         found = list(
-            Divider(keys.min_s, keys.max_s, keys.keep_music, keys.detector(), embed).recording(sound)
+            Divider(
+                keys.min_s, keys.max_s, keys.keep_music, keys.detector(), embed, keys.keep_overlap
+            ).recording(sound)
         )
         if not sound.frames or span.start + sound.frames + MAX_OVERSHOOT_S * sound.rate < (span.end or 0):
             return {}
         segments = []
-        for each in found:
-            start, end = (min(sound.frames, frame * sound.rate // PER_S) for frame in (each.start, each.end))
+        for segment in found:
+            start, end = (
+                min(sound.frames, frame * sound.rate // PER_S) for frame in (segment.start, segment.end)
+            )
             # At a rate such as 22,050 Hz, rounding must not take a clip past a limit.
             end = min(end, start + int(keys.max_s * sound.rate))
-            short = each.verdict == "speech" and end - start < keys.min_s * sound.rate
+            short = segment.verdict == "speech" and end - start < keys.min_s * sound.rate
             if short and start and end - start + 1 >= keys.min_s * sound.rate:
                 start, short = start - 1, False
-            segments.append([span.start + start, span.start + end, "short" if short else each.verdict])
+            segments.append([span.start + start, span.start + end, "short" if short else segment.verdict])
         return {
             "segments": segments,
             "frames": sound.frames,
             "rate": sound.rate,
             "gain": pcm.headroom_gain(sound.peak),
-            "tight_cuts": sum(each.pause < _WORD_GAP for each in found),
+            "tight_cuts": sum(segment.pause < _WORD_GAP for segment in found),
         }

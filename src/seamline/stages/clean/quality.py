@@ -1,4 +1,4 @@
-"""`quality`: how noisy, clipped, loud and wide each part is."""
+"""`quality`: how noisy, clipped, loud, wide and reverberant each part is, and whether voices overlap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from seamline.engine.step import Result, Step, library_version
 from seamline.engine.store import Ref, Store
 from seamline.errors import require
 from seamline.fields import Field
+from seamline.models import conditions
 from seamline.models.mos import PREDICTORS
 from seamline.pipeline.checks import Recompute
 from seamline.pipeline.samples import Samples, tabulate
@@ -21,7 +22,7 @@ from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Need, Settings
 
-FIELDS = [
+_SIGNAL = [
     Field(
         "snr_db", "number", "Speech over noise, as estimated from the pauses.", "dB", *quality.SNR_RANGE_DB
     ),
@@ -29,6 +30,25 @@ FIELDS = [
     Field("lufs", "number", "Loudness by ITU-R BS.1770, before any normalizing. Null under -70.", "LUFS"),
     Field("bandwidth_hz", "number", "The highest frequency within 50 dB of the speech band.", "Hz", 0),
 ]
+_RANGE_DB = (conditions.QUIETEST_DB, -conditions.QUIETEST_DB)
+_CONDITIONS = [
+    Field("overlap_s", "number", "The time in which two people speak, as a model estimates it.", "s", 0),
+    Field(
+        "background_db",
+        "number",
+        "The power of noise, music and other sounds against that of the speech, as a model estimates it.",
+        "dB",
+        *_RANGE_DB,
+    ),
+    Field(
+        "reverb_db",
+        "number",
+        "Sound that arrives over 50 ms late against the rest (C50, negated), as a model estimates it.",
+        "dB",
+        *_RANGE_DB,
+    ),
+]
+FIELDS = [*_SIGNAL, *_CONDITIONS]
 
 
 def _known(kind: str) -> str:
@@ -61,6 +81,17 @@ class MeasureQuality(AudioStep):
 
 
 @dataclass(frozen=True)
+class EstimateConditions(AudioStep):
+    name, title = "conditions", "Estimating overlap, background and reverberation"
+
+    def libraries(self) -> Sequence[str]:
+        return ("numpy", "scipy", "soxr")
+
+    def measure(self, samples: np.ndarray, rate: int) -> Result:
+        return conditions.measure(samples, rate)
+
+
+@dataclass(frozen=True)
 class PredictMos(Step[Ref]):
     name, title, batch = "mos", "Predicting opinion scores", 4
     kind: str
@@ -79,7 +110,7 @@ class PredictMos(Step[Ref]):
 
 
 def _sided(fields: Sequence[Field], sample_type: SampleType) -> list[Field]:
-    return [each.of(side) for each in fields for side in sample_type.parts]
+    return [field.of(side) for field in fields for side in sample_type.parts]
 
 
 class Quality(Stage[QualitySettings]):
@@ -97,14 +128,17 @@ class Quality(Stage[QualitySettings]):
         return _sided([*FIELDS, *learned], self.sample_type)
 
     def early_steps(self) -> list[AudioStep]:
-        return [MeasureQuality()]
+        return [MeasureQuality(), EstimateConditions()]
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out = self.output(resolved=self.settings.model_dump(exclude_none=True))
-        out.columns = self._measured(samples, engine, MeasureQuality(), FIELDS)
+        out.columns = self._measured(samples, engine, MeasureQuality(), _SIGNAL)
+        out.columns |= self._measured(samples, engine, EstimateConditions(), _CONDITIONS)
         method = (
             "**Quality.** It is measured on the audio as stored, before any normalizing. `snr_db` takes the "
-            "noise from the pauses, so it does not hear reverberation or brief sounds."
+            "noise from the pauses, so it does not hear reverberation or brief sounds. `overlap_s`, "
+            "`background_db` and `reverb_db` are the estimates of a small network that ships with Seamline, "
+            "and hears only what lies below 4 kHz."
         )
         if kind := self.settings.mos:
             predictor = PREDICTORS[kind]

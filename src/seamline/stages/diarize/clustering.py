@@ -1,39 +1,34 @@
-"""Group clips by voice, in time close to linear in their number.
+"""Group clips by voice with average linkage, in time close to linear in their number.
 
-Groups merge, most alike first, by the cosine of their mean embeddings. One block is compared at a time.
+The similarity of two groups is the mean cosine between their clips, weighted by length, which is the product
+of their mean embeddings. Groups merge, most similar first. One block of them is compared at a time.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 BLOCK = 1000
 _MOST_ROUNDS = 8
-_STRAY_S = 20
+_STRAY_S = (3, 5, 7, 10)  # the smallest groups join first, so that they can add up to a voice
+_SHORT_S = 2
+CERTAIN = 0.8  # the least confidence of a clip in a held-out split
 
 
 @dataclass(frozen=True)
 class Likeness:
     """How to read a speaker model's cosines."""
 
-    threshold: float  # between the means of much speech: one voice lies above it, and two below
-    noisy_s: float  # the length of speech whose embedding is half noise
-    slack: float  # how far below the threshold a stray clip may lie, and still join a voice
-
-    def sharpened(self, sums: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """Vectors whose products estimate the cosine that unlimited speech would give."""
-        norms = np.linalg.norm(sums, axis=-1) + 1e-12
-        return np.asarray(sums * (np.sqrt(1 + self.noisy_s / seconds) / norms)[..., None])
+    threshold: float  # groups above it are one voice
+    spread: float  # about the standard deviation of the cosines between one person's clips
 
 
-def _merge(
-    sums: np.ndarray, seconds: np.ndarray, likeness: Likeness, least: float, fewest: int
-) -> np.ndarray:
+def _merge(sums: np.ndarray, seconds: np.ndarray, least: float, fewest: int) -> np.ndarray:
     """For each row of a block, the row that it ends up merged into."""
     sums, seconds, rows = sums.copy(), seconds.copy(), np.arange(len(sums))
-    vectors, owners, alive = likeness.sharpened(sums, seconds), rows.copy(), np.ones(len(sums), bool)
-    alike = vectors @ vectors.T
+    means, owners, alive = sums / seconds[:, None], rows.copy(), np.ones(len(sums), bool)
+    alike = means @ means.T
     np.fill_diagonal(alike, -np.inf)
     nearest = alike.argmax(axis=1)
     for _ in range(len(sums) - fewest):
@@ -44,8 +39,8 @@ def _merge(
         sums[keep] += sums[gone]
         seconds[keep] += seconds[gone]
         owners[owners == gone], alive[gone] = keep, False
-        vectors[keep] = likeness.sharpened(sums[keep], seconds[keep])
-        alike[keep] = alike[:, keep] = np.where(alive, vectors @ vectors[keep], -np.inf)
+        means[keep] = sums[keep] / seconds[keep]
+        alike[keep] = alike[:, keep] = np.where(alive, means @ means[keep], -np.inf)
         alike[gone] = alike[:, gone] = alike[keep, keep] = -np.inf
         stale = alive & ((nearest == keep) | (nearest == gone) | (rows == keep))
         nearest[stale] = alike[stale].argmax(axis=1)
@@ -70,39 +65,95 @@ def _totals(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return totals
 
 
-def _adopt(sums: np.ndarray, seconds: np.ndarray, likeness: Likeness, rng: np.random.Generator) -> np.ndarray:
-    """A shout or a whisper lies apart from its speaker. Such small groups join the nearest large one."""
-    vectors, owners = likeness.sharpened(sums, seconds), np.arange(len(sums))
-    for rows in _blocks(vectors, rng):
-        strays, voices = rows[seconds[rows] < _STRAY_S], rows[seconds[rows] >= _STRAY_S]
-        if len(voices):
-            alike = vectors[strays] @ vectors[voices].T
-            near = alike.max(axis=1) >= likeness.threshold - likeness.slack
-            owners[strays[near]] = voices[alike.argmax(axis=1)[near]]
-    return np.unique(owners, return_inverse=True)[1]
+def _means(vectors: np.ndarray, seconds: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's mean vector, and its seconds."""
+    total = _totals(seconds, groups)
+    return _totals(vectors * seconds[:, None], groups) / total[:, None], total
+
+
+def _numbered(labels: np.ndarray) -> np.ndarray:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _linked(means: np.ndarray, seconds: np.ndarray, least: float, count: int | None = None) -> np.ndarray:
+    """Merge until no two groups are more similar than `least`, or `count` are left."""
+    rng, groups, idle = np.random.default_rng(0), np.arange(len(means)), 0
+    while True:
+        owners, whole = np.arange(len(means)), len(means) <= BLOCK
+        for rows in _blocks(means, rng):
+            fewest = max(-(-count * len(rows) // len(means)), 1 if whole else len(rows) // 2) if count else 1
+            owners[rows] = rows[_merge(means[rows] * seconds[rows, None], seconds[rows], least, fewest)]
+        merged = _numbered(owners)
+        idle += merged.max() + 1 > 0.9 * len(means)
+        groups, (means, seconds) = merged[groups], _means(means, seconds, merged)
+        if whole or (idle >= _MOST_ROUNDS and not count) or len(means) == count:
+            return groups
+
+
+def _nearest(
+    queries: np.ndarray, means: np.ndarray, own: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, the most similar of the means whose label is not its `own`, and that similarity."""
+    found = []
+    for start in range(0, len(queries), BLOCK):
+        rows = slice(start, start + BLOCK)
+        alike = np.where(own[rows, None] == labels, -np.inf, queries[rows] @ means.T)
+        found.append((alike.argmax(axis=1), alike.max(axis=1)))
+    indices, similarities = map(np.concatenate, zip(*found, strict=True))
+    return indices, similarities
+
+
+def _adopted(means: np.ndarray, strays: np.ndarray, least: float) -> np.ndarray:
+    """A shout or a few short words lie apart from their speaker. Each stray joins the nearest other group."""
+    owners = np.arange(len(means))
+    if strays.any() and not strays.all():
+        nearest, similarity = _nearest(means[strays], means, strays[strays], strays)
+        owners[strays] = np.where(similarity >= least, nearest, owners[strays])
+    return _numbered(owners)
 
 
 def cluster(
     vectors: np.ndarray, seconds: np.ndarray, likeness: Likeness, count: int | None = None
 ) -> np.ndarray:
-    """A group's number for each unit vector. `count`, where it is known, takes the threshold's place."""
-    rng, groups = np.random.default_rng(0), np.arange(len(vectors))
-    seconds = seconds.astype(np.float32)
-    if count:  # so that stray clips, which are like nothing, are not left to the last as voices of their own
-        likeness = replace(likeness, noisy_s=3 * likeness.noisy_s)
-    sums, idle = vectors.astype(np.float32) * seconds[:, None], 0
-    while True:
-        owners, whole = np.arange(len(sums)), len(sums) <= BLOCK
-        for rows in _blocks(likeness.sharpened(sums, seconds), rng):
-            least, fewest = likeness.threshold, 1
-            if count:
-                least, fewest = (
-                    -np.inf,
-                    max(-(-count * len(rows) // len(sums)), 1 if whole else len(rows) // 2),
-                )
-            owners[rows] = rows[_merge(sums[rows], seconds[rows], likeness, least, fewest)]
-        merged = np.unique(owners, return_inverse=True)[1]
-        idle += merged.max() + 1 > 0.9 * len(sums)
-        groups, sums, seconds = merged[groups], _totals(sums, merged), _totals(seconds, merged)
-        if whole or (idle >= _MOST_ROUNDS and not count) or len(sums) == count:
-            return groups if count else _adopt(sums, seconds, likeness, rng)[groups]
+    """A voice's number for each unit vector. `count`, where it is known, takes the threshold's place."""
+    vectors, seconds = vectors.astype(np.float32), seconds.astype(np.float32)
+    groups = _linked(vectors, seconds, likeness.threshold)
+    if count and groups.max() < count:
+        return _linked(vectors, seconds, -np.inf, count)
+    for stray_s in _STRAY_S:
+        means, totals = _means(vectors, seconds, groups)
+        # Strays are like nothing, so with a count they would be left to the last as voices of their own.
+        strays = totals < (min(stray_s, np.sort(totals)[-count]) if count else stray_s)
+        least = -np.inf if count and stray_s == _STRAY_S[-1] else likeness.threshold - 0.8 * likeness.spread
+        groups = _adopted(means, strays, least)[groups]
+    return _linked(*_means(vectors, seconds, groups), -np.inf, count)[groups] if count else groups
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A value for each clip."""
+
+    confidence: np.ndarray  # from 0 to 1, that it belongs to its voice
+    group: np.ndarray  # of voices so alike that they may be one person
+    certain: np.ndarray  # whether it is confident, and unlike every voice outside its group
+
+
+def assess(vectors: np.ndarray, seconds: np.ndarray, voices: np.ndarray, likeness: Likeness) -> Assessment:
+    """The confidence is a softmax over the clip's voice, the nearest other voice, and someone unknown."""
+    from scipy.special import softmax
+
+    vectors, voices = vectors.astype(np.float64), _numbered(voices)
+    means, totals = _means(vectors, seconds, voices)
+    others_s = totals[voices] - seconds
+    with_others = np.einsum("ij,ij->i", vectors, means[voices]) * totals[voices] - seconds
+    # The only clip of a voice is right if it is no one else's, and a short one may be however unlike them.
+    alone = others_s < 1e-6
+    apart = likeness.threshold - 2 * likeness.spread * np.minimum(1, _SHORT_S / seconds)
+    own = np.divide(with_others, others_s, out=apart, where=~alone)
+    stranger = np.where(alone, -1, likeness.threshold - 2 * likeness.spread)
+    rival = _nearest(vectors, means, voices, np.arange(len(means)))[1]
+    confidence = softmax(np.stack([own, rival, stranger]) * 3 / likeness.spread, axis=0)[0]
+    groups = _linked(means, totals, likeness.threshold - 1.7 * likeness.spread)
+    outsider = _nearest(vectors, means, groups[voices], groups)[1]
+    certain = (confidence >= CERTAIN) & (outsider < likeness.threshold - 0.5 * likeness.spread)
+    return Assessment(confidence, groups[voices], certain)

@@ -20,11 +20,14 @@ from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Need, Settings
-from seamline.stages.diarize.clustering import cluster
+from seamline.stages.diarize.clustering import assess, cluster
 from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
+from seamline.stages.select.split import SPEAKER_CERTAIN, VOICE_GROUP
 from seamline.versions.previous import Previous, choice_key, hashed_id
 
-SPEAKER = Field("speaker", "string", "Who speaks, as the source or a model has it.", role="identity")
+SPEAKER = Field(
+    "speaker", "string", "Who speaks. `speaker_source` says whether it is a guess.", role="identity"
+)
 SPEAKER_SOURCE = Field(
     "speaker_source",
     "string",
@@ -32,6 +35,14 @@ SPEAKER_SOURCE = Field(
     choices=("given", "model"),
     role="provenance",
 )
+CONFIDENCE = Field(
+    "speaker_confidence",
+    "number",
+    "How much more a clip sounds like its guessed `speaker` than like anyone else. Null for a given one.",
+    minimum=0,
+    maximum=1,
+)
+_ASSESSED = (CONFIDENCE, VOICE_GROUP, SPEAKER_CERTAIN)
 _AGREEMENT = 0.8
 
 
@@ -83,6 +94,13 @@ def _votes(groups: Sequence[int], names: Sequence[str | None]) -> dict[int, Coun
     return votes
 
 
+def _firsts(groups: Sequence[int], places: Sequence[Any]) -> dict[int, Any]:
+    first: dict[int, Any] = {}
+    for group, place in zip(groups, places, strict=True):
+        first[group] = min(first.get(group, place), place)
+    return first
+
+
 def name_voices(
     groups: Sequence[int], given: Sequence[str | None], earlier: Sequence[str | None], places: Sequence[Any]
 ) -> dict[int, str]:
@@ -91,10 +109,7 @@ def name_voices(
     Otherwise it takes the id that most of its clips had in an earlier version, or else a hash of its first
     clip's place, which other voices coming and going do not move.
     """
-    first: dict[int, Any] = {}
-    for group, place in zip(groups, places, strict=True):
-        first[group] = min(first.get(group, place), place)
-    names = {group: f"voice-{fingerprint(place)[:8]}" for group, place in first.items()}
+    names = {group: f"voice-{fingerprint(place)[:8]}" for group, place in _firsts(groups, places).items()}
     names |= {group: counts.most_common(1)[0][0] for group, counts in _votes(groups, earlier).items()}
     for group, counts in _votes(groups, given).items():
         name, count = counts.most_common(1)[0]
@@ -109,7 +124,7 @@ class Diarize(Stage[DiarizeSettings]):
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
-        return [SPEAKER, SPEAKER_SOURCE]
+        return [SPEAKER, SPEAKER_SOURCE, *_ASSESSED]
 
     @classmethod
     def inherit(cls, release: Evidence, state: Previous) -> Previous:
@@ -128,16 +143,21 @@ class Diarize(Stage[DiarizeSettings]):
         encoder, given = sensor.encoder(), [name or None for name in samples["speaker"]]
         resolved = settings.model_dump(include={"kind", "speakers", "threshold"}, exclude_none=True)
         out = self.output(resolved=resolved | (encoder.located.resolved() if encoder else {}))
-        speakers = given if all(given) else self._guess(out, samples, engine, given)
-        out.columns = {
-            samples.fields.get(SPEAKER.name, SPEAKER): speakers,
-            SPEAKER_SOURCE: ["given" if name else "model" for name in given],
-        }
         if all(given):
             out.summary.notes.append("The source names every clip's speaker, so `diarize` guessed none.")
+            speakers, assessed = given, {field: [None] * len(given) for field in _ASSESSED}
+        else:
+            speakers, assessed = self._guess(out, samples, engine, given)
+        out.columns = {
+            replace(samples.fields.get(SPEAKER.name, SPEAKER), meaning=SPEAKER.meaning): speakers,
+            SPEAKER_SOURCE: ["given" if name else "model" for name in given],
+            **assessed,
+        }
         return out
 
-    def _guess(self, out: Output, samples: Samples, engine: Engine, given: list[str | None]) -> list[Any]:
+    def _guess(
+        self, out: Output, samples: Samples, engine: Engine, given: list[str | None]
+    ) -> tuple[list[Any], dict[Field, list[Any]]]:
         settings, sensor = self.settings, self.settings.sensor()
         if (settings.speakers or 0) > len(samples):
             raise InputError(f"diarize.speakers is {settings.speakers}, and there are {len(samples)} clips.")
@@ -148,31 +168,52 @@ class Diarize(Stage[DiarizeSettings]):
         earlier = [
             masked(previous.choice("speaker", uid), uid) if previous else None for uid in samples["uid"]
         ]
-        names = name_voices(groups, given, earlier, list(zip(samples["file"], samples["start"], strict=True)))
+        places = list(zip(samples["file"], samples["start"], strict=True))
+        names = name_voices(groups, given, earlier, places)
         kept = earlier if previous and not previous.refit else [None] * len(samples)
         speakers = [name or old or names[group] for name, old, group in zip(given, kept, groups, strict=True)]
         guessed = Counter(speaker for speaker, name in zip(speakers, given, strict=True) if not name)
+        self._describe(out, guessed, likeness.threshold)
 
+        found = assess(vectors, samples.seconds(), np.array(speakers), likeness)
+        alike = found.group.tolist()
+        # Not named for a member, who may be withdrawn or filtered out.
+        ids = {
+            group: f"group-{fingerprint('group', place)[:8]}"
+            for group, place in _firsts(alike, places).items()
+        }
+
+        def where_guessed(values: np.ndarray) -> list[Any]:
+            return [None if name else value for name, value in zip(given, values.tolist(), strict=True)]
+
+        return speakers, {
+            CONFIDENCE: where_guessed(found.confidence.round(3)),
+            VOICE_GROUP: [ids[group] for group in alike],
+            SPEAKER_CERTAIN: where_guessed(found.certain),
+        }
+
+    def _describe(self, out: Output, guessed: Counter[str], threshold: float) -> None:
+        settings, sensor = self.settings, self.settings.sensor()
         if encoder := sensor.encoder():
             out.provenance.models["diarization"] = encoder.pin()
         by = f"embeddings under {encoder.described()}" if encoder else "long-term spectra"
         until = (
             f"{settings.speakers} were left"
             if settings.speakers
-            else f"no two were more alike than {likeness.threshold:g}"
+            else f"no two were more alike than {threshold:g}"
         )
         out.provenance.facts["diarize"] = {"guessed": guessed.total(), "voices": len(guessed)}
         out.card.method.append(
             f"**Speakers.** {guessed.total()} clips had no speaker. Clips were merged into voices by the "
-            f"cosine of their {by}, until {until}. They got {len(guessed)} ids."
+            f"mean cosine of their {by}, until {until}. They got {len(guessed)} ids."
         )
         out.card.caveats.append(
             "Where `speaker_source` is `model`, `speaker` is a guess. One person can have several ids, "
-            "and so be on both sides of a split by speaker, and like voices can share one."
+            "and like voices can share one. A split by speaker keeps each `voice_group` on one side, and "
+            "holds out only clips with `speaker_certain`, but cannot see that two unlike ids are one person."
             + ("" if encoder else " No speaker model was used: the ids follow the room as much as the voice.")
         )
         out.summary.notes.append(
             f"diarize found {len(guessed)} voices in {guessed.total()} clips."
             + ("" if settings.speakers else " If you know how many there are, set `diarize.speakers`.")
         )
-        return speakers

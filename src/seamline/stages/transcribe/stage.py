@@ -12,12 +12,13 @@ from seamline.io import markup
 from seamline.models import asr
 from seamline.models.aligner import LONGEST_S, Align
 from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
+from seamline.models.whisper.choice import time_needed
 from seamline.pipeline.checks import CustomCheck, Evidence, Recompute
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Forecast, Output
 from seamline.sample_types import SampleType
 from seamline.settings import Need
-from seamline.stages.transcribe.hallucinations import rejection_reason
+from seamline.stages.transcribe.hallucinations import rejection_reason, wrong_language
 from seamline.versions.previous import Previous
 
 ENGLISH_ALIGNER = "facebook/wav2vec2-base-960h"
@@ -30,6 +31,13 @@ TEXT_SOURCE = Field(
 )
 LANGUAGE = Field(
     "text_language", "string", "The language in which the model wrote `text`.", role="provenance"
+)
+CONFIDENCE = Field(
+    "text_confidence",
+    "number",
+    "Whisper's mean probability for a token of `text`, in its least likely phrase. Null for a given text.",
+    minimum=0,
+    maximum=1,
 )
 WORDS = Field("words", "string", "JSON: a list of each word's `text`, `start_s` and `end_s`.")
 
@@ -98,17 +106,20 @@ class Transcribe(asr.Listening[TranscribeSettings]):
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
-        return sample_type.sided(TEXT, TEXT_SOURCE, LANGUAGE, WORDS)
+        return sample_type.sided(TEXT, TEXT_SOURCE, LANGUAGE, CONFIDENCE, WORDS)
 
     def writes(self) -> list[Field]:
-        return self.sample_type.sided(TEXT, TEXT_SOURCE, LANGUAGE, *([WORDS] if self.settings.words else []))
+        timed = [WORDS] if self.settings.words else []
+        return self.sample_type.sided(TEXT, TEXT_SOURCE, LANGUAGE, CONFIDENCE, *timed)
 
     def reads(self) -> Iterable[str]:
         return ("text",)
 
     def forecast(self, forecast: Forecast) -> None:
-        parts = forecast.candidates * len(self.sample_type.parts)
-        forecast.notes.append(f"transcribe hears up to {parts} parts: on a CPU, seconds for each.")
+        settings, parts = self.settings, forecast.candidates * len(self.sample_type.parts)
+        seconds = forecast.candidates * forecast.seconds_each
+        took = time_needed(settings.model, settings.chosen_precision(), settings.device, parts, seconds)
+        forecast.notes.append(f"transcribe hears up to {parts} parts, those with no text. {took}")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, out = self._continuing(samples.context.previous), self.output()
@@ -120,10 +131,12 @@ class Transcribe(asr.Listening[TranscribeSettings]):
             lacking = [place for place, text in enumerate(texts) if not (text or "").strip()]
             sources: list[str | None] = ["given"] * len(texts)
             languages: list[str | None] = [None] * len(texts)
+            confidences: list[float | None] = [None] * len(texts)
             results = asr.transcribe(engine, settings, [refs[at] for at in lacking])
             for place, heard in zip(lacking, results, strict=True):
                 contexts[heard.get("context")] += 1
-                if reason := rejection_reason(heard, frames[place] / samples.sample_rate):
+                reason = rejection_reason(heard, frames[place] / samples.sample_rate)
+                if reason := reason or wrong_language(heard, given=bool(settings.language)):
                     part = f"part {side}: " if side else ""
                     out.rejections.setdefault(
                         place, f'transcribe: {part}{reason}; heard "{heard["text"][:200]}"'
@@ -131,8 +144,10 @@ class Transcribe(asr.Listening[TranscribeSettings]):
                     texts[place] = sources[place] = None
                 else:
                     texts[place], sources[place], languages[place] = heard["text"], "model", heard["language"]
+                    confidences[place] = heard["confidence"]
             written, given = written + sources.count("model"), given + sources.count("given")
             out.columns |= {TEXT.of(side): texts, TEXT_SOURCE.of(side): sources, LANGUAGE.of(side): languages}
+            out.columns[CONFIDENCE.of(side)] = confidences
             if settings.words:
                 out.columns[WORDS.of(side)] = timed = self._words(engine, refs, texts, languages)
                 untimed += sum(bool(text and not words) for text, words in zip(texts, timed, strict=True))
@@ -183,11 +198,14 @@ class Transcribe(asr.Listening[TranscribeSettings]):
                 f"It ran in int8, on {contexts['short']} parts in a shortened context and on "
                 f"{contexts['window']} in its whole 30 s window."
             )
-            how += f" {contexts['long']} longer parts ran in float32." if contexts["long"] else ""
+            how += (
+                f" {contexts['divided']} longer parts were halved in a pause." if contexts["divided"] else ""
+            )
         out.card.method.append(
             f"**Transcription.** Whisper ({located.described()}) wrote {written} texts that the source "
             f"did not give, by greedy decoding, {spoken}. {how} {given} given texts are unchanged. "
-            f"{rejected} samples were rejected, because it heard no speech in them or fell into a loop."
+            f"{rejected} samples were rejected, because it heard no speech or another language in them, "
+            "left words out, or fell into a loop."
         )
         out.card.caveats.append(
             f"Where `text_source` is `model`, {markup.code(located.name)} wrote the text and no person "
@@ -196,7 +214,7 @@ class Transcribe(asr.Listening[TranscribeSettings]):
         )
         if rejected:
             out.summary.notes.append(
-                f"transcribe rejected {rejected} samples for made-up text: see candidates.parquet."
+                f"transcribe rejected {rejected} doubtful texts: see candidates.parquet."
             )
 
     def _describe_words(self, out: Output, untimed: int, given: int) -> None:

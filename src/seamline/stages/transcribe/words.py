@@ -11,8 +11,12 @@ import numpy as np
 from seamline.io.canonical import fingerprint
 
 _DIRECTIONS = re.compile(r"\[[^\]]*\]|\([^)]*\)|<[^<>\s]*>")
-# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each character counts as one.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words. So each letter counts as one,
+# together with the vowels, tone marks and stacked consonants that are written around it.
+_LETTER = r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+_BEFORE = r"[\u0e40-\u0e44\u0ec0-\u0ec4]"
+_AFTER = r"[\u0e30-\u0e3a\u0e45\u0e47-\u0e4e\u0eb0-\u0ebd\u0ec8-\u0ece\u102b-\u103e\u17b6-\u17d3]"
+UNSPACED = re.compile(rf"{_BEFORE}?{_LETTER}(?:[\u1039\u17d2]{_LETTER}|{_AFTER})*")
 _MISHEARD_GROWTH = 1.5
 _APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
 
@@ -24,15 +28,13 @@ def tidy(text: str) -> str:
 
 def flat_text(text: str) -> str:
     """Lower case, with no punctuation and nothing in brackets: the words, and no hint of their delivery."""
-    empty_means_default = _DIRECTIONS.sub(" ", tidy(text).lower())
-    kept = "".join(
-        char if char == "'" or unicodedata.category(char)[0] in "LMN" else " " for char in empty_means_default
-    )
+    bare = _DIRECTIONS.sub(" ", tidy(text).lower())
+    kept = "".join(char if char == "'" or unicodedata.category(char)[0] in "LMN" else " " for char in bare)
     return " ".join(filter(None, (word.strip("'") for word in kept.split())))
 
 
 def words(text: str) -> list[str]:
-    return _UNSPACED.sub(r" \g<0> ", flat_text(text).casefold()).split()
+    return UNSPACED.sub(r" \g<0> ", flat_text(text).casefold()).split()
 
 
 def text_group(text: str) -> str:

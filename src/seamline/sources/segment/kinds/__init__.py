@@ -20,6 +20,7 @@ class Segmenter(Settings):
     max_s: Annotated[float, pydantic.Field(ge=2, le=MAX_PART_S)] = 20
     with_text: Literal["keep", "cut"] = "keep"
     keep_music: bool = False
+    keep_overlap: bool = False
 
     @pydantic.model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -30,6 +31,17 @@ class Segmenter(Settings):
     def detector(self) -> Detect | None:
         """None where the level and the spectrum decide alone."""
         return None
+
+    def parallel(self) -> bool:
+        return True
+
+    def for_dry_run(self) -> "Segmenter":
+        """One that needs no download."""
+        return self
+
+    def resolved(self) -> dict[str, Any]:
+        """The keys of a release's recipe."""
+        return self.model_dump(mode="json")
 
     def pin(self) -> dict[str, Any] | None:
         return None

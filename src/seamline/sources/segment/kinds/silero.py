@@ -11,7 +11,7 @@ from seamline.models import silero
 from seamline.models.location import Located
 from seamline.models.packaged import packaged
 from seamline.settings import Need
-from seamline.sources.segment.divide import Detect
+from seamline.sources.segment.divide import Activity, Detect
 from seamline.sources.segment.frames import HOP
 from seamline.sources.segment.kinds import SEGMENTERS, Segmenter
 
@@ -20,13 +20,13 @@ _BEGINS, _GOES_ON = 0.5, 0.35  # its makers' thresholds
 _SHORTEST, _MARGIN = 20, 15
 
 
-def _detect(located: Located, wave: np.ndarray) -> np.ndarray:
+def _detect(located: Located, wave: np.ndarray) -> Activity:
     odds = silero.speech_odds(located, wave)[np.arange(0, len(wave), HOP) // silero.FRAME]
     speech = np.zeros(len(odds), bool)
     for start, end in stretches(odds > _GOES_ON):
         if end - start >= _SHORTEST and odds[start:end].max() > _BEGINS:
             speech[max(0, start - _MARGIN) : end + _MARGIN] = True
-    return speech
+    return Activity(speech)
 
 
 @SEGMENTERS.register("silero")

@@ -19,7 +19,7 @@ from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
 @SPEAKERS.register("spectral")
 class Spectral(SpeakerSensor):
     meaning = "Cosine of the parts' long-term spectra: the model-free spectral speaker sensor."
-    likeness = Likeness(threshold=0.8, noisy_s=3, slack=0.1)
+    likeness = Likeness(threshold=0.6, spread=0.15)
     kind: Literal["spectral"] = "spectral"
     model: str | None = None
     revision: str | None = None
