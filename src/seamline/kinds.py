@@ -45,7 +45,7 @@ class Kinds(Generic[Base]):
         return dict(sorted(self._classes.items()))
 
     def __getitem__(self, typed: str) -> type[Base]:
-        """In any letter case. The ValueError for an unknown kind names the known ones."""
+        """Look up a kind in any letter case. The ValueError for an unknown one lists the known."""
         name = typed.lower()
         if name not in self._classes and name in self._modules():
             import_module(f"{self.package}.{name}")
@@ -55,7 +55,7 @@ class Kinds(Generic[Base]):
         return self._classes[name]
 
     def section(self, default: str = "", key: str = "kind") -> GetPydanticSchema:
-        """For `Annotated[Base, ...]` in a recipe: the class that `key` names validates the section."""
+        """A pydantic annotation that validates a recipe section with the class that its `key` names."""
 
         def validate(value: Any, info: ValidationInfo) -> Any:
             if isinstance(value, tuple(self._classes.values())):

@@ -62,7 +62,7 @@ def effective_count(weights: np.ndarray) -> float:
 
 
 def mean_margin(values: np.ndarray, groups: np.ndarray, *, shares: bool) -> float:
-    """Of a mean, from leaving out each group in turn. `shares`: the values move within a range of 1."""
+    """A mean's margin, by jackknife over groups. `shares` says that the values span a range of 1."""
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     without = (values.sum() - np.bincount(members, values)) / (len(values) - sizes)
     found = margin(without.std() * np.sqrt(len(sizes) - 1), sizes)

@@ -154,7 +154,7 @@ def test_a_stopped_build_goes_on_from_the_shards_that_it_had_written(project, mo
         return run(*arguments)
 
     shutil.rmtree(project.out)
-    monkeypatch.setattr(placing, "_alike", lambda *_: same_disk)
+    monkeypatch.setattr(placing, "_can_move_between", lambda *_: same_disk)
     monkeypatch.setattr(shards.WriteShard, "run", stop_at_the_fourth)
     with pytest.raises(KeyboardInterrupt):
         project.build()

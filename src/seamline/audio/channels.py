@@ -47,7 +47,7 @@ class ChannelLevels:
         return any(self._differ(*pair) for pair in combinations(self.audible, 2))
 
     def apart(self) -> list[int]:
-        """The channels to take one by one: not a silent one, nor a repeat. None if all hold one sound."""
+        """The channels to read separately, without silent or repeated ones. None if all are the same."""
         with_speech = [channel for channel in self.audible if self.speaking[channel].sum() >= _WORD_FRAMES]
         candidates = with_speech or self.audible
         kept: list[int] = []
@@ -89,7 +89,7 @@ class ChannelLevels:
         return int((self.speaking[one] & (self.levels[one] > echo + _ALONE_DB)).sum())
 
     def _correlation(self, one: int, other: int) -> float:
-        """Of their loudness, while either has sound."""
+        """The correlation of two channels' loudness, over the frames where either has sound."""
         loudness = 10 ** (self.levels[[one, other]] / 40)
         loudness = loudness[:, self.speaking[one] | self.speaking[other]]
         if loudness.shape[1] < 2 or not loudness.std(axis=1).all():

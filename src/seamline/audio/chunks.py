@@ -15,7 +15,7 @@ _SPARE_BYTES = 512  # after the audio: padding, or an ID3v1 tag
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _ChunkFormat:
     """A chunk is a name, a size and a body. `first` is where the first one starts."""
 
     order: Literal["little", "big"]
@@ -31,7 +31,7 @@ class _Layout:
         return self.name_bytes + self.size_bytes
 
     def chunk(self, file: Window, position: int) -> tuple[bytes, int]:
-        """Its name, and the size of its body."""
+        """The name of the chunk at a position, and the size of its body."""
         header = file.at(position, self.header)
         size = int.from_bytes(header[self.name_bytes :], self.order)
         return header[:4], max(0, size - self.header * self.counts_header)
@@ -48,17 +48,17 @@ class _Layout:
 
 
 _LAYOUTS = {
-    b"RIFF": _Layout("little"),
-    b"RF64": _Layout("little"),
-    b"RIFX": _Layout("big"),
-    b"FORM": _Layout("big", b"SSND"),
-    b"caff": _Layout("big", first=8, size_bytes=8, align=1),
-    b"riff": _Layout("little", first=40, name_bytes=16, size_bytes=8, align=8, counts_header=True),
+    b"RIFF": _ChunkFormat("little"),
+    b"RF64": _ChunkFormat("little"),
+    b"RIFX": _ChunkFormat("big"),
+    b"FORM": _ChunkFormat("big", b"SSND"),
+    b"caff": _ChunkFormat("big", first=8, size_bytes=8, align=1),
+    b"riff": _ChunkFormat("little", first=40, name_bytes=16, size_bytes=8, align=8, counts_header=True),
 }
 
 
 def checked(file: Window) -> Window:
-    """The file as a decoder should see it. One of another format passes."""
+    """Check the headers, and return the bytes that a decoder should see. Other formats pass unchecked."""
     magic = file.at(0, 4)
     if is_avi(file):
         return _avi(file)
@@ -82,7 +82,7 @@ def is_avi(file: Window) -> bool:
 
 
 def _avi(file: Window) -> Window:
-    """One of more than a gigabyte goes on in further RIFF chunks."""
+    """Check an AVI file. Above a gigabyte it continues in further RIFF chunks."""
     position = 0
     while (chunk := _LAYOUTS[b"RIFF"].chunk(file, position))[0] == b"RIFF" and not _is_placeholder(chunk[1]):
         if position and file.at(position + 8, 4) == b"AVI ":
@@ -116,14 +116,14 @@ def _check_rest(file: Window, declared: int, position: int) -> None:
 
 
 def _check_single(file: Window) -> Window:
-    """With no count, the header of a second file would be played as a click."""
+    """Refuse concatenated files: without a byte count, the second header would play as a click."""
     header = re.compile(re.escape(file.at(0, 4)) + b"...." + re.escape(file.at(8, 8)), re.S)
     if any(header.search(file.at(start, (1 << 20) + 16)) for start in range(16, file.size, 1 << 20)):
         raise BadAudio("corrupt: it has a second header. Several files were saved end to end")
     return file
 
 
-def _chunked(file: Window, layout: _Layout) -> Window:
+def _chunked(file: Window, layout: _ChunkFormat) -> Window:
     position = layout.first
     while (chunk := layout.chunk(file, position))[0] != layout.audio:
         if not layout.fits(file, position):

@@ -86,7 +86,7 @@ def blocks(
 
 
 def channel_blocks(source: Path | bytes, track: int | None = None) -> Generator[Block, None, None]:
-    """As `blocks`, with a row for each channel."""
+    """Decode like `blocks`, but with a row for each channel."""
     for raw, rate in _raw_blocks(source, track, on_clock=True):
         yield np.stack([_mono(row[None]) for row in raw]), rate
 
@@ -101,7 +101,7 @@ def _raw_blocks(source: Path | bytes, track: int | None, on_clock: bool) -> Iter
 
 
 def _energy(samples: np.ndarray) -> float:
-    """Without the constant offset."""
+    """The sum of squares, without the DC offset."""
     return float(samples.var(dtype=np.float64)) * len(samples)
 
 

@@ -120,7 +120,7 @@ def _mp3(file: Window) -> Iterator[int]:
         elif header.startswith(b"TAG"):
             position += 128
             boundary = position
-        elif length := _mp3_frame(header):
+        elif length := _mp3_frame_length(header):
             if heard and (boundary or _is_encoders_header(header)):
                 yield boundary or position
             position, heard, boundary = position + length, True, None
@@ -128,8 +128,8 @@ def _mp3(file: Window) -> Iterator[int]:
             return
 
 
-def _mp3_frame(header: bytes) -> int:
-    """Its length, or 0 where this is no frame of layer III."""
+def _mp3_frame_length(header: bytes) -> int:
+    """The frame's length in bytes, or 0 if the header is not that of a layer III frame."""
     version, rate_index = header[1] >> 3 & 3, header[2] >> 2 & 3
     if header[0] != 0xFF or header[1] & 0xE6 != 0xE2 or version == 1 or rate_index == 3:
         return 0
@@ -140,5 +140,5 @@ def _mp3_frame(header: bytes) -> int:
 
 
 def _is_encoders_header(header: bytes) -> bool:
-    """Xing's, LAME's or Fraunhofer's, which stands after side information that is all zeros."""
+    """Whether this is a Xing, LAME or VBRI header, which follows all-zero side information."""
     return header[6:].lstrip(b"\0").startswith((b"Xing", b"Info", b"VBRI"))

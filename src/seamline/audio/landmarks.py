@@ -78,7 +78,7 @@ def laid_out(parts: Sequence[tuple[float, np.ndarray]]) -> np.ndarray:
 def of_stretch(
     recording: np.ndarray, start_s: float, end_s: float, coarse: bool, around_s: float = 0
 ) -> bytes:
-    """With `around_s`, of the audio on either side too. That places a stretch of which little is left."""
+    """A stretch's landmarks. `around_s` adds the audio beside it, to find a mostly removed stretch."""
     first = max(0, round((start_s - around_s) / HOP_S))
     words, safety = recording[:, first : round((end_s + around_s) / HOP_S)]
     # The words at a recording's ends change when it is trimmed, or lies in a longer one.

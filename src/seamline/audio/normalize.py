@@ -20,7 +20,7 @@ _FAINTEST = 10**-4.0  # of the loud frames' power
 
 
 def speech_span(samples: np.ndarray, rate: int, margin_s: float) -> tuple[int, int]:
-    """From the first sound to the last, with a margin. Steady noise is no sound, and a breath can be one."""
+    """The span from the first sound to the last, plus a margin. Steady noise does not count as sound."""
     bands, unpadded = frame_bands(samples, rate), frame_bands(without_digital_silence(samples, rate), rate)
     if bands is None or unpadded is None:
         return 0, len(samples)
@@ -50,6 +50,6 @@ def scaled(samples: np.ndarray, gain_db: float) -> np.ndarray:
 
 
 def trimmed(samples: np.ndarray, rate: int, file_rate: int, head: int, tail: int) -> np.ndarray:
-    """Without a head and a tail, which are counted in samples of the source file."""
+    """Cut off `head` and `tail`, which are counted in samples of the source file."""
     start, end = (samples_in(frames / file_rate, rate) for frames in (head, tail))
     return samples[start : len(samples) - end]

@@ -48,7 +48,7 @@ def _nuclei(loudness_db: np.ndarray) -> int:
 
 
 def pace(power: np.ndarray, rate: int) -> Pace:
-    """From a mel spectrogram. Both figures leave out the silence before and after the speech."""
+    """Measure pace from a mel spectrogram, ignoring the silence before and after the speech."""
     centres = band_centres(rate)
     vowels = power[:, (centres >= _VOWEL_HZ[0]) & (centres <= _VOWEL_HZ[1])].sum(axis=1, dtype=np.float64)
     smooth = np.convolve(vowels, [0.25, 0.5, 0.25])[1:-1]

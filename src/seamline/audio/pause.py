@@ -63,7 +63,7 @@ class _Take:
 
 
 def _room_tone(samples: np.ndarray, rate: int) -> tuple[np.ndarray, float]:
-    """Its power spectrum, and its dB under the loudest speech. A take that never pauses has none."""
+    """The room tone's power spectrum, and its dB under the loudest speech. It needs a pause."""
     frame = samples_in(FRAME_S, rate)
     powers = frame_powers(samples - samples.mean(), frame)
     if len(powers) < _STRETCH:

@@ -92,7 +92,7 @@ def clipped_share(samples: np.ndarray) -> float:
 
 
 def _at_ceiling(heights: np.ndarray) -> int:
-    """In speech, each amplitude is rarer than the one below it. Clipping piles samples up at the top."""
+    """Count the clipped samples: they pile up at the top, where speech has the fewest."""
     top = float(heights.max(initial=0))
     if top < 64 / FULL_SCALE:  # so few steps tie by chance
         return 0

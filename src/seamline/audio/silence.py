@@ -19,7 +19,7 @@ def audible(samples: np.ndarray, rate: int, silence_db: float = SILENCE_DB) -> n
 
 
 def sounding(samples: np.ndarray, rate: int, silence_db: float = SILENCE_DB) -> slice:
-    """From the first audible sample to the last."""
+    """The slice from the first audible sample to the last."""
     # Zeros go first: beside a take with a DC offset they would be a click.
     filled = _span(samples != 0)
     heard = _span(audible(samples[filled], rate, silence_db))

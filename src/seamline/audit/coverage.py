@@ -9,7 +9,7 @@ from seamline.sources.layouts.corpus import READERS, some
 
 
 def check_layout(found: Survey, contents: Contents) -> Iterator[Finding]:
-    """Nothing for shards that leave nothing out."""
+    """Report what the dataset offers and was not read. Complete shards give no finding."""
     evidence, loose = unused(found, contents), found.loose
     lost = [name for name, reason in found.tree.passed.items() if "Seamline" not in reason]
     if loose and loose.unlisted:

@@ -39,7 +39,7 @@ def _keys(builder: Builder) -> set[str]:
     return {key for stage in builder.components for key in (stage.key, *stage.owned_keys) if key}
 
 
-def _wanted(value: Any) -> Any:
+def _with_defaults(value: Any) -> Any:
     """A bare `fidelity:` means the defaults. Read as null, it would turn a check off in silence."""
     return None if value is False else {} if value in (None, True) else value
 
@@ -121,7 +121,9 @@ def _recipe_model() -> Any:
     for key, stage in _KEYED.items():
         section = stage.section | None if stage.default is None else stage.section
         section = (
-            Annotated[section, pydantic.BeforeValidator(_wanted)] if stage.empty_means_default else section
+            Annotated[section, pydantic.BeforeValidator(_with_defaults)]
+            if stage.empty_means_default
+            else section
         )
         group, _, name = key.rpartition(".")
         default = pydantic.Field(stage.default, validate_default=stage.default is not None)

@@ -14,7 +14,7 @@ app = App("Test a listening model before paying for its labels.")
 
 @app.callback()
 def _group() -> None:
-    """Without it, a lone command would take the group's place."""
+    """An empty callback, without which typer would replace the group with its only command."""
 
 
 def _report(result: dict[str, Any]) -> None:

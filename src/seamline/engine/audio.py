@@ -39,8 +39,10 @@ def packing_outlines(store: Store, results: Iterable[Result]) -> Iterator[Result
     rest = iter(results)
     while batch := list(islice(rest, 1_024)):
         blank = "00" * OUTLINE_SLICES  # for a part that could not be stored
-        ref = store.put(bytes.fromhex("".join(each.get("outline", blank) for each in batch)))
-        yield from (each | {"outline_at": f"{ref}+{at * OUTLINE_SLICES}"} for at, each in enumerate(batch))
+        ref = store.put(bytes.fromhex("".join(result.get("outline", blank) for result in batch)))
+        yield from (
+            result | {"outline_at": f"{ref}+{at * OUTLINE_SLICES}"} for at, result in enumerate(batch)
+        )
 
 
 def outline_of(pcm: np.ndarray) -> bytes:

@@ -56,23 +56,23 @@ class Cluster:
         logging.getLogger("distributed.client").addFilter(_no_traceback)
         self._holders: dict[str, str] = {}  # a machine -> its worker that loads the large models
         self._holding: set[str] = set()
-        self._look()
+        self._refresh_workers()
 
-    def _look(self) -> None:
+    def _refresh_workers(self) -> None:
         self._all: dict[str, Any] = self._client.sync(self._client.scheduler.identity)["workers"]
         self._awake = {name: worker for name, worker in self._all.items() if worker["status"] == "running"}
         self.workers = max(1, sum(worker["nthreads"] for worker in self._awake.values()))
 
-    def _holder(self, host: str) -> str:
+    def _model_worker(self, host: str) -> str:
         if self._holders.get(host) not in self._all:
             here = (name for name, worker in self._all.items() if worker["host"] == host)
             self._holders[host] = min(here, key=lambda name: (name not in self._awake, name))
         return self._holders[host]
 
-    def _places(self, parallel: Callable[[], bool], answers: dict[str, bool]) -> dict[str, int]:
+    def _task_limits(self, parallel: Callable[[], bool], answers: dict[str, bool]) -> dict[str, int]:
         """Worker -> how many tasks it may have. Workers answer `parallel`: this machine may lack a GPU."""
         declared = {name for name, worker in self._all.items() if worker["resources"].get(GPU)}
-        holders = declared or {self._holder(worker["host"]) for worker in self._all.values()}
+        holders = declared or {self._model_worker(worker["host"]) for worker in self._all.values()}
         if unasked := list((holders & self._awake.keys()) - answers.keys()):
             for name, answer in self._client.run(parallel, workers=unasked, on_error="return").items():
                 if isinstance(answer, bool):
@@ -94,7 +94,7 @@ class Cluster:
     def run(
         self, function: Callable[..., Any], calls: Iterable[Call], parallel: Callable[[], bool] | None = None
     ) -> Iterator[tuple[int, Any]]:
-        """Without `parallel`, Dask places the tasks, and gives those of a lost worker to another.
+        """Run the calls. Without `parallel`, Dask places the tasks and reassigns those of a lost worker.
 
         No result comes back: it lies in the cache, and fetching one would hang if its worker died just then.
         """
@@ -117,15 +117,15 @@ class Cluster:
         places: dict[Any, int] = {}
         while waiting or running:
             if time.monotonic() - looked >= self.LOOK_S:
-                self._look()
+                self._refresh_workers()
                 looked = time.monotonic()
                 anywhere = {None: 4 * self.workers} if self._awake else {}
-                places = self._places(parallel, answers) if parallel else anywhere
+                places = self._task_limits(parallel, answers) if parallel else anywhere
                 if places:
                     alive = looked
-                    waiting.extendleft(self._stranded(running))
+                    waiting.extendleft(self._stuck_tasks(running))
                 else:
-                    self._check_patience(looked - alive)
+                    self._check_timeout(looked - alive)
             load = Counter(task.worker for task in running.values())
             while waiting and (free := [name for name, most in places.items() if load[name] < most]):
                 task = replace(waiting.popleft(), worker=min(free, key=load.__getitem__))
@@ -145,8 +145,8 @@ class Cluster:
                 yield running.pop(future).index, None
                 alive = time.monotonic()
 
-    def _stranded(self, running: dict[Any, _Task]) -> list[_Task]:
-        """Take back what would wait for ever: on a paused worker, or for one that is gone."""
+    def _stuck_tasks(self, running: dict[Any, _Task]) -> list[_Task]:
+        """Take back the tasks that would wait for ever on a paused or lost worker."""
         paused = list(self._all.keys() - self._awake.keys())
         stuck = {key for keys in self._client.processing(paused).values() for key in keys} if paused else ()
         tasks = []
@@ -159,7 +159,7 @@ class Cluster:
                 tasks.append(replace(task, moves=task.moves + 1))
         return tasks
 
-    def _check_patience(self, idle_s: float) -> None:
+    def _check_timeout(self, idle_s: float) -> None:
         patience = min(self.PAUSED_S, self.PATIENCE_S) if self._all else self.PATIENCE_S
         if idle_s <= patience:
             return

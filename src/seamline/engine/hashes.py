@@ -59,7 +59,7 @@ def file_hashes(store: Store, paths: Iterable[str]) -> Iterator[Hashed]:
 
 
 def stamped_hashes(store: Store, paths: Iterable[str]) -> Iterator[tuple[Hashed, int]]:
-    """With each hash a stamp for `is_untouched`: 0, which fits no file, where it is too young for one."""
+    """Hash files, each with a stamp for `is_untouched`. A file modified just now gets 0."""
     known, rest = store.results(_STEP), iter(paths)
     with ThreadPoolExecutor(_THREADS) as pool:
         while some := list(islice(rest, _AT_ONCE)):
@@ -81,7 +81,7 @@ def stamped_hashes(store: Store, paths: Iterable[str]) -> Iterator[tuple[Hashed,
 
 
 def note_hashes(store: Store, hashes: Mapping[str, str]) -> None:
-    """Of files that we have just written. Small ones are cheap to read again."""
+    """Cache the hashes of large files that we have just written. Small ones are cheap to reread."""
     states = {path: os.stat(path) for path in hashes}
     store.remember_all(
         _STEP, ((_key(p, state), hashes[p]) for p, state in states.items() if state.st_size > 2**20)

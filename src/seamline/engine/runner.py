@@ -35,8 +35,8 @@ def _prepare(step: FedStep[Item], store: Store, keys: Sequence[bytes], items: Se
     return keys, step.prepare(store, items)
 
 
-def _firsts(keys: bytes) -> np.ndarray:
-    """Which keys have not come before."""
+def _first_occurrences(keys: bytes) -> np.ndarray:
+    """A mask of the keys that occur for the first time."""
     firsts = np.zeros(len(keys) // KEY_BYTES, bool)
     firsts[np.unique(prefixes(keys), return_index=True)[1]] = True
     return firsts
@@ -67,7 +67,7 @@ class Engine:
         self.reused: Counter[str] = Counter()
         self._distrusting = False
         if self.store.damage_mark.exists():
-            self._distrust()
+            self._scrub_cache()
 
     def __enter__(self) -> Self:
         return self
@@ -82,8 +82,8 @@ class Engine:
         elif self._distrusting and not error:
             self.store.damage_mark.unlink(missing_ok=True)
 
-    def _distrust(self) -> None:
-        """From now on a result counts only if its blobs are there, which is too slow to ask on every run."""
+    def _scrub_cache(self) -> None:
+        """Delete damaged blobs, and from now on check that each result's blobs exist (slow)."""
         progress.log.warning("The cache is damaged. Checking all of it, then making again what was lost.")
         self.store.scrub()
         self._distrusting = True
@@ -97,7 +97,7 @@ class Engine:
         try:
             return work()
         except DamagedCache:
-            self._distrust()
+            self._scrub_cache()
         return work()
 
     @property
@@ -130,7 +130,7 @@ class Engine:
         if isinstance(items, Iterator):
             items = list(items)
         keys, results = step.keys(items), self.store.results(step.name)
-        firsts = _firsts(keys)
+        firsts = _first_occurrences(keys)
         # What an earlier step of this run did for this one was computed, not reused.
         ahead = min(max(0, results.made_by(self.store.run) - self.computed[step.name]), int(firsts.sum()))
         self.computed[step.name] += ahead

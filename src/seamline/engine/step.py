@@ -77,7 +77,7 @@ class Step(ABC, Generic[Item]):
         return True
 
     def executor(self, engine: "Engine") -> "Executor | None":
-        """For a step that must not go to the workers, as one that spends from this run's budget."""
+        """Override this for a step that must not run on the workers, such as one that spends money."""
         return None
 
     @abstractmethod

@@ -26,12 +26,12 @@ def code(value: object) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    """As in "1 clip" and "2 clips"."""
+    """Format a count with its noun: "1 clip", "2 clips"."""
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def size(count: float) -> str:
-    """Of a number of bytes."""
+    """Format a number of bytes as MB, GB or TB."""
     scale, unit = (1e12, "TB") if count >= 1e12 else (1e9, "GB") if count >= 1e9 else (1e6, "MB")
     return f"{count / scale:,.1f} {unit}"
 

@@ -39,7 +39,7 @@ class CtcModel:
             return np.asarray(logits.float().log_softmax(-1).cpu().numpy())
 
     def words(self, samples: np.ndarray, rate: int) -> list[tuple[str, float, float]]:
-        """By greedy decoding, each with its start and its end in seconds."""
+        """Decode greedily into words, each with its start and its end in seconds."""
         best = self.scores(samples, rate).argmax(axis=1).tolist()
         frame_s, frame = len(samples) / rate / len(best), 0
         words: list[tuple[str, float, float]] = []

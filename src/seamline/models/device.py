@@ -24,7 +24,7 @@ def choose_device(device: str = "auto") -> str:
     import torch
 
     gpu = "cuda" if device == "auto" else device
-    if (obstacle := _obstacle(gpu)) is None:
+    if (obstacle := _gpu_problem(gpu)) is None:
         # TF32 keeps 10 bits of float32's 23, and torch lets convolutions use it by default.
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
         return gpu
@@ -38,8 +38,8 @@ def choose_device(device: str = "auto") -> str:
     return "cpu"
 
 
-def _obstacle(gpu: str) -> str | None:
-    """Only a kernel that runs is proof: the count comes from the driver, whatever its age or the card's."""
+def _gpu_problem(gpu: str) -> str | None:
+    """Why a GPU is unusable, if so. It runs a kernel, since drivers list unsupported cards too."""
     import torch
 
     with warnings.catch_warnings(record=True) as said:
@@ -59,7 +59,7 @@ def _obstacle(gpu: str) -> str | None:
 
 
 def on_cpu(device: str = "auto") -> bool:
-    """For `Step.parallel`: a GPU holds one copy of a model, where each CPU worker holds its own."""
+    """Whether the model runs on the CPU, where each worker can hold its own copy."""
     return choose_device(device) == "cpu"
 
 

@@ -82,7 +82,7 @@ class Located:
         return Path(self.model)
 
     def pin(self) -> dict[str, Any]:
-        """For the provenance and for cache keys. It holds no absolute path."""
+        """The model's name and commit or hashes, for the provenance and cache keys. It has no path."""
         if self.commit:
             return {"model": self.name, "revision": self.commit}
         return {"model": self.name, "files": dict(self.files)}

@@ -44,7 +44,7 @@ def disagreements(
 def recomputed(
     name: str, uids: Sequence[str], found: Sequence[Any], expected: Sequence[Any]
 ) -> Iterator[str]:
-    """For a column of the candidates. One wrong sensor moves every z-score, so the samples share a line."""
+    """Report a candidates' column that differs when recomputed, in one line for all samples."""
     wrong = [row for row in zip(uids, found, expected, strict=True) if not same(*row[1:], TOLERANCE)]
     wrong.sort(key=lambda row: -abs((row[1] or 0) - (row[2] or 0)))
     if wrong:

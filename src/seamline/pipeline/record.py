@@ -15,7 +15,7 @@ from seamline.sample_types import Embedding
 
 @dataclass
 class ProvenanceEntries:
-    """For provenance.json and recipe.yaml."""
+    """A component's entries in provenance.json and recipe.yaml."""
 
     recipe: dict[str, Any] = field(default_factory=dict)  # each section, as resolved
     sample_rate: int = 0
@@ -50,7 +50,7 @@ class Contents:
 
 @dataclass
 class Summary:
-    """For the terminal only."""
+    """What the build prints. None of it goes into the release."""
 
     notes: list[str] = field(default_factory=list)  # plain text
     values: dict[str, Any] = field(default_factory=dict)  # keys of what `build --json` prints

@@ -20,7 +20,7 @@ def with_sides(sample_type: SampleType, names: Iterable[str]) -> set[str]:
 
 
 def apply(stage: Stage[Any], samples: Samples, engine: Engine) -> Samples:
-    """All the samples, with what the stage gave."""
+    """Run a stage, and return all samples with its columns, rejections and record added."""
     given, reads = samples.within(stage.on), stage.reads()
     readable = None if reads is None else frozenset({UID.name, *with_sides(stage.sample_type, reads)})
     out = stage.run(replace(given, readable=readable), engine)

@@ -24,7 +24,7 @@ _AUDIO = pa.struct(
 
 
 class Working(NamedTuple):
-    """A column that stages hand on, and that is no field of the release."""
+    """A column that stages pass on to each other, and that is not written to the release."""
 
     title: str
     type: FieldType | Literal["audio"] = "audio"
@@ -50,7 +50,7 @@ Columns = dict[Column, Any]  # a list, a NumPy array or an Arrow array each
 
 
 def kind_of(rejection: str) -> str:
-    """What a reason says before its figures."""
+    """The kind of a rejection: its text before the colon or the brackets."""
     return rejection.split(":")[0].split(" (")[0]
 
 
@@ -59,8 +59,8 @@ def _array(column: Column, values: Any) -> Any:
     return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, kind)
 
 
-def _whole(array: Any) -> Any:
-    """In one piece where that fits, since Arrow joins all the pieces anew for every `take`."""
+def _contiguous(array: Any) -> Any:
+    """Combine an array's chunks, since Arrow would otherwise do that for every `take`."""
     return pa.table([array], [""]).combine_chunks().column(0)
 
 
@@ -76,7 +76,7 @@ class Tabulator:
             done.append(_array(column, [row.get(name) for row in rows]))
 
     def finish(self) -> Columns:
-        return {chunk: _whole(pa.chunked_array(self._chunks.pop(chunk))) for chunk in list(self._chunks)}
+        return {chunk: _contiguous(pa.chunked_array(self._chunks.pop(chunk))) for chunk in list(self._chunks)}
 
 
 def batches(items: Iterable[Any]) -> Iterator[list[Any]]:
@@ -110,7 +110,7 @@ class Sample(NamedTuple):
 
     @property
     def title(self) -> str:
-        """For a message."""
+        """The uid and the source files, for messages."""
         files = [str(self.row[key]) for key in ("file", "fileA", "fileB") if self.row.get(key)]
         return f"{self.uid} ({', '.join(files)})" if files else self.uid
 
@@ -148,16 +148,16 @@ class Samples:
         return replace(self, rows=None if len(rows) == len(self.table) else rows)
 
     def unrestricted(self) -> Self:
-        """For columns that a stage uses only where they happen to exist."""
+        """A view that may read undeclared columns, for those that a stage uses only if they exist."""
         return replace(self, readable=None)
 
     def take(self, positions: Any) -> Self:
-        """Those at these positions of the view."""
+        """A view of the samples at these positions."""
         positions = np.asarray(positions, dtype=np.int64)
         return replace(self, rows=positions if self.rows is None else self.rows[positions])
 
     def arrow(self, column: str | Working) -> Any:
-        """Null throughout where there is no such column."""
+        """A column as an Arrow array. A column that does not exist is all null."""
         if isinstance(column, str) and self.readable is not None and column not in self.readable:
             raise KeyError(f"the stage does not declare that it reads {column}")
         name = column if isinstance(column, str) else column.name
@@ -169,7 +169,7 @@ class Samples:
         return list(self.arrow(column).to_pylist())
 
     def numbers(self, column: str | Working) -> np.ndarray:
-        """Null is NaN."""
+        """A column as float64, with NaN for null."""
         return np.array(self.arrow(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
     def detail(self, member: str, detail: str) -> Any:
@@ -192,7 +192,7 @@ class Samples:
         return np.asarray(frames / self.sample_rate)
 
     def each_refs(self) -> Iterator[tuple[Ref, ...]]:
-        """Each sample's parts."""
+        """For each sample, the references of its parts' audio."""
         found = replace(self, rows=None)
         return rows_in(*(found.detail(part, "ref") for part in self.sample_type.parts.values()), at=self.rows)
 
@@ -218,7 +218,7 @@ class Samples:
         return [field for field in self.fields.values() if field.role in roles]
 
     def plus(self, columns: Columns) -> Self:
-        """With these values for the samples in view. The others keep what they had, or null."""
+        """Set columns for the samples in view. The others keep their values, or get null."""
         arrays = dict(zip(self.table.column_names, self.table.columns, strict=True))
         if self.rows is not None:
             places = np.full(len(self.table), -1)
@@ -231,12 +231,12 @@ class Samples:
                 array = array.take(pa.array(places, mask=places < 0))
                 if column.name in arrays:
                     array = pc.if_else(places >= 0, array, arrays[column.name])
-            arrays[column.name] = _whole(array)
+            arrays[column.name] = _contiguous(array)
         fields = self.fields | {column.name: column for column in columns if isinstance(column, Field)}
         return replace(self, table=pa.table(arrays), fields=fields)
 
     def rejecting(self, reasons: Mapping[int, str]) -> Self:
-        """`reasons` are by position in the view."""
+        """Reject samples. `reasons` maps positions in the view to reasons."""
         positions: Sequence[int] = sorted(reasons)
         rejected = self.take(positions).plus({REJECTION: [reasons[position] for position in positions]})
         return replace(self, table=rejected.table)

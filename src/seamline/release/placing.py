@@ -27,7 +27,7 @@ from seamline.release.shards import Format, WriteShard, rename_scalars
 from seamline.release.space import DiskSpace
 
 
-def _alike(first: Path, second: Path) -> bool:
+def _can_move_between(first: Path, second: Path) -> bool:
     """Whether a file that is made in one folder, and moved to the other, is as if it were made there."""
 
     def traits(folder: Path) -> object:
@@ -65,7 +65,7 @@ class Placer:
         # In the cache a cluster's workers can reach them, and they outlast a build that is stopped.
         self.work = engine.store.shards / fingerprint(os.fsencode(output).hex())
         self.work.mkdir(parents=True, exist_ok=True)
-        self._movable = _alike(self.work, folder)
+        self._movable = _can_move_between(self.work, folder)
         if not (self._movable or engine.on_cluster):
             shutil.rmtree(self.work)
             self.work, self._movable = folder / "unfinished", True
@@ -133,13 +133,13 @@ class Placer:
                 rename_scalars(source, self.folder / name, self.form.home(shard.name))
                 hashes[name] = file_sha256(self.folder / name)
             else:
-                self._bring(source, self.folder / name)
+                self._move_link_or_copy(source, self.folder / name)
                 hashes[name] = result["hashes"][kind]
             if source in self._hashed_at and _modified(source) != self._hashed_at[source]:
                 self._changed.append(source)
         return hashes
 
-    def _bring(self, source: Path, target: Path) -> None:
+    def _move_link_or_copy(self, source: Path, target: Path) -> None:
         try:
             state = source.lstat()
         except FileNotFoundError:

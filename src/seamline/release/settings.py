@@ -17,5 +17,5 @@ class ReleaseSettings(Settings):
 
 
 def release_settings(context: Context) -> ReleaseSettings:
-    """For the modules that the writer itself imports."""
+    """The recipe's `release` section, for modules that cannot import the writer."""
     return context.sections(KEY) or ReleaseSettings()

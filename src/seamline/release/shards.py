@@ -153,7 +153,7 @@ def _write_scalars(path: Path, table: Any) -> None:
 
 
 def rename_scalars(source: Path, target: Path, home: str) -> None:
-    """Of a shard's files, only this one holds its name."""
+    """Copy a shard's scalars under a new shard name. Its other files do not hold the name."""
     with pq.ParquetFile(source) as file:
         table = file.read(use_threads=False)
     _write_scalars(
@@ -209,7 +209,7 @@ class WriteShard(Step[Contents]):
         return {"hashes": hashes, "home": self.form.home(item.name)}
 
     def _write(self, store: Store, item: Contents, paths: dict[str, Path]) -> dict[str, str]:
-        """Only one row group's audio is in memory at a time."""
+        """Write the files, with only one row group's audio in memory at a time."""
         form, members = self.form, self.form.sample_type.members
         names, located = [field.name for field in form.fields], list[Row]()
         with ExitStack() as files:

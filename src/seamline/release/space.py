@@ -111,7 +111,7 @@ class DiskSpace:
 
 
 class EstimateDiskSpace(Stage[None]):
-    """Once the parts are stored, and before any model runs. Later stages may yet reject most of them."""
+    """Warns, before any model runs, if the release may not fit. Later stages may shrink it."""
 
     verified = ()
 
@@ -126,12 +126,12 @@ class EstimateDiskSpace(Stage[None]):
 
 
 class CheckDiskSpace(Stage[None]):
-    """Once the release's audio is known, and before the embeddings and the judge."""
+    """Refuses a release that cannot fit, before the embeddings and the judge are paid for."""
 
     on, verified = "selected", ()
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        room = DiskSpace(engine.store, self.context)
-        if room.shortfalls(0, release := room.shards(samples)):
-            room.require(0, room.less_written(release))
+        disk_space = DiskSpace(engine.store, self.context)
+        if disk_space.shortfalls(0, release := disk_space.shards(samples)):
+            disk_space.require(0, disk_space.less_written(release))
         return self.output()

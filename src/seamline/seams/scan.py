@@ -86,7 +86,7 @@ def _scan(name: str, threshold: float) -> dict[str, Any]:
 
 
 def _label_names(names: Sequence[str]) -> Iterator[str]:
-    """Not NAME.txt, which is often the transcript. Files of one name are numbered from the second on."""
+    """Name the label tracks NAME.seams.txt, since NAME.txt is often a transcript. Number repeats."""
     taken: set[str] = set()
     for stem in (Path(name).stem for name in names):
         choices = (stem + (f"-{number}" if number > 1 else "") for number in range(1, len(names) + 1))

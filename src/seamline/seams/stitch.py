@@ -16,7 +16,7 @@ from seamline.io import progress
 from seamline.seams.detector.chain import READINGS, Choice, seam_odds
 from seamline.seams.detector.scoring import PathName
 from seamline.seams.takes import Take, read_takes
-from seamline.seams.words import Said, hear_takes
+from seamline.seams.words import TranscriptCheck, transcribe_takes
 
 # In log-odds of an edit, as the seams are. Whisper mishears now and then, so one word does not decide.
 WORD_ERROR = 2.0
@@ -48,7 +48,7 @@ def stitch(
     check_output(Path(output), [take.path for part in offered for take in part])
     check_settings(len(offered) - 1, pause_ms, crossfade_ms=crossfade_ms)
     parts = [[take for take in part if not take.fault] for part in offered]
-    said = hear_takes([take for part in parts for take in part], asr, language, cache, notes)
+    said = transcribe_takes([take for part in parts for take in part], asr, language, cache, notes)
     readings = _seams(parts)
     shares = [reading.share for reading in READINGS]
     contest = _Contest(parts, [np.average(odds, 0, shares) for odds in readings], said)
@@ -102,7 +102,7 @@ def _seams(parts: Sequence[Sequence[Take]]) -> list[np.ndarray]:
 class _Contest:
     parts: Sequence[Sequence[Take]]
     seams: Sequence[np.ndarray]
-    said: dict[Take, Said]
+    said: dict[Take, TranscriptCheck]
 
     @cached_property
     def choice(self) -> Choice:

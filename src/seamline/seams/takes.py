@@ -76,8 +76,8 @@ def _key(label: str) -> str:
 def _with_texts(takes: list[Take]) -> list[Take]:
     """A text that is written once for a part is that of all its takes."""
     texts = {take.text for take in takes if take.text}
-    if len(texts) > 1 and (bare := [take.file_name for take in takes if not take.text]):
+    if len(texts) > 1 and (textless := [take.file_name for take in takes if not take.text]):
         raise InputError(
-            f"Part {takes[0].part} has several texts, so each take needs its own. These have none:", bare
+            f"Part {takes[0].part} has several texts, so each take needs its own. These have none:", textless
         )
     return [replace(take, text=take.text or min(texts, default=None)) for take in takes]

@@ -12,7 +12,7 @@ from seamline.stages.transcribe.words import WordErrors
 
 
 @dataclass(frozen=True)
-class Said:
+class TranscriptCheck:
     transcript: str
     errors: WordErrors
 
@@ -26,10 +26,10 @@ class Said:
         return f'it was heard as "{self.transcript}", with {errors}'
 
 
-def hear_takes(
+def transcribe_takes(
     takes: Sequence[Take], model: str | None, language: str | None, cache: PathName | None, notes: list[str]
-) -> dict[Take, Said]:
-    """For the takes that have a text. What could not be checked is added to `notes`."""
+) -> dict[Take, TranscriptCheck]:
+    """Compare each take that has a text with its transcript. Skipped checks go into `notes`."""
     written = [take for take in takes if take.text]
     if model is None:
         if written:
@@ -39,8 +39,8 @@ def hear_takes(
         return {}
     if not written:
         raise InputError("--asr checks each take against its text, and the table has no text.")
-    if bare := dict.fromkeys(take.part for take in takes if not take.text):
-        notes.append(f"These parts have no text, so their words were not checked: {', '.join(bare)}.")
+    if textless := dict.fromkeys(take.part for take in takes if not take.text):
+        notes.append(f"These parts have no text, so their words were not checked: {', '.join(textless)}.")
 
     from seamline.engine.runner import Engine
     from seamline.models.asr import AsrSettings
@@ -52,7 +52,9 @@ def hear_takes(
     with Engine(None if cache is None else Path(cache), workers=1) as engine:
         refs = [engine.store.put(_flac(take)) for take in written]
         heard = compare_with_text(engine, settings, refs, [str(take.text) for take in written])
-    return {take: Said(said.transcript, said.errors) for take, said in zip(written, heard, strict=True)}
+    return {
+        take: TranscriptCheck(said.transcript, said.errors) for take, said in zip(written, heard, strict=True)
+    }
 
 
 def _flac(take: Take) -> bytes:

@@ -14,7 +14,7 @@ class BudgetSpent(ServiceError):
 
 
 def caps(usd: float | None, calls: int | None, *, priced: bool) -> tuple[float | None, int | None]:
-    """With the default filled in: in dollars where a price is known, and else in calls."""
+    """The caps, with a default in dollars where a price is known, and otherwise in calls."""
     if priced:
         return DEFAULT_USD if usd is None else usd, calls
     return None, DEFAULT_CALLS if calls is None else calls

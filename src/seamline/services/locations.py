@@ -51,7 +51,7 @@ RecipeLocation = Annotated[Location, BeforeValidator(_in_recipe)]
 
 
 def shown(location: Location) -> str:
-    """For messages: with no credential."""
+    """A location without credentials, for messages."""
     return public_url(location) if isinstance(location, str) else str(location)
 
 
@@ -69,7 +69,7 @@ def _path_and_query(url: str) -> tuple[str, str]:
 
 
 def below(location: Location, name: str) -> Location:
-    """Of a file or folder inside it."""
+    """The location of a file or folder inside this one."""
     if isinstance(location, Path):
         return location / name
     path, query = _path_and_query(location)

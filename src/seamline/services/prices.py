@@ -70,7 +70,7 @@ def token_prices(model: str, address: str | None = None, *, audio: bool = False)
 
 
 def character_price(model: str) -> float | None:
-    """In US dollars, for those of OpenAI's speech models that are billed by the character."""
+    """US dollars per character, for the OpenAI speech models that are billed that way."""
     listed = _listed(model, provider_id="openai").get("input_mchars")
     return listed and listed / 1e6
 

@@ -8,12 +8,12 @@ _SHORTEST_KEY = 8
 
 
 def without_key(text: str, key: str) -> str:
-    """For a reply, which is otherwise kept as it came. A short key is a placeholder, and may be a word."""
+    """Remove the API key from a reply. A short key is a placeholder that may be a word, so it stays."""
     return text.replace(key, "<key>") if len(key) >= _SHORTEST_KEY else text
 
 
 def redact(text: str, key: str = NO_KEY) -> str:
-    """For a message: without tokens, passwords in addresses, or queries, which may be signatures."""
+    """Remove tokens, passwords in URLs, and queries (which may be signatures) from a message."""
     if key != NO_KEY:
         text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "<key>", without_key(text, key))
     return _SECRETS.sub("***", text)

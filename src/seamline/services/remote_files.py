@@ -47,7 +47,7 @@ class NotFound(InputError):
 
 
 def public_url(url: str) -> str:
-    """Without the user, the password and the query, which may be a signature."""
+    """The URL without its user, its password and its query, which may be a signature."""
     return re.split(r"[?#]", _USER.sub("", url, count=1))[0]
 
 

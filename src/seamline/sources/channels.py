@@ -34,7 +34,7 @@ _SEGMENT_SHARE, _SPEAKER_SHARE = 0.9, 0.6
 
 @dataclass(frozen=True)
 class CompareChannels(Step[Sequence[Span]]):
-    """Of a file's spans. It gives `differ` and `apart` as `ChannelLevels` does, and each span's `seconds`."""
+    """Compares a file's channels. Gives `differ`, `apart` and each span's `seconds`."""
 
     name, title, recorded = "channels", "Comparing channels", False
 
@@ -181,7 +181,7 @@ def _describe(out: Record, averaged: Sequence[Span]) -> None:
 
 
 def with_tracks_and_channels(listing: SourceListing, context: Context, engine: Engine) -> SourceListing:
-    """For a source whose spans are whole files, and that has chosen neither."""
+    """Choose tracks and channels for a source whose spans are whole files."""
     every = {span.file.name: span.file for span in spans_in(listing.spans) if span.file.sha256}
     files = ChosenTracks(context, engine, every)
     if files.all_plain:

@@ -16,8 +16,8 @@ _USUAL_MOST_GROWTH = 20  # from a source file to its FLAC, as from Opus at 16 kb
 
 
 @dataclass(frozen=True)
-class _Scales(Store):
-    """It writes nothing, and notes the size of each blob that the cache lacks."""
+class _MeasuringStore(Store):
+    """A store that writes nothing, and records the size of each blob that the cache lacks."""
 
     new: dict[Ref, int] = field(default_factory=dict)
 
@@ -28,20 +28,25 @@ class _Scales(Store):
 
 
 def _new_bytes(store: Store, step: StoreParts, work: FileWork) -> float:
-    some, scales = random.Random(0).sample(work.spans, min(_SPANS, len(work.spans))), _Scales(store.root)
+    some, scales = (
+        random.Random(0).sample(work.spans, min(_SPANS, len(work.spans))),
+        _MeasuringStore(store.root),
+    )
     replace(step, early=()).run(scales, FileWork(some))
     return sum(scales.new.values()) * len(work.spans) / len(some)
 
 
-def require_for_parts(room: DiskSpace, step: StoreParts, lacking: Iterable[FileWork], count: int) -> None:
+def require_for_parts(
+    disk_space: DiskSpace, step: StoreParts, lacking: Iterable[FileWork], count: int
+) -> None:
     # Drawn at random, since a stride would meet only the first parts of a folder of pairs.
     drawn = set(random.Random(0).sample(range(count), min(_FILES, count)))
     tried, source = [work for number, work in enumerate(lacking) if number in drawn], 0
     for work in tried:
         with suppress(OSError):  # named when it is decoded
             source += Path(work.spans[0].file.path).stat().st_size
-    if room.shortfalls(_USUAL_MOST_GROWTH * source * count / len(tried), 0):
+    if disk_space.shortfalls(_USUAL_MOST_GROWTH * source * count / len(tried), 0):
         # No header says what audio takes as FLAC, so the files are encoded to see. However uneven
         # they are, the half of all files that are largest each take more than the lower quartile.
-        sizes = sorted(_new_bytes(room.store, step, work) for work in tried)
-        room.require(sizes[len(sizes) // 4] * count / 2, 0)
+        sizes = sorted(_new_bytes(disk_space.store, step, work) for work in tried)
+        disk_space.require(sizes[len(sizes) // 4] * count / 2, 0)

@@ -135,7 +135,7 @@ def find_annotations(tree: FileTree) -> Path | None:
 
 
 def _clip_names(tree: FileTree, ids: list[str]) -> dict[str, str]:
-    """From the subfolder that has the most of them. An id with no file gets the name that it should have."""
+    """Each id's file, from the subfolder that has the most. A missing one gets its expected name."""
     wanted = set(ids)
     by_folder: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name in tree.audio:
@@ -147,7 +147,7 @@ def _clip_names(tree: FileTree, ids: list[str]) -> dict[str, str]:
             "The clips come apart from the annotations: give their folder as `source.audio`, "
             "or with --sources."
         )
-    rank = {name: (posixpath.basename(name) == _CLIP_FOLDER, len(each)) for name, each in by_folder.items()}
+    rank = {name: (posixpath.basename(name) == _CLIP_FOLDER, len(clips)) for name, clips in by_folder.items()}
     best = [name for name in rank if rank[name] == max(rank.values())]
     if len(best) > 1:
         raise InputError(

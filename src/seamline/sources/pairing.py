@@ -80,7 +80,7 @@ def _jumps(marks: Sequence[Marks]) -> list[list[int]]:
     return jumps
 
 
-class _Lenders:
+class _PartnerPool:
     """The takes at some ranks of a pool. One fits a head where both of its marks differ from the head's."""
 
     def __init__(self, ranks: list[int], marks: list[Marks]) -> None:
@@ -130,16 +130,16 @@ class _ByLength:
     def __init__(self, takes: Sequence[Take]) -> None:
         self.takes = sorted(takes, key=lambda take: (take.tail_s, take.key))
         self.rank = {take.key: index for index, take in enumerate(self.takes)}
-        self._lenders: dict[_Rule, dict[Hashable, _Lenders]] = {}
+        self._lenders: dict[_Rule, dict[Hashable, _PartnerPool]] = {}
 
     def nearest(self, take: Take, rule: _Rule) -> list[Take]:
-        """Those within reach in the order, or else any."""
+        """The takes that fit the rule and are nearest in tail length, preferring those within reach."""
         if rule not in self._lenders:
             groups = defaultdict(list)
             for rank, candidate in enumerate(self.takes):
                 groups[rule.group(candidate)].append(rank)
             self._lenders[rule] = {
-                group: _Lenders(ranks, [rule.marks(self.takes[rank]) for rank in ranks])
+                group: _PartnerPool(ranks, [rule.marks(self.takes[rank]) for rank in ranks])
                 for group, ranks in groups.items()
                 if group is not None
             }
@@ -150,7 +150,7 @@ class _ByLength:
 
 
 def _partner(take: Take, pool: _ByLength, arm: str, seed: int) -> Take | None:
-    """By seeded hash among the tails nearest in length to its own, so that length does not tell the arm."""
+    """Pick a tail of similar length by seeded hash, so that length does not reveal the arm."""
     for rule in _RULES[arm]:
         if near := pool.nearest(take, rule):
             return min(near, key=lambda other: fingerprint(seed, arm, take.key, other.key))

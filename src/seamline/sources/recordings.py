@@ -104,9 +104,9 @@ class Recordings(FileSource):
             split = split_name(row["split"]) if listing.has_splits else "train"
             recordings.append(Recording(span, row | changes if changes else row, split))
             places.append(entries[position].place)
-        cut = any(each.span.title for each in recordings)
+        cut = any(recording.span.title for recording in recordings)
         used = ("file_name", *(["split"] if listing.has_splits else []), *(TIMES if cut else ()))
-        fields = [each for each in listing.fields if each.name not in used]
+        fields = [field for field in listing.fields if field.name not in used]
         specs: Iterable[SampleSpec]
         if out.sample_type == CLIPS:
             specs = _clips(out, places, fields, recordings, rows.texts)
@@ -152,7 +152,7 @@ class _KeptRows:
 
 
 def _remark(out: ListingBuilder, listing: Listing, files: Mapping[str, SourceFile]) -> None:
-    columns = {each.name.lower(): each.name for each in listing.fields}
+    columns = {field.name.lower(): field.name for field in listing.fields}
     if "text" not in columns and (others := [columns[name] for name in _TRANSCRIPTS if name in columns]):
         out.summary.notes.append(
             f"Only a column called text is read as the words. To use {others[0]}, rename it, "

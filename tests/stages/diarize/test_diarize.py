@@ -57,7 +57,7 @@ def test_a_voice_keeps_its_id_when_others_come_and_takes_only_an_undisputed_name
 def test_one_real_voice_has_one_id_across_files_and_a_given_speaker_stays(tmp_path, data):
     order, turns = {"a.wav": [(121, 0), (260, 0), (1284, 0)], "b.wav": [(1284, 1), (121, 1), (260, 1)]}, {}
     for name, said in (order | {"named.wav": [(260, 2)]}).items():
-        wave, times = joined(*(clip(data, *each, seconds=5) for each in said), pause=0.4)
+        wave, times = joined(*(clip(data, *source, seconds=5) for source in said), pause=0.4)
         write_audio(tmp_path / "raw" / name, wave)
         turns[name] = dict(zip(times, (speaker for speaker, _ in said), strict=True))
     write_csv(
@@ -111,7 +111,9 @@ def test_our_ge2e_is_its_makers_on_the_same_input(data, monkeypatch):
 
 def test_a_voice_keeps_its_id_in_the_next_version_and_can_be_withdrawn(tmp_path, data):
     def record(name, *said):
-        write_audio(tmp_path / "raw" / name, joined(*(clip(data, *each, 2.5) for each in said), pause=2.1)[0])
+        write_audio(
+            tmp_path / "raw" / name, joined(*(clip(data, *source, 2.5) for source in said), pause=2.1)[0]
+        )
 
     def version(name, **keys):
         path = recipe(tmp_path, segment={}, diarize={"kind": "ge2e", "speakers": 2}, **keys)

@@ -50,7 +50,7 @@ def test_texts_are_filled_marked_and_timed(folder):
     assert record.provenance.recipe["transcribe"]["precision"] == "int8"
     assert record.provenance.recipe["gates"]["fidelity"]["precision"] == "float32"
     assert bare["wer"] is None and told["wer"] is not None  # a model is no judge of its own text
-    assert any("no person checked" in each for each in record.card.caveats)
+    assert any("no person checked" in caveat for caveat in record.card.caveats)
 
     words = json.loads(told["words"])
     assert [word["text"] for word in words] == told["text"].split()

@@ -78,7 +78,7 @@ class Archive:
         self.mirror.keep_only(self.members, location)
 
     def tree(self, top: str) -> FileTree:
-        """Of the folder `top`, which ends in a slash or is empty."""
+        """The tree of the folder `top`, which ends in a slash or is empty."""
         files = {name.removeprefix(top): file for name, file in self.members.items() if name.startswith(top)}
         passed = {name.removeprefix(top): why for name, why in self.passed.items() if name.startswith(top)}
         return FileTree.listed(f"{self.location}/{top}".rstrip("/"), files, passed)

@@ -34,7 +34,7 @@ def loose_name(name: str) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    """Such files, like the `._` companions that macOS leaves, are no part of a corpus."""
+    """Whether a file is hidden, like macOS's `._` files, and so no part of a corpus."""
     return "/." in (whole := f"/{name}/") or "/__MACOSX/" in whole
 
 

@@ -17,7 +17,7 @@ _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # which tells backup pro
 
 
 def digest(*values: Any) -> str:
-    """Unlike `fingerprint`, it takes names that are not Unicode text."""
+    """Hash JSON values. Unlike `fingerprint`, this accepts file names that are not valid Unicode."""
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 

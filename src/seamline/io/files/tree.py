@@ -65,7 +65,7 @@ class FileTree:
 
     @classmethod
     def listed(cls, location: str, files: Mapping[str, File], passed: Mapping[str, str] = {}) -> "FileTree":
-        """Of files that lie elsewhere, with the same names as a folder of them would have."""
+        """A tree of remote or archived files, with the names that a local folder would give them."""
 
         def file(name: str) -> File:
             if name not in files or not is_inside(name):
@@ -199,7 +199,7 @@ class FileTree:
         return path if path[1:3] == ":/" else self._inside(first).lstrip("/")
 
     def _as_written(self, path: str, home: str) -> Iterator[str]:
-        """From the manifest's folder, then from each folder above it."""
+        """Resolve a path against the manifest's folder, then against each folder above it."""
         above = len(self.root.parts) - 1 if self.root else 0
         for climb in range(home.count("/") + bool(home) + above + 1):
             yield posixpath.normpath(posixpath.join(home, *[".."] * climb, path))

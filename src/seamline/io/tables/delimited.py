@@ -64,7 +64,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, s
 
 
 def _unquoted(cell: str, always: bool) -> str:
-    """Only a CSV writer doubles the quotation marks inside a cell, and puts two more around it."""
+    """Undo CSV quoting, where doubled quotation marks show that a CSV writer made the cell."""
     by_a_writer = (always or '""' in cell[1:-1]) and re.fullmatch(r'"(?:[^"]|"")*"', cell)
     return cell[1:-1].replace('""', '"').strip() if by_a_writer else cell
 

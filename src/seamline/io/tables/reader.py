@@ -40,7 +40,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def place(self, index: int) -> str:
-        """For messages only: a release never holds a line number."""
+        """A row's file and line, for messages only: a release never holds a line number."""
         return f"{self.path.name} {self.unit} {self.positions[index]}"
 
 

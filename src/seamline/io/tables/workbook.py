@@ -34,7 +34,7 @@ def _rows(book: Any, name: str) -> Rows:
 
 
 def sheets(path: Path) -> dict[str, Rows]:
-    """Those that hold anything."""
+    """The rows of each sheet that is not empty."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:

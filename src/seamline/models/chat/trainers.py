@@ -20,7 +20,7 @@ Reward = Callable[..., list[float]]
 
 
 def _on_one_device(arguments: TrainingArguments) -> TrainingArguments:
-    """With several GPUs, the trainer would take several of our batches for one step."""
+    """Use one GPU. With several, the trainer would merge our batches into one step."""
     arguments._n_gpu = min(1, arguments.n_gpu)
     return arguments
 

@@ -111,7 +111,7 @@ class Encoder:
         return ENCODERS[self.kind]
 
     def pin(self) -> dict[str, Any]:
-        """All that shapes its vectors."""
+        """Everything that affects this encoder's vectors, for cache keys and the provenance."""
         layer = {} if self.layer is None else {"layer": self.layer}
         padding = {} if self.padding == "full" else {"padding": self.padding}
         return {"kind": self.kind, **self.located.pin(), **layer, "precision": self.precision, **padding}

@@ -16,7 +16,7 @@ _RATE, _LONGEST = 16_000, 480_000
 
 @ENCODERS.register("voiceclap")
 class VoiceClap(Network):
-    """It pads every clip to 30 s and pools over the padding too, so a shorter pass is only approximate."""
+    """VoiceCLAP pads each clip to 30 s and pools over the padding, so a shorter pass is approximate."""
 
     batch, mixes_lengths, pads = 1, True, True
 

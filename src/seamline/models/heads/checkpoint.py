@@ -41,5 +41,5 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def weights_in(state: dict[str, Any]) -> dict[str, Any]:
-    """Under their plain names: torch.compile puts a prefix on each."""
+    """A state dict without the prefix that torch.compile adds to each name."""
     return {name.removeprefix("_orig_mod."): value for name, value in state.items()}

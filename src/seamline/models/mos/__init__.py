@@ -10,7 +10,7 @@ from seamline.kinds import Kinds
 
 
 class Predictor(ABC):
-    """Its weights come inside `package`, so that the package's version pins them."""
+    """A MOS model whose weights ship inside `package`, so the package's version pins them."""
 
     extra: ClassVar[str]
     package: ClassVar[str]

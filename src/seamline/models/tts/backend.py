@@ -66,7 +66,7 @@ class Synthesizer(ABC):
 
     @abstractmethod
     def identity(self, request: Request) -> dict[str, Any]:
-        """All that shapes this take beyond the request: pins and settings, never a location."""
+        """The pins and settings that affect this take beside the request. Never a path or URL."""
 
     @abstractmethod
     def speak(self, request: Request, context: Audio | None) -> Speech:
@@ -98,7 +98,7 @@ class Backend(Settings):
     @property
     @abstractmethod
     def title(self) -> str:
-        """Its name in a sentence."""
+        """The back end's name, for use in a sentence."""
 
     @abstractmethod
     def capabilities(self) -> frozenset[Capability]: ...

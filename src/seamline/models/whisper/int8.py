@@ -169,7 +169,7 @@ _listener = model_cache.for_one_step(Listener)
 
 @dataclass(frozen=True)
 class TranscribeInt8(Step[Ref]):
-    """Also gives the `context`: `short`, a whole `window`, or `divided` among several passes."""
+    """Transcribes in int8. The result's `context` is `short`, `window`, or `long` above 30 s."""
 
     name, title, version, batch = "transcribe-int8", "Transcribing", 2, 8
 

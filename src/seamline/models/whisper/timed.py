@@ -15,7 +15,7 @@ _FRAME_S = 0.02
 class TimedListener(Listener):
     @cached_property
     def _numerals(self) -> list[int]:
-        """With these tokens barred, Whisper writes a number as it was said."""
+        """The tokens with digits. Suppressing them makes Whisper spell numbers as they were said."""
         texts = self._tokenizer.decode_batch([[token] for token in range(self._end)])
         return [token for token, text in enumerate(texts) if set(text) & set("0123456789%$£€")]
 
@@ -24,7 +24,7 @@ class TimedListener(Listener):
         return int(self._tokenizer.get_vocab()["<|endoftext|>"])
 
     def words(self, samples: np.ndarray, rate: int, language: str) -> list[tuple[str, float, float]]:
-        """Of up to 30 s, each with its start and its end in seconds."""
+        """Transcribe up to 30 s into words, each with its start and its end in seconds."""
         from ctranslate2 import StorageView
 
         take = resample(samples, rate, RATE)

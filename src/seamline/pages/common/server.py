@@ -84,7 +84,7 @@ class LocalServer(ThreadingHTTPServer):
 
 
 def _in_range(response: Response, header: str) -> Response:
-    """Without ranges, a browser cannot seek in audio."""
+    """Answer an HTTP Range header, which a browser needs to seek in audio."""
     asked, size = re.fullmatch(r"bytes=(\d+)-(\d*)", header), len(response.data)
     start, last = (int(asked[1]), min(int(asked[2] or size), size - 1)) if asked else (0, -1)
     if start > last:

@@ -25,7 +25,7 @@ Answers = dict[str, Answer]
 
 
 def rater_name(text: object) -> str:
-    """As `tidyName` in assets/sign-in.js has it. Invisible marks go, but for the two that spelling needs."""
+    """Normalize a name like `tidyName` in assets/sign-in.js. Of invisible marks, two joiners stay."""
     given = text if isinstance(text, str) else ""
     seen = "".join(char for char in given if unicodedata.category(char) != "Cf" or char in "\u200c\u200d")
     name = unicodedata.normalize("NFC", " ".join(seen.split()))
@@ -113,7 +113,7 @@ class Sheet:
         return signed_in or self.known_as(rater) in self.raters()
 
     def answers_of(self, rater: str) -> dict[str, Answers]:
-        """By uid."""
+        """One rater's answers, by uid."""
         with self._lock:
             self._refresh()
             return {uid: given for (name, uid), given in self._answers.items() if name == rater}

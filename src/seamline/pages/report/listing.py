@@ -23,7 +23,7 @@ class Listing:
 
 
 def _shuffled(samples: Samples) -> np.ndarray:
-    """By a hash of the uid, so that a new version of a release lists much the same samples."""
+    """Shuffle by a hash of the uid, so that a new version lists mostly the same samples."""
     uids, seed = samples.arrow("uid"), b"%d " % samples.context.seed
     batches = (uids.slice(at, _BATCH).cast(pa.binary()).to_pylist() for at in range(0, len(uids), _BATCH))
     hashes = (b"".join([blake2b(seed + uid, digest_size=8).digest() for uid in batch]) for batch in batches)
@@ -31,7 +31,7 @@ def _shuffled(samples: Samples) -> np.ndarray:
 
 
 def _turns(cells: np.ndarray) -> np.ndarray:
-    """How many before each are in its cell."""
+    """For each sample, the number of earlier samples in its cell."""
     order = np.argsort(cells, kind="stable")
     turns, together = np.empty(len(cells), np.int64), cells[order]
     turns[order] = np.arange(len(cells)) - np.searchsorted(together, together)

@@ -29,7 +29,7 @@ def shown_fields(samples: Samples) -> list[Field]:
 
 
 def _rounded(numbers: np.ndarray) -> list[float | None]:
-    """To six significant digits, but never into the whole part."""
+    """Round to six significant digits, but keep the whole integer part."""
     with np.errstate(divide="ignore"):
         decimals = np.nan_to_num(_DIGITS - 1 - np.floor(np.log10(np.abs(numbers))))
     scale = _POWERS[decimals.clip(0, len(_POWERS) - 1).astype(int)]
@@ -46,7 +46,7 @@ def _values(samples: Samples, field: Field) -> list[Any]:
 
 
 def _hashes(samples: Samples, member: str) -> list[list[str]]:
-    """Of each sample's FLAC file, so that the page can tell whether a chosen tar holds the same audio.
+    """The FLAC hashes of each sample, with which the page checks a tar that the user picks.
 
     An unchanged shard keeps the previous version's bytes, which may encode the same samples differently.
     """

@@ -26,7 +26,7 @@ def _round_bins(low: float, high: float) -> tuple[float, float, int]:
 
 
 def distribution(samples: Samples) -> Plot:
-    """Of the scores; with none, of the proxy; for unscored clips, of their lengths."""
+    """A histogram of the scores, or else of the proxy, or else of the clips' lengths."""
     column: str | None
     if samples.arrow("score").null_count < len(samples):
         column, title, axis = "score", "Score distribution", "Score"

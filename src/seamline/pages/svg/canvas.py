@@ -122,7 +122,7 @@ class Canvas:
             self.bottom += _LINE
 
     def svg(self) -> bytes:
-        """On white, so that it can be read on a dark page too."""
+        """Render the drawing on white, so that it can be read on a dark page too."""
         height = round(self.bottom + MARGIN)
         lines = [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{height}" '

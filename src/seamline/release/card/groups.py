@@ -28,7 +28,7 @@ class Groups:
         return str(self._names[group].as_py())
 
     def counts(self) -> dict[str, int]:
-        """For a column with few values."""
+        """The size of each group. Use it only for a column with few values."""
         return dict(zip(self._names.to_pylist(), self.sizes.tolist(), strict=True))
 
     def total(self, weights: np.ndarray | None = None) -> np.ndarray:

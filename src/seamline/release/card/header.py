@@ -36,7 +36,7 @@ def _default_features(samples: Samples, facts: dict[str, Any]) -> list[dict[str,
 
 
 def header(samples: Samples, facts: dict[str, Any]) -> dict[str, Any]:
-    """Only Parquet is a config: `datasets` reads every config with the first one's reader."""
+    """The header. Only Parquet is a config, since `datasets` reads all with the first one's reader."""
     sample_type, counts = samples.sample_type, facts["counts"]
     order = list(dict.fromkeys(shard["split"] for shard in facts["shards"]))
 

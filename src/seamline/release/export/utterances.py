@@ -70,7 +70,7 @@ class Utterances:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        """Of each utterance's `columns`."""
+        """The Arrow schema of an utterance's `columns`."""
         manifest = pq.read_schema(self.release.folder / names.MANIFEST)
         own = ("text", "speaker") if self._sides == [""] else ()
         return pa.schema([f for f in manifest if f.name not in own and not _NOT_CARRIED.fullmatch(f.name)])

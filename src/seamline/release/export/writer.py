@@ -61,7 +61,7 @@ class Writer(ABC):
         """Write what had to wait for the last utterance."""
 
     def audio_path(self, utterance: Utterance) -> str:
-        """For readers that take a relative path from their working folder, and not from the table's."""
+        """The audio's full path, for trainers that resolve relative ones from their working folder."""
         name = self.audio_name(utterance)
         return str(self.job.home / name) if self.job.home else name
 

@@ -17,7 +17,7 @@ _BLOCK_FRAMES = 1 << 20
 
 
 def decode_pcm(data: bytes, rate: int) -> np.ndarray:
-    """In blocks, so that a false length in the header allocates nothing."""
+    """Decode FLAC in blocks, so that a false length in the header allocates nothing."""
     if not data.startswith(b"fLaC"):
         raise Damage("is not FLAC")
     try:

@@ -73,7 +73,7 @@ class Card:
 
     @property
     def license(self) -> str:
-        """As a recipe spells it. `other` stands for several licences, or one that the Hub does not list."""
+        """The licence as a recipe spells it. `other` means several, or one that the Hub does not list."""
         declared = self.values("license")
         if declared == ["other"] and self.values("license_name") == [PUBLIC_DOMAIN]:
             return PUBLIC_DOMAIN

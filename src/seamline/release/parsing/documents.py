@@ -54,7 +54,7 @@ def json_object(data: bytes) -> Row:
 
 
 def utf8(text: str) -> bytes:
-    """For Arrow, which takes no text with the half characters that JSON and YAML can spell."""
+    """Encode text as bytes, since Arrow rejects the lone surrogates that JSON and YAML allow."""
     return text.encode(errors="surrogatepass")
 
 
@@ -69,7 +69,7 @@ def json_record(model: type[Model], path: Path) -> Model:
 
 
 def versioned_record(model: type[Model], path: Path) -> Model:
-    """For a model whose `format_version` defaults to the newest."""
+    """Parse a record, and refuse a `format_version` above the model's default."""
     version = json_object(small_file(path)).get("format_version")
     refuse_newer(path.name, version, model.model_fields["format_version"].default)
     return json_record(model, path)

@@ -39,7 +39,7 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 
 class Parquet:
-    """With `checksums` off, a damaged page is read all the same, so that its sample can be named."""
+    """A checked reader. With `checksums` off it reads damaged pages too, to name their samples."""
 
     def __init__(self, path: Path, *, checksums: bool = True) -> None:
         self.path, self._checksums, self._stamp = path, checksums, _stamp(path)
@@ -73,7 +73,7 @@ class Parquet:
         return _stamp(self.path) != self._stamp
 
     def groups(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """Those of the columns that it has, one row group at a time."""
+        """Read one row group at a time, with those of the columns that the file has."""
         return (self.read(range(index, index + 1), columns) for index in range(len(self.group_rows)))
 
     def read(self, groups: range, columns: Sequence[str]) -> pa.Table:

@@ -57,7 +57,7 @@ class LazyTable:
         return (batch for piece in self.pieces() for batch in piece.to_batches(max_chunksize))
 
     def pieces(self, names: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """In order. A pass keeps nothing, unless the table is a single piece."""
+        """Yield the table in pieces. They are not cached, unless there is only one."""
         for index in range(len(self._groups)):
             if index in self._kept or len(self._groups) == 1:
                 yield self._piece(index).select(self.column_names if names is None else names)
@@ -65,7 +65,7 @@ class LazyTable:
                 yield self._read(index, self.column_names if names is None else names)
 
     def take(self, positions: Any, names: Sequence[str] | None = None) -> pa.Table:
-        """For a batch of rows that mostly lie together."""
+        """Read the rows at these positions. It is fast where they lie close together."""
         positions, names = np.asarray(positions, np.int64), self.column_names if names is None else names
         homes = np.searchsorted(self._starts, positions, "right") - 1
         parts = []

@@ -71,7 +71,7 @@ def _read(path: Path) -> tuple[_Header, str]:
 
 
 def _parse(header: bytes) -> Any:
-    """As `datasets` would read it, once it is known that neither depth nor aliases can blow it up."""
+    """Parse the header as `datasets` does, after limiting its size, depth and aliases."""
     if len(header) > _MAX_HEADER_BYTES:
         raise Damage(f"has a header of an absurd size ({len(header):,} bytes)")
     depth = 0

@@ -18,8 +18,10 @@ _ADMISSIONS = {"model": "model judgements, not human ratings", "unknown": "label
 _MAX_BUCKETS = 1_000
 
 
-def _first_form(samples: Samples, frames: np.ndarray, facts: Mapping[str, Any]) -> dict[str, str | None]:
-    """As cards were worded up to version 1 of the stage `release`."""
+def _version_1_statements(
+    samples: Samples, frames: np.ndarray, facts: Mapping[str, Any]
+) -> dict[str, str | None]:
+    """The statements as version 1 of the stage `release` worded them."""
     rate, splits = facts["sample_rate"], Groups(samples, "split").counts()
     seconds = frames.sum() / rate
     length = f"{seconds / 3600:.1f} hours" if seconds >= 7200 else f"{seconds / 60:.1f} minutes"
@@ -39,7 +41,7 @@ def _statements(samples: Samples, frames: np.ndarray, release: Evidence) -> dict
     if facts["selection"]["buckets"] > _MAX_BUCKETS:
         raise LookupError("selection.buckets")
     if facts.get("stages", {}).get("release", 1) == 1:
-        return _first_form(samples, frames, facts)
+        return _version_1_statements(samples, frames, facts)
     return figures.statements(samples, frames, facts, release.recipe)
 
 

@@ -70,7 +70,7 @@ def unequal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> np.ndarray:
 
 
 class Manifest:
-    """Only the uids and each shard's positions are held. `uids` and `index` cost 140 bytes a sample more."""
+    """Holds only the uids and each shard's positions. `uids` and `index` add 140 bytes a sample."""
 
     def __init__(self, path: Path, fields: Sequence[Field], sample_type: SampleType, report: Report) -> None:
         self.fields = list(fields)

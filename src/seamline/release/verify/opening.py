@@ -1,4 +1,4 @@
-"""What all else is read by: the provenance, the schema and the manifest."""
+"""Open the provenance, the schema and the manifest, which every other check needs."""
 
 import os
 from dataclasses import dataclass

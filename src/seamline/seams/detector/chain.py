@@ -34,7 +34,7 @@ def seam_odds(before: Sequence[Part], after: Sequence[Part], reading: Reading = 
 
 
 class Choice:
-    """By dynamic programming, both ways, which also gives the best chain through each take that lost.
+    """The cheapest chain, by dynamic programming in both directions, and the best through any take.
 
     `takes` has a cost for each take of each part, and `seams` a table of costs for each two parts in a row.
     Of chains that cost the same, the one with the earlier takes wins.

@@ -27,7 +27,7 @@ _BATCH = 96
 
 @dataclass(frozen=True)
 class Dips:
-    """In samples. `ends` lie beyond `starts` only where digital silence is between them, which is skipped."""
+    """Candidate seams, in samples. `ends` exceed `starts` only across digital silence, which is skipped."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -44,7 +44,7 @@ class Dips:
         return Dips(self.starts[rows], self.ends[rows], self.glances[rows], self.bounds[rows])
 
     def parted(self, seams: np.ndarray) -> "Dips":
-        """With each stretch ending at the rows that are `seams`, as though the audio were cut there."""
+        """Shorten each dip's context so that it ends at the `seams`, as if the audio were cut there."""
         bounds = self.bounds.copy()
         for row in seams:
             np.minimum(bounds[:row, 1], self.starts[row], out=bounds[:row, 1])
@@ -85,7 +85,7 @@ def find(track: Track, screen: Network, within: slice = slice(0, None)) -> Dips:
 
 
 def peaks(found: Dips, heights: np.ndarray, apart: int) -> np.ndarray:
-    """In order of time, the rows that no higher row which is kept comes within `apart` samples of."""
+    """Non-maximum suppression: the rows, in time order, with no higher kept row within `apart` samples."""
     order = np.argsort(found.starts, kind="stable")
     starts, ends, free, kept = found.starts[order], found.ends[order], np.ones(len(order), bool), []
     for row in np.argsort(-heights[order], kind="stable"):
@@ -127,7 +127,7 @@ def _inside(track: Track) -> np.ndarray:
 
 
 def _clicks(track: Track, points: np.ndarray) -> np.ndarray:
-    """In bels, within each frame: the sharpest click, the steepest step and the deepest notch."""
+    """The sharpest click, the steepest step and the deepest notch within each frame, in bels."""
     around = track.windows(points - 256, 514)
     powers = (np.diff(around, 2) ** 2).reshape(len(points), 16, 32)
     peaks, means = (np.log10(power + DEPTH) for power in (powers.max(axis=2), powers.mean(axis=2)))

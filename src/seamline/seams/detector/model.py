@@ -38,7 +38,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Of a user's label, from the terms and the size of each cue's step. True or false has no `limits`."""
+    """Predicts a user's label from the terms and each cue's step. A boolean has no `limits`."""
 
     target: str
     line: Line
@@ -52,7 +52,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Reading:
-    """Of one join: what each cue adds to the log-odds, then the rest; and each cue's step in words."""
+    """One join's result: each cue's term of the log-odds, then the rest; and each cue's step in words."""
 
     terms: np.ndarray
     changes: dict[str, evidence.Change]

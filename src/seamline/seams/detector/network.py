@@ -59,7 +59,7 @@ class Network:
         return [*values, joined, inner, inner @ last + last_bias]
 
     def log_odds(self, cues: Cue) -> np.ndarray:
-        """Of an edit of either kind, by this network alone."""
+        """The log-odds of an edit of either kind, by this network alone."""
         return np.asarray(np.logaddexp(*(PRIOR + self.trace(cues)[-1]).T))
 
     def inputs(self) -> tuple[int, int]:

@@ -47,7 +47,7 @@ class Side:
 
 
 def side(outward: np.ndarray, rate: int, narrowest: int = RATE, trim_db: float = TRIM_DB) -> Side:
-    """Of a part whose samples are given in order of their distance from the seam: A is read backwards.
+    """Analyse a part whose samples are ordered by their distance from the seam: A is read backwards.
 
     What a rate of `narrowest` cannot hold is left out, so that parts of two rates meet on equal terms.
     """

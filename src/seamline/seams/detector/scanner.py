@@ -84,7 +84,7 @@ class Scanner:
     calibration: Line
 
     def finds(self, blocks: Iterable[tuple[np.ndarray, int]], threshold: float = 0) -> Iterator[Find]:
-        """In order of time. With no threshold there is one for every second or two."""
+        """Yield the edits in time order. With no threshold there is one for every second or two."""
         for samples, offset, within in _pieces(blocks):
             track = Track(samples)
             found = dips.find(track, self.screen, slice(within.start - _RIVALS, within.stop + _RIVALS))

@@ -28,12 +28,12 @@ P_EDIT = Field(
 
 
 class DetectorSettings(Settings):
-    """It has none."""
+    """The detector has no settings."""
 
 
 @dataclass(frozen=True)
 class ScoreSeam(Step[tuple[Ref, ...]]):
-    """Of two parts in the store, as `score` and `stitch` give it."""
+    """Computes `p_edit` for two stored parts, as `score` and `stitch` do."""
 
     name = "seam"
     title = "Scoring seams"
@@ -56,7 +56,7 @@ class ScoreSeam(Step[tuple[Ref, ...]]):
 
 
 class Detect(Stage[DetectorSettings]):
-    """It sees only the selected samples, so nothing can select on it."""
+    """Scores only the selected samples, so that the selection cannot depend on `p_edit`."""
 
     key, section, empty_means_default, on = "detector", DetectorSettings, True, "selected"
     version, verified = 2, Recompute(tolerance=1e-3)

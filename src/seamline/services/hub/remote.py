@@ -111,7 +111,7 @@ class HubRepo:
         raise WrongBytes(f"{name}: twice, what the Hub sent did not match the hash that it lists.")
 
     def sha256(self, commit: str, name: str) -> str:
-        """Of the bytes that a reader gets. They are streamed, and never stored."""
+        """Hash the bytes that a reader gets. They are streamed, and never stored."""
         from huggingface_hub import get_session, hf_hub_url
         from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
@@ -157,7 +157,7 @@ class HubFile(File):
             yield Path(path)
 
     def sha256(self) -> str:
-        """With no download for a large file: `fetch` holds the bytes to this hash."""
+        """The hash that the Hub lists for a large file, which `fetch` checks. Others are downloaded."""
         return self.listed.sha256 or super().sha256()
 
 

@@ -126,7 +126,7 @@ class _Window:
         yield from self._left_out(done, limit, matched)
 
     def _unbroken(self, run: Run) -> Iterator[Run]:
-        """Without sentences that were only squeezed in, and parted at headings, long pauses and noises."""
+        """Split a run at headings, long pauses and noises, and drop sentences that were not read."""
         words, edges = self.words[run.first :][: len(run.edges) - 1], run.edges
         starts = [at for at, word in enumerate(words) if not at or word.before >= Boundary.SENTENCE]
         read = []
@@ -148,7 +148,7 @@ class _Window:
                 first = at
 
     def _clips(self, run: Run) -> Iterator[tuple[tuple[int, int], Cut]]:
-        """Each with the heard letters that it spans."""
+        """Yield a run's clips, each with the range of heard letters that it spans."""
         words, edges = self.words[run.first :][: len(run.edges) - 1], run.edges
         kinds = [words[0].before, *(word.after for word in words)]
         if words[0].spoken[:1].isupper():  # as after a heading, in a text that has lost its lines

@@ -60,7 +60,7 @@ class Survey:
     loose: Loose | None = None  # what describes loose audio files
 
     def only(self, shards: Mapping[int, Shard]) -> "Survey":
-        """With just these loose files, by their numbers, and the tables that describe them."""
+        """The survey narrowed to these loose files, by number, and the tables that describe them."""
         assert self.loose
         loose = self.loose.only({shard.name for shard in shards.values()})
         numbered = [replace(shard, row=number) for number, shard in shards.items()]
@@ -98,7 +98,7 @@ def survey(
     layout: str | None = None,
     hashed: bool = True,
 ) -> Survey:
-    """Without `hashed`, no shard is fetched."""
+    """List a dataset's shards, splits and tables. Without `hashed`, no shard is fetched."""
     card = Card.parse(tree.path(cards.NAME).read_bytes()) if cards.NAME in tree else Card()
     release = _provenance(tree)
     if config and config not in card.configs:

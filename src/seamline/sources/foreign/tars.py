@@ -34,7 +34,7 @@ class TarKind(Enum):
 
 
 def tar_kind(tree: FileTree, name: str, to_the_end: bool = True) -> TarKind:
-    """From the names of its first members or, `to_the_end`, of as many as it takes to tell."""
+    """Classify a tar by its first members' names or, with `to_the_end`, by as many as it takes."""
     if not name.lower().endswith(SHARD_SUFFIXES):
         return TarKind.CORPUS
     files: list[tuple[str, str]] = []

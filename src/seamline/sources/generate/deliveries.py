@@ -142,7 +142,7 @@ def by_plainness(deliveries: dict[str, Delivery]) -> list[str]:
 
 
 def _fingerprint(order: Order, recorder: Recorder) -> str:
-    """Without the reference, which fixes who speaks and not how."""
+    """Hash a delivery's request without the reference audio, which sets only the voice."""
     request = asdict(replace(order.request, seed=0, conditioning=None))
     return fingerprint(recorder.step.synthesizer.identity(order.request), request, order.gain_db)
 

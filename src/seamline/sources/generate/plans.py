@@ -78,7 +78,7 @@ class _File(Settings):
 
 @dataclass(frozen=True)
 class Plans:
-    """In a fixed order, with the file that a release keeps to build from them again."""
+    """The plans in a fixed order, with the file that a release keeps to build from them again."""
 
     plans: list[Plan]
     places: dict[str, str]  # run -> where the user wrote it, for messages

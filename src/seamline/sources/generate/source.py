@@ -122,7 +122,7 @@ class Generate(Source):
         fields = [
             *fields,
             *MODEL_FIELDS,
-            *(each.of(side) for each in of_take for side in out.sample_type.parts),
+            *(field.of(side) for field in of_take for side in out.sample_type.parts),
         ]
         out.fields, out.extra_fields = fields, _typed_columns(specs)
         out.bad, out.as_stored = dict(recorder.failed), True
@@ -130,8 +130,8 @@ class Generate(Source):
 
     def _dumped_deliveries(self) -> dict[str, Any]:
         dumped = {
-            name: each.model_dump(mode="json", exclude_defaults=True)
-            for name, each in self.named_deliveries().items()
+            name: delivery.model_dump(mode="json", exclude_defaults=True)
+            for name, delivery in self.named_deliveries().items()
         }
         return {"deliveries": dumped}
 
@@ -139,10 +139,10 @@ class Generate(Source):
         if "adapters" not in self.tts.capabilities():
             return set()
         planned = {name for plan in plans.plans for part in plan.parts for name in part.adapters}
-        return planned.union(*(each.adapters for each in self.deliveries.values()))
+        return planned.union(*(delivery.adapters for delivery in self.deliveries.values()))
 
     def _checked(self, out: ListingBuilder) -> Plans:
-        """All that can be known before a model is fetched."""
+        """Read the plans, and run every check that needs no model."""
         clips = out.sample_type == CLIPS
         if clips:
             seam = self.best_of and "seam" in self.best_of.reward
@@ -169,10 +169,10 @@ class Generate(Source):
         if not clips:
             dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, out.context.seed)
             problems += dict.fromkeys(
-                f"{plans.places[each.plan.run]}: cont_hot needs an emotion in parts[{index}].adapters"
-                for each in dealt
-                for index, part in enumerate(each.plan.parts)
-                if each.arm == "cont_hot" and index and not arms.heated(part.adapters)
+                f"{plans.places[performance.plan.run]}: cont_hot needs an emotion in parts[{index}].adapters"
+                for performance in dealt
+                for index, part in enumerate(performance.plan.parts)
+                if performance.arm == "cont_hot" and index and not arms.heated(part.adapters)
             )
         if problems:
             raise InputError(f"The plans in {self.path} do not fit the recipe:", problems)

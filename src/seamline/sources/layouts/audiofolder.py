@@ -72,9 +72,9 @@ class AudioFolder(Reader):
             self.folders_may_be_speakers = not any("speaker" in entry.row for entry in entries)
             covered = tuple(f"{home}/" for home in homes.values())
             listed = {entry.row["file_name"] for entry in entries}
-            if bare := [n for n in self.tree.audio if not n.startswith(covered) and n not in listed]:
-                self.notes.append(f"No table is in the folder of these recordings: {some(bare, 5)}.")
-                entries += [Entry({"file_name": name}) for name in bare]
+            if unlisted := [n for n in self.tree.audio if not n.startswith(covered) and n not in listed]:
+                self.notes.append(f"No table is in the folder of these recordings: {some(unlisted, 5)}.")
+                entries += [Entry({"file_name": name}) for name in unlisted]
         return iter(entries)
 
     def _look_up(self, entries: list[Entry], table: str) -> None:

@@ -17,8 +17,8 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
-class Cue:
-    """With no end, the text is the whole recording's."""
+class TranscriptCue:
+    """A text with its times. Without an end, it is the text of the whole recording."""
 
     text: str
     start_s: float = 0.0
@@ -45,13 +45,13 @@ def joined(lines: Iterable[str]) -> str:
     return "".join(pieces)
 
 
-def are_words(cues: Sequence[Cue]) -> bool:
+def are_words(cues: Sequence[TranscriptCue]) -> bool:
     """Whether each cue is one short word, as an aligner writes them."""
     short = len(cues) > 1 and median(cue.seconds for cue in cues) < 0.7
     return short and not any(" " in cue.text for cue in cues)
 
 
-def utterances(words: Sequence[Cue]) -> Iterator[Cue]:
+def utterances(words: Sequence[TranscriptCue]) -> Iterator[TranscriptCue]:
     utterance = words[0]
     for word in words[1:]:
         paused = word.start_s - utterance.until >= PAUSE_S

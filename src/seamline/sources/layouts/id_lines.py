@@ -72,7 +72,7 @@ class Lines:
 
 
 def _after_speaker(columns: dict[int, list[str]]) -> dict[int, list[str]]:
-    """In `path|speaker|language|text` and `path|speaker|text`, a name such as 派蒙 looks like a sentence."""
+    """Drop the speaker column of `path|speaker|[language|]text`, where 派蒙 would pass for text."""
     if 3 in columns and 2 in columns and all(map(LANGUAGE.fullmatch, columns[2])):
         return {at: cells for at, cells in columns.items() if at > 2}
     if columns.keys() == {1, 2} and max(map(len, columns[1])) <= 6 < mean(map(len, columns[2])):

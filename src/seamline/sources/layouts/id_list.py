@@ -86,7 +86,7 @@ class IdList(IdReader):
         return bool(self.tree.chosen) or named_as_transcripts(name)
 
     def _text_at(self, name: str, lines: Lines) -> int | None:
-        """Under a header, sentences may be remarks. Single words may be labels, unless the form says not."""
+        """The index of the text column. Sentences may be remarks, and single words may be labels."""
         if header := self._header(lines):
             named = (
                 at
@@ -133,9 +133,9 @@ class IdList(IdReader):
                 by_file[entry.row["file_name"]].append(entry)
         overruled = set()
         for entries in by_file.values():
-            best = max(entries, key=self._authority) if len(entries) > 1 else entries[0]
+            best = max(entries, key=self._priority) if len(entries) > 1 else entries[0]
             for entry in entries:
-                if entry.row["text"] == best.row["text"] or self._authority(entry) == self._authority(best):
+                if entry.row["text"] == best.row["text"] or self._priority(entry) == self._priority(best):
                     yield entry
                 else:
                     overruled.add((str(entry.manifest), str(best.manifest)))
@@ -143,8 +143,8 @@ class IdList(IdReader):
             f"Where {worse} and {better} differ, the second is used." for worse, better in sorted(overruled)
         ]
 
-    def _authority(self, entry: Entry) -> tuple[int, bool, bool]:
-        """Of two lists, the nearer one counts, then the one named as transcripts, then the one as written."""
+    def _priority(self, entry: Entry) -> tuple[int, bool, bool]:
+        """Rank competing lists: the nearer one, then one named as transcripts, then the original."""
         name = str(entry.manifest)
         return len(self.index.scope(name)), named_as_transcripts(name), "original" in name.lower()
 

@@ -67,8 +67,8 @@ class JsonSidecars(IdReader):
                 )
             except InputError as error:
                 self.problems.append(error.message)
-        if bare := [file for file in self.tree.audio if file not in self._sidecars]:
-            self.notes.append(f"These recordings have no JSON file, and so no text: {some(bare, 5)}.")
+        if textless := [file for file in self.tree.audio if file not in self._sidecars]:
+            self.notes.append(f"These recordings have no JSON file, and so no text: {some(textless, 5)}.")
         if self._nested:
             self.notes.append(
                 f"These JSON keys hold structures, and were not read: {some(sorted(self._nested))}."
@@ -117,7 +117,7 @@ class JsonSidecars(IdReader):
         return entries or [Entry(whole, name, name)]
 
     def _row(self, content: Row, whole_file: bool = True) -> Row:
-        """Of a segment, only the text, the speaker and the channel: the rest is the recogniser's working."""
+        """Make a row. A segment keeps only its text, speaker and channel, not the recogniser's internals."""
         plain = {key: value for key, value in content.items() if not isinstance(value, list | dict)}
         row: Row = {}
         for ours, names in (

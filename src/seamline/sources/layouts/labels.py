@@ -4,7 +4,7 @@ import re
 from statistics import median
 
 from seamline.errors import InputError
-from seamline.sources.layouts.cues import Cue
+from seamline.sources.layouts.cues import TranscriptCue
 
 _TIME = r"[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?"
 _LABEL = re.compile(rf"\s*({_TIME})\t({_TIME})(?:\t(.*))?")
@@ -15,16 +15,16 @@ _IN_CONTEXT = re.compile(r"\S*-[^\s+]+\+")  # HTS's `a^b-c+d=e`, and a triphone
 
 
 def are_audacity_labels(text: str) -> bool:
-    """Also where a spreadsheet has saved them its own way: their times must not pass for spoken words."""
+    """Whether a text holds Audacity labels, even as a spreadsheet has saved them."""
     return any(_LABEL.fullmatch(line) or _LIKE_A_LABEL.match(line) for line in text.split("\n", 50)[:50])
 
 
-def audacity_labels(name: str, text: str) -> list[Cue]:
+def audacity_labels(name: str, text: str) -> list[TranscriptCue]:
     cues = []
     for number, line in enumerate(text.split("\n"), 1):
         if match := _LABEL.fullmatch(line):
             start, end = (float(time.replace(",", ".")) for time in match.groups()[:2])
-            cues.append(Cue((match[3] or "").strip(), start, end))
+            cues.append(TranscriptCue((match[3] or "").strip(), start, end))
         elif line.strip() and not line.startswith("\\"):  # that is the label's range of frequencies
             raise InputError(f"{name} line {number} is no label: a start, an end and a text, between tabs.")
     return cues

@@ -55,7 +55,7 @@ class LJSpeech(Reader):
 
     @cached_property
     def _tables(self) -> tuple[list[str], list[str]]:
-        """Those that look like this variant, and those that look like the other."""
+        """The tables that look like this variant, and those that look like the other."""
         named = [
             n for n in self.tree.candidates() if self.tree.chosen or _NAME.fullmatch(posixpath.basename(n))
         ]

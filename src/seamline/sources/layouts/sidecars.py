@@ -28,7 +28,7 @@ _TAKE = re.compile(r"_mic\d$|(_(gallery|avo|gvo|as))?_\d{3,4}x\d{3,4}$|\.f\d{2,3
 
 
 class Sidecar(NamedTuple):
-    """They sort from the best to the worst."""
+    """A possible transcript of a recording. Sidecars sort from the best to the worst."""
 
     rank: tuple[int, ...]
     name: str
@@ -117,7 +117,7 @@ def find_sidecars(audio: Sequence[str], others: Sequence[str]) -> dict[str, list
 
 
 def in_language(recording: str, options: Sequence[Sidecar], language: str | None) -> list[Sidecar]:
-    """Those in the language that is spoken. Any other is a translation."""
+    """The transcripts in the spoken language. Any other is a translation."""
     named = ", ".join(dict.fromkeys(option.name for option in options))
     spoken = next((option.language for option in options if option.original), None)
     if language and spoken and not same_language(spoken, language):

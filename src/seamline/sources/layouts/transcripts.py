@@ -11,7 +11,7 @@ from seamline.errors import InputError
 from seamline.io.tables.text import read_head, read_text
 from seamline.sources.layouts import labels
 from seamline.sources.layouts.corpus import READERS, Entry, some
-from seamline.sources.layouts.cues import Cue, joined
+from seamline.sources.layouts.cues import TranscriptCue, joined
 from seamline.sources.layouts.folders import Folders
 from seamline.sources.layouts.sidecars import SUFFIXES, Sidecar, find_sidecars, in_language, stem_of
 from seamline.sources.layouts.subtitles import formats, subtitles
@@ -119,11 +119,11 @@ class Transcripts(Folders):
         if any(cue.speaker for cue in cues) or len({cue.tier for cue in cues}) > 1:
             self.folders_may_be_speakers = False
 
-    def _cues(self, sidecar: Sidecar, tier: str | None) -> Sequence[Cue]:
+    def _cues(self, sidecar: Sidecar, tier: str | None) -> Sequence[TranscriptCue]:
         name, suffix = sidecar.name, _suffix(sidecar.name)
         text = read_text(self.tree.path(name), MAX_BYTES)
         if not text.strip():
-            cues: list[Cue] = []
+            cues: list[TranscriptCue] = []
         elif suffix == ".textgrid":
             cues, others = textgrid(name, text, tier)
             for other in others:
@@ -145,7 +145,7 @@ class Transcripts(Folders):
             counted = _SAMPLE_RANGE.match(text)
             text = text[counted.end() if counted else 0 :].strip()
             # A chapter keeps its lines, which show `align` the headings and paragraphs.
-            cues = [Cue(text if len(text) > _LONGEST_UTTERANCE else joined(text.split("\n")))]
+            cues = [TranscriptCue(text if len(text) > _LONGEST_UTTERANCE else joined(text.split("\n")))]
         self.used.add(name)
         for cue in cues:
             if cue.start_s == cue.end_s:

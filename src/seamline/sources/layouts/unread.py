@@ -41,7 +41,7 @@ def _text_columns(columns: tuple[str, ...]) -> list[str]:
 
 
 def has_text(entry: Entry) -> bool:
-    """Also in a column such as `transcription`, which the release keeps."""
+    """Whether an entry has a text, also in a column such as `transcription`."""
     return bool(entry.row.get("text")) or any(entry.row[name] for name in _text_columns(tuple(entry.row)))
 
 

@@ -38,7 +38,7 @@ Detect = Callable[[np.ndarray], Activity]
 
 @dataclass(frozen=True)
 class Segment:
-    """In frames of 10 ms. What lies between segments is pause, silence or steady noise."""
+    """A span in frames of 10 ms. Between segments there is only pause, silence or steady noise."""
 
     start: int
     end: int
@@ -151,7 +151,7 @@ class Divider:
 
 
 def _passages(other: np.ndarray, pieces: np.ndarray) -> list[tuple[int, int]]:
-    """In each gap between pieces that has a second of other sound: from the first of it to the last."""
+    """The spans of other sound, where a gap between pieces has a second of it or more."""
     edges = [0, *pieces.ravel().tolist(), len(other)]
     gaps = (
         start + np.flatnonzero(other[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)

@@ -60,7 +60,7 @@ def music(frames: Frames) -> np.ndarray:
 
 
 def is_music(frames: Frames) -> bool:
-    """Of one would-be clip, taken whole: this finds what `music` misses beside speech."""
+    """Whether a whole clip is music. This finds what `music` misses beside speech."""
     if _held(frames, np.mean) > _HELD_THROUGHOUT:
         return True
     return len(frames) >= 4 * PER_S and bool(_beat(frames, np.mean).max() > _BEAT_THROUGHOUT)

@@ -72,7 +72,7 @@ def _inside(frames: Frames, pieces: np.ndarray) -> np.ndarray:
 
 
 def from_spectra(frames: Frames, pieces: np.ndarray) -> Evidence | None:
-    """From the mel bands and the pitch. None where there is too little speech to tell."""
+    """Speaker evidence from the mel bands and the pitch. None with too little speech."""
     from scipy.ndimage import maximum_filter1d
 
     loud = frames.low > maximum_filter1d(frames.low, PER_S) - 35
@@ -86,7 +86,7 @@ def from_spectra(frames: Frames, pieces: np.ndarray) -> Evidence | None:
 
 
 def from_model(wave: np.ndarray, pieces: np.ndarray, embed: Embed) -> Evidence | None:
-    """From a speaker model, which hears each piece once. Short pieces are heard with a close neighbour."""
+    """Speaker evidence from a model's embedding of each piece. Short pieces join a neighbour."""
     cells = pieces[:1].tolist()
     for start, end in pieces[1:].tolist():
         first, last = cells[-1]

@@ -65,7 +65,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 
 
 class Dedupe(Stage[DedupeSettings]):
-    """It follows the filter, or it might keep a faulty copy that the filter then removes."""
+    """Rejects copies. It follows the filter, so that it never keeps a copy that the filter removes."""
 
     key, section, empty_means_default = "dedupe", DedupeSettings, True
     verified = CustomCheck(

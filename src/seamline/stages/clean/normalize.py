@@ -75,7 +75,7 @@ class NormalizeClips(Step[tuple[Ref, int]]):
 
 
 class Normalize(Stage[NormalizeSettings]):
-    """It runs early, so that every later column describes the audio that is released."""
+    """Trims and levels clips. It runs early, so that later columns describe the released audio."""
 
     key, section, empty_means_default = "normalize", NormalizeSettings, True
     alters_audio, verified = True, NotRepeated("only --sources replays it, and repeats `quality` before it")

@@ -50,7 +50,7 @@ class Rule(Settings):
         return self.model_dump(by_alias=True, exclude_none=True)
 
     def fitted(self, field: Field) -> Self:
-        """With its values in the column's type. The ValueError says why they cannot be."""
+        """The rule with its values cast to the column's type. Raises ValueError if they cannot be."""
         if self.bounds and field.type not in ("number", "integer"):
             held = "text" if field.type == "string" else "true or false"
             raise ValueError(f"`min` and `max` need numbers, and {field.name} holds {held}")
@@ -81,9 +81,11 @@ class Rule(Settings):
                 yield place, f"is {shown(value)}, which is not allowed"
 
     def withholding(self, present: Collection[Any]) -> Self:
-        """For a release: it lists no text that only the samples which it removed have."""
-        among = self.among and [value for value in self.among if value in present or not _is_telling(value)]
-        not_in = self.not_in and [_withheld(value) if _is_telling(value) else value for value in self.not_in]
+        """The rule for a release's recipe, without values that only the removed samples had."""
+        among = self.among and [value for value in self.among if value in present or not _may_identify(value)]
+        not_in = self.not_in and [
+            _withheld(value) if _may_identify(value) else value for value in self.not_in
+        ]
         return self.model_copy(update={"among": among or self.among, "not_in": not_in})
 
     def described(self, column: str) -> str:
@@ -106,8 +108,8 @@ def is_withheld(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(_WITHHELD)
 
 
-def _is_telling(value: Any) -> bool:
-    """Whether it could be a name or an address."""
+def _may_identify(value: Any) -> bool:
+    """Whether a value could be a name or an address."""
     return isinstance(value, str) and not is_withheld(value) and value.casefold() not in _ANSWERS
 
 

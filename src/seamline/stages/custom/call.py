@@ -67,7 +67,7 @@ class CallFunction(Step[Sample]):
 
     def run(self, store: Store, item: Sample) -> Result:
         function = self.code.function()
-        with self.code.blamed(f"failed on the sample {item.title}"):
+        with self.code.reporting_errors(f"failed on the sample {item.title}"):
             returned = function(SampleView(item, store, self), **deepcopy(self.options))
         if isinstance(returned, Mapping):
             row = {

@@ -25,7 +25,7 @@ _LOADING = threading.Lock()  # a Dask worker runs tasks in threads
 
 @dataclass(frozen=True)
 class Code:
-    """It carries its file's bytes, so a worker runs what was hashed, and need not see the file."""
+    """A user's function with its file's bytes, so that a worker runs exactly what was hashed."""
 
     name: str  # of the function in the file, or of the entry point
     path: str
@@ -48,7 +48,7 @@ class Code:
                 "For a file, write `use: my_steps.py:function`."
             )
         point = known[name]
-        with cls(name, point.module, b"").blamed("cannot be found"):
+        with cls(name, point.module, b"").reporting_errors("cannot be found"):
             path = str(getattr(find_spec(point.module), "origin", point.module))
             source = Path(path).read_bytes()
         return cls(name, path, source, f"{point.dist.name} {point.dist.version}" if point.dist else name)
@@ -61,8 +61,8 @@ class Code:
             return _function(self)
 
     @contextmanager
-    def blamed(self, what: str) -> Iterator[None]:
-        """For running the user's code. What it prints must not get into `--json`."""
+    def reporting_errors(self, what: str) -> Iterator[None]:
+        """Wrap the user's code: name the line that fails, and keep prints out of `--json`."""
         try:
             with redirect_stdout(sys.stderr):
                 yield
@@ -92,7 +92,7 @@ def _module(path: str, source: bytes) -> ModuleType:
 def _function(code: Code) -> Callable[..., Any]:
     if code.package and Code.installed(code.name).pin() != code.pin():
         raise InputError(f"A worker has other code for the step {code.name}. Install {code.package} there.")
-    with code.blamed("cannot be loaded"):
+    with code.reporting_errors("cannot be loaded"):
         if code.package:
             found = {code.name: entry_points(group=GROUP)[code.name].load()}
         else:

@@ -28,7 +28,7 @@ from seamline.stages.join import Join, JoinSettings
 from seamline.stages.select.split import Split
 
 
-class OwnStepSettings(Settings):
+class CustomStepSettings(Settings):
     use: Annotated[str, pydantic.Field(min_length=1)]
     options: Annotated[dict[str, pydantic.JsonValue] | None, pydantic.Field(alias="with")] = None
     sha256: Annotated[str, pydantic.Field(pattern=SHA256_PATTERN)] | None = None  # in a release's recipe
@@ -52,8 +52,8 @@ class OwnStepSettings(Settings):
         return bool(self.sha256) or any((folder / names.PROVENANCE).exists() for folder in folders[:3])
 
 
-class OwnStep(Stage[OwnStepSettings]):
-    key, section, default = "steps", Annotated[tuple[OwnStepSettings, ...], OneOrSeveral], ()
+class OwnStep(Stage[CustomStepSettings]):
+    key, section, default = "steps", Annotated[tuple[CustomStepSettings, ...], OneOrSeveral], ()
     verified = NotRepeated("`verify` never runs a step of the maintainer's")
 
     @classmethod

@@ -80,7 +80,7 @@ def zero_shot(name: str, levels: Sequence[int]) -> Output:
 
 
 def trained(config: HeadConfig, name: str | None) -> Output:
-    """Its columns start with `head_`, so that no prediction passes for a label."""
+    """A trained head's output. Its columns start with `head_`, so that none passes for a label."""
     column = f"head_{name or config.name}"
     meaning = f"A trained head's prediction of {config.target}; not a label."
     if config.classes is None:

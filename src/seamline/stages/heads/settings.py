@@ -12,8 +12,8 @@ from seamline.models.loading import check_remote_code
 from seamline.models.location import Located, ModelName, Revision, locate, public_name
 from seamline.settings import Need, Settings, suggestion
 from seamline.stages.heads import outputs, published, trained
+from seamline.stages.heads.encoder_match import ExpectedEncoder
 from seamline.stages.heads.outputs import Output
-from seamline.stages.heads.pairing import Wanted
 from seamline.stages.measure.embed import EmbedSettings, EncoderKeys, resolved
 
 # The keys that each kind must have, and those that it may have beside `encoder`.
@@ -41,7 +41,7 @@ class Head:
 
     @property
     def role(self) -> str:
-        """Its key in the provenance. No two heads share a column, so none share this."""
+        """The head's key in the provenance. It is unique, since no two heads share a column."""
         return f"heads.{self.outputs[0].field.name}"
 
     def pin(self) -> dict[str, Any]:
@@ -112,11 +112,13 @@ class HeadSettings(Settings):
     def _text_encoder(self) -> EmbedSettings:
         return EmbedSettings.model_validate(self.encoder.model_dump())
 
-    def _published_on(self) -> Wanted:
+    def _published_on(self) -> ExpectedEncoder:
         family = published.FAMILIES[self.kind]
         other = published.OTHER_ENCODERS.get(self.model or "")
         model, commit = (other, None) if other else (family.encoder, family.encoder_commit)
-        return Wanted(f"The {family.title} head", family.encoder_kind, model, commit, any_commit=True)
+        return ExpectedEncoder(
+            f"The {family.title} head", family.encoder_kind, model, commit, any_commit=True
+        )
 
     def _published_outputs(self) -> list[Output]:
         if self.kind == "voicenet":
@@ -141,7 +143,9 @@ class HeadSettings(Settings):
         if self.kind == "trained":
             located, config = self._trained()
             on, found = config.encoder, [outputs.trained(config, self.name)]
-            wanted = Wanted(f"The head {self.model}", on.kind, on.model, on.revision, on.files, on.layer)
+            wanted = ExpectedEncoder(
+                f"The head {self.model}", on.kind, on.model, on.revision, on.files, on.layer
+            )
             reads_pair = config.reads == "pair"
         else:
             (located, found), wanted, reads_pair = self._published(), self._published_on(), False
@@ -179,7 +183,7 @@ class HeadSettings(Settings):
         return [field.name for output in found for field in output.fields() if field.type != "string"]
 
     def resolved(self) -> dict[str, Any]:
-        """Its entry in a release's recipe."""
+        """The head's entry in a release's recipe."""
         head = self.head()
         if head.levels:
             encoder = resolved(head.encoder)
@@ -193,7 +197,7 @@ class HeadSettings(Settings):
         return {"kind": self.kind, **head.located.resolved(), **own.get(self.kind, {}), "encoder": encoder}
 
     def pins(self) -> dict[str, dict[str, Any]]:
-        """For the record's `models`."""
+        """The head's and the encoder's entries in the provenance's `models`."""
         head = self.head()
         return {head.role: head.pin(), f"{head.role}.encoder": head.encoder.pin()}
 

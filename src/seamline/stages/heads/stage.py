@@ -61,7 +61,7 @@ class SmallHeads(Step[tuple[Ref, ...]]):
 
 @dataclass(frozen=True)
 class Experts(EncoderStep[Ref]):
-    """They read every frame, which is too much to keep, so the encoder runs inside this step."""
+    """Runs EmoNet's experts with their encoder, whose frames are too large to cache."""
 
     name, title, batch = "emonet", "Reading EmoNet", 2
     heads: tuple[Head, ...]

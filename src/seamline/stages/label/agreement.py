@@ -42,7 +42,7 @@ def _compare(first: Ratings, second: Ratings, yes_or_no: bool) -> Row | None:
 
 
 def _dimensions(ratings: Sequence[Row]) -> Iterator[tuple[str, dict[tuple[str, str], Ratings], bool]]:
-    """Each with its ratings by rater, and whether they say yes or no."""
+    """Yield each dimension, its ratings by rater, and whether they are yes or no."""
     groups: dict[str, dict[tuple[str, str], Ratings]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(list))
     )

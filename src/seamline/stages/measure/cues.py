@@ -127,7 +127,7 @@ def references(rows: Iterable[Row], frozen: dict[str, Any]) -> dict[str, Any]:
 
 
 class Cues(Stage[None]):
-    """After the split, so that no figure of a test clip shapes the cues of a training clip."""
+    """Writes `cues`. It runs after the split, so that no test clip affects a training clip's cues."""
 
     on = "selected"
     verified = Recompute(audio=False)

@@ -54,7 +54,7 @@ def _angle(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def derived_features(nine: np.ndarray) -> Row:
-    """From the stored float32 vectors, in `ROWS` order, so that an auditor gets the same values."""
+    """Compute the features from the stored float32 vectors, so that an auditor gets the same."""
     *windows, a, b, boundary = nine.astype(np.float64)
     steps = [_distance(first, second) for first, second in pairwise(windows)]
     moves = [second - first for first, second in pairwise(windows)]

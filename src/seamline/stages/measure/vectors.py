@@ -32,7 +32,7 @@ class EncoderStep(Step[Item]):
 
 
 class VectorStep(EncoderStep[Item], FedStep[Item]):
-    """On a CPU, items never share a pass, so that no result depends on how the work was divided.
+    """Embeds items. On a CPU they never share a pass, so results do not depend on the batching.
 
     On a GPU they do, which changes only how sums are rounded.
     """

@@ -28,8 +28,8 @@ def _components(memberships: list[list[str]]) -> dict[str, str]:
     return {group: root(group) for group in list(parent)}
 
 
-def _deal(sizes: Mapping[str, int], shares: Mapping[str, float], seed: int) -> dict[str, str]:
-    """In seeded order, each held-out split takes the groups that bring it closer to its share."""
+def _assign_groups(sizes: Mapping[str, int], shares: Mapping[str, float], seed: int) -> dict[str, str]:
+    """Assign groups in seeded order: a held-out split takes those that bring it nearer its share."""
     pool = sorted(sizes, key=lambda group: fingerprint(seed, "split", group))
     total, dealt = sum(sizes.values()), dict.fromkeys(pool, "train")
     held_out = [name for name in shares if name != "train"]
@@ -53,7 +53,7 @@ def whole_components(
 ) -> tuple[dict[str, str], bool]:
     """Each group's side, with linked groups kept together, and whether that comes near the shares."""
     component = _components(memberships)
-    dealt = _deal(Counter(component[groups[0]] for groups in memberships), shares, seed)
+    dealt = _assign_groups(Counter(component[groups[0]] for groups in memberships), shares, seed)
     side = {group: dealt[root] for group, root in component.items()}
     sizes = Counter(side[groups[0]] for groups in memberships)
     return side, all(
@@ -63,7 +63,7 @@ def whole_components(
 
 def afresh(memberships: list[list[str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
     side, close = whole_components(memberships, shares, seed)
-    return side if close else _deal(Counter(chain(*memberships)), shares, seed)
+    return side if close else _assign_groups(Counter(chain(*memberships)), shares, seed)
 
 
 def _renamed(memberships: list[list[str]], homes: list[str | None], side: Mapping[str, str]) -> list[str]:

@@ -46,7 +46,7 @@ def _term(name: str, values: Values) -> np.ndarray:
 
 
 def moments(name: str, values: Values) -> Moments:
-    """With the population deviation."""
+    """A term's mean and population standard deviation. None if it is constant."""
     term = _term(name, values)
     known = term[~np.isnan(term)]
     varies = len(known) and np.ptp(known) > 1e-12 * max(1, np.abs(known).max())
@@ -56,7 +56,7 @@ def moments(name: str, values: Values) -> Moments:
 def proxies(
     columns: Mapping[str, Values], weights: Mapping[str, float], previous: Previous | None = None
 ) -> tuple[list[float], dict[str, Moments]]:
-    """With the moments in use: the inherited, else these values' own. A null or a constant term adds 0."""
+    """The proxies and their moments, inherited if there are any. A null or constant term adds 0."""
     frozen = previous.frozen.get("proxy", {}) if previous else {}
     used = {
         name: frozen[name] if name in frozen else moments(name, columns[name]) for name in sorted(weights)

@@ -64,21 +64,21 @@ def numeric_column(samples: Samples, name: str, setting: str) -> None:
 
 
 def ranked_candidates(release: Evidence, *columns: str | None) -> pa.Table:
-    """Those that the selection chose from, with those of the columns that there are."""
+    """The candidates that the selection chose from, with those of the columns that exist."""
     wanted = dict.fromkeys(("uid", "task", "bucket", "selected", "rejection", *columns))
     table = release.candidates.select([name for name in wanted if name in release.candidates.column_names])
     return table.filter(pc.or_(table["rejection"].is_null(), table["bucket"].is_valid()))
 
 
 def _inherited(context: Context, by: str | None) -> Previous | None:
-    """Without the edges of a column that is now measured in another way."""
+    """The previous version, without its bucket edges if the column is now measured differently."""
     if context.previous and by in prosody.MEASURED and prosody.is_remeasured(context):
         return replace(context.previous, frozen={})
     return context.previous
 
 
 def _check(release: DeepEvidence) -> Iterator[str]:
-    """It starts from the stored values, so that no rounding can tip a rank."""
+    """Repeat the selection from the stored values, so that rounding cannot change a rank."""
     settings = Select.model_validate(release.recipe["select"])
     by = settings.by if release.sample_type == CLIPS else "proxy"
     if by and not is_numeric(release.candidates, by):
@@ -104,7 +104,7 @@ def _check(release: DeepEvidence) -> Iterator[str]:
 
 
 class SelectByColumn(Stage[SelectSettings]):
-    """With no column, the candidates share one bucket."""
+    """Selects evenly over a column's buckets. Without a column there is one bucket."""
 
     key, section, default = "select", SelectSettings, {}
     owned_keys: ClassVar[tuple[str, ...]] = ("select.by",)

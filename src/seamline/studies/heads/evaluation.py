@@ -62,7 +62,7 @@ def figures(examples: Examples, predicted: np.ndarray) -> dict[str, float | None
 
 
 def interval(examples: Examples, predicted: np.ndarray) -> list[float]:
-    """Of `accuracy` or `mae`."""
+    """The confidence interval of `accuracy` or `mae`."""
     values = (
         1.0 * (predicted == examples.targets) if examples.classes else np.abs(predicted - examples.targets)
     )

@@ -33,7 +33,7 @@ PROBE = staging.Product("the folder of a probe", _own_files, shared=True)
 
 
 class Folder:
-    """It lists what it wrote, so that a later probe replaces those files and never a person's work."""
+    """A probe's output. It lists its files, so that a later probe replaces only those."""
 
     def __init__(self, path: Path, release: Release, *, training: bool = False) -> None:
         self.path, self._hashes = path, dict[str, str]()

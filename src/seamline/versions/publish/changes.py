@@ -84,7 +84,7 @@ def find_changes(payload: Payload, repo: HubRepo, head: str) -> Changes:
 
 
 def _previous_release(repo: HubRepo, head: str, tree: dict[str, Listed]) -> dict[str, str]:
-    """Its hashes. Someone else's SHA256SUMS gives no right to delete what it lists."""
+    """The published release's hashes. Another tool's SHA256SUMS gives no right to delete."""
     if names.SUMS not in tree or names.PROVENANCE not in tree:
         return {}
     with suppress(Damage):

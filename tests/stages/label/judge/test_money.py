@@ -176,7 +176,7 @@ def test_an_answer_kept_from_format_1_is_still_found_and_needs_no_key(server, en
     monkeypatch.delenv("GEMINI_API_KEY")
     shutil.copytree(KEPT / "paid", engine.store.paid)
     draft = ramp_draft(engine).run(Judge, JudgeSettings(**server.settings()), engine)
-    assert {each["dimension"]: each["value"] for each in draft.record.contents.ratings}["score"] == 4
+    assert {rating["dimension"]: rating["value"] for rating in draft.record.contents.ratings}["score"] == 4
 
 
 def test_a_kept_answer_is_found_for_the_same_samples_in_other_bytes(server, engine):

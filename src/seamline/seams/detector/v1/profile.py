@@ -54,7 +54,7 @@ class Profile:
 
 
 def profiles(a: tuple[np.ndarray, int], b: tuple[np.ndarray, int]) -> tuple[Profile, Profile]:
-    """Of A and B, each given as its samples and their rate."""
+    """The profiles of A and B, each given as its samples and their rate."""
     narrowest = min(a[1], b[1])
     return (
         Profile(describe(unpadded(a[0][::-1][: REACH_S * a[1]]), a[1], narrowest)),

@@ -9,7 +9,7 @@ from statistics import median
 
 from seamline.errors import InputError
 from seamline.languages import script_of
-from seamline.sources.layouts.cues import Cue, are_words, utterances
+from seamline.sources.layouts.cues import TranscriptCue, are_words, utterances
 from seamline.sources.layouts.subtitles.formats import Caption, read_captions
 from seamline.sources.layouts.subtitles.rolling import unrolled
 from seamline.sources.layouts.subtitles.speech import spoken_cues
@@ -20,7 +20,7 @@ _SCRIPTS = {"HIR": "CJK", "KAT": "CJK"}
 _ISO_SCRIPTS = {"Hans": "CJK", "Hant": "CJK", "Jpan": "CJK", "Kore": "HAN"}
 
 
-def subtitles(name: str, text: str, language: str | None = None) -> tuple[list[Cue], list[float]]:
+def subtitles(name: str, text: str, language: str | None = None) -> tuple[list[TranscriptCue], list[float]]:
     """The cues, and the times of those that were left out because they hold no speech."""
     captions = sorted(read_captions(name, text), key=lambda caption: caption.start_s)
     if backwards := next((caption for caption in captions if caption.end_s < caption.start_s), None):

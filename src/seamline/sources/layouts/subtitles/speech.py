@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from seamline.sources.layouts.cues import UNSPACED, Cue, joined
+from seamline.sources.layouts.cues import UNSPACED, TranscriptCue, joined
 from seamline.sources.layouts.subtitles.formats import Caption
 
 _TURN = re.compile(r"(>>+|[-‐–—](?![-\d]))\s*")  # marks a change of speaker
@@ -110,7 +110,7 @@ def _spoken(lines: Sequence[str]) -> str:
     return "" if _NO_SPEECH.fullmatch(text) else text
 
 
-def spoken_cues(captions: Sequence[Caption]) -> list[Cue]:
+def spoken_cues(captions: Sequence[Caption]) -> list[TranscriptCue]:
     """A cue for each caption. One with no speech has no text, and one with several voices no speaker."""
     parsed = [list(_turns(caption)) for caption in captions]
     labels, cues, announced = _labels(parsed), [], None
@@ -130,5 +130,5 @@ def spoken_cues(captions: Sequence[Caption]) -> list[Cue]:
             r"(?i)\b(unknown|unidentified)\b|_unknown|\?$|^(none|null)$", speaker
         )
         text = joined(text for _, text in texts)
-        cues.append(Cue(text, caption.start_s, caption.end_s, speaker if known else None))
+        cues.append(TranscriptCue(text, caption.start_s, caption.end_s, speaker if known else None))
     return cues

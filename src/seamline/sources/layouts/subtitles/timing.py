@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
-from seamline.sources.layouts.cues import UNSPACED, Cue, joined
+from seamline.sources.layouts.cues import UNSPACED, TranscriptCue, joined
 
 _USUAL_PACE, _FASTEST_PACE = 14, 40  # letters a second
 _TOUCHING_S = 0.05
@@ -19,9 +19,11 @@ def letters(text: str) -> int:
     return len(text) + 2 * len(re.findall(f"(?![\u0e00-\u17ff])[{UNSPACED}]", text))
 
 
-def _runs(cues: Sequence[Cue], markups: Sequence[str]) -> Iterator[tuple[list[Cue], bool]]:
+def _runs(
+    cues: Sequence[TranscriptCue], markups: Sequence[str]
+) -> Iterator[tuple[list[TranscriptCue], bool]]:
     """Cues in a row that have one text, and whether a highlight moves through them."""
-    run: list[Cue] = []
+    run: list[TranscriptCue] = []
     highlights: set[str] = set()
     for cue, markup in zip(cues, markups, strict=True):
         highlight = {markup.strip()} if _HIGHLIGHT.search(markup) else set()
@@ -38,7 +40,7 @@ def _runs(cues: Sequence[Cue], markups: Sequence[str]) -> Iterator[tuple[list[Cu
         yield run, len(highlights) > 1
 
 
-def without_repeats(cues: Sequence[Cue], markups: Sequence[str]) -> Iterator[Cue]:
+def without_repeats(cues: Sequence[TranscriptCue], markups: Sequence[str]) -> Iterator[TranscriptCue]:
     """One text in several cues was spoken once, unless each of them is long enough to say it."""
     runs = list(_runs(cues, markups))
     paces = [letters(run[0].text) / run[0].seconds for run, _ in runs if len(run) == 1 and run[0].seconds > 0]
@@ -52,12 +54,12 @@ def without_repeats(cues: Sequence[Cue], markups: Sequence[str]) -> Iterator[Cue
         yield from [whole] if highlighted or overlap or brief or once else run
 
 
-def without_overlaps(cues: Sequence[Cue]) -> list[Cue]:
+def without_overlaps(cues: Sequence[TranscriptCue]) -> list[TranscriptCue]:
     """A caption stays up after its words, so it ends where the next begins. Two people may overlap, though.
 
     Where that would leave too little time for its words, the two become one cue.
     """
-    kept: list[Cue] = []
+    kept: list[TranscriptCue] = []
     latest: dict[str | None, int] = {}  # each speaker's last cue, by its position
     for cue in cues:
         latest = {speaker: at for speaker, at in latest.items() if kept[at].until > cue.start_s}
@@ -70,7 +72,7 @@ def without_overlaps(cues: Sequence[Cue]) -> list[Cue]:
                 kept[at] = replace(earlier, end_s=cue.start_s)
             elif not merged:
                 merged, same = True, speaker if speaker == cue.speaker else None
-                kept[at] = Cue(
+                kept[at] = TranscriptCue(
                     joined([earlier.text, cue.text]), earlier.start_s, max(earlier.until, cue.until), same
                 )
         if not merged:

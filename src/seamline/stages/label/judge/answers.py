@@ -32,7 +32,7 @@ class Paid:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Only the outcome `ok` has answers. `detail` says what went wrong with any other."""
+    """A parsed reply. Only the outcome `ok` has answers, and `detail` explains any other."""
 
     outcome: str
     answers: dict[str, Answer] = field(default_factory=dict)

@@ -42,7 +42,7 @@ class Asked:
 def ask(
     questions: Sequence[Question], settings: JudgeSettings, engine: Engine, *, fresh: bool = False
 ) -> Asked:
-    """With nothing left to ask, this needs no key and imports no SDK. `fresh` asks everything again."""
+    """Get the verdicts. Cached ones need no key and no SDK. `fresh` asks everything again."""
     identity, store = settings.identity(), engine.store
     budget = engine.budgets.setdefault("judge", Budget(settings.cap_usd, settings.max_calls))
     keys = [question.key(identity) for question in questions]
@@ -171,7 +171,7 @@ class _Run:
             raise _Outage(f"{message}. Check base_url and the network")
 
     def _test_hearing(self, like: Question) -> None:
-        """Once per run, and never cached: another model may be behind the same address tomorrow."""
+        """Test that audio reaches the model. Never cached, since the server's model may change."""
         with self.testing:
             if self.passed_test:
                 return

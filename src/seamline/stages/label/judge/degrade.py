@@ -32,7 +32,7 @@ def noisy(samples: np.ndarray, seed: int) -> np.ndarray:
 
 
 def slowed(samples: np.ndarray, rate: int) -> np.ndarray:
-    """As on a slow tape: the pitch falls too, and no word is cut off."""
+    """Slow the audio like a tape: the pitch falls too, and no word is cut off."""
     return matched(resample(samples, rate, round(rate / SPEED)), samples)
 
 
@@ -41,10 +41,10 @@ def speaker_of(sample: Sample, side: str) -> object:
     return next((sample.row[name] for name in names if sample.row.get(name) is not None), None)
 
 
-def stranger(
+def other_speaker(
     sample: Sample, others: Sequence[Sample], spectra: Mapping[str, list[np.ndarray]]
 ) -> Sample | None:
-    """Of the samples not known to have this one's speaker, the one whose spectrum is least like it."""
+    """The sample with the least similar spectrum, among those not known to share the speaker."""
     first, last = ("A", "B") if len(sample.audio) > 1 else ("", "")
     own, spectrum = speaker_of(sample, first), spectra[sample.uid][0]
     pool = [

@@ -53,7 +53,7 @@ def evaluate(plan: Trials, verdicts: Sequence[Verdict], rubric: Rubric) -> list[
 
 
 def _scores(judged: Judged, condition: str, dimension: str) -> dict[str, float]:
-    """From the first run."""
+    """One condition's scores in the first run, by uid."""
     return {
         trial.uid: float(verdict.answers[dimension])
         for trial, verdict in judged

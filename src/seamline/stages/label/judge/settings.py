@@ -69,13 +69,13 @@ class JudgeSettings(Settings):
 
     @property
     def cap_usd(self) -> float | None:
-        """Only a model with no price, on a server that the recipe names, runs without a cap."""
+        """The spending cap. Only a model with no price, on a server that the recipe names, has none."""
         if self.budget_usd is not None:
             return self.budget_usd
         return None if self.address and not self.known_prices else DEFAULT_USD
 
     def identity(self) -> dict[str, Any]:
-        """All that shapes a finished answer, beside the prompt and the audio."""
+        """The settings that affect an answer, beside the prompt and the audio."""
         return {
             "kind": self.kind,
             "model": self.model,

@@ -11,7 +11,7 @@ from seamline.io.canonical import fingerprint
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Sample, Samples
 from seamline.stages.join import JoinSettings
-from seamline.stages.label.judge.degrade import ARMS, degraded, speaker_of, stranger
+from seamline.stages.label.judge.degrade import ARMS, degraded, other_speaker, speaker_of
 from seamline.stages.label.judge.question import Prompt, Question, prompt_for
 from seamline.stages.label.rubric import Rubric
 from seamline.stages.measure.sensors import spectra
@@ -73,7 +73,7 @@ def plan_trials(samples: Samples, rubric: Rubric, engine: Engine, address: str |
     loudest = JoinSettings(**record.provenance.recipe.get("join", {})).loudest
     colours = dict(zip(compared["uid"], spectra(compared, engine, loudest), strict=True))
     for index, sample in enumerate(chosen):
-        clean, other = clips_of(sample), stranger(sample, others, colours)
+        clean, other = clips_of(sample), other_speaker(sample, others, colours)
         rivals = {
             arm: degraded(sample, arm, other, samples, engine.store) for arm in ARMS if other or arm != "swap"
         }

@@ -17,7 +17,7 @@ from seamline.stages.measure.vectors import embed_parts
 
 
 class NeuralSensor(SpeakerSensor):
-    """Its `kind` is that of its encoder too."""
+    """A speaker sensor that uses the encoder of the same `kind`."""
 
     model: ModelName | None = None
     revision: Revision | None = None

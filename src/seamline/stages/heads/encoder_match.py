@@ -11,7 +11,7 @@ from seamline.stages.measure.embed import EmbedSettings, EncoderKeys
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ExpectedEncoder:
     """The encoder that a head was trained on. A published head names a repository; ours, the very bytes."""
 
     head: str
@@ -23,7 +23,7 @@ class Wanted:
     any_commit: bool = False
 
     def check(self, given: EncoderKeys) -> None:
-        """All that can be refused with no download."""
+        """Refuse a mismatched encoder, as far as that needs no download."""
         if given.kind not in (None, self.kind):
             raise self._refusal(f"a {given.kind} encoder")
         if given.layer not in (None, self.layer):
