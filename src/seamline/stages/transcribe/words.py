@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import repeat
 
 import numpy as np
 
@@ -21,6 +22,17 @@ _MISHEARD_GROWTH = 1.5
 _APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
 
 
+class _InWords(dict[int, str]):
+    """A table for `str.translate` that turns all but letters, digits and apostrophes into spaces."""
+
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        return self.setdefault(code, char if char == "'" or unicodedata.category(char)[0] in "LMN" else " ")
+
+
+_IN_WORDS = _InWords()
+
+
 def tidy(text: str) -> str:
     """One spelling for what keyboards and word processors write differently."""
     return unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))
@@ -28,9 +40,8 @@ def tidy(text: str) -> str:
 
 def flat_text(text: str) -> str:
     """Lower case, with no punctuation and nothing in brackets: the words, and no hint of their delivery."""
-    bare = _DIRECTIONS.sub(" ", tidy(text).lower())
-    kept = "".join(char if char == "'" or unicodedata.category(char)[0] in "LMN" else " " for char in bare)
-    return " ".join(filter(None, (word.strip("'") for word in kept.split())))
+    kept = _DIRECTIONS.sub(" ", tidy(text).lower()).translate(_IN_WORDS)
+    return " ".join(filter(None, map(str.strip, kept.split(), repeat("'"))))
 
 
 def words(text: str) -> list[str]:
