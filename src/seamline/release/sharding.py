@@ -45,6 +45,7 @@ class Shard:
 
     @cached_property
     def key(self) -> str:
+        """Only a later version asks for it, since it spells every row as JSON."""
         fields = self.samples.fields
         batches = self._rows().select(list(fields)).to_batches(1_000)
         rows = [sha256(to_json(row)) for batch in batches for row in batch.to_pylist()]
@@ -53,9 +54,7 @@ class Shard:
 
     def contents(self) -> Contents:
         rows = self._rows()
-        return Contents(
-            self.name, self.key, content_hash([rows.drop_columns(list(self.samples.fields))]), rows
-        )
+        return Contents(self.name, content_hash([rows]), rows)
 
 
 def _sizes(samples: Samples) -> np.ndarray:

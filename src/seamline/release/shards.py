@@ -42,12 +42,11 @@ def content_hash(tables: Iterable[Any]) -> str:
 class Contents(NamedTuple):
     """A shard on its way to a worker. `rows` has the fields, the references and `SIZE`.
 
-    `blobs` is a hash of the references, since the same samples can be encoded or embedded as other bytes.
+    `sha256` covers the references too, since the same samples can be encoded or embedded as other bytes.
     """
 
     name: ShardName
-    key: str
-    blobs: str
+    sha256: str  # of the rows
     rows: Any
 
 
@@ -187,7 +186,7 @@ class WriteShard(Step[Contents]):
         return [columns, order, vectors, form.tar, form.audio_in_parquet, form.row_group_bytes]
 
     def inputs(self, item: Contents) -> Any:
-        return item.key, item.blobs
+        return item.sha256
 
     def stem(self, item: Contents) -> str:
         """The name depends on the settings too, since a killed build's workers may still be writing."""

@@ -1,6 +1,8 @@
+import numpy as np
+
 import planted
 from seamline.sample_types import CLIPS
-from seamline.stages.measure.cues import Cues, calibrate, describe, grades
+from seamline.stages.measure.cues import SCALES, Cues, calibrate, describe, grades
 
 USUAL = {
     "f0_median_hz": 100.0,
@@ -20,7 +22,8 @@ def cued(rows):
 
 def test_the_words_and_numbers_of_one_clip():
     unusual = {"f0_median_hz": 200.0, "rms_db": -23.0, "words_per_min": 100.0, "f0_final_slope": 9.2}
-    text = describe(USUAL | unusual | {"pause_count": 2, "pause_longest_s": 0.62}, calibrate([USUAL] * 5))
+    reference = calibrate(np.array([[scale.position(USUAL[scale.field])] * 5 for scale in SCALES]))
+    text = describe(USUAL | unusual | {"pause_count": 2, "pause_longest_s": 0.62}, reference)
     assert text == (
         "pitch very high (+12.0 st); pitch range usual (2.0 st); volume quiet (-3.0 dB); "
         "dynamics usual (8.0 dB); pace very slow (100 wpm); ending rising (+9 st/s); "

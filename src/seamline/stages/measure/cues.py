@@ -2,17 +2,21 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 from statistics import fmean, pstdev
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from seamline.engine.runner import Engine
 from seamline.fields import Field, Row
 from seamline.pipeline.checks import Evidence, Recompute
-from seamline.pipeline.samples import Samples, tabulate
+from seamline.pipeline.rowwise import map_rows
+from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.stages.measure import prosody
@@ -43,8 +47,7 @@ class Scale:
     figure: str  # formatted with `value`, and with its `offset` from the reference's mean
     alone: str  # the figure where there is no reference
 
-    def position(self, row: Row) -> float | None:
-        value = row.get(self.field)
+    def position(self, value: float | None) -> float | None:
         return 12 * math.log2(value) if value and self.field == "f0_median_hz" else value
 
 
@@ -60,11 +63,11 @@ READS = ("split", "speaker", "f0_final_slope", "pause_count", "pause_longest_s",
 Reference = dict[str, tuple[float, float]]  # field -> mean and spread
 
 
-def calibrate(rows: Sequence[Row]) -> Reference:
+def calibrate(positions: np.ndarray) -> Reference:
+    """From a row for each of `SCALES` and a column for each clip, with NaN for what is not known."""
     reference = {}
-    for scale in SCALES:
-        values = [value for row in rows if (value := scale.position(row)) is not None]
-        if len(values) >= FEWEST_CLIPS:
+    for scale, row in zip(SCALES, positions, strict=True):
+        if len(values := row[~np.isnan(row)].tolist()) >= FEWEST_CLIPS:
             reference[scale.field] = fmean(values), max(pstdev(values), scale.least_spread)
     return reference
 
@@ -72,7 +75,7 @@ def calibrate(rows: Sequence[Row]) -> Reference:
 def describe(row: Row, reference: Reference) -> str:
     phrases = [] if row.get("f0_median_hz") else ["unvoiced"]
     for scale in SCALES:
-        if (position := scale.position(row)) is None:
+        if (position := scale.position(row.get(scale.field))) is None:
             continue
         if scale.field not in reference:
             phrases.append(f"{scale.name} {scale.alone.format(value=row[scale.field])}")
@@ -106,24 +109,37 @@ def grades(cues: str) -> dict[str, int]:
     return found | {"pauses": min(2, int(pauses[1])) if pauses else 0}
 
 
-def references(rows: Iterable[Row], frozen: dict[str, Any]) -> dict[str, Any]:
+def references(column: Callable[[str], Any], frozen: dict[str, Any]) -> dict[str, Any]:
     """For each split, the reference of `all` and of its `speakers`, by hash: None for one who borrows.
 
-    What `frozen` holds stays as it is.
+    `column` gives the clips' values of a field. What `frozen` holds stays as it is.
     """
-    splits: dict[str, dict[str | None, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        splits[row["split"]][row.get("speaker")].append(row)
-    found = {}
-    for split, speakers in splits.items():
-        earlier = frozen.get(split) or {"all": calibrate([*chain(*speakers.values())]), "speakers": {}}
+    positions = np.array(
+        [np.array(list(map(scale.position, column(scale.field).to_pylist())), float) for scale in SCALES]
+    )
+    splits, speakers, found = column("split"), column("speaker"), {}
+    for split in splits.unique().to_pylist():
+        clips = np.flatnonzero(pc.equal(splits, split))
+        earlier = frozen.get(split) or {"all": calibrate(positions[:, clips]), "speakers": {}}
+        table = pa.table({"speaker": speakers.take(clips), "clips": clips}).drop_null()
+        grouped = table.group_by("speaker").aggregate([("clips", "list")])
         own = {
-            hashed_id(name): calibrate(spoken) if len(spoken) >= FEWEST_CLIPS else None
-            for name, spoken in speakers.items()
-            if name is not None
+            hashed_id(name): calibrate(positions[:, spoken]) if len(spoken) >= FEWEST_CLIPS else None
+            for name, spoken in rows_in(grouped["speaker"], grouped["clips_list"])
         }
-        found[split] = earlier | {"speakers": {key: earlier["speakers"].get(key, own[key]) for key in own}}
+        found[split] = earlier | {
+            "speakers": {key: earlier["speakers"].get(key, own[key]) for key in sorted(own)}
+        }
     return found
+
+
+def _cued(found: dict[str, Any], *values: Any) -> Row:
+    row = dict(zip(READS, values, strict=True))
+    overall, own = found[row["split"]]["all"], found[row["split"]]["speakers"].get(hashed_id(row["speaker"]))
+    return {
+        "cues": describe(row, overall if own is None else own),
+        "cues_reference": "speaker" if own is not None else "dataset" if overall else "none",
+    }
 
 
 class Cues(Stage[None]):
@@ -140,25 +156,23 @@ class Cues(Stage[None]):
     def inherit(cls, release: Evidence, state: Previous) -> Previous:
         if state.refit or release.context.previous:  # a later version stores its references
             return state
-        return state.freezing(cues=references(release.rows(*READS), {}))
+        table = release.manifest
+
+        def column(name: str) -> Any:
+            return table[name] if name in table.column_names else pa.nulls(len(table))
+
+        return state.freezing(cues=references(column, {}))
 
     def reads(self) -> Iterable[str]:
         return READS
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        rows = [sample.row for sample in samples]
         previous = samples.context.previous
         inherited = previous and not prosody.is_remeasured(self.context) and previous.frozen.get("cues")
-        found = references(rows, inherited or {})
-        for row in rows:
-            overall, own = (
-                found[row["split"]]["all"],
-                found[row["split"]]["speakers"].get(hashed_id(row.get("speaker"))),
-            )
-            row["cues"] = describe(row, overall if own is None else own)
-            row["cues_reference"] = "speaker" if own is not None else "dataset" if overall else "none"
-        borrowed = sum(row["cues_reference"] == "dataset" for row in rows)
-        out = self.output(tabulate(FIELDS, rows))
+        found = references(samples.arrow, inherited or {})
+        columns = map_rows(engine, partial(_cued, found), FIELDS, *map(samples.arrow, READS))
+        borrowed = pc.sum(pc.equal(columns[FIELDS[1]], "dataset")).as_py()
+        out = self.output(columns)
         out.provenance.facts = {"frozen": {"cues": found}} if previous else {}
         out.card.method.append(
             f"**Cues.** `cues` compares a clip with its speaker's clips in the same split, or with the whole "

@@ -2,15 +2,20 @@
 
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
-from seamline.fields import Field
+from seamline.fields import Field, Row
 from seamline.io import markup
 from seamline.pipeline.checks import CannotCheck, Evidence, Recompute
+from seamline.pipeline.rowwise import map_rows
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import suggestion
 from seamline.stages.gates.intent import DELIVERY, TEXT_GROUP
 from seamline.stages.transcribe.words import text_group, words
+
+
+def _grouped(text: str | None) -> Row:
+    return {TEXT_GROUP.name: text_group(text) if text and words(text) else None}
 
 
 def _named(value: object) -> str | None:
@@ -52,9 +57,9 @@ class Deliveries(Stage[str]):
             names = [name.removeprefix("source_") for name in theirs]
             advice = suggestion(column, names) if names else "it has no columns of its own"
             raise InputError(f"delivery: the source has no column {column!r} to take it from; {advice}")
-        groups = [text_group(text) if words(text or "") else None for text in samples["text"]]
+        groups = map_rows(engine, _grouped, [TEXT_GROUP], samples.arrow("text"))
         named = list(map(_named, samples[found])) if found else [None] * len(samples)
-        out = self.output({TEXT_GROUP: groups, DELIVERY: named}, column or None)
+        out = self.output(groups | {DELIVERY: named}, column or None)
         if found:
             out.card.method.append(
                 f"**Deliveries.** `delivery` is the source's {markup.code(found)}. Clips with the same "

@@ -11,10 +11,11 @@ from seamline.audio.level import frame_powers, samples_in
 from seamline.audio.pace import speech_runs
 from seamline.engine.audio import AudioStep
 from seamline.engine.runner import Engine
-from seamline.engine.step import Result
+from seamline.engine.step import Repeatable, Result
 from seamline.fields import Field, Row
 from seamline.pipeline.checks import Evidence, Recompute
 from seamline.pipeline.context import Context
+from seamline.pipeline.rowwise import map_rows
 from seamline.pipeline.samples import Samples, tabulate
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
@@ -36,6 +37,7 @@ FIELDS = [
     Field("pause_longest_s", "number", "The longest of those pauses. Null where there is none.", "s", 0),
     Field("words_per_min", "number", "The text's words over `speech_s`. Null with no text.", "1/min", 0),
 ]
+_SPEECH, _PACE = FIELDS[1], FIELDS[-1]
 _CLICK_S = 0.05
 _SOFT_DB, _SOFT_S = 25, 0.1
 # Digital silence between two words would otherwise decide the deviation alone.
@@ -118,6 +120,11 @@ def is_remeasured(context: Context) -> bool:
     return bool(previous and not previous.refit and previous.frozen.get("prosody", 1) != _version(context))
 
 
+def _pace(text: str | None, speech_s: float) -> Row:
+    count = len(words(text or ""))
+    return {_PACE.name: round(60 * count / speech_s, 4) if count else None}
+
+
 class Prosody(Stage[None]):
     verified = Recompute(tolerance=1e-3)  # its values are rounded
 
@@ -137,15 +144,10 @@ class Prosody(Stage[None]):
         return ("text",)
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        clips, counts = (
-            samples.audio(self.sample_type.whole),
-            (len(words(text or "")) for text in samples["text"]),
-        )
-        rows = (
-            figures | {"words_per_min": round(60 * count / figures["speech_s"], 4) if count else None}
-            for figures, count in zip(engine.stream(MeasureProsody(), clips), counts, strict=True)
-        )
-        out, (low, high) = self.output(tabulate(FIELDS, rows)), pitch.RANGE_HZ
+        clips = Repeatable(lambda: (ref for (ref,) in samples.each_refs()))
+        columns = tabulate(FIELDS, engine.stream(MeasureProsody(), clips))
+        columns |= map_rows(engine, _pace, [_PACE], samples.arrow("text"), columns[_SPEECH])
+        out, (low, high) = self.output(columns), pitch.RANGE_HZ
         if is_remeasured(self.context):
             out.summary.notes.append(_REMEASURED)
             out.card.caveats.append(_REMEASURED)

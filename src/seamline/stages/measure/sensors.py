@@ -18,6 +18,7 @@ from seamline.engine.runner import Engine
 from seamline.engine.step import Repeatable, Result
 from seamline.fields import Field, Row, in_role, paired
 from seamline.pipeline.checks import Recompute
+from seamline.pipeline.rowwise import map_rows
 from seamline.pipeline.samples import Samples, Working, rows_in, tabulate
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import CLIPS, SampleType
@@ -33,6 +34,7 @@ SENSORS = in_role(
 LEVEL_DB = Field(
     "level_db", "number", "B's level minus A's, before matching.", "dB", role="sensor", difference=True
 )
+_FILLERS = Working("fillers", "number")
 LEVELS = (Working("levelA", "number"), Working("levelB", "number"))
 
 # Not `er` or `ah`, which are words in other languages.
@@ -95,13 +97,18 @@ class Sensors(Stage[None]):
         return ("text",)
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        texts = rows_in(*(samples.arrow(f"text{side}") for side in self.sample_type.parts))
-        rows = map(_row, measured(samples, engine, self.context.loudest), texts)
+        texts = (samples.arrow(f"text{side}") for side in self.sample_type.parts)
+        fillers = rows_in(*(map_rows(engine, _fillers, [_FILLERS], text)[_FILLERS] for text in texts))
+        rows = map(_row, measured(samples, engine, self.context.loudest), fillers)
         return self.output(tabulate([*self.writes(), *(() if self.sample_type == CLIPS else LEVELS)], rows))
 
 
-def _row(parts: Sequence[Result], texts: Sequence[str | None]) -> Row:
-    values = [part | {"filler_rate": filler_rate(text)} for part, text in zip(parts, texts, strict=True)]
+def _fillers(text: str | None) -> Row:
+    return {_FILLERS.name: filler_rate(text)}
+
+
+def _row(parts: Sequence[Result], fillers: Sequence[float | None]) -> Row:
+    values = [part | {"filler_rate": rate} for part, rate in zip(parts, fillers, strict=True)]
     if len(values) == 1:
         return values[0]
     a, b = (part["level"] for part in parts)
