@@ -103,7 +103,7 @@ def test_the_summary_tells_what_happened(tmp_path):
     write_pairs(tmp_path)
     run = cli("build", write_recipe(tmp_path, select={"count": 6}), "-o", tmp_path / "out", "--workers", 1)
     digest = seamline.open_release(tmp_path / "out").digest
-    for line in ("Found     12", "Rejected  0", "Used      12", "Selected  6", "cells are short", digest):
+    for line in ("Found     12", "Rejected  0", "Used      12", "Selected  6", "is uneven", digest):
         assert line in run.out
 
 

@@ -20,8 +20,10 @@ from seamline.sources.ingest import Ingest
 from seamline.sources.source import Cutter, Sources
 from seamline.sources.specs import SourceListing
 from seamline.stages.clean.filter import private_failures
+from seamline.stages.correct.apply import Correct
 from seamline.stages.diarize.stage import Diarize
 from seamline.stages.select.split import Split
+from seamline.versions.corrections.load import LoadCorrections
 from seamline.versions.exclude import Exclude
 from seamline.versions.inherit import Inherit
 from seamline.versions.withdrawal import withdraw
@@ -38,7 +40,16 @@ class Builder:
 
     @property
     def components(self) -> list[ComponentClass]:
-        return [Inherit, Exclude, Sources, *self.cutting, Ingest, *self.measuring, *self.finishing]
+        return [
+            Inherit,
+            Exclude,
+            LoadCorrections,
+            Sources,
+            *self.cutting,
+            Ingest,
+            *self.measuring,
+            *self.finishing,
+        ]
 
     def reserved_names(self) -> list[str]:
         """Every column that a release may have, and the keys that WebDataset adds."""
@@ -88,13 +99,15 @@ class Build:
         return self._samples
 
     def _with_history(self) -> tuple[Context, Record]:
-        """The context, with the previous version and the exclusions."""
+        """The context, with the previous version, the exclusions and the corrections."""
         context, record = self.context, self.record
         for inherit in _running([Inherit], context):
             previous, found = inherit.load(self.builder.components)
             context, record = replace(context, previous=previous), record.plus(found)
         exclusions, found = Exclude(context.settings(Exclude), context).load()
-        return replace(context, exclusions=exclusions), record.plus(found)
+        corrections, notes = LoadCorrections(context.settings(LoadCorrections), context).load()
+        context = replace(context, exclusions=exclusions, corrections=corrections)
+        return context, record.plus(found).plus(notes)
 
     def _measured(self, context: Context, engine: Engine, wanted: Sequence[ComponentClass]) -> Samples:
         """One pass: sources, ingest and the measuring stages. It ends early if it finds rows to omit."""
@@ -109,13 +122,17 @@ class Build:
             early=[step for component in early for step in component.early_steps()],
             fingerprints=bool(
                 context.previous
+                or context.corrections
                 or context.settings(Split)
                 or (context.exclusions and context.exclusions.rules)
             ),
         )
         # `diarize` must hear a withdrawn speaker's clips, to recognise that voice in others.
-        listening = bool(context.settings(Diarize)) and Diarize in wanted
-        samples = self._withdrawn(samples, engine, rejected_only=listening)
+        # And a filter on speakers must see their corrected names.
+        waiting = (context.settings(Diarize) and Diarize in wanted) or (
+            context.corrections and Correct in wanted
+        )
+        samples = self._withdrawn(samples, engine, rejected_only=bool(waiting))
         if _rows(samples.context) != _rows(context):
             return samples
         samples = samples.without(np.flatnonzero(samples.arrow(PLACEHOLDER).is_valid()))

@@ -17,6 +17,8 @@ from seamline.stages.clean.dedupe import Dedupe
 from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.normalize import Normalize
 from seamline.stages.clean.quality import Quality
+from seamline.stages.correct.apply import Correct
+from seamline.stages.correct.record import RecordCorrections
 from seamline.stages.custom.stage import OwnStep
 from seamline.stages.diarize.stage import Diarize
 from seamline.stages.gates.fidelity import FidelityGate
@@ -50,6 +52,7 @@ BUILDER = Builder(
         LongClips,
         Diarize,
         Transcribe,
+        Correct,
         Deliveries,
         FidelityGate,
         Prosody,
@@ -68,6 +71,7 @@ BUILDER = Builder(
         Split,
         SeparateAudio,
         SelectByColumn,
+        RecordCorrections,
         # The selected only.
         CheckSplits,
         CheckDiskSpace,

@@ -13,6 +13,8 @@ from seamline.seams.detector.stage import Detect
 from seamline.stages.clean.dedupe import Dedupe
 from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.quality import Quality
+from seamline.stages.correct.apply import Correct
+from seamline.stages.correct.record import RecordCorrections
 from seamline.stages.custom.stage import OwnStep
 from seamline.stages.gates.fidelity import FidelityGate
 from seamline.stages.heads.stage import Heads
@@ -41,6 +43,7 @@ BUILDER = Builder(
         EstimateDiskSpace,
         Quality,
         Transcribe,
+        Correct,
         FidelityGate,
         CompareSpeakers,
         Sensors,
@@ -58,6 +61,7 @@ BUILDER = Builder(
         SeparateAudio,
         Proxy,
         SelectByProxy,
+        RecordCorrections,
         # The selected only.
         CheckSplits,
         Join,

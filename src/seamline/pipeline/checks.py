@@ -86,6 +86,7 @@ class Recompute:
     narrowed: Callable[[Any, bool], Any] | None = None
     # The samples as the stage met them, where that takes more than leaving out the columns that it adds.
     given: Callable[[Samples, Evidence], Samples] | None = None
+    only: Callable[[Samples], Samples] | None = None  # those whose values no later stage has replaced
 
 
 class CannotCheck(Exception):

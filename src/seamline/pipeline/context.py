@@ -9,6 +9,7 @@ from seamline.sample_types import SampleType
 
 if TYPE_CHECKING:
     from seamline.pipeline.stage import Component
+    from seamline.versions.corrections.edits import Corrections
     from seamline.versions.exclusions import Exclusions
     from seamline.versions.previous import Previous
 
@@ -33,6 +34,7 @@ class Context:
 
     previous: "Previous | None" = None
     exclusions: "Exclusions | None" = None
+    corrections: "Corrections | None" = None
     step_versions: Mapping[str, int] = field(default_factory=dict)  # of the release that `verify` checks
     sections: Callable[[str], Any] = lambda key: None  # the recipe's, by key: read them with `settings`
 

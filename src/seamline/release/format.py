@@ -129,6 +129,8 @@ class Join(Document):
 
 class Select(Document):
     count: pydantic.PositiveInt | None = None
+    hours: pydantic.PositiveFloat | None = None
+    speaker_hours: pydantic.PositiveFloat | None = None
     buckets: pydantic.PositiveInt | Literal["values"]
     weights: dict[str, float] = {}
     by: str | None = None

@@ -11,6 +11,7 @@ from seamline.pipeline.checks import CannotCheck, DeepEvidence, Evidence
 from seamline.pipeline.findings import disagreements
 from seamline.release import names
 from seamline.sources.channels import changes_on_channel
+from seamline.stages.correct.apply import outcome_of, replaced
 
 _TRUTHS = ("true_continuous", "true_same_speaker")
 _OF_CUT_TAKES = {
@@ -89,6 +90,7 @@ def table(release: DeepEvidence) -> Iterator[str]:
         by_file = defaultdict(list)
         for row in sorted(rows, key=_start_s) if source["kind"] == "recordings" else rows:
             by_file[tuple(row.get(key) for key in keys)].append(row)
+        corrected = replaced(outcome_of(release.context))
         origins = {name: f"{name}_source{side}" for name in columns}
         cut = [name + side for name in ("start", "end", "file_rate") if source["kind"] == "recordings"]
         channels = [name for name in [f"file_channel{side}"] if name not in unexplained]
@@ -110,9 +112,8 @@ def table(release: DeepEvidence) -> Iterator[str]:
             guessed = {name for name in columns if sample.get(origins[name]) == "model"}
             if release.recipe.keys() & {"align", "segment"}:
                 listed = [_as_cut(row, sample, release) for row in listed]
-            differences = [
-                list(_said(sample, _values(row, columns, guessed), f"in {path}")) for row in listed
-            ]
+            given = {name: own for name, own in columns.items() if (sample["uid"], own) not in corrected}
+            differences = [list(_said(sample, _values(row, given, guessed), f"in {path}")) for row in listed]
             yield from min(
                 differences,
                 key=lambda value: len(str(value)),

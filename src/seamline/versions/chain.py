@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from seamline.fields import Row
 from seamline.pipeline.findings import TOLERANCE, disagreements, listing, same
@@ -18,16 +17,30 @@ from seamline.release.verify.manifest import places, unequal
 from seamline.release.verify.opening import Opened
 from seamline.versions import storage
 from seamline.versions.changes import counted, sample_changes, totals
-from seamline.versions.identity import merged
+from seamline.versions.identity import merged, with_label
 from seamline.versions.inherited_state import inherited_state
 from seamline.versions.moves import moves, returned
 from seamline.versions.previous import Previous
 
 # What a maintainer gives a sample, beside its audio and the source's own columns.
-_GIVEN = ("task", "arm", "text", "speaker", "license", "file", "file_sha256", "start", "end")
+_GIVEN = (
+    *("task", "arm", "text", "text_source", "speaker", "speaker_source", "license"),
+    *("file", "file_sha256", "start", "end"),
+)
 _RATED = ("human_", "judge_", "label_", *(each.name for each in (*SCORE_FIELDS, *SEAM_FIELDS)))
 # The parts of a recipe that change no measured value.
-_HARMLESS = {"name", "license", "previous", "exclude", "source", "card", "labels", "judge", "skip_bad"}
+_HARMLESS = {
+    "name",
+    "license",
+    "previous",
+    "exclude",
+    "source",
+    "card",
+    "labels",
+    "judge",
+    "skip_bad",
+    "corrections",
+}
 _WHERE = "in the previous release"
 
 
@@ -125,19 +138,17 @@ def lost_exclusions(old: Opened, new: Opened) -> Iterator[str]:
     before, after = storage.exclusions_of(old), storage.exclusions_of(new)
     if lost := before.rules.keys() - after.rules.keys() - after.lifted:
         yield f"{len(lost)} exclusions {_WHERE} are neither kept nor lifted"
-    elif _lacks(
-        after.audio, before.audio.filter(pc.is_in(before.audio["label"], pa.array(after.rules, pa.string())))
-    ):
+    elif _lacks(after.audio, with_label(before.audio, *after.rules)):
         yield f"some of the audio that is excluded {_WHERE} is no longer on record"
 
 
 def _other_methods(old: Opened, new: Opened, *recipes: Any) -> list[str]:
     """What was done otherwise, and so may change any row."""
-    sides = []
+    sides, sizes = [], dict.fromkeys(("count", "hours", "speaker_hours"))
     for release, recipe in zip((old, new), recipes, strict=True):
         facts = release.provenance
         select = recipe.get("select")
-        settings = recipe | {"select": select | {"count": None} if isinstance(select, dict) else select}
+        settings = recipe | {"select": select | sizes if isinstance(select, dict) else select}
         sides.append(
             {f"`{key}` in the recipe": value for key, value in settings.items() if key not in _HARMLESS}
             | {f"the step {name}": each.version for name, each in facts.steps.items() if each.version > 1}

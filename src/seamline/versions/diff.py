@@ -27,7 +27,7 @@ from seamline.versions.moves import Move, moves
 # name -> {"old": value, "new": value}
 Changes = dict[str, dict[str, Any]]
 
-_PINS = {"format_version", "seamline", "sources", "models", "steps", "libraries"}
+_PINS = {"format_version", "seamline", "sources", "models", "steps", "libraries", "corrections"}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pydantic
 
 from seamline.engine.runner import Engine
@@ -23,13 +22,14 @@ from seamline.pipeline.record import Record
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Component, Output, Stage
 from seamline.release import names
-from seamline.release.verify.opening import Opened, open_candidates, open_small
+from seamline.release.verify.opening import Opened, open_small
 from seamline.settings import RecipePath, Settings, suggestion
 from seamline.versions import storage
 from seamline.versions.exclusions import REUSABLE, Exclusions, Rule, column_name, rule_hash
-from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in
+from seamline.versions.identity import any_same_audio, labelled, merged, parts_in, with_label
 from seamline.versions.inherit import read_beside, shorthand
 from seamline.versions.previous import hashed_id
+from seamline.versions.recognition import candidates_of
 from seamline.versions.withdrawal import filtered_out
 
 _STORED = f"{names.INPUTS}/{storage.EXCLUDED}"
@@ -80,23 +80,9 @@ def _rules(path: Path, notes: list[str]) -> Iterator[tuple[str, str, str]]:
         notes.append(f"{path.name} is matched on {', '.join(sorted(used))}, not on {', '.join(others)}.")
 
 
-def _tables(release: Opened) -> list[tuple[Any, Parts]]:
-    """The manifest, which has the hashes of the samples, and the candidates, which has the rejected too."""
-    tables, provenance = [release.manifest.table, open_candidates(release)], release.provenance
-    if release.inventory.problems:
-        raise CheckFailed(f"The release {release.inventory.title} is damaged:", release.inventory.problems)
-    return [(table, parts_in(table, provenance.sample_type, provenance.as_json())) for table in tables]
-
-
 def _in_release(exclusions: Exclusions, release: Opened) -> Exclusions:
     """New rules name the audio that had their labels in this release. It may have left the source."""
-    (manifest, released), (candidates, parts) = _tables(release)
-    # The candidates have no hash of their samples.
-    selected = pc.index_in(candidates["uid"], manifest["uid"].combine_chunks())
-    parts = {
-        side: own.set_column(len(own.columns) - 1, "pcm", released[side]["pcm"].take(selected).fill_null(0))
-        for side, own in parts.items()
-    }
+    candidates, parts = candidates_of(release)
     found = exclusions.bound(candidates, parts)
     if (
         "duplicate_of" in set(candidates.column_names) - set(release.provenance.passed_through)
@@ -158,11 +144,8 @@ class Exclude(Component[ExcludeSettings | None]):
         with suppress(InputError, CheckFailed):  # then there is none
             last = open_small(self.context.output)
             uids = Exclusions({key: rule for key, rule in found.rules.items() if rule.column == "uid"})
-            excluded, seen = storage.exclusions_of(last).audio, uids.bound(*_tables(last)[0]).audio
-            meant = pa.concat_tables(
-                [seen, excluded.filter(pc.is_in(excluded["label"], pa.array(uids.rules)))]
-            )
-            return replace(found, last_meant=meant)
+            excluded, seen = storage.exclusions_of(last).audio, uids.bound(*candidates_of(last)).audio
+            return replace(found, last_meant=pa.concat_tables([seen, with_label(excluded, *uids.rules)]))
         return found
 
 
@@ -172,8 +155,7 @@ def _lifted(found: Exclusions, places: dict[str, str]) -> Exclusions:
     ]:
         raise InputError("exclude.lift: no earlier version excluded these, in this way:", unknown)
     rules = {key: rule for key, rule in found.rules.items() if key not in places}
-    audio = found.audio.filter(pc.is_in(found.audio["label"], pa.array(rules, pa.string())))
-    return replace(found, rules=rules, audio=audio, lifted=frozenset(places))
+    return replace(found, rules=rules, audio=with_label(found.audio, *rules), lifted=frozenset(places))
 
 
 def _typed(found: Exclusions, rows: list[tuple[str, str, str]]) -> Exclusions:

@@ -194,5 +194,5 @@ def any_same_audio(known: pa.Table, parts: Parts) -> np.ndarray:
     return np.asarray(np.max([same_audio(known, stretches) for stretches in parts.values()], axis=0))
 
 
-def with_label(known: pa.Table, label: str) -> pa.Table:
-    return known.filter(pc.equal(known["label"], label))
+def with_label(known: pa.Table, *labels: str) -> pa.Table:
+    return known.filter(pc.is_in(known["label"], pa.array(labels, pa.string())))

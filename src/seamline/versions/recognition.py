@@ -19,7 +19,7 @@ from seamline.engine.store import Ref, Store
 from seamline.errors import CheckFailed
 from seamline.pipeline.samples import FINGERPRINT, Samples, rows_in
 from seamline.release.shard_audio import parts_at
-from seamline.release.verify.opening import Opened
+from seamline.release.verify.opening import Opened, open_candidates
 from seamline.versions.identity import ALL_CHANNELS, KNOWN, STRETCH, WHOLE_S, Parts, merged, parts_in
 
 Fingerprints = Mapping[tuple[int, int], Ref]  # by recording and channel
@@ -72,12 +72,27 @@ def landmarks_from_sources(
     return _filled(known, _lacking(known, wanted), fingerprints, lru_cache(1)(store.get_array), coarse)
 
 
+def candidates_of(release: Opened) -> tuple[Any, Parts]:
+    """A release's candidates and their audio. Only the selected have a hash of their samples."""
+    manifest, candidates, provenance = release.manifest.table, open_candidates(release), release.provenance
+    if candidates is None or release.inventory.problems:
+        raise CheckFailed(f"The release {release.inventory.title} is damaged:", release.inventory.problems)
+    released, parts = (
+        parts_in(table, provenance.sample_type, provenance.as_json()) for table in (manifest, candidates)
+    )
+    selected = pc.index_in(candidates["uid"], manifest["uid"].combine_chunks())
+    return candidates, {
+        side: own.set_column(len(STRETCH) - 1, "pcm", released[side]["pcm"].take(selected).fill_null(0))
+        for side, own in parts.items()
+    }
+
+
 def released_fingerprints(release: Opened, recordings: Any = None) -> Iterator[tuple[int, int, np.ndarray]]:
     """Of these recordings, or of all, with each one's channel: as far as the release holds their audio.
 
     It reads only the shards that hold them.
     """
-    provenance, places = release.provenance, {}
+    provenance, places = release.provenance, dict[tuple[Any, ...], tuple[int, str]]()
     parts = parts_in(release.manifest.table, provenance.sample_type, provenance.as_json())
     for side, stretches in parts.items():
         wanted = np.flatnonzero(
@@ -92,7 +107,7 @@ def released_fingerprints(release: Opened, recordings: Any = None) -> Iterator[t
         key, start_s = stretch_at[place][:2], min(max(stretch_at[place][2], 0), _LONGEST_S)
         held[key].append((start_s, landmarks.of_recording([(samples, provenance.sample_rate)])))
         if len(held[key]) == left[key]:
-            yield *key, landmarks.laid_out(held.pop(key))
+            yield key[0], key[1], landmarks.laid_out(held.pop(key))
     if problems := release.inventory.problems[known_before:]:
         raise CheckFailed(f"The audio of {release.inventory.title} cannot be read:", problems)
 

@@ -20,7 +20,7 @@ from seamline.release.parsing.documents import versioned_record
 from seamline.release.parsing.parquet import Parquet
 from seamline.release.verify.opening import Opened
 from seamline.versions.exclusions import REUSABLE, Exclusions, ExclusionsFile
-from seamline.versions.identity import KNOWN
+from seamline.versions.identity import KNOWN, with_label
 from seamline.versions.previous import Previous, PreviousSample
 
 PREVIOUS, SAMPLES, CHOICES, AUDIO = FILES = names.INHERITED
@@ -44,7 +44,7 @@ class _Document(pydantic.BaseModel, allow_inf_nan=False):
     refit: bool
 
 
-def _parquet(table: pa.Table) -> bytes:
+def parquet_bytes(table: pa.Table) -> bytes:
     import pyarrow.parquet as pq
 
     buffer = pa.BufferOutputStream()
@@ -64,7 +64,7 @@ def _table(schema: pa.Schema, path: Path) -> pa.Table:
     return pa.concat_tables([schema.empty_table(), *groups])
 
 
-def _audio(path: Path) -> pa.Table:
+def known_audio(path: Path) -> pa.Table:
     table = _table(KNOWN, path)
     if (np.asarray(pc.binary_length(table["landmarks"])) % LANDMARK.itemsize).any():
         raise Damage("holds landmarks that are cut short")
@@ -79,9 +79,9 @@ def previous_files(previous: Previous) -> dict[str, bytes]:
     samples = [(key, *sample) for key, sample in sorted(previous.samples.items())]
     return {
         PREVIOUS: to_readable_json(document.model_dump(mode="json")),
-        SAMPLES: _parquet(_from_rows(_SAMPLES, samples)),
-        CHOICES: _parquet(_from_rows(_CHOICES, sorted(previous.choices.items()))),
-    } | ({} if previous.audio is None else {AUDIO: _parquet(previous.audio)})
+        SAMPLES: parquet_bytes(_from_rows(_SAMPLES, samples)),
+        CHOICES: parquet_bytes(_from_rows(_CHOICES, sorted(previous.choices.items()))),
+    } | ({} if previous.audio is None else {AUDIO: parquet_bytes(previous.audio)})
 
 
 def read_previous(read: Read) -> Previous | None:
@@ -92,7 +92,7 @@ def read_previous(read: Read) -> Previous | None:
     if document is None or samples is None or choices is None:
         return None
     audio = None
-    if document.format_version > 1 and (audio := read(f"{names.INPUTS}/{AUDIO}", _audio)) is None:
+    if document.format_version > 1 and (audio := read(f"{names.INPUTS}/{AUDIO}", known_audio)) is None:
         return None
     kept = {key: PreviousSample(*rest) for key, *rest in rows_in(*samples.columns)}
     facts = document.model_dump(mode="json", exclude={"format_version"})
@@ -104,7 +104,7 @@ def exclusion_files(exclusions: Exclusions) -> dict[str, bytes]:
         rules=exclusions.rules, lifted=sorted(exclusions.lifted), filtered=dict(exclusions.filtered)
     )
     written = document.model_dump(mode="json", exclude_defaults=True) | {"format_version": 2}
-    return {EXCLUDED: to_readable_json(written), EXCLUDED_AUDIO: _parquet(exclusions.audio)}
+    return {EXCLUDED: to_readable_json(written), EXCLUDED_AUDIO: parquet_bytes(exclusions.audio)}
 
 
 def read_exclusions(read: Read) -> Exclusions | None:
@@ -116,9 +116,9 @@ def read_exclusions(read: Read) -> Exclusions | None:
         for key, rule in found.rules.items():
             rule.values, rule.listed = {key}, int(rule.column in REUSABLE)
         return found
-    if (audio := read(f"{names.INPUTS}/{EXCLUDED_AUDIO}", _audio)) is None:
+    if (audio := read(f"{names.INPUTS}/{EXCLUDED_AUDIO}", known_audio)) is None:
         return None
-    return replace(found, audio=audio.filter(pc.is_in(audio["label"], pa.array(found.rules, pa.string()))))
+    return replace(found, audio=with_label(audio, *found.rules))
 
 
 def exclusions_of(release: Opened) -> Exclusions:

@@ -7,6 +7,7 @@ from typing import Any
 from seamline.release import names
 from seamline.release.format import Provenance
 from seamline.versions import storage
+from seamline.versions.corrections import edits
 
 _DOCUMENTS = {
     *(
@@ -38,6 +39,7 @@ def unaccounted(listed: Iterable[str], provenance: Provenance, recipe: dict[str,
     known = {*_DOCUMENTS, *provenance.sample_files, *named}
     known |= {f"{names.INPUTS}/{name}" for name in storage.FILES if provenance.previous}
     known |= {f"{names.INPUTS}/{storage.EXCLUDED_AUDIO}"} if "exclude" in recipe else set()
+    known |= {f"{names.INPUTS}/{edits.AUDIO}"} if "corrections" in recipe else set()
     folders = tuple(f"{name.rstrip('/')}/" for name in named if name.rstrip("/") != names.INPUTS)
     return [
         name for name in listed if not (name in known or name.startswith(folders) or _REPORT.fullmatch(name))

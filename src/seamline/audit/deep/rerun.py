@@ -81,7 +81,8 @@ class Runner:
         return samples.plus({REJECTION: [None] * len(table), SELECTED: [True] * len(table)})
 
     def run(self, rerun: Rerun, stored: Samples) -> None:
-        if rerun.obstacle:
+        stored = rerun.how.only(stored) if rerun.how.only else stored
+        if rerun.obstacle or not len(stored):
             return
         stage, found = rerun.stage, []
         self.engine.steps.clear()

@@ -34,6 +34,7 @@ from seamline.release.verify.inventory import Inventory
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.shards import Listener
 from seamline.versions import storage
+from seamline.versions.corrections.edits import read_stored
 
 _WORTH_WORKERS = 200  # samples
 
@@ -63,6 +64,7 @@ class Deep:
             recipe.join.loudest if recipe.join else LOUDEST,
             previous=storage.read_previous(inventory.read) if provenance.previous else None,
             exclusions=storage.read_exclusions(inventory.read) if "exclude" in written else None,
+            corrections=read_stored(inventory.read) if "corrections" in written else None,
             step_versions={name: step.version for name, step in provenance.steps.items()},
             sections=partial(section_of, written, builder),
         )

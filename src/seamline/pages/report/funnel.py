@@ -16,7 +16,7 @@ from seamline.stages.clean.normalize import UNNORMALIZED
 from seamline.versions.withdrawal import filtered_out
 
 TITLE = "What was kept"
-_CLEANING = ("align", "segment", "transcribe", "quality", "filter", "dedupe", "normalize")
+_CLEANING = ("align", "segment", "transcribe", "quality", "filter", "dedupe", "normalize", "corrections")
 
 Line = dict[str, Any]  # step, samples and hours; for a filter also column and rule
 

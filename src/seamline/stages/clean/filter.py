@@ -19,6 +19,9 @@ from seamline.sample_types import SampleType
 from seamline.settings import suggestion
 from seamline.stages.clean import quality
 from seamline.stages.clean.rules import Rule, is_withheld, shown
+from seamline.stages.correct.apply import outcome_of, overruled
+from seamline.versions.corrections.edits import Outcome
+from seamline.versions.corrections.match import applied_to
 
 KIND = "filter"
 # The number of the first rule that a sample broke, or -1. Null where it was rejected before the filter.
@@ -83,6 +86,7 @@ def private_failures(samples: Samples, guessed_speakers: bool) -> tuple[dict[str
     }
     tests = [test for test in _tests(rules, samples.fields, sample_type) if is_private(test, samples.fields)]
     for test in reversed(tests):
+        _refuse_corrected_names(test, samples)
         values = {column: samples[column] for column in test.columns}
         notes += _unmatched(test, values.values())
         rule = (
@@ -99,6 +103,19 @@ def private_failures(samples: Samples, guessed_speakers: bool) -> tuple[dict[str
         titles = [test.title for test in tests]
         raise InputError(f"The filter rejects all {len(samples)} candidates. Widen it:", titles)
     return marks if failed.any() else {}, notes
+
+
+def _refuse_corrected_names(test: Test, samples: Samples) -> None:
+    """The release may keep no such name, so a later build would not know whom to leave out."""
+    edits = (
+        samples.context.corrections.edits if samples.context.corrections and test.name == "speaker" else []
+    )
+    if named := {edit.new_speaker for edit in edits}.intersection(test.rule.not_in or ()):
+        raise InputError(
+            "filter.speaker removes names that `corrections` gives. Withdraw them with `exclude`, or `drop` "
+            "them in the corrections:",
+            sorted(map(str, named)),
+        )
 
 
 def _remedy(typed: str, columns: list[str]) -> str:
@@ -118,11 +135,13 @@ def _check(evidence: Evidence) -> Iterator[str]:
     except InputError as error:
         yield from (f"recipe.yaml: filter.{problem}" for problem in error.problems)
         return
+    exempt = overruled(outcome_of(evidence.context), table["uid"])
     faults = {
         place: f"{column} {fault}"
         for test in tests
         for column in test.columns
         for place, fault in test.rule.faults(table[column].to_pylist())
+        if not exempt(place, column)
     }
     outcomes = zip(table["uid"].to_pylist(), table["rejection"].to_pylist(), strict=True)
     for place, (uid, rejection) in enumerate(outcomes):
@@ -154,11 +173,14 @@ class Filter(Stage[dict[str, Rule]]):
                 tests[number] = test._replace(rule=resolved[typed])
         out = self.output(resolved={name: rule.resolved() for name, rule in resolved.items()})
         reasons: dict[int, list[str]] = defaultdict(list)
+        exempt = overruled(Outcome.of(applied_to(samples)), samples.arrow("uid"))
         for number, test in enumerate(tests):
             values = {column: samples[column] for column in test.columns}
             out.summary.notes += [] if is_private(test, samples.fields) else _unmatched(test, values.values())
             for column in test.columns:
                 for place, fault in test.rule.faults(values[column]):
+                    if exempt(place, column):
+                        continue
                     broken[place] = broken[place] if reasons[place] else number
                     reasons[place].append(f"{column} {fault}")
         if len(reasons) == len(samples):
@@ -178,8 +200,10 @@ class Filter(Stage[dict[str, Rule]]):
         if tests:
             rules = "; ".join(markdown(test.title) for test in tests)
             each_part = " A rule on a part's column holds for both parts." * (len(self.sample_type.parts) > 1)
+            but = " that the corrections do not exempt" * bool(self.context.corrections)
             out.card.method.append(
-                f"**Filter.** Every sample has {rules}. A null fails unless the rule allows it.{each_part}"
+                f"**Filter.** Every sample{but} has {rules}. "
+                f"A null fails unless the rule allows it.{each_part}"
             )
         return out
 

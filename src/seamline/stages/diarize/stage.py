@@ -31,8 +31,8 @@ SPEAKER = Field(
 SPEAKER_SOURCE = Field(
     "speaker_source",
     "string",
-    "Whether the source gave `speaker`, or a model guessed it.",
-    choices=("given", "model"),
+    "Whether the source gave `speaker`, a model guessed it, or the maintainer corrected it.",
+    choices=("given", "model", "corrected"),
     role="provenance",
 )
 CONFIDENCE = Field(

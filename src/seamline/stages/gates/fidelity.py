@@ -93,8 +93,7 @@ class FidelityGate(Listening[FidelitySettings]):
         return self.sample_type.sided(*(FIELDS if len(self.settings.columns) > 1 else FIELDS[:-1]))
 
     def reads(self) -> Iterable[str]:
-        sources = [TEXT_SOURCE.name] if self.context.settings(Transcribe) else []
-        return ("file", *sources, *self.settings.columns)
+        return ("file", *self.settings.columns)
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, out = self.settings, self.output()
@@ -109,8 +108,8 @@ class FidelityGate(Listening[FidelitySettings]):
         echoed = 0
         for side, member in self.sample_type.parts.items():
             refs, by_column = samples.audio(member), {}
-            sources = samples[TEXT_SOURCE.name + side] if its_own else []
-            echoes = {place for place, source in enumerate(sources) if source == "model"}
+            sources = samples.unrestricted()[TEXT_SOURCE.name + side]
+            echoes = {place for place, source in enumerate(sources) if its_own and source == "model"}
             echoed += len(echoes)
             for column in settings.columns:
                 texts = {at: text for at, text in _texts(samples, column + side).items() if at not in echoes}
@@ -128,7 +127,7 @@ class FidelityGate(Listening[FidelitySettings]):
                     cells[place] = value
                 matches[match] += 1
                 checked.add(place)
-                if reason:
+                if reason and sources[place] != "corrected":  # a person has listened to it
                     earlier = f"{reasons[place]}; " if place in reasons else ""
                     reasons[place] = earlier + (f"part {side}: {reason}" if side else reason)
 

@@ -1,5 +1,6 @@
 """Labels from users' tables, joined on uid: one row per sample and rater, one column per dimension."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
@@ -26,6 +27,8 @@ FORMAT_VERSION = 1
 _HASHES = tuple(f"{column}_pcm_sha256" for column in ("partA", "partB", "concat", "audio"))
 ABOUT = ("uid", "rater", "rubric", "format_version", *_HASHES)
 GUARDED_NA = "'NA"  # how `rate` writes the answer NA
+_EDITS = {"text", "texta", "textb", "new_speaker"}
+_STORED = re.compile(r"labels-\d+\.jsonl")
 _GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "?")
 
 
@@ -39,7 +42,18 @@ class LabelSettings(Settings):
         table = read_table(self.path, required=["uid"], text=text, numbers=["score", "format_version"])
         if all(field.name in ABOUT for field in table.fields):
             raise InputError(f"{self.path} holds no labels. Add a column such as score.")
-        if {"dimension", "value"} <= {field.name.lower() for field in table.fields}:
+        columns_of = {field.name.lower() for field in table.fields}
+        # `rate` writes a format version, and a release's own copy of a table must still build.
+        if (
+            (edits := columns_of & _EDITS)
+            and "format_version" not in columns_of
+            and not _STORED.fullmatch(self.path.name)
+        ):
+            raise InputError(
+                f"{self.path} has a column {min(edits)}, and labels change no text or speaker. To correct "
+                "them, name the table under `corrections`. To keep it as a label, rename the column."
+            )
+        if {"dimension", "value"} <= columns_of:
             raise InputError(
                 f"{self.path} has a row for each dimension. Give each dimension a column instead."
             )

@@ -13,10 +13,11 @@ import pydantic
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field
-from seamline.io.markup import code
+from seamline.io.markup import code, plural
 from seamline.pipeline.checks import CustomCheck, DeepEvidence, Evidence
 from seamline.pipeline.context import Context
 from seamline.pipeline.findings import is_numeric, recomputed
+from seamline.pipeline.runner import with_sides
 from seamline.pipeline.samples import SELECTED, Samples
 from seamline.pipeline.stage import Forecast, Output, Stage
 from seamline.release import names
@@ -24,17 +25,21 @@ from seamline.release.format import Select
 from seamline.sample_types import CLIPS, SampleType
 from seamline.settings import Settings, suggestion
 from seamline.stages.measure import prosody
+from seamline.stages.select.budget import COLUMNS, Budget
 from seamline.stages.select.strata import buckets_for, choose, edges_of
 from seamline.versions.previous import Previous
 
 BUCKET = Field("bucket", "integer", "The candidate's stratum for selection, from 0 (lowest).", None, 0)
 MAX_BUCKETS = 101
 _NO_VALUE = "no value to select by"
+Hours = Annotated[float, pydantic.Field(gt=0, le=1e9)]
 Weight = Annotated[float, pydantic.Field(ge=-1e6, le=1e6)]
 
 
 class SelectSettings(Settings):
     count: Annotated[int, pydantic.Field(ge=1)] | None = None
+    hours: Hours | None = pydantic.Field(None, description="At most this much audio in all.")
+    speaker_hours: Hours | None = pydantic.Field(None, description="At most this much of each speaker.")
     buckets: Annotated[int, pydantic.Field(ge=1, le=MAX_BUCKETS)] | Literal["values"] = 5
     weights: Annotated[dict[str, Weight], pydantic.Field(min_length=1)] | None = None  # transitions
     by: str | None = None  # clips
@@ -84,7 +89,9 @@ def _check(release: DeepEvidence) -> Iterator[str]:
     if by and not is_numeric(release.candidates, by):
         yield f"{names.CANDIDATES}: lacks the numeric column {by}, by which {names.RECIPE} selects"
         return
-    ranked, previous = ranked_candidates(release, by), _inherited(release.context, by)
+    budget = Budget(settings.count, settings.hours, settings.speaker_hours)
+    ranked = ranked_candidates(release, by, *with_sides(release.sample_type, COLUMNS if budget else ()))
+    previous = _inherited(release.context, by)
     uids, buckets = ranked["uid"].to_pylist(), ranked["bucket"].to_pylist()
     values = ranked[by].to_pylist() if by else []
     if None in values or None in buckets:
@@ -96,8 +103,12 @@ def _check(release: DeepEvidence) -> Iterator[str]:
     setting = [by, settings.buckets, settings.weights]
     expected = buckets_for(uids, values, setting, previous)[0] if by else [0] * len(uids)
     yield from recomputed("bucket", uids, buckets, expected)
-    chosen = choose(
-        uids, ranked["task"].to_pylist(), expected, settings.count, release.context.seed, previous
+    chosen = (
+        budget.choose(lambda name: ranked[name].to_pylist(), ranked.column_names, expected, release.context)
+        if budget
+        else choose(
+            uids, ranked["task"].to_pylist(), expected, settings.count, release.context.seed, previous
+        )
     )
     kept = [taken and why is None for taken, why in zip(chosen, ranked["rejection"].to_pylist(), strict=True)]
     yield from recomputed("selected", uids, ranked["selected"].to_pylist(), kept)
@@ -115,12 +126,16 @@ class SelectByColumn(Stage[SelectSettings]):
     def by(self) -> str | None:
         return self.settings.by
 
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.settings.count, self.settings.hours, self.settings.speaker_hours)
+
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
         return [BUCKET]
 
     def reads(self) -> Iterable[str]:
-        return ("task", self.by or "task")
+        return ("task", self.by or "task", *(COLUMNS if self.budget else ()))
 
     @classmethod
     def inherit(cls, release: Evidence, state: Previous) -> Previous:
@@ -134,6 +149,10 @@ class SelectByColumn(Stage[SelectSettings]):
 
     def forecast(self, forecast: Forecast) -> None:
         forecast.samples = min(forecast.samples, self.settings.count or forecast.samples)
+        if self.settings.hours and forecast.seconds_each:
+            forecast.samples = min(forecast.samples, int(3600 * self.settings.hours / forecast.seconds_each))
+        if self.settings.speaker_hours:
+            forecast.notes.append("The counts are before select.speaker_hours.")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, by = self.settings, self.by
@@ -167,7 +186,11 @@ class SelectByColumn(Stage[SelectSettings]):
                 raise InputError(
                     f"select.buckets: {by} has {count} values, and the limit is {MAX_BUCKETS} buckets."
                 )
-        chosen = choose(uids, tasks, buckets, settings.count, self.context.seed, previous)
+        if self.budget:
+            chosen = self.budget.choose(ranked.__getitem__, ranked.fields, buckets, self.context)
+            ranking += f"The limit is {self.budget.described()}. "
+        else:
+            chosen = choose(uids, tasks, buckets, settings.count, self.context.seed, previous)
         if settings.count and sum(chosen) > settings.count:
             out.summary.notes.append(
                 f"select.count is {settings.count}, and {sum(chosen)} samples keep their place from the "
@@ -181,7 +204,7 @@ class SelectByColumn(Stage[SelectSettings]):
             out.provenance.selected_on = {by, *(name for name, weight in weights.items() if weight)}
         sizes = Counter(zip(tasks, buckets, strict=True))
         if previous and not (previous.refit or all(chosen)):
-            ranking += "The previous version's samples stay, and the emptiest cells are filled first. "
+            ranking += "The previous version's samples come first, and the emptiest cells are filled first. "
         _describe(out, sizes, sum(chosen), settings.count, by, count, ranking)
         return out
 
@@ -215,10 +238,12 @@ def _describe(
     if wanted and wanted > found:
         out.summary.notes.append(f"select.count asks for {wanted}, and there are only {found} candidates.")
     if short:
-        named = ", ".join(f"{task}/{bucket} has {size}" for task, bucket, size in short[:4])
+        named = "; ".join(f"{task}, bucket {bucket}, has {size}" for task, bucket, size in short[:4])
         out.summary.notes.append(
-            f"{len(short)} of {len(tasks) * buckets} task/bucket cells are short of {share} "
-            f"candidates: {named}" + (", and more in provenance.json." if len(short) > 4 else ".")
+            f"The selection is uneven. It wants {plural(share, 'sample')} of each task in each bucket, and "
+            f"lacks candidates in {len(short)} of the {len(tasks) * buckets} combinations: {named}"
+            + ("; and more in provenance.json" if len(short) > 4 else "")
+            + ". Add candidates, or lower select.buckets."
         )
     if taken == found:
         out.card.method.append(f"**Selection.** {ranking}All {found} candidates are kept.")

@@ -12,7 +12,7 @@ from seamline.versions.previous import Previous
 Cell = tuple[str, int]
 
 
-def _hash(seed: int, name: str) -> bytes:
+def seeded_hash(seed: int, name: str) -> bytes:
     return hashlib.sha256(f"{seed}:{name}".encode()).digest()
 
 
@@ -82,14 +82,14 @@ def choose(
     sizes = {cell: len(members) for cell, members in cells.items()}
     wanted = _topped_up(sizes, held, count - held.total(), seed) if held else shares(sizes, count, seed)
     for cell, share in wanted.items():
-        for index in heapq.nsmallest(share, cells[cell], key=lambda index: _hash(seed, uids[index])):
+        for index in heapq.nsmallest(share, cells[cell], key=lambda index: seeded_hash(seed, uids[index])):
             selected[index] = True
     return selected
 
 
 def _topped_up(sizes: Mapping[Cell, int], held: Counter[Cell], more: int, seed: int) -> dict[Cell, int]:
     """Each further sample goes to the cell that holds the fewest."""
-    queue = sorted((held[cell], _hash(seed, repr(cell)), cell) for cell in sizes)
+    queue = sorted((held[cell], seeded_hash(seed, repr(cell)), cell) for cell in sizes)
     added: Counter[Cell] = Counter()
     for _ in range(more):
         size, order, cell = heapq.heappop(queue)
@@ -123,9 +123,11 @@ class _LastTurn:
     """
 
     def __init__(self, cells: list[Cell], taken: Mapping[Cell, int], seed: int) -> None:
-        tasks = sorted({task for task, _ in cells}, key=lambda task: _hash(seed, task))
+        tasks = sorted({task for task, _ in cells}, key=lambda task: seeded_hash(seed, task))
         self.order = {task: index for index, task in enumerate(tasks)}
-        self.buckets = sorted({bucket for _, bucket in cells}, key=lambda bucket: _hash(seed, str(bucket)))
+        self.buckets = sorted(
+            {bucket for _, bucket in cells}, key=lambda bucket: seeded_hash(seed, str(bucket))
+        )
         self.task_total: Counter[str] = Counter()
         self.bucket_total: Counter[int] = Counter()
         for (task, bucket), share in taken.items():

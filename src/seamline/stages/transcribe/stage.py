@@ -25,8 +25,8 @@ ENGLISH_ALIGNER = "facebook/wav2vec2-base-960h"
 TEXT_SOURCE = Field(
     "text_source",
     "string",
-    "Whether the source gave `text`, or a model wrote it.",
-    choices=("given", "model"),
+    "Whether the source gave `text`, a model wrote it, or the maintainer corrected it.",
+    choices=("given", "model", "corrected"),
     role="provenance",
 )
 LANGUAGE = Field(
@@ -83,6 +83,11 @@ def _unwritten(samples: Samples, release: Evidence) -> Samples:
     return samples
 
 
+def _uncorrected(samples: Samples) -> Samples:
+    sources = zip(*(samples[TEXT_SOURCE.name + side] for side in samples.sample_type.parts), strict=True)
+    return samples.take([position for position, own in enumerate(sources) if "corrected" not in own])
+
+
 def _faults(release: Evidence) -> Iterator[str]:
     for side in release.sample_type.parts:
         text, source, timed = (each.name + side for each in (TEXT, TEXT_SOURCE, WORDS))
@@ -101,7 +106,7 @@ class Transcribe(asr.Listening[TranscribeSettings]):
     key, section, empty_means_default, fills = "transcribe", TranscribeSettings, True, ("text",)
     verified = (
         CustomCheck(_faults, "Each text says who wrote it, and any timed words are its own, in order."),
-        Recompute(given=_unwritten),
+        Recompute(given=_unwritten, only=_uncorrected),
     )
 
     @classmethod

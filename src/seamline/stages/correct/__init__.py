@@ -1,0 +1,1 @@
+"""`corrections`: apply them, and record them in the release."""
