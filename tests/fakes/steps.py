@@ -6,7 +6,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from seamline.engine.step import FedStep, Step
+from seamline.engine.step import PrefetchingStep, Step
 
 _models, _inside = [], []
 
@@ -70,7 +70,7 @@ def _worker():
 
 
 @dataclass(frozen=True)
-class Fed(FedStep):
+class Fed(PrefetchingStep):
     name = title = "fed"
     batch = 3
 

@@ -15,7 +15,7 @@ from seamline.engine import model_cache
 from seamline.engine.cluster import Cluster
 from seamline.engine.executors import Executor, InProcess, Processes, available_cores
 from seamline.engine.results import KEY_BYTES, Results, prefixes
-from seamline.engine.step import FedStep, Item, Result, Step
+from seamline.engine.step import Item, PrefetchingStep, Result, Step
 from seamline.engine.store import DamagedCache, Store, default_cache
 from seamline.errors import InputError
 from seamline.io import progress
@@ -31,7 +31,7 @@ def _compute(step: Step[Item], store: Store, keys: Sequence[bytes], items: Seque
         store.remember_all(step.name, zip(keys, step.run_batch(store, items), strict=True))
 
 
-def _prepare(step: FedStep[Item], store: Store, keys: Sequence[bytes], items: Sequence[Item]) -> Any:
+def _prepare(step: PrefetchingStep[Item], store: Store, keys: Sequence[bytes], items: Sequence[Item]) -> Any:
     return keys, step.prepare(store, items)
 
 
@@ -163,10 +163,10 @@ class Engine:
         own = step.executor(self)
         executor = own or self._cluster or (self.local if step.parallel() and count > 1 else InProcess())
         size = 1 if own else max(1, min(step.batch_size(), math.ceil(count / (2 * executor.workers))))
-        fed = isinstance(step, FedStep) and not (own or self._cluster or step.parallel())
+        fed = isinstance(step, PrefetchingStep) and not (own or self._cluster or step.parallel())
         size = step.batch_size() if fed else size
         calls = ((step, self.store, *batch) for batch in _batches(keys, items, wanted, size))
-        if isinstance(step, FedStep) and fed:
+        if isinstance(step, PrefetchingStep) and fed:
             done = self._feed(step, (self.local if count > size else InProcess()).run(_prepare, calls))
         elif isinstance(executor, Cluster) and type(step).parallel is not Step.parallel:
             done = executor.run(_compute, calls, step.parallel)
@@ -177,7 +177,9 @@ class Engine:
                 advance(min(size, count - index * size))
         return self.store.results(step.name)
 
-    def _feed(self, step: FedStep[Item], prepared: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    def _feed(
+        self, step: PrefetchingStep[Item], prepared: Iterator[tuple[int, Any]]
+    ) -> Iterator[tuple[int, Any]]:
         """This process holds the model, while the workers get the next batches ready."""
         for index, (keys, batch) in prepared:
             with model_cache.turn(step.name):

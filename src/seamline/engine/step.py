@@ -88,7 +88,7 @@ class Step(ABC, Generic[Item]):
         return (self.run(store, item) for item in items)
 
 
-class FedStep(Step[Item]):
+class PrefetchingStep(Step[Item]):
     """Where one process holds the model, as on a GPU, the local workers prepare its batches."""
 
     @abstractmethod

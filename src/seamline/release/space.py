@@ -88,7 +88,7 @@ class DiskSpace:
         """The least that the shards of these samples take: their audio, which is stored as it is."""
         return audio_bytes(samples, self.context.sample_type.members) * _copies(self.context)
 
-    def less_written(self, release: float) -> float:
+    def minus_existing(self, release: float) -> float:
         """What lies in the output folder, or was left by a stopped build, may serve again or be removed."""
         for folder in (self.context.output, self.store.shards, *staging.leftovers(self.context.output)):
             for path in folder.rglob("*"):
@@ -98,7 +98,7 @@ class DiskSpace:
 
     def doubt(self, cache: float, release: float) -> str | None:
         """A warning, where the estimates do not fit."""
-        lacking = self.shortfalls(cache, release) and self.shortfalls(cache, self.less_written(release))
+        lacking = self.shortfalls(cache, release) and self.shortfalls(cache, self.minus_existing(release))
         return f"The build may not fit. It can take about {'; '.join(lacking)}." if lacking else None
 
     def require(self, cache: float, release: float) -> None:
@@ -133,5 +133,5 @@ class CheckDiskSpace(Stage[None]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         disk_space = DiskSpace(engine.store, self.context)
         if disk_space.shortfalls(0, release := disk_space.shards(samples)):
-            disk_space.require(0, disk_space.less_written(release))
+            disk_space.require(0, disk_space.minus_existing(release))
         return self.output()

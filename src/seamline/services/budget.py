@@ -42,7 +42,7 @@ class Budget:
         self._overrun = 1.0  # how far a server has billed beyond what we took for the most
         self._changed = threading.Condition()
 
-    def _obstacle(self, most: float) -> str | None:
+    def _exceeded_cap(self, most: float) -> str | None:
         if self.billed + len(self._held) >= self.most_calls:
             return f"its limit of {self.most_calls} calls is reached. {self.keys[1]} is the cap on each run"
         if self.spent + sum(self._held) + most > self.cap:
@@ -52,10 +52,10 @@ class Budget:
             )
         return None
 
-    def hold(self, most: float) -> float:
+    def reserve(self, most: float) -> float:
         """Wait for calls in flight to hand back what they did not use, and fail if that is not enough."""
         with self._changed:
-            while obstacle := self._obstacle(most * self._overrun):
+            while obstacle := self._exceeded_cap(most * self._overrun):
                 if not self._held:
                     raise BudgetSpent(obstacle)
                 self._changed.wait()

@@ -64,7 +64,7 @@ class Caller:
     def _attempt(
         self, send: Callable[[], T], most: Callable[[], float], billed: Callable[[T], float | None]
     ) -> T:
-        held, paid = self.budget.hold(most()), None
+        held, paid = self.budget.reserve(most()), None
         try:
             self._wait_for_turn()
             paid = held

@@ -15,7 +15,7 @@ from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.io.files import File, FileTree, LocalFile
 from seamline.io.files.archives import Archive, is_archive
-from seamline.io.files.listing import sift
+from seamline.io.files.listing import filter_names
 from seamline.io.files.tree import absolute
 from seamline.services.hub.remote import hub_tree, is_address, parse_address
 from seamline.services.remote_files import public_url, remote_tree
@@ -109,7 +109,7 @@ def reach(location: Location, store: Store, revision: str | None = None) -> tupl
     """Open no archive: give the folder, with the file that is named as `chosen`, and the path inside that."""
     if isinstance(location, str) and is_address(location):
         tree = hub_tree(location, revision, store)
-        return replace(tree, listing=lambda: sift(tree)), ""
+        return replace(tree, listing=lambda: filter_names(tree)), ""
     try:
         if isinstance(location, str):
             return remote_tree(location, store.mirrors), ""

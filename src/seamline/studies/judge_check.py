@@ -14,7 +14,7 @@ from seamline.release import names
 from seamline.sample_types import SAMPLE_TYPES
 from seamline.services.locations import as_location
 from seamline.stages.label.judge import gates
-from seamline.stages.label.judge.asking import Asked, ask
+from seamline.stages.label.judge.asking import JudgeResults, ask
 from seamline.stages.label.judge.hearing import NotHeard
 from seamline.stages.label.judge.question import prompt_for
 from seamline.stages.label.judge.result import INPUT_NAME, CheckResult
@@ -60,7 +60,7 @@ def check_judge(
         if dry_run:
             return _preview(loaded, settings, rubric, engine, audio_folder, skip_bad)
         plan = plan_trials(pipeline.run(engine, through=ImportLabels), rubric, engine, settings.address)
-        asked: Asked | None
+        asked: JudgeResults | None
         try:
             asked = ask([trial.question for trial in plan.trials], settings, engine, fresh=fresh)
         except NotHeard as deaf:
@@ -100,7 +100,7 @@ def _destination(recipe: Path, named: Path | None) -> Path:
     return path
 
 
-def _refuse_outage(asked: Asked) -> None:
+def _refuse_outage(asked: JudgeResults) -> None:
     """A service's errors say nothing about its judge, so they fail no gate."""
     if lost := [verdict for verdict in asked.verdicts if verdict.outcome == "service_error"]:
         raise ServiceError(
@@ -109,7 +109,7 @@ def _refuse_outage(asked: Asked) -> None:
         )
 
 
-def _trials(plan: Trials, asked: Asked) -> list[dict[str, Any]]:
+def _trials(plan: Trials, asked: JudgeResults) -> list[dict[str, Any]]:
     return [
         {"uid": trial.uid, "condition": trial.condition, "run": trial.run}
         | {"outcome": verdict.outcome, "answers": verdict.answers}

@@ -47,7 +47,7 @@ def _output(held: set[str]) -> str | None:
     return next((f"is {what}" for what, signs in _OUTPUTS.items() if signs <= held), None)
 
 
-def sift(names: Iterable[str]) -> Listing:
+def filter_names(names: Iterable[str]) -> Listing:
     """What `walk` would find in a folder that holds these files."""
     visible = sorted(name for name in names if not is_hidden(name) or name.endswith("/.written.json"))
     passed = {name: "is not a safe path" for name in visible if not is_inside(name)}

@@ -16,12 +16,12 @@ from seamline.io.files.file import File, LocalFile
 from seamline.io.files.listing import (
     RELEASE_SIGNS,
     Listing,
+    filter_names,
     is_audio,
     is_hidden,
     is_inside,
     is_release,
     loose_name,
-    sift,
     walk,
 )
 
@@ -72,7 +72,7 @@ class FileTree:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{location}/{name}")
             return files[name]
 
-        names, sifted = sift(files)
+        names, sifted = filter_names(files)
         sifted |= {name: reason for name, reason in passed.items() if not is_hidden(name)}
         return cls(location, file, lambda: (names, sifted))
 

@@ -137,7 +137,7 @@ class Moss(Backend):
             raise ServiceError(
                 "Some adapters are missing. Check their names, and the set's `folder`:", problems
             )
-        return _Actor(
+        return _MossSynthesizer(
             self,
             locate_transformers(self.model, self.revision, alternatives=_ALTERNATIVES),
             locate_transformers(self.codec.model, self.codec.revision, alternatives=_ALTERNATIVES),
@@ -146,7 +146,7 @@ class Moss(Backend):
 
 
 @dataclass(frozen=True)
-class _Actor(Synthesizer):
+class _MossSynthesizer(Synthesizer):
     settings: Moss
     model: Located
     codec: Located

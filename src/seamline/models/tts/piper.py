@@ -75,7 +75,9 @@ class Piper(Backend):
             revision = voices[name].commit
         if absent := [name for name, found in voices.items() if _weights(found, name) is None]:
             raise ServiceError(f"{self.model} has no voice {', '.join(absent)}. {_ALTERNATIVES}")
-        return _Voices(self, voices, {name: _speaker(found, name) for name, found in voices.items()})
+        return _PiperSynthesizer(
+            self, voices, {name: _speaker(found, name) for name, found in voices.items()}
+        )
 
 
 def _weights(found: Located, voice: str) -> Path | None:
@@ -89,7 +91,7 @@ def _speaker(found: Located, voice: str) -> int:
 
 
 @dataclass(frozen=True)
-class _Voices(Synthesizer):
+class _PiperSynthesizer(Synthesizer):
     settings: Piper
     voices: dict[str, Located]
     speakers: dict[str, int]

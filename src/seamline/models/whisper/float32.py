@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seamline.engine import model_cache
-from seamline.engine.step import FedStep, Result
+from seamline.engine.step import PrefetchingStep, Result
 from seamline.engine.store import Ref, Store
 from seamline.models.device import choose_device, on_cpu
 from seamline.models.loading import loading, pretrained
@@ -148,7 +148,7 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
 
 
 @dataclass(frozen=True)
-class TranscribeFloat32(FedStep[Ref]):
+class TranscribeFloat32(PrefetchingStep[Ref]):
     """An item is any audio file in the store."""
 
     name, title, version, batch = "transcribe", "Transcribing", 3, 8

@@ -98,7 +98,7 @@ def repeats(tokens: Sequence[int]) -> bool:
     return len(set(phrases)) < len(phrases) or any(tokens[-n:] == tokens[-2 * n : -n] for n in (1, 2, 3))
 
 
-class Listener:
+class Int8Whisper:
     def __init__(self, located: Located, converted: Converted, root: Path) -> None:
         from ctranslate2.models import Whisper
         from tokenizers import Tokenizer
@@ -164,7 +164,7 @@ class Listener:
         return Decoding(text, language, odds, no_speech, finished, texts, probabilities, starts)
 
 
-_listener = model_cache.for_one_step(Listener)
+_listener = model_cache.for_one_step(Int8Whisper)
 
 
 @dataclass(frozen=True)

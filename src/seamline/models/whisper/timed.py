@@ -7,12 +7,12 @@ import numpy as np
 from seamline.audio.pcm import resample
 from seamline.engine import model_cache
 from seamline.models.whisper import RATE, WINDOW, most_tokens
-from seamline.models.whisper.int8 import Listener, log_mel
+from seamline.models.whisper.int8 import Int8Whisper, log_mel
 
 _FRAME_S = 0.02
 
 
-class TimedListener(Listener):
+class TimedWhisper(Int8Whisper):
     @cached_property
     def _numerals(self) -> list[int]:
         """The tokens with digits. Suppressing them makes Whisper spell numbers as they were said."""
@@ -60,4 +60,4 @@ class TimedListener(Listener):
         return words
 
 
-load_timed = model_cache.for_one_step(TimedListener)
+load_timed = model_cache.for_one_step(TimedWhisper)

@@ -58,7 +58,7 @@ def _entries(file: Vectors, manifest: Manifest, report: Report) -> Iterator[tupl
             report(f"{uid}: is stored {count} times")
         found.append(uid)
         yield uid, manifest.index.get(uid)
-    for problem in manifest.roll_call(found, manifest.uids):
+    for problem in manifest.uid_differences(found, manifest.uids):
         report(problem)
 
 

@@ -152,7 +152,7 @@ class Manifest:
         for row, uid in zip(order, self.uids_at(positions[order]), strict=True):
             yield f"{uid}: {'; '.join(phrases[row])}"
 
-    def roll_call(self, found: Sequence[str], expected: Sequence[str]) -> Iterator[str]:
+    def uid_differences(self, found: Sequence[str], expected: Sequence[str]) -> Iterator[str]:
         """How the uids in a file differ from those that belong there."""
         if found == expected and len(self.index) == len(self):
             return

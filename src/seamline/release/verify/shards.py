@@ -72,7 +72,7 @@ class Shards:
                 moved += [uid] if row["offset"] != members[0].offset else []
                 for problem in self._members(row, members, columns):
                     report(f"{uid}: {problem}")
-        for problem in self.manifest.roll_call(list(seen), expected):
+        for problem in self.manifest.uid_differences(list(seen), expected):
             report(problem)
         for uid in expected:
             if uid in seen and (
@@ -188,7 +188,7 @@ class Shards:
                 report(problem)
             found += (uids := scalars["uid"].to_pylist())
             yield uids, group
-        problems = list(self.manifest.roll_call(found, expected))
+        problems = list(self.manifest.uid_differences(found, expected))
         if not problems and found != expected:
             problems = [f"holds its samples in another order than {IN_MANIFEST}"]
         for problem in problems:

@@ -71,7 +71,7 @@ ARMS: dict[str, Arm] = {
 }
 
 
-def obstacle(arm: str, backend: Backend) -> str | None:
+def unsupported_reason(arm: str, backend: Backend) -> str | None:
     """Why the back end cannot honour an arm, if it cannot."""
     if lacking := [
         what for name, what in CAPABILITIES.items() if name in ARMS[arm].needs - backend.capabilities()
@@ -83,7 +83,7 @@ def obstacle(arm: str, backend: Backend) -> str | None:
 
 
 def possible(backend: Backend) -> list[str]:
-    return [arm for arm in ARMS if obstacle(arm, backend) is None]
+    return [arm for arm in ARMS if unsupported_reason(arm, backend) is None]
 
 
 def heated(adapters: dict[str, float]) -> dict[str, float] | None:

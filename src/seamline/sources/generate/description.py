@@ -17,7 +17,7 @@ from seamline.sources.specs import ListingBuilder, SampleSpec
 _TERMS = {"fidelity": "1 − Whisper's word error rate", "seam": "1 − the seam detector's `p_edit`"}
 
 
-def of_performances(out: ListingBuilder, backend: Backend, performances: Sequence[Performance]) -> None:
+def describe_performances(out: ListingBuilder, backend: Backend, performances: Sequence[Performance]) -> None:
     seams: Counter[str] = Counter()
     for performance in performances:
         seams[performance.arm] += max(0, len(performance.spoken) - 1)
@@ -49,7 +49,9 @@ def of_performances(out: ListingBuilder, backend: Backend, performances: Sequenc
         )
 
 
-def of_deliveries(out: ListingBuilder, backend: Backend, deliveries: dict[str, Delivery], lines: int) -> None:
+def describe_deliveries(
+    out: ListingBuilder, backend: Backend, deliveries: dict[str, Delivery], lines: int
+) -> None:
     def changes(delivery: Delivery) -> str:
         values = delivery.model_dump(exclude_defaults=True, exclude={"expect", "columns"})
         return markup.markdown("; ".join(f"{name} {value}" for name, value in values.items())) or "none"
@@ -75,7 +77,7 @@ def of_deliveries(out: ListingBuilder, backend: Backend, deliveries: dict[str, D
     )
 
 
-def of_takes(
+def describe_takes(
     out: ListingBuilder, backend: Backend, plans: Sequence[Plan], specs: Sequence[SampleSpec]
 ) -> None:
     out.card.caveats.insert(0, "All audio is synthetic, including any apparent room, microphone or emotion.")
@@ -105,7 +107,7 @@ def of_takes(
         out.summary.notes.append(sentence)
 
 
-def of_best(out: ListingBuilder, best_of: BestOf, contests: dict[str, list[dict[str, Any]]]) -> None:
+def describe_best_of(out: ListingBuilder, best_of: BestOf, contests: dict[str, list[dict[str, Any]]]) -> None:
     out.provenance.facts["best_of"] = {"takes": best_of.takes, "weights": best_of.reward, "scores": contests}
     formula = " + ".join(
         f"{weight:g} × ({_TERMS.get(name) or markup.code(name)})"

@@ -52,7 +52,9 @@ class Generate(Source):
             raise ValueError(
                 "the release keeps the plans whole, so take a column out of them instead of `drop`"
             )
-        refused = [f"the arm {arm} ({why})" for arm in self.arms if (why := arms.obstacle(arm, self.tts))]
+        refused = [
+            f"the arm {arm} ({why})" for arm in self.arms if (why := arms.unsupported_reason(arm, self.tts))
+        ]
         remedy = f". Its arms are {', '.join(arms.possible(self.tts))}" if refused else ""
         for name, delivery in self.deliveries.items():
             if lacking := sorted(delivery.requires() - self.tts.capabilities()):
@@ -91,12 +93,12 @@ class Generate(Source):
             lines = deliveries.lines(plans.plans, self.tts)
             specs = deliveries.deliver(lines, self.named_deliveries(), self.tts, recorder, out.context.seed)
             fields, section = deliveries.FIELDS, self._dumped_deliveries()
-            description.of_deliveries(out, self.tts, self.named_deliveries(), len(lines))
+            description.describe_deliveries(out, self.tts, self.named_deliveries(), len(lines))
         else:
             dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, out.context.seed)
             specs = performances.perform(dealt, recorder)
             fields, section = performances.FIELDS, {"arms": self.dealt(), "rounds": self.rounds}
-            description.of_performances(out, self.tts, dealt)
+            description.describe_performances(out, self.tts, dealt)
 
         tts = synthesizer.resolved()
         for spec in specs:
@@ -113,10 +115,10 @@ class Generate(Source):
             | {"tts": tts}
             | section
         )
-        description.of_takes(out, self.tts, plans.plans, specs)
+        description.describe_takes(out, self.tts, plans.plans, specs)
         if self.best_of:
             out.provenance.recipe["source"]["best_of"] = self.best_of.resolved(out)
-            description.of_best(out, self.best_of, recorder.contests)
+            description.describe_best_of(out, self.best_of, recorder.contests)
 
         of_take = [*TAKE_FIELDS, REWARD] if self.best_of else TAKE_FIELDS
         fields = [

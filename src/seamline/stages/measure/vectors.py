@@ -9,7 +9,7 @@ import numpy as np
 
 from seamline.engine.audio import load_audio
 from seamline.engine.runner import Engine
-from seamline.engine.step import FedStep, Item, Result, Step
+from seamline.engine.step import Item, PrefetchingStep, Result, Step
 from seamline.engine.store import Ref, Store
 from seamline.models.device import on_cpu
 from seamline.models.encoders import Chunk, Encoder
@@ -31,7 +31,7 @@ class EncoderStep(Step[Item]):
         return on_cpu(self.encoder.device)
 
 
-class VectorStep(EncoderStep[Item], FedStep[Item]):
+class VectorStep(EncoderStep[Item], PrefetchingStep[Item]):
     """Embeds items. On a CPU they never share a pass, so results do not depend on the batching.
 
     On a GPU they do, which changes only how sums are rounded.

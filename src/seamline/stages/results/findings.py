@@ -37,7 +37,7 @@ def _picked(best: dict[str, Any]) -> str:
     return chosen(best)[0] if len(best["chosen"]) == 1 else "picked afresh for each fold"
 
 
-def _hindsight(best: dict[str, Any], features: list[dict[str, Any]]) -> str:
+def _selection_bias_note(best: dict[str, Any], features: list[dict[str, Any]]) -> str:
     """Why a table of each feature starts with another figure, if it does."""
     top = features[0]
     if number(top["figure"]["value"]) == number(best["figure"]["value"]):
@@ -89,7 +89,7 @@ def _answer(outcome: Outcome) -> str:
         f"{_measured(outcome, model['figure'])}, {against}"
         f" The best single feature ({_picked(best)}) "
         f"reaches {interval(best['figure'])}. {comparison}: its gain is {interval(model['gain'], '+')}."
-        + _hindsight(best, outcome["features"])
+        + _selection_bias_note(best, outcome["features"])
     )
 
 
@@ -124,7 +124,7 @@ def _shortcuts(outcome: Outcome) -> dict[str, str]:
     figures = (
         f"Lengths, silence and continuity at the cut give {_measured(outcome, check['figure'])} together, "
         f"and the best of them ({_picked(best)}) {interval(best['figure'])} alone."
-        + _hindsight(best, check["features"])
+        + _selection_bias_note(best, check["features"])
     )
     if not far:
         wide = check["figure"]["high"] > outcome["chance"] + 2 * NEAR_CHANCE[outcome["metric"]]

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from drafts import Draft, Sample
+import planted
 from fakes.judge_server import Say
 from seamline.engine.audio import Stored, store_audio
 from seamline.errors import InputError, ServiceError
 from seamline.pipeline.context import Context
+from seamline.pipeline.samples import Working
 from seamline.pipeline.stage import Forecast
 from seamline.sample_types import CLIPS, TRANSITIONS
 from seamline.services import prices
@@ -49,8 +50,8 @@ def test_the_cap_holds_with_calls_in_flight_and_a_rerun_pays_for_the_rest(judged
     with pytest.raises(ServiceError, match=r"budget of \$0\.\d+ is reached.*4 of 7"):
         judged(7, kind, budget_usd=cap, concurrency=8)
     assert len(server.calls) == 4 and bill(server) <= cap
-    draft = judged(7, kind, budget_usd=cap)
-    assert len(server.calls) == 7 and None not in draft["score"]
+    samples = judged(7, kind, budget_usd=cap)
+    assert len(server.calls) == 7 and None not in samples["score"]
 
 
 def test_the_cap_holds_when_the_price_doubles_during_a_run(judged, server, monkeypatch):
@@ -90,8 +91,8 @@ def test_an_attempt_that_may_have_been_billed_counts_in_full(judged, server, fau
 
 def test_what_is_held_is_handed_back_to_a_waiting_call():
     budget = Budget(10)
-    first = budget.hold(6)
-    second = threading.Thread(target=lambda: budget.settle(budget.hold(6), 6, 5))
+    first = budget.reserve(6)
+    second = threading.Thread(target=lambda: budget.settle(budget.reserve(6), 6, 5))
     second.start()
     second.join(0.05)
     assert second.is_alive()
@@ -99,20 +100,20 @@ def test_what_is_held_is_handed_back_to_a_waiting_call():
     second.join()
     assert budget.spent == 6
     with pytest.raises(BudgetSpent):
-        budget.hold(6)
+        budget.reserve(6)
 
 
 def test_a_server_that_bills_beyond_the_limit_raises_what_is_held():
     budget = Budget(10)
-    budget.settle(budget.hold(1), 1, 4)
-    assert budget.hold(1) == 4
+    budget.settle(budget.reserve(1), 1, 4)
+    assert budget.reserve(1) == 4
 
 
 def test_a_budget_needs_prices_and_a_recipe_can_give_them(judged, server):
     with pytest.raises(InputError, match="No price is known for new-model"):
         judged(model="new-model", budget_usd=1)
-    draft = judged(model="new-model", budget_usd=5, prices={"text": 0, "output": 1000})
-    assert "1 calls for $0.2400" in draft.record.summary.notes[0]
+    samples = judged(model="new-model", budget_usd=5, prices={"text": 0, "output": 1000})
+    assert "1 calls for $0.2400" in samples.record.summary.notes[0]
 
 
 def test_the_preview_is_near_the_bill_and_calls_nothing(judged, server, kind):
@@ -164,27 +165,26 @@ def test_a_damaged_answer_is_asked_again_and_a_newer_format_is_refused(judged, s
         judged()
 
 
-def ramp_draft(engine, level=None):
+def ramp(engine, level=None):
     pcm = (np.arange(8000) % 100 * 50).astype("<i2")
     soundfile.write(buffer := io.BytesIO(), pcm, 16_000, format="FLAC", compression_level=level)
     stored = store_audio(engine.store, pcm, 16_000, None if level is None else buffer.getvalue())
-    sample = Sample({"uid": "u"}, {"audio": Stored.of(stored)}, selected=True)
-    return Draft(CLIPS, sample_rate=16_000, found=[sample])
+    return planted.table(CLIPS, [{"uid": "u", Working("audio"): Stored.of(stored)}], sample_rate=16_000)
 
 
 def test_an_answer_kept_from_format_1_is_still_found_and_needs_no_key(server, engine, monkeypatch):
     monkeypatch.delenv("GEMINI_API_KEY")
     shutil.copytree(KEPT / "paid", engine.store.paid)
-    draft = ramp_draft(engine).run(Judge, JudgeSettings(**server.settings()), engine)
-    assert {rating["dimension"]: rating["value"] for rating in draft.record.contents.ratings}["score"] == 4
+    samples = planted.run(ramp(engine), Judge, JudgeSettings(**server.settings()), engine)
+    assert {rating["dimension"]: rating["value"] for rating in samples.record.contents.ratings}["score"] == 4
 
 
 def test_a_kept_answer_is_found_for_the_same_samples_in_other_bytes(server, engine):
     shutil.copytree(KEPT / "paid", engine.store.paid)
-    ours, copied = ramp_draft(engine), ramp_draft(engine, level=0)
-    assert ours.found[0].audio["audio"].ref != copied.found[0].audio["audio"].ref
-    copied.run(Judge, JudgeSettings(**server.settings()), engine)
-    assert copied.found[0].row["judge_outcome"] == "ok" and not server.calls
+    ours, copied = ramp(engine), ramp(engine, level=0)
+    assert ours.audio("audio") != copied.audio("audio")
+    copied = planted.run(copied, Judge, JudgeSettings(**server.settings()), engine)
+    assert copied["judge_outcome"] == ["ok"] and not server.calls
 
 
 def test_the_default_prompt_stays_as_it_is_since_a_change_makes_users_pay_again():

@@ -18,7 +18,7 @@ Heard = Literal["usage", "known_answer", "unproven", "absent"]
 
 
 @dataclass(frozen=True)
-class Paid:
+class PaidReply:
     """One reply as it arrived. Its outcome is worked out on reading, so a better reader costs nothing."""
 
     text: str
@@ -37,10 +37,10 @@ class Verdict:
     outcome: str
     answers: dict[str, Answer] = field(default_factory=dict)
     detail: str = ""
-    paid: Paid | None = None
+    paid: PaidReply | None = None
 
 
-def verdict(paid: Paid, prompt: Prompt) -> Verdict:
+def verdict(paid: PaidReply, prompt: Prompt) -> Verdict:
     if paid.ending != "complete":
         return Verdict("service_error" if paid.ending == "failed" else paid.ending, {}, paid.reason, paid)
     try:
@@ -49,10 +49,12 @@ def verdict(paid: Paid, prompt: Prompt) -> Verdict:
         return Verdict("unparseable", {}, str(error), paid)
 
 
-def standing(replies: list[Paid], prompt: Prompt, max_output_tokens: int) -> tuple[Verdict | None, bool]:
+def latest_verdict(
+    replies: list[PaidReply], prompt: Prompt, max_output_tokens: int
+) -> tuple[Verdict | None, bool]:
     """The latest stored verdict, and whether it settles the question. An unheard answer never counts."""
     verdicts = [verdict(reply, prompt) for reply in replies if reply.heard != "absent"]
-    verdicts = [verdict for verdict in verdicts if verdict.outcome != "ok" or _proven(verdict)]
+    verdicts = [verdict for verdict in verdicts if verdict.outcome != "ok" or _audio_was_heard(verdict)]
     if final := [verdict for verdict in verdicts if verdict.outcome in ("ok", "refused")]:
         return final[-1], True
     tries = [
@@ -68,17 +70,20 @@ def standing(replies: list[Paid], prompt: Prompt, max_output_tokens: int) -> tup
     return (verdicts[-1] if verdicts else None), len(tries) >= MOST_TRIES
 
 
-def _proven(given: Verdict) -> bool:
+def _audio_was_heard(given: Verdict) -> bool:
     return given.paid is not None and given.paid.heard in ("usage", "known_answer")
 
 
-def kept(store: Store) -> ResponseCache:
+def response_cache(store: Store) -> ResponseCache:
     return ResponseCache(store, "judge", "replies")
 
 
-def load(store: Store, key: str) -> list[Paid]:
-    return [Paid(**answer | {"usage": Usage(**answer["usage"])}) for answer in kept(store).load(key) or ()]
+def load(store: Store, key: str) -> list[PaidReply]:
+    return [
+        PaidReply(**answer | {"usage": Usage(**answer["usage"])})
+        for answer in response_cache(store).load(key) or ()
+    ]
 
 
-def save(store: Store, key: str, replies: list[Paid]) -> None:
-    kept(store).save(key, [asdict(reply) for reply in replies])
+def save(store: Store, key: str, replies: list[PaidReply]) -> None:
+    response_cache(store).save(key, [asdict(reply) for reply in replies])

@@ -16,7 +16,7 @@ from seamline.services.prices import cost
 from seamline.services.redaction import without_key
 from seamline.services.retry import CallFailed
 from seamline.stages.label.judge import answers, hearing
-from seamline.stages.label.judge.answers import Heard, Paid, Verdict
+from seamline.stages.label.judge.answers import Heard, PaidReply, Verdict
 from seamline.stages.label.judge.hearing import NotHeard
 from seamline.stages.label.judge.question import Prompt, Question
 from seamline.stages.label.judge.settings import JudgeSettings
@@ -32,7 +32,7 @@ class _Outage(ServiceError):
 
 
 @dataclass(frozen=True)
-class Asked:
+class JudgeResults:
     verdicts: list[Verdict]  # in the questions' order
     reused: int
     calls: int = 0
@@ -41,7 +41,7 @@ class Asked:
 
 def ask(
     questions: Sequence[Question], settings: JudgeSettings, engine: Engine, *, fresh: bool = False
-) -> Asked:
+) -> JudgeResults:
     """Get the verdicts. Cached ones need no key and no SDK. `fresh` asks everything again."""
     identity, store = settings.identity(), engine.store
     budget = engine.budgets.setdefault("judge", Budget(settings.cap_usd, settings.max_calls))
@@ -51,7 +51,7 @@ def ask(
 
     def look_up() -> None:
         for key, question in list(missing.items()):
-            verdict, settled = answers.standing(
+            verdict, settled = answers.latest_verdict(
                 answers.load(store, key), question.prompt, settings.max_output_tokens
             )
             if verdict:
@@ -68,16 +68,16 @@ def ask(
         )
         missing.clear()
     if not missing:
-        return Asked([found[key] for key in keys], len(keys), budget.attempts, budget.spent)
+        return JudgeResults([found[key] for key in keys], len(keys), budget.attempts, budget.spent)
 
     # Two builds that share a cache take turns at a judge, so that neither pays for the other's answers.
     waiting = "Waiting for another run that is asking the same judge."
-    with answers.kept(store).alone(fingerprint(identity)[:16], waiting):
+    with answers.response_cache(store).alone(fingerprint(identity)[:16], waiting):
         if not fresh:
             look_up()  # another build may have paid for some meanwhile
         reused = sum(key not in missing for key in keys)
         found |= _Run(settings, engine, budget, len(set(keys)), len(set(keys)) - len(missing)).finish(missing)
-    return Asked([found[key] for key in keys], reused, budget.attempts, budget.spent)
+    return JudgeResults([found[key] for key in keys], reused, budget.attempts, budget.spent)
 
 
 class _Run:
@@ -142,7 +142,9 @@ class _Run:
         if heard == "unproven" and self.passed_test:
             heard = "known_answer"
         limit = self.settings.max_output_tokens
-        paid = Paid(reply.text, reply.ending, reply.reason, reply.usage, reply.model_version, heard, limit)
+        paid = PaidReply(
+            reply.text, reply.ending, reply.reason, reply.usage, reply.model_version, heard, limit
+        )
         earlier = answers.load(self.store, key)
         answers.save(self.store, key, [*earlier, paid])
         if heard == "absent":

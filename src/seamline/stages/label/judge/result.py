@@ -81,7 +81,7 @@ class CheckResult(Settings):
         return f"{markup.markdown(self.headline())}\n\n{markup.table(header, rows)}"
 
 
-def vouching_for(settings: JudgeSettings, prompt: Prompt) -> CheckResult | None:
+def load_passed_check(settings: JudgeSettings, prompt: Prompt) -> CheckResult | None:
     """The result that the recipe names. It must have failed no gate, with this very judge and prompt."""
     path = settings.check
     if path is None:

@@ -17,7 +17,7 @@ from seamline.sample_types import SampleType
 from seamline.services.prices import cost, today
 from seamline.stages.label.judge import card, result
 from seamline.stages.label.judge.answers import Verdict
-from seamline.stages.label.judge.asking import Asked, ask
+from seamline.stages.label.judge.asking import JudgeResults, ask
 from seamline.stages.label.judge.question import Prompt, Question, prompt_for
 from seamline.stages.label.judge.settings import JudgeSettings
 from seamline.stages.label.judge.tokens import likely_usage, most_usage
@@ -54,7 +54,7 @@ class Judge(Stage[JudgeSettings]):
         settings, out = self.settings, self.output()
         rubric = _rating_rubric(settings, self.sample_type)
         prompt, rate = prompt_for(rubric, self.sample_type), samples.sample_rate
-        checked = result.vouching_for(settings, prompt)
+        checked = result.load_passed_check(settings, prompt)
         questions = [Question(prompt, tuple(sample.audio.values()), rate, "") for sample in samples]
         asked = ask(questions, settings, engine)
 
@@ -152,7 +152,7 @@ def _ratings(uid: str, verdict: Verdict, model: str, rubric: Rubric) -> list[Row
     return [rating(uid, name, answer, source="model", **about) for name, answer in given.items()]
 
 
-def _notes(asked: Asked, questions: Sequence[Question], settings: JudgeSettings) -> list[str]:
+def _notes(asked: JudgeResults, questions: Sequence[Question], settings: JudgeSettings) -> list[str]:
     spent = f" for ${asked.spent_usd:.4f}" if settings.known_prices else ""
     notes = [f"The judge made {asked.calls} calls{spent}, and {asked.reused} stored answers were reused."]
     remedies = {
