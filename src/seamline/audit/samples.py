@@ -2,13 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from seamline.audio import quality
 from seamline.audio.copies import find_copies
 from seamline.audit.findings import Finding, Level
 from seamline.engine.store import Store
-from seamline.sample_types import TRANSITIONS
 from seamline.sources.foreign.reading import Contents, Item
 from seamline.sources.foreign.survey import Survey
 from seamline.sources.layouts.names import SPEAKERS, usual
@@ -67,7 +65,7 @@ def _faults(measured: dict[str, float | None], rate: int) -> Iterator[tuple[str,
 
 
 def check_quality(contents: Contents) -> Finding:
-    heard = [audio for item in contents.items for audio in _own_audio(item).values() if "quality" in audio[1]]
+    heard = [audio for item in contents.items for audio in item.own_audio.values() if "quality" in audio[1]]
     if not heard:
         return Finding("quality", "unchecked", "No audio could be measured.")
     faults = [
@@ -87,17 +85,11 @@ def _names(labels: Iterable[str]) -> str:
     return ", ".join(labels[:_NAMED]) + (f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else "")
 
 
-def _own_audio(item: Item) -> dict[str, tuple[str, Any]]:
-    """Without a join whose parts are there, since it would repeat them."""
-    joined = item.audio.keys() >= TRANSITIONS.members.keys()
-    return {name: audio for name, audio in item.audio.items() if not (joined and name == TRANSITIONS.whole)}
-
-
 def _recordings(contents: Contents, store: Store) -> tuple[dict[str, list[tuple[Item, str]]], dict[str, str]]:
     """Each distinct sound with where it occurs, and for each the sound that it is a copy of, or itself."""
     uses, results = defaultdict(list), {}
     for item in contents.items:
-        for name, made in _own_audio(item).values():
+        for name, made in item.own_audio.values():
             if "pcm" in made:
                 uses[made["pcm"]].append((item, name))
                 results[made["pcm"]] = made
@@ -138,7 +130,7 @@ def _duplicates(contents: Contents, like: dict[str, str]) -> Finding:
     """Samples of one split with all their audio in common. One part may serve in many joins."""
     groups = defaultdict(list)
     for item in contents.items:
-        sounds = tuple((column, made.get("pcm")) for column, (_, made) in sorted(_own_audio(item).items()))
+        sounds = tuple((column, made.get("pcm")) for column, (_, made) in sorted(item.own_audio.items()))
         if sounds and all(sound for _, sound in sounds):
             groups[item.split, *((column, like[sound]) for column, sound in sounds)].append((item, sounds))
     repeated = [group for group in groups.values() if len(group) > 1]

@@ -16,6 +16,7 @@ from seamline.pipeline.samples import PLACEHOLDER, Samples
 from seamline.pipeline.stage import Component, ComponentClass, Stage, StageClass
 from seamline.release import names
 from seamline.sample_types import SampleType
+from seamline.sources.holdout.stage import Holdout
 from seamline.sources.ingest import Ingest
 from seamline.sources.source import Cutter, Sources
 from seamline.sources.specs import SourceListing
@@ -124,6 +125,7 @@ class Build:
                 context.previous
                 or context.corrections
                 or context.settings(Split)
+                or context.settings(Holdout)
                 or (context.exclusions and context.exclusions.rules)
             ),
         )

@@ -11,6 +11,7 @@ from seamline.release.writer import HashAudio, Write
 from seamline.sample_types import CLIPS
 from seamline.sources.align.account import RecordPassages
 from seamline.sources.align.stage import Align, ShiftWords
+from seamline.sources.holdout.stage import Holdout
 from seamline.sources.long_clips import LongClips
 from seamline.sources.segment.stage import Segment
 from seamline.stages.clean.dedupe import Dedupe
@@ -66,6 +67,7 @@ BUILDER = Builder(
         Citation,
         RecordExclusions,
         Filter,
+        Holdout,
         FindHomes,
         Dedupe,
         Split,

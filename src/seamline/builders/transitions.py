@@ -10,6 +10,7 @@ from seamline.release.space import CheckDiskSpace, EstimateDiskSpace
 from seamline.release.writer import HashAudio, Write
 from seamline.sample_types import TRANSITIONS
 from seamline.seams.detector.stage import Detect
+from seamline.sources.holdout.stage import Holdout
 from seamline.stages.clean.dedupe import Dedupe
 from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.quality import Quality
@@ -55,6 +56,7 @@ BUILDER = Builder(
         Citation,
         RecordExclusions,
         Filter,
+        Holdout,
         FindHomes,
         Dedupe,
         Split,

@@ -36,6 +36,10 @@ def main(
     files: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only these shards. May be repeated.")
     ] = None,
+    holdout: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Look for this benchmark's audio and words. May be repeated."),
+    ] = None,
     spot_check: Annotated[
         int,
         typer.Option(metavar="N", help="Compare N recordings with their text, with Whisper. Default: none."),
@@ -54,6 +58,7 @@ def main(
         dataset,
         config=config,
         files=files or (),
+        holdout=holdout or (),
         spot_check=spot_check,
         asr_model=asr_model,
         cache=cache,

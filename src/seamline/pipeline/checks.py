@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -66,6 +67,7 @@ class DeepEvidence(Evidence):
     labels: pa.Table | None
     lines: Callable[[str], list[Row]]  # of a JSON Lines file, by its path in the release
     text: Callable[[str], str]
+    read: Callable[[str, Callable[[Path], Any]], Any]  # parses any file. None where it reports damage
     samples: Callable[[], Samples]  # in uid order, without audio or hashes
     frames: Callable[[], np.ndarray | None]  # each one's length, or None if some audio did not decode
     vectors: Callable[[Sequence[str]], dict[str, np.ndarray]]  # by uid
@@ -111,9 +113,11 @@ class CustomCheck:
 class AudioCheck:
     """The same for one sample: it gets the row, and the 16-bit samples of each member that decodes."""
 
-    check: Callable[[Evidence, Row, dict[str, np.ndarray]], Iterable[str]]
+    check: Callable[[Any, Row, dict[str, np.ndarray]], Iterable[str]]
     shows: str
     steps: tuple[type[Step[Any]], ...] = ()
+    applies: Callable[[Evidence], Any] = lambda release: True
+    prepare: Callable[[DeepEvidence], Any] = lambda release: release  # makes the check's first argument, once
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def _from_rows(schema: pa.Schema, rows: list[tuple[Any, ...]]) -> pa.Table:
     return pa.table([[row[at] for row in rows] for at in range(len(schema))], schema=schema)
 
 
-def _table(schema: pa.Schema, path: Path) -> pa.Table:
+def typed_table(schema: pa.Schema, path: Path) -> pa.Table:
     groups = list(Parquet(path, checksums=False).groups(schema.names))
     for group in groups:
         if not group.schema.equals(schema) or any(column.null_count for column in group.columns):
@@ -65,7 +65,7 @@ def _table(schema: pa.Schema, path: Path) -> pa.Table:
 
 
 def known_audio(path: Path) -> pa.Table:
-    table = _table(KNOWN, path)
+    table = typed_table(KNOWN, path)
     if (np.asarray(pc.binary_length(table["landmarks"])) % LANDMARK.itemsize).any():
         raise Damage("holds landmarks that are cut short")
     if not all(np.isfinite(table[name]).all() for name in ("start_s", "end_s")):
@@ -87,8 +87,8 @@ def previous_files(previous: Previous) -> dict[str, bytes]:
 def read_previous(read: Read) -> Previous | None:
     """None where a file is damaged, which `read` has then reported."""
     document = read(f"{names.INPUTS}/{PREVIOUS}", partial(versioned_record, _Document))
-    samples = read(f"{names.INPUTS}/{SAMPLES}", partial(_table, _SAMPLES))
-    choices = read(f"{names.INPUTS}/{CHOICES}", partial(_table, _CHOICES))
+    samples = read(f"{names.INPUTS}/{SAMPLES}", partial(typed_table, _SAMPLES))
+    choices = read(f"{names.INPUTS}/{CHOICES}", partial(typed_table, _CHOICES))
     if document is None or samples is None or choices is None:
         return None
     audio = None

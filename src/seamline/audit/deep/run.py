@@ -77,6 +77,7 @@ class Deep:
             labels,
             lines=lambda name: inventory.read(name, _rows) or [],
             text=lambda name: (inventory.read(name, small_file) or b"").decode(errors="replace").strip(),
+            read=inventory.read,
             samples=lambda: self._runner.all_samples(),
             frames=lambda: self._frames[pc.sort_indices(manifest.keys)] if self._frames.all() else None,
             vectors=self._vectors,
@@ -108,8 +109,8 @@ class Deep:
                         audio[member] = decode_pcm(data, provenance.sample_rate)
                     except Damage as damage:
                         yield f"its {member} {damage}"
-                for how in stages.audio_checks:
-                    yield from how.check(self._evidence, row, audio)
+                for check in stages.audio_checks:
+                    yield from check(row, audio)
                 if audio.keys() == provenance.sample_type.members.keys():
                     self._frames[self._manifest.index[row["uid"]]] = len(audio[provenance.sample_type.whole])
                     batches.add(row, flacs, {member: len(samples) for member, samples in audio.items()})

@@ -1,7 +1,8 @@
 """Sort the checks that a builder's components name into those that can run, and say why the others cannot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class StageChecks:
     ) -> None:
         self._provenance, self._evidence, self._remeasure = provenance, evidence, remeasure
         self.reruns: list[Rerun] = []
-        self.audio_checks: list[AudioCheck] = []
+        self.audio_checks: list[Callable[..., Iterable[str]]] = []
         self._custom: list[tuple[ComponentClass, CustomCheck, tuple[str, ...]]] = []
         self.shown: list[str] = []
         self.not_repeated: list[str] = []
@@ -96,7 +97,7 @@ class StageChecks:
         """Why it is not repeated, if it is not."""
         if isinstance(how, NotRepeated):
             return how.reason
-        if isinstance(how, CustomCheck) and not how.applies(self._evidence):
+        if isinstance(how, CustomCheck | AudioCheck) and not how.applies(self._evidence):
             return None
         made = self._provenance.stages.get(component.called(), 1)
         if made != component.version and not (isinstance(how, CustomCheck) and made in how.earlier):
@@ -105,7 +106,7 @@ class StageChecks:
             if changed := changed_steps(self._provenance, {step.name: step.version for step in how.steps}):
                 return changed
             if isinstance(how, AudioCheck):
-                self.audio_checks.append(how)
+                self.audio_checks.append(partial(how.check, how.prepare(self._evidence)))
                 self.shown.append(how.shows)
             else:
                 self._custom.append(

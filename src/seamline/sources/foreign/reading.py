@@ -12,6 +12,7 @@ from seamline.engine.store import Store
 from seamline.errors import InputError, ServiceError
 from seamline.fields import Row
 from seamline.io.canonical import to_json
+from seamline.sample_types import TRANSITIONS
 from seamline.sources.foreign.loose import Loose, cut_of, key_of, loose_records
 from seamline.sources.foreign.records import Audio, DamagedShard, Record
 from seamline.sources.foreign.survey import Shard, Survey, kind_of
@@ -79,6 +80,12 @@ class Item:
     @property
     def name(self) -> str:
         return f"{self.shard.name}/{self.key}" if self.key else self.shard.name
+
+    @property
+    def own_audio(self) -> dict[str, tuple[str, Any]]:
+        """Without a join whose parts are there, since it would repeat them."""
+        joined = self.audio.keys() >= TRANSITIONS.members.keys()
+        return {name: made for name, made in self.audio.items() if not (joined and name == TRANSITIONS.whole)}
 
 
 @dataclass

@@ -17,6 +17,12 @@ def usual(names: tuple[str, ...], columns: list[str]) -> list[str]:
     return [column for name in names for column in columns if folded(column) == folded(name)]
 
 
+def text_columns(columns: list[str]) -> list[str]:
+    """All that hold what a sample says, or what a part of a pair says."""
+    names = (*TEXTS, "text_normalized", "text_original", "raw_transcription")
+    return usual(tuple(name + side for name in names for side in ("", "A", "B")), columns)
+
+
 def usual_columns(header: list[str], segments: bool) -> dict[str, str]:
     """Our name -> the table's. Without `segments`, times may just say where a file was cut from."""
     columns = {

@@ -1,5 +1,6 @@
 """Keep the same audio off two sides of a split, and say what the splits still share."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import compress
 
@@ -11,9 +12,10 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.io.markup import plural
 from seamline.pipeline.checks import CustomCheck, Evidence
-from seamline.pipeline.samples import Samples
+from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
+from seamline.stages.select.sentences import sentence_keys
 from seamline.stages.select.split import MOVED, Split, rank
 from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in, parts_of
 from seamline.versions.recognition import find_copies, fingerprints_of, landmarks_from_sources
@@ -91,13 +93,17 @@ class CheckSplits(Stage[None]):
     verified = ()
 
     def reads(self) -> tuple[str, ...]:
-        return "split", "file_sha256", "speaker"
+        return "split", "file_sha256", "speaker", "text"
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, present = self.output(), samples.arrow("split").unique().to_pylist()
         for said in (*self._empty(samples, present), *(self._shared(samples) if len(present) > 1 else ())):
             out.summary.notes.append(said)
             out.card.caveats.append(said)
+        if len(present) > 1 and (count := self._shared_sentences(samples)):
+            out.card.caveats.append(
+                f"The splits share {plural(count, 'sentence')}, which may flatter held-out figures."
+            )
         return out
 
     def _empty(self, samples: Samples, present: list[str]) -> Iterator[str]:
@@ -142,6 +148,14 @@ class CheckSplits(Stage[None]):
                 "share its room and "
                 "microphone, so held-out figures may be too good."
             )
+
+    def _shared_sentences(self, samples: Samples) -> int:
+        splits: dict[int, set[str]] = defaultdict(set)
+        for side in self.sample_type.parts:
+            for text, split in rows_in(samples.arrow(f"text{side}"), samples.arrow("split")):
+                if keys := sentence_keys(text):
+                    splits[min(keys)].add(split)
+        return sum(len(own) > 1 for own in splits.values())
 
     def _on_two_sides(self, samples: Samples, name: str) -> int:
         columns = [name + side for side in self.sample_type.parts if name + side in samples.fields]

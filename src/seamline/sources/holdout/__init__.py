@@ -1,0 +1,1 @@
+"""Keep the audio and the sentences of a benchmark out of a dataset."""
