@@ -18,7 +18,7 @@ from seamline.io.canonical import sha256
 from seamline.sources.holdout.reading import read_benchmark
 from seamline.sources.holdout.settings import BenchmarkSettings
 from seamline.stages.select.sentences import sentence_keys
-from support import RATE, ROOT, build, cli, speech, write_audio, write_csv, write_recipe
+from support import RATE, ROOT, build, cli, speech, write_audio, write_csv, write_recipe, write_recordings
 
 FERRY, GATE = "The ferry won't wait on a Sunday.", "Somebody has painted the old gate."
 CLIPS = {"builder": "clips", "source": {"kind": "recordings", "path": "corpus"}}
@@ -138,6 +138,15 @@ def test_a_pair_goes_with_either_part_or_with_their_words_together(built, tmp_pa
     build(tmp_path, holdout={"name": "exam", "path": str(built[0] / "exam")})
     assert rejections(tmp_path / "out").keys() == {"audio", "words", "halves"}
     seamline.verify(tmp_path / "out", deep=True)
+
+
+def test_a_pair_that_is_cut_from_recordings_goes_with_the_words_of_either(tmp_path):
+    write_recordings(tmp_path / "corpus", speakers=2, takes=3)
+    write_corpus(tmp_path / "exam", {"a.wav": (said("john/1"), "Sentence number 1.")})
+    build(tmp_path, source=CLIPS["source"], holdout=HELD)
+    rows = pq.read_table(tmp_path / "out/candidates.parquet").to_pylist()
+    held = {row["uid"] for row in rows if "/1.wav" in row["fileA"] + row["fileB"]}
+    assert held and rejections(tmp_path / "out").keys() == held
 
 
 def test_a_release_is_a_benchmark_also_where_only_its_hashes_tell(built, tmp_path):

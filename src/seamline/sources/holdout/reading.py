@@ -46,7 +46,7 @@ from seamline.versions.identity import (
 )
 from seamline.versions.recognition import Fingerprints, landmarks_from_sources
 
-_WINDOW_S = 5  # a recording is indexed in pieces, so that an excerpt of it is found too
+_WINDOW_S = 3  # a recording is indexed in pieces, so that an excerpt of it is found too
 
 Stretch = tuple[str, int, float, float, str | None]  # as in `STRETCH`, with the hashes in full
 

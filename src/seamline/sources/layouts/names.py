@@ -18,9 +18,10 @@ def usual(names: tuple[str, ...], columns: list[str]) -> list[str]:
 
 
 def text_columns(columns: list[str]) -> list[str]:
-    """All that hold what a sample says, or what a part of a pair says."""
+    """All that hold what a sample says, a part of a pair, or the recording that a part was cut from."""
     names = (*TEXTS, "text_normalized", "text_original", "raw_transcription")
-    return usual(tuple(name + side for name in names for side in ("", "A", "B")), columns)
+    sided = [name + side for name in names for side in ("", "A", "B")]
+    return usual((*sided, *(f"source_{name}" for name in sided)), columns)
 
 
 def usual_columns(header: list[str], segments: bool) -> dict[str, str]:
