@@ -119,6 +119,13 @@ UID, SPLIT, TASK, ARM, TEXT = in_role(
     Field("arm", "string", "The condition under which the sample was made."),
     Field("text", "string", "The words spoken, where they are known."),
 )
+SOURCE = Field(
+    "source",
+    "string",
+    "The name of its source, in a recipe that lists several.",
+    nullable=False,
+    role="provenance",
+)
 TRUE_CONTINUOUS = Field("true_continuous", "boolean", "Before the join, B continued A's take.", role="truth")
 TRUE_SAME_SPEAKER = Field(
     "true_same_speaker", "boolean", "The source gives A and B the same speaker.", role="truth"

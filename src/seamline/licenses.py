@@ -17,11 +17,14 @@ HUB_LICENSES = frozenset(
 )
 PUBLIC_DOMAIN = "public-domain"  # not a Hub id: a card gives it as `other`, with this as its name
 _KNOWN = sorted({*HUB_LICENSES, PUBLIC_DOMAIN})
+_CC_LINK = re.compile(r"(?:https?://)?(?:www\.)?creativecommons\.org/\w+/([a-z-]+)/(\d\.\d)(?:/.*)?")
 
 
 def license_id(text: str) -> str:
-    """The id for a licence as people type it, such as `CC BY 4.0`."""
+    """The id for a licence as people type it, such as `CC BY 4.0` or its address."""
     spelled = re.sub(r"[\s_]+", "-", text.strip().lower())
+    if link := _CC_LINK.fullmatch(spelled):
+        spelled = f"cc-{link[1]}-{link[2]}".replace("cc-zero", "cc0").replace("cc-mark-1.0", PUBLIC_DOMAIN)
     spelled = {"cc0": "cc0-1.0"}.get(spelled, spelled)
     if spelled in _KNOWN:
         return spelled

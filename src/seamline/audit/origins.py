@@ -5,14 +5,14 @@ from collections import Counter
 
 from seamline.audit.findings import Finding, quoted, shorten
 from seamline.io.tables.delimited import folded
+from seamline.release.card.disclosures import MODEL_COLUMN
 from seamline.sources.foreign.reading import Contents
 from seamline.sources.foreign.survey import Survey
 
-_MODEL_COLUMN = r"(tts|synth(esis)?|generat(or|ion))(model|engine|system)?(id|name)?|vocoder"
 # What it takes to make a sample again: the names of a column that holds it, and how a card would state it.
 _RECIPE = {
     "model": (
-        rf"{_MODEL_COLUMN}|model(id|name)?",
+        rf"{MODEL_COLUMN}|model(id|name)?",
         r"\b(model|engine|generated|synthesi[sz]ed)\b.{0,40}[\s`\[(][\w-]+/[\w.-]+"
         r"|\b(generated|synthesi[sz]ed) (by|with|using) (the )?[`*\[]*(?!tts\b|ai\b)(?-i:[A-Z])\w+"
         r"|\bmodel\W*:\W*\w",
@@ -52,7 +52,7 @@ def _tally(contents: Contents, column: str) -> str:
 
 def check_synthesis(found: Survey, contents: Contents) -> Finding:
     card = found.card
-    signs = [_tally(contents, column) for column in _columns(contents, _MODEL_COLUMN)]
+    signs = [_tally(contents, column) for column in _columns(contents, MODEL_COLUMN)]
     signs += map(shorten, found.synthetic_signs()[:4])
     if not signs and not card.prose.strip():
         summary = "Nothing says how the audio was made."

@@ -15,13 +15,12 @@ from seamline.engine.audio import AudioStep
 from seamline.errors import BadAudio
 from seamline.fields import Row
 from seamline.io import progress
-from seamline.io.files import FileTree
 from seamline.pipeline.findings import disagreements
 from seamline.release.format import Provenance
 from seamline.release.parsing.table import as_rows
 from seamline.release.reader import Release
 from seamline.release.verify.manifest import Manifest
-from seamline.release.verify.sources import Pins
+from seamline.release.verify.sources import Pins, SourceTrees
 from seamline.sources.parts import ON_CLOCK_SINCE, StoreParts
 from seamline.stages.clean.quality import EstimateConditions, MeasureQuality
 
@@ -40,7 +39,7 @@ class Replay:
     replayed: int = 0
     not_repeated: list[str] = field(default_factory=list)
 
-    def problems(self, tree: FileTree, pins: Pins) -> Iterator[str]:
+    def problems(self, trees: SourceTrees, pins: Pins) -> Iterator[str]:
         uses, pinned = defaultdict(list), {name for name, _ in pins.items()}
         for side in self.provenance.sample_type.parts:
             for uid, name in zip(self.manifest.uids, self.manifest.column(f"file{side}"), strict=True):
@@ -51,7 +50,7 @@ class Replay:
         with progress.bar("Replaying sources", len(files)) as advance:
             for name in files:
                 try:
-                    yield from self._file(tree.path(tree.find(name)), uses[name])
+                    yield from self._file(trees.path(name), uses[name])
                 except BadAudio as error:
                     yield f"source {name}: {error.message}"
                 advance(1)

@@ -8,6 +8,7 @@ from seamline.errors import CheckFailed, InputError
 from seamline.release.verify import Verification
 from seamline.release.verify import verify as verify_files
 from seamline.release.verify.opening import open_small
+from seamline.services.source_copies import GivenSources
 
 PathLike = str | os.PathLike[str]
 
@@ -17,7 +18,7 @@ def verify(
     *,
     digest: str | None = None,
     signers: PathLike | None = None,
-    sources: PathLike | None = None,
+    sources: GivenSources | None = None,
     deep: bool = False,
     remeasure: int | None = None,
     previous: PathLike | None = None,

@@ -6,6 +6,7 @@ from seamline.pages.report.funnel import Funnel
 from seamline.pages.report.review import Review
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
+from seamline.release.card.disclosures import Disclose
 from seamline.release.space import CheckDiskSpace, EstimateDiskSpace
 from seamline.release.writer import HashAudio, Write
 from seamline.sample_types import CLIPS
@@ -83,6 +84,7 @@ BUILDER = Builder(
         Judge,
         LabelFields,
         Agreement,
+        Disclose,
         Funnel,
         RecordPassages,
         Report,

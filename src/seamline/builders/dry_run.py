@@ -1,6 +1,6 @@
 """`build --dry-run`: check a recipe and say what it needs, with no download, no call and no release."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import distributions, requires
 from typing import Any
 
@@ -18,7 +18,7 @@ from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Forecast
 from seamline.release.space import DiskSpace, audio_bytes, estimated_release, ways_to_shrink
 from seamline.sources.ingest import Ingest
-from seamline.sources.source import Estimate, Sources
+from seamline.sources.source import Estimate, Sources, naming
 from seamline.sources.specs import ListingBuilder
 from seamline.stages.clean.normalize import Normalize
 from seamline.stages.measure.derived import ROWS
@@ -73,20 +73,43 @@ def _space(context: Context, engine: Engine, forecast: Forecast, found: Samples 
     return {"cache_bytes": round(cache), "release_bytes": round(release)}
 
 
+def _size(run: Build, engine: Engine) -> tuple[Estimate, Record, Samples | None]:
+    """With the candidates, if the audio of every source is on disk."""
+    (sources,) = (component for component in run.components if isinstance(component, Sources))
+    sizes, on_disk, record, found = [], [], Record(), None
+    for source, context in sources.located(engine.store):
+        with naming(source):
+            size = source.estimate(estimated := ListingBuilder(context, source.drop), engine.store)
+        if size:
+            sizes.append(size)
+            record = record.plus(estimated)
+        else:
+            on_disk.append(source)
+    if on_disk:  # reading it finds every bad file now, and the build will reuse the work
+        local = run
+        if sizes:
+            named = {source.name for source in on_disk}
+            context = replace(
+                run.context,
+                sections=lambda key: tuple(on_disk) if key == Sources.key else run.context.sections(key),
+                audio_folders={name: at for name, at in run.context.audio_folders.items() if name in named},
+            )
+            local = Build(run.builder, context, run.record)
+        found = local.run(engine, through=Ingest).within("candidates")
+        sizes.append(Estimate(len(found), float(found.seconds().mean())))
+        record = record.plus(found.record)
+    count = sum(size.candidates for size in sizes)
+    seconds = sum(size.candidates * size.seconds_each for size in sizes)
+    return Estimate(count, seconds / max(1, count)), record, found if len(sizes) == 1 else None
+
+
 def dry_run(run: Build, engine: Engine) -> dict[str, Any]:
     run.check_order()
-    context, source = run.context, run.context.settings(Sources)
-    assert source
-    record: Record = (estimated := ListingBuilder(context))
-    size, tasks, found = source.estimate(estimated, engine.store), None, None
-    if size is None:  # audio on disk: reading it finds every bad file now, and the build will reuse the work
-        found = run.run(engine, through=Ingest).within("candidates")
-        size, record = Estimate(len(found), float(found.seconds().mean())), found.record
-        tasks = len(found.arrow("task").unique())
+    context, (size, record, found) = run.context, _size(run, engine)
     forecast = Forecast(
         size.candidates, size.candidates, size.seconds_each, record.summary.notes, {"judge": None}
     )
-    forecast.tasks = tasks
+    forecast.tasks = len(found.arrow("task").unique()) if found else None
     for stage in run.components:
         stage.forecast(forecast)
     needs = dict.fromkeys(need for stage in run.components for need in stage.needs())

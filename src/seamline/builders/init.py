@@ -3,8 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +33,18 @@ from seamline.services.locations import (
     open_tree,
     shown,
 )
+from seamline.services.source_copies import source_name
 from seamline.sources.advice import Advice, advise, lists_recordings
 from seamline.sources.align.book import read_book
+from seamline.sources.corpora import corpora_in
 from seamline.sources.foreign.survey import kind_of
 from seamline.sources.foreign.tars import TarKind, tar_kind
 from seamline.sources.layouts.audiofolder import is_table
+from seamline.sources.layouts.corpus import is_paperwork, some
 from seamline.sources.mustard import find_annotations
 from seamline.sources.pairs import read_pairs
 
+Sources = dict[str, tuple[str, Advice]]  # by name: the kind, and its keys with what was found
 _STARTING_COUNT = 200
 _SHARDS = ("tar", "parquet", "arrow")
 # For each choice: the speaker sensor, the encoder, and the library of each extra.
@@ -71,11 +77,20 @@ def _value(value: Any, home: Path) -> str:
     return _text(text)
 
 
-def _source_lines(advice: Advice, home: Path) -> Iterator[str]:
+def _source_lines(kind: str, advice: Advice, license: str, home: Path) -> Iterator[str]:
+    yield f"  kind: {kind}"
     for mark, keys in (("", advice.keys), ("# ", advice.offers)):
         for key, value in keys.items():
             remark = f"  # {advice.remarks[key]}" if key in advice.remarks else ""
             yield f"  {mark}{key}: {_value(value, home)}{remark}"
+    yield f"  license: {license}"
+    yield "  # credit: who made the audio, for the card"
+
+
+def _list_lines(sources: Sources, license: str, home: Path) -> Iterator[str]:
+    for name, (kind, advice) in sources.items():
+        yield f"  - name: {_text(name)}  # {terminal(advice.found)}"
+        yield from (f"  {line}" for line in _source_lines(kind, advice, license, home))
 
 
 def _holds_shards(tree: FileTree) -> bool:
@@ -101,7 +116,12 @@ def _open(source: Location) -> FileTree:
 
 
 def _look(
-    source: Location, tree: FileTree, builder: str | None, language: str | None, book: Path | None
+    source: Location,
+    tree: FileTree,
+    builder: str | None,
+    language: str | None,
+    book: Path | None,
+    others: Sequence[str] = (),
 ) -> tuple[str, str, Advice]:
     """The builder, the source's kind, and its keys with what was found."""
     if builder != "transitions" and (annotations := find_annotations(tree)):
@@ -120,7 +140,60 @@ def _look(
     if table and builder != "clips" and Path(table).stem.lower() != "metadata" and not lists_recordings(tree):
         pairs = f"{len(read_pairs(tree.path(table)).rows)} pairs"
         return builder, "pairs", Advice({"path": below(folder, table)}, pairs)
-    return builder, "recordings", advise(tree, folder, language, builder == "clips", book)
+    return builder, "recordings", advise(tree, folder, language, builder == "clips", book, others)
+
+
+def _look_at_each(
+    home: Location, tree: FileTree, builder: str, language: str | None, book: Path | None
+) -> tuple[Sources, list[str]]:
+    """The corpora in a folder of several, and notes on what is none."""
+    sources: Sources = {}
+    notes, children = [], corpora_in(tree, language)
+    for child in children:
+        location, others = (below(home, child), []) if child else (home, children[1:])
+        try:
+            own = _open(location) if child else tree
+            if is_archive(child) and not (own.chosen or own.audio or _holds_shards(own)):
+                notes.append(f"{child} holds no audio, and was left out.")
+                continue
+            _, kind, advice = _look(location, own, builder, language, book, others)
+        except InputError as error:
+            error.message = f"In {child or tree.location}: {error.message}"
+            raise
+        stem = source_name(name_of(location)) or "source"
+        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        sources[next(name for name in names if name not in sources)] = kind, advice
+    inside = tuple(f"{child}/" for child in children)
+    rest = [name for name in tree if not (name in children or name.startswith(inside) or is_paperwork(name))]
+    if rest and "" not in children:
+        notes.append(f"These files are part of no source, and were not read: {some(rest, 5)}.")
+    notes += [
+        f"{name} {reason}, and was left out."
+        for name, reason in tree.passed.items()
+        if not name.startswith(inside)
+    ]
+    return sources if len(sources) > 1 else {}, notes
+
+
+def _of_all(sources: Sources, notes: list[str], license: str) -> Advice:
+    """What the recipe and its user need to know of the sources together."""
+    advices = {name: advice for name, (_, advice) in sources.items()}
+    notes = [f"{name}: {note}" for name, advice in advices.items() for note in advice.notes] + notes
+    notes.append(f"Every source was given the licence {license}. Correct those that have another.")
+    names = Counter(speaker for advice in advices.values() for speaker in advice.speakers)
+    if shared := sorted(speaker for speaker, times in names.items() if times > 1):
+        notes.append(
+            f"Several sources have speakers called {some(shared, 3)}, and each counts as another person. "
+            "If they are the same people, read those corpora as one source, or a split by speaker will leak."
+        )
+    return Advice(
+        {},
+        f"{len(sources)} sources: {', '.join(sources)}",
+        notes,
+        [f"{name}/{file}" for name, advice in advices.items() for file in advice.unread],
+        audio={key: value for advice in advices.values() for key, value in advice.audio.items()},
+        long_texts=any(advice.long_texts for advice in advices.values()),
+    )
 
 
 def init(
@@ -156,6 +229,7 @@ def init(
         raise InputError(f"--language is a code such as en or de, not {language!r}.") from None
     origin = as_location(source)
     origin = absolute(origin) if isinstance(origin, Path) else origin
+    several: Sources = {}
     if is_address(str(source)):
         stem = parse_address(str(source))[0].split("/")[-1]
         builder, kind, advice = (
@@ -164,9 +238,12 @@ def init(
             Advice({"path": str(source)}, "a Hub address"),
         )
     else:
-        builder, kind, advice = _look(
-            origin, tree := _open(origin), builder, language, book if text else None
-        )
+        tree, spoken = _open(origin), (language, book if text else None)
+        several, notes = _look_at_each(origin, tree, builder or "transitions", *spoken)
+        if several:
+            builder, kind, advice = builder or "transitions", "recordings", _of_all(several, notes, license)
+        else:
+            builder, kind, advice = _look(origin, tree, builder, *spoken)
         stem = SUFFIX.sub("", name_of(above(origin) if tree.chosen and kind != "pairs" else origin))
         stem = Path(stem).stem if kind == "pairs" else stem
     name = "-".join(filter(None, [re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:80], builder]))
@@ -193,10 +270,7 @@ def init(
         ),
         "seed: 0",
         "source:",
-        f"  kind: {kind}",
-        *_source_lines(advice, home),
-        f"  license: {license}",
-        "  # credit: who made the audio, for the card",
+        *(_list_lines(several, license, home) if several else _source_lines(kind, advice, license, home)),
     ]
     if advice.audio:
         lines.append(f"audio: {_value(advice.audio, home)}  # `mix` would average the channels")

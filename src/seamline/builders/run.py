@@ -10,7 +10,7 @@ from seamline.builders.dry_run import dry_run as forecast
 from seamline.builders.recipe import load_recipe
 from seamline.engine.runner import Engine
 from seamline.release import staging
-from seamline.services.locations import as_location
+from seamline.services.source_copies import ALL, GivenSources, parse_copies
 
 PathLike = str | os.PathLike[str]
 
@@ -34,7 +34,7 @@ def build(
     cache: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    sources: PathLike | None = None,
+    sources: GivenSources | None = None,
     skip_bad: bool = False,
     dry_run: bool = False,
     trust_code: bool = False,
@@ -42,9 +42,14 @@ def build(
     """Build a recipe into `output` (by default `shards/<name>`), and return what `build --json` prints."""
     loaded = load_recipe(Path(recipe))
     folder = Path(output or Path("shards", loaded.name)).resolve()
-    audio_folder = as_location(sources) if sources else None
+    copies = parse_copies(sources or None)
     start = partial(
-        loaded.start, skip_bad=skip_bad, audio_folder=audio_folder, output=folder, trust_code=trust_code
+        loaded.start,
+        skip_bad=skip_bad,
+        audio_folder=copies.pop(ALL, None),
+        audio_folders=copies,
+        output=folder,
+        trust_code=trust_code,
     )
     staging.check_cache_outside(folder, Path(cache) if cache else None)
     staging.check_replaceable(folder)

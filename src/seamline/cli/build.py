@@ -78,7 +78,12 @@ def build(
         str | None, typer.Option(metavar="ADDR", help="Run the steps on this Dask cluster.")
     ] = None,
     sources: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The folder, archive or URL of the source audio now.")
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]PATH",
+            help="The folder, archive or URL of the source audio now. "
+            "With several sources, one that holds them all, or NAME=PATH for each.",
+        ),
     ] = None,
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Leave bad files out, and record them.")

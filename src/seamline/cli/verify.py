@@ -28,7 +28,12 @@ def main(
         typer.Option(metavar="FILE", help="Who may have signed it: an allowed_signers file or a public key."),
     ] = None,
     sources: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Also check the sources, in a folder, archive or URL.")
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]PATH",
+            help="Also check the sources, in a folder, archive or URL. "
+            "With several, one that holds them all, or NAME=PATH for each.",
+        ),
     ] = None,
     deep: Annotated[
         bool,
@@ -50,7 +55,7 @@ def main(
         release,
         digest=digest,
         signers=signers,
-        sources=sources,
+        sources=sources or None,
         deep=deep,
         remeasure=remeasure,
         previous=previous,

@@ -50,6 +50,15 @@ class Evidence:
     def sample_type(self) -> SampleType:
         return self.context.sample_type
 
+    @property
+    def lists_sources(self) -> bool:
+        return isinstance(self.recipe.get("source"), list)
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        """The recipe's, whether it has one or a list."""
+        return list(self.recipe["source"] if self.lists_sources else [self.recipe["source"]])
+
     def rows(self, *columns: str) -> Iterable[Row]:
         """The samples, with `uid` and those of the columns that there are."""
         return rows_of(self.manifest, ("uid", *columns))

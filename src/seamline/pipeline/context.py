@@ -28,6 +28,7 @@ class Context:
 
     output: Path = Path()
     audio_folder: Path | str | None = None  # --sources. A URL is a string
+    audio_folders: Mapping[str, Path | str] = field(default_factory=dict)  # --sources NAME=PATH
     skip_bad: bool = False
     trust_code: bool = False
     dry_run: bool = False

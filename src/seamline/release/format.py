@@ -56,6 +56,7 @@ class Embedding(Document, extra="allow"):
 class Source(Document, extra="allow"):
     kind: str
     hashes: str | None = None
+    prefix: str = ""  # before the names of its files and speakers, where the recipe lists several
 
 
 class Split(Document, extra="allow"):

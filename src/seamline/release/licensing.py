@@ -58,6 +58,21 @@ def license_columns(columns: Iterable[str]) -> list[str]:
     return [name for name in columns if _COLUMN.fullmatch(name)]
 
 
+def sample_license(source: str, cells: Iterable[Any]) -> str:
+    """Its source's, unless that would lose a condition of one that the sample's own cells name."""
+    typed = count_licenses((cell, 1) for cell in cells)
+    known = {license for license in typed if is_known(license) or license == "unknown"}
+    # An address beside an id only points to that licence's text.
+    unknown = [license for license in typed.keys() - known if not (known and "://" in license)]
+    own = sorted(known | {"other"} if unknown else known)
+    fitting = (
+        license
+        for license in ([*own, source] if source == "unknown" else [source, *own])
+        if all(keeps_conditions(license, of) for of in own)
+    )
+    return next(fitting, "unknown" if "unknown" in own else "other")
+
+
 def count_licenses(cells: Iterable[tuple[Any, int]]) -> Counter[str]:
     """Add up cells with their counts: by id where a cell spells one, and else by its text."""
     counts: Counter[str] = Counter()

@@ -1,7 +1,7 @@
 """What `init` makes of a folder of speech: the keys of its `source`, and what to tell the user."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -36,6 +36,7 @@ class Advice:
     offers: dict[str, Any] = field(default_factory=dict)  # keys to write as comments, for the user to accept
     audio: dict[str, str] = field(default_factory=dict)  # the recipe's section of that name
     long_texts: bool = False  # whether a recording with a text is too long for one clip
+    speakers: frozenset[str] = frozenset()
 
 
 def lists_recordings(tree: FileTree) -> bool:
@@ -116,11 +117,16 @@ def advise(
     language: str | None = None,
     clips: bool = False,
     book: Path | None = None,
+    others: Sequence[str] = (),
 ) -> Advice:
-    """`folder` is where the tree lies, for the recipe. The `book` that `align` reads is no transcript."""
+    """`folder` is where the tree lies, for the recipe. The `book` that `align` reads is no transcript.
+
+    `others` are folders and archives in it that are sources of their own.
+    """
     inside = book and isinstance(folder, Path) and book.is_relative_to(folder)
     books = [book.relative_to(folder).as_posix()] if book and inside else []
-    tree, ignore, columns = tree.without(books), list(map(glob.escape, books)), {}
+    theirs = (name for name in tree if name in others or name.partition("/")[0] in others)
+    tree, ignore, columns = tree.without([*books, *theirs]), list(map(glob.escape, [*books, *others])), {}
     layout = recognise(tree, {}, language)
     may_have_table = layout in ("audiofolder", "table", "transcripts", "folders")
     if may_have_table and (table := _table(tree)) and _is_audiofolder(tree, layout, table):
@@ -157,12 +163,15 @@ def advise(
     unread = listing.unread_transcripts
     offers = {"ignore": [*ignore, *patterns_for(unread)]} if unread else {}
     if ignore and not unread:
-        remarks["ignore"] = "the book, which `align` reads"
+        remarks["ignore"] = "the other sources" if others else "the book, which `align` reads"
     keys = {key: value for key, value in keys.items() if value}
     audio, heard = listen(tree, listing.entries, language)
     notes = [*_notes(listing), *heard]
     long_texts = clips and has_long_texts(tree, listing.entries)
-    return Advice(keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio, long_texts)
+    speakers = frozenset(filter(None, (entry.row.get("speaker") for entry in listing.entries)))
+    return Advice(
+        keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio, long_texts, speakers
+    )
 
 
 def _notes(listing: Listing) -> Iterator[str]:

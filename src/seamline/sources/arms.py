@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from seamline.engine.runner import Engine
-from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
+from seamline.fields import SOURCE, TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
 from seamline.pipeline.checks import Evidence, rows_of
 from seamline.pipeline.samples import PLACEHOLDER
 from seamline.sample_types import CLIPS
@@ -56,18 +56,22 @@ def inherit(release: Evidence, state: Previous) -> Previous:
         key: value for key, value in state.choices.items() if not (state.refit and key.startswith("partner:"))
     }
     columns = ("task", "arm", "speakerA", "file_sha256A", "fileA", "startA", "fileB", "startB")
-    channels = ("file_channelA", "file_channelB")
-    for row in rows_of(release.candidates, (*columns, *channels)) if release.sample_type != CLIPS else ():
+    channels, listed = ("file_channelA", "file_channelB"), release.lists_sources
+    rows = rows_of(release.candidates, (*columns, *channels, SOURCE.name))
+    for row in rows if release.sample_type != CLIPS else ():
+        scope = [{"source": row[SOURCE.name]}] if listed else []
+        for name in ("speakerA", "fileA", "fileB") if listed else ():  # a source pairs by its own names
+            row[name] = row.get(name) and row[name].partition("/")[2]
         prefix, group, number = row["task"].rpartition(GROUP_PREFIX)
         if row.get("speakerA") is not None and group and number.isdigit():
             for subject in (row["speakerA"], row["file_sha256A"]):
-                choices[choice_key("task", prefix, subject)] = group + number
+                choices[choice_key("task", prefix, subject, *scope)] = group + number
         if row["startB"] is not None and not state.refit:
             head, tail = (
                 part_key(row[f"file{side}"], row[f"start{side}"], row.get(f"file_channel{side}"))
                 for side in "AB"
             )
-            choices[choice_key("partner", row["arm"], *head)] = hashed_id(*tail)
+            choices[choice_key("partner", row["arm"], *head, *scope)] = hashed_id(*tail)
     return replace(state, choices=choices)
 
 

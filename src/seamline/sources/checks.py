@@ -3,16 +3,22 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
 
 from seamline.audio.decode import MAX_PART_S
-from seamline.fields import Row
+from seamline.fields import SOURCE, Row
+from seamline.io.tables.columns import from_values
 from seamline.pipeline.checks import CannotCheck, DeepEvidence, Evidence
 from seamline.pipeline.findings import disagreements
 from seamline.release import names
+from seamline.release.licensing import license_columns, sample_license
 from seamline.sources.channels import changes_on_channel
+from seamline.sources.combine import SPEAKERS
 from seamline.stages.correct.apply import outcome_of, replaced
 
+_TABLES = {"pairs": "path", "recordings": "metadata"}  # the key that names it
 _TRUTHS = ("true_continuous", "true_same_speaker")
 _OF_CUT_TAKES = {
     "continuous": (True, True),
@@ -27,30 +33,52 @@ def _said(row: Row, expected: Row, where: str) -> Iterator[str]:
         yield f"{names.MANIFEST}: {row['uid']}: {'; '.join(phrases)}"
 
 
+def _rows_of(release: Evidence, source: Row, *columns: str) -> Iterable[Row]:
+    if not release.lists_sources:
+        return release.rows(*columns)
+    return (row for row in release.rows(*columns, SOURCE.name) if row[SOURCE.name] == source["name"])
+
+
 def licenses(release: Evidence) -> Iterator[str]:
-    license = release.recipe["source"]["license"]
-    for source in release.provenance["sources"]:
-        for phrase in disagreements(source, {"license": license}, f"in {names.RECIPE}"):
+    columns = license_columns(release.provenance["passed_through"])
+    for source, entry in zip(release.sources, release.provenance["sources"], strict=True):
+        expected = {"license": source["license"]}
+        expected |= {"name": source["name"], "prefix": f"{source['name']}/"} if release.lists_sources else {}
+        for phrase in disagreements(entry, expected, f"in {names.RECIPE}"):
             yield f"{names.PROVENANCE}: a source's {phrase}"
-    for row in release.rows("license"):
-        yield from _said(row, {"license": license}, f"for the source in {names.RECIPE}")
+        own = columns if entry.get("own_licenses") else []
+        for row in _rows_of(release, source, "license", *own):
+            license = sample_license(source["license"], (row[column] for column in own))
+            yield from _said(row, {"license": license}, f"for the source in {names.RECIPE}")
+    if release.lists_sources:
+        listed, files = {source["name"] for source in release.sources}, release.sample_type.parts
+        for row in release.rows(SOURCE.name, *(f"file{side}" for side in files)):
+            if {row[f"file{side}"].partition("/")[0] for side in files} != {row[SOURCE.name]} & listed:
+                yield f"{names.MANIFEST}: {row['uid']}: its file is not of the source that it names"
 
 
 def truths(release: Evidence) -> Iterator[str]:
     """Each arm fixes the truth. Of recordings, the cuts and the speakers show which arm a pair is of."""
+    ours = set(release.manifest.column_names) - set(release.provenance["passed_through"])
+    for source in release.sources if ours.issuperset(_TRUTHS) else ():
+        yield from _truths(release, source)
+
+
+def _truths(release: Evidence, source: Row) -> Iterator[str]:
     from seamline.sources.generate.arms import ARMS
 
-    ours = set(release.manifest.column_names) - set(release.provenance["passed_through"])
-    if not ours.issuperset(_TRUTHS):
-        return
-    generated = release.recipe["source"]["kind"] == "generate"
+    generated = source["kind"] == "generate"
     arms = (
         {name: (arm.continuous, arm.same_speaker) for name, arm in ARMS.items()}
         if generated
         else _OF_CUT_TAKES
     )
     columns = [name + side for name in ("speaker", "speaker_source", "file", "start", "end") for side in "AB"]
-    for row in release.rows("arm", "file_rateA", *_TRUTHS, *columns):
+    for row in _rows_of(release, source, "arm", "file_rateA", *_TRUTHS, *columns):
+        # In a list, only another source may have given these columns.
+        if release.lists_sources and source["kind"] in ("pairs", "dataset") and row[_TRUTHS[0]] is None:
+            yield from _said(row, dict.fromkeys(_TRUTHS), "for its source")
+            continue
         if row["arm"] not in arms:
             yield f"{names.MANIFEST}: {row['uid']}: its source has no arm {row['arm']!r:.60}"
             continue
@@ -67,26 +95,51 @@ def truths(release: Evidence) -> Iterator[str]:
 
 def table(release: DeepEvidence) -> Iterator[str]:
     """Each part has the values of a row that names its file, and of several the segment that holds it."""
-    source, sample_type = release.recipe["source"], release.sample_type
+    unexplained, paths, untabled = set(release.provenance["passed_through"]), [], []
+    for source, entry in zip(release.sources, release.provenance["sources"], strict=True):
+        if source["kind"] not in _TABLES:
+            untabled.append(source["kind"])
+            continue
+        paths.append(path := source[_TABLES[source["kind"]]])
+        rows = release.lines(path)
+        rows = [_qualified(row, entry) for row in rows] if release.lists_sources else rows
+        yield from _table(release, source, path, rows, unexplained)
+    if untabled:
+        raise CannotCheck(
+            f"the release keeps no table of its {untabled[0]} source to hold the samples' values to"
+        )
+    if lacking := ", ".join(sorted(unexplained)):
+        yield f"{', '.join(paths)}: lacks the columns {lacking} that the samples have from it"
+
+
+def _qualified(row: Row, source: Row) -> Row:
+    """A table's row, with the names that a list of sources gives."""
+    prefixes = dict.fromkeys(("file_name", "partA", "partB", *SPEAKERS), source["prefix"])
+    prefixes |= {"uid": source.get("uid_prefix", "")}
+    return row | {name: f"{prefix}{row[name]}" for name, prefix in prefixes.items() if row.get(name)}
+
+
+def _table(
+    release: DeepEvidence, source: Row, path: str, rows: list[Row], unexplained: set[str]
+) -> Iterator[str]:
+    """Takes the columns that this table gave out of `unexplained`."""
+    sample_type = release.sample_type
     own: tuple[str, ...]
     if source["kind"] == "pairs":
-        path, own = source["path"], ("uid", "task", "arm", "textA", "textB")
+        own = ("uid", "task", "arm", "textA", "textB")
         ways = [("", {"partA": "fileA", "partB": "fileB"})]
-    elif source["kind"] == "recordings":
-        path, own = source["metadata"], ("uid", "task", "arm", "text") if "" in sample_type.parts else ()
-        ways = [(side, {"file_name": f"file{side}"}) for side in sample_type.parts]
     else:
-        raise CannotCheck(
-            f"the release keeps no table of its {source['kind']} source to hold the samples' values to"
-        )
-    rows = release.lines(path)
+        own = ("uid", "task", "arm", "text") if "" in sample_type.parts else ()
+        ways = [(side, {"file_name": f"file{side}"}) for side in sample_type.parts]
     theirs = {name for row in rows for name in row}
-    unexplained = set(release.provenance["passed_through"])
     for side, keys in ways:
-        found = {name: _column(name, side, theirs, release) for name in sorted(theirs - {*own, *keys})}
+        found = {
+            name: _column(name, side, theirs, release, source) for name in sorted(theirs - {*own, *keys})
+        }
         columns = {name: column for name, column in found.items() if column}
         unexplained -= {*columns.values()}
         columns |= {name: name for name in own if name in theirs}
+        _widen(rows, columns, release)
         by_file = defaultdict(list)
         for row in sorted(rows, key=_start_s) if source["kind"] == "recordings" else rows:
             by_file[tuple(row.get(key) for key in keys)].append(row)
@@ -95,7 +148,9 @@ def table(release: DeepEvidence) -> Iterator[str]:
         cut = [name + side for name in ("start", "end", "file_rate") if source["kind"] == "recordings"]
         channels = [name for name in [f"file_channel{side}"] if name not in unexplained]
         by_channel: dict[tuple[object, ...], list[Row]] = {}
-        for sample in release.rows(*keys.values(), *columns.values(), *origins.values(), *cut, *channels):
+        for sample in _rows_of(
+            release, source, *keys.values(), *columns.values(), *origins.values(), *cut, *channels
+        ):
             files = tuple(sample[column] for column in keys.values())
             listed, channel = by_file[files], sample.get(channels[0]) if channels else None
             if channel is not None:
@@ -119,8 +174,15 @@ def table(release: DeepEvidence) -> Iterator[str]:
                 key=lambda value: len(str(value)),
                 default=[f"{path}: has no row for {sample['uid']}"],
             )
-    if lacking := ", ".join(sorted(unexplained)):
-        yield f"{path}: lacks the columns {lacking} that the samples have from it"
+
+
+def _widen(rows: list[Row], columns: dict[str, str], release: Evidence) -> None:
+    """Where another source has text in a column, this one's numbers became text."""
+    schema = release.manifest.schema
+    for name, column in columns.items() if release.lists_sources else ():
+        if column in schema.names and schema.field(column).type == pa.string():
+            for row, cell in zip(rows, from_values([row.get(name) for row in rows], True)[1], strict=True):
+                row[name] = cell
 
 
 def _as_cut(row: Row, sample: Row, release: Evidence) -> Row:
@@ -145,12 +207,18 @@ def _around(segments: list[Row], start: int, end: int, rate: int) -> list[Row]:
     return [row for row in near if row.get("end_s") is None or end - 1 <= row["end_s"] * rate]
 
 
-def _column(name: str, side: str, theirs: set[str], release: Evidence) -> str | None:
-    """Its name in the release, where it may have made way for one of ours."""
-    for moved in ("source_" * count + name for count in range(4)):
-        if moved + side in release.provenance["passed_through"] and (moved == name or moved not in theirs):
-            return moved + side
-    return None
+def _column(name: str, side: str, theirs: set[str], release: Evidence, source: Row) -> str | None:
+    """Its name in the release, where it may have made way for one of ours, or for another source's."""
+    fold = str.casefold if release.lists_sources else str  # a list joins columns whatever their case
+    passed = {fold(column): column for column in release.provenance["passed_through"]}
+    found = [
+        passed[fold(moved + side)]
+        for moved in ("source_" * count + name for count in range(4))
+        if fold(moved + side) in passed and (moved == name or moved not in theirs)
+    ]
+    if release.lists_sources and len(found) > 1:
+        found.sort(key=lambda column: all(row[column] is None for row in _rows_of(release, source, column)))
+    return next(iter(found), None)
 
 
 def _values(row: Row, columns: dict[str, str], guessed: set[str]) -> Row:

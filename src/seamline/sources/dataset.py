@@ -102,7 +102,7 @@ class Dataset(Source):
         """A release pins no file that was withdrawn from it. The file may still be there, or only its row."""
         if not (found.loose and self._own_release and (self._own_release / INPUTS / EXCLUDED).exists()):
             return found
-        pinned = self._pinned()
+        pinned = self.pins()
         found = replace(found, loose=found.loose if skip_bad else replace(found.loose, absent=[]))
         return found.only(dict(enumerate(shard for shard in found.shards if shard.name in pinned)))
 
@@ -114,11 +114,11 @@ class Dataset(Source):
                 loose.unread_transcripts,
             )
 
-    def _pinned(self) -> Mapping[str, str | None]:
+    def pins(self) -> Mapping[str, str | None]:
         return read_pins(self.hashes) if isinstance(self.hashes, Path) else self.hashes or {}
 
     def _open(self, out: ListingBuilder, store: Store) -> FileTree:
-        expected = next(iter(self._pinned()), None)
+        expected = next(iter(self.pins()), None)
         if (copy := out.context.audio_folder) is None:
             return open_dataset(self.path, store, self.revision, expected)
         if self._on_hub and not (self.revision and self.hashes):
@@ -132,7 +132,7 @@ class Dataset(Source):
     def _check_pins(self, tree: FileTree, now: dict[str, str]) -> None:
         if self.hashes is None:
             return
-        pinned = self._pinned()
+        pinned = self.pins()
         if tree.root and self._own_release and tree.root.resolve() == self._own_release.resolve():
             raise InputError("The source dataset is not in the release. Give its folder with --sources.")
         problems = [f"{name}: missing, or no longer read" for name in pinned if name not in now]

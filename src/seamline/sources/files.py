@@ -94,9 +94,12 @@ class FileSource(Source):
     def needs(self) -> list[Need]:
         return needs_of(self.path)
 
+    def pins(self) -> dict[str, str | None]:
+        return read_pins(self.hashes) if self.hashes else {}
+
     def open_folder(self, location: Location, store: Store) -> FileTree:
         is_plain = isinstance(location, Path) and location.is_dir()
-        pins = read_pins(self.hashes) if self.hashes and not is_plain else {}
+        pins = {} if is_plain else self.pins()
         tree = open_tree(location, store, next(filter(pins.get, pins), None))
         if tree.chosen:
             raise InputError(f"{shown(location)} is not a folder of audio, or a zip or a tar of one.")

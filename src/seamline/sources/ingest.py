@@ -1,7 +1,8 @@
 """From a listing to the table of samples: stored parts, provenance, and every bad file by name."""
 
+import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,7 +56,7 @@ from seamline.settings import Settings
 from seamline.sources import specs
 from seamline.sources.disk_space import require_for_parts
 from seamline.sources.fingerprints import FingerprintRecordings
-from seamline.sources.parts import MAX_SKEW_DB, ReadRate, StoreParts
+from seamline.sources.parts import MAX_SKEW_DB, MeasureLength, ReadRate, StoreParts
 from seamline.sources.span_index import SpanIndex
 from seamline.sources.specs import LICENSE, PLACE, SourceListing, derived_uid, spans_in
 from seamline.stages.join import Join
@@ -245,7 +246,15 @@ def _own_columns(listing: SourceListing) -> dict[str, Any]:
         columns[field.name] = pc.if_else(pc.equal(given.fill_null(""), ""), default, given)
     if (unnamed := np.asarray(pc.equal(columns[UID.name].fill_null(""), ""))).any():
         sides = len(listing.sample_type.parts)
-        spans = spans_in(listing.spans, np.flatnonzero(unnamed.repeat(sides)))
+        # A source's name is no part of a uid, unless another source has the same names.
+        plain = [
+            s["prefix"] for s in listing.record.provenance.sources if "prefix" in s and "uid_prefix" not in s
+        ]
+        own = dict(zip(listing.spans.column_names, listing.spans.columns, strict=True))
+        if plain:
+            pattern = f"^({'|'.join(map(re.escape, plain))})(.*)"
+            own[specs.NAME.name] = pc.replace_substring_regex(own[specs.NAME.name], pattern, r"\2")
+        spans = spans_in(own, np.flatnonzero(unnamed.repeat(sides)))
         rows = ({UID.name: uid or derived_uid(islice(spans, sides))} for (uid,) in rows_in(columns[UID.name]))
         columns[UID.name] = tabulate([UID], rows)[UID]
     return columns
@@ -312,19 +321,25 @@ def _note_offsets(out: Record, offsets: dict[str, float]) -> None:
         )
 
 
-def _commonest_rate(engine: Engine, files: SpanIndex) -> int:
-    """The highest wins a tie. With no readable file any rate will do, since the build is about to fail."""
-
-    def count(start: int, end: int | None) -> None:
-        some = Repeatable(lambda: (work.spans[0].file for work in islice(files, start, end)))
-        rates.update(result["rate"] for result in engine.stream(ReadRate(), some) if result["rate"])
-
-    rates: Counter[int] = Counter()
-    count(0, half := files.count_files() // 2 + 1)
-    if half not in rates.values():  # a majority settles it
-        count(half, None)
-    rate = max(rates, key=lambda rate: (rates[rate], rate), default=16_000)
+def _commonest_rate(engine: Engine, index: SpanIndex) -> int:
+    """That of the most audio, by duration. With no readable file any will do: the build will fail."""
+    files = Repeatable(lambda: (work.spans[0].file for work in index))
+    rates = [result["rate"] for result in engine.stream(ReadRate(), files)]
+    seconds: dict[int, float] = dict.fromkeys(filter(None, rates), 0.0)
+    if len(seconds) > 1:
+        open_ended = Repeatable(lambda: (work.spans[0].file for work in index if _is_open(work.spans)))
+        lengths = iter(engine.stream(MeasureLength(), open_ended))
+        for work, rate in zip(index, rates, strict=True):
+            whole = next(lengths)["seconds"] if _is_open(work.spans) else 0
+            for span in work.spans if rate else ():
+                seconds[rate] += max(0, (whole if span.end is None else span.end / rate) - span.start / rate)
+        next(lengths, None)
+    rate = max(seconds, key=lambda rate: (round(seconds[rate], 3), rate), default=16_000)
     return int(min(max(rate, 8_000), 192_000))
+
+
+def _is_open(spans: Iterable[specs.Span]) -> bool:
+    return any(span.end is None for span in spans)
 
 
 def _parts(

@@ -11,21 +11,24 @@ from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import Row
 from seamline.io.canonical import to_json_lines
-from seamline.io.files import FileTree
+from seamline.io.files import FileTree, is_release
 from seamline.io.tables.reader import Renames, Table, read_table
 from seamline.sample_types import TRANSITIONS
 from seamline.services.locations import Location, open_tree
 from seamline.sources.files import FileSource, relative_names
+from seamline.sources.layouts.splits import UNASSIGNED, check_split_names, split_name
 from seamline.sources.source import SOURCES, Estimate
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing, Span
 
 PARTS = ("partA", "partB")
 OWN = ("uid", "task", "arm", "textA", "textB")
-Column = Literal["partA", "partB", "uid", "task", "arm", "textA", "textB", "speakerA", "speakerB"]
+Column = Literal["partA", "partB", "uid", "split", "task", "arm", "textA", "textB", "speakerA", "speakerB"]
 
 
 def read_pairs(path: Path, renames: Renames | None = None) -> Table:
-    table = read_table(path, required=PARTS, text=(*PARTS, *OWN, "speakerA", "speakerB"), renames=renames)
+    table = read_table(
+        path, required=PARTS, text=(*PARTS, *OWN, "split", "speakerA", "speakerB"), renames=renames
+    )
     empty = [
         f"{table.place(index)}: {part} is empty"
         for index, row in enumerate(table.rows)
@@ -38,13 +41,14 @@ def read_pairs(path: Path, renames: Renames | None = None) -> Table:
 
 
 def _specs(
-    table: Table, rows: Mapping[int, Row], files: Mapping[str, SourceFile], extra: list[str]
+    table: Table, rows: Mapping[int, Row], files: Mapping[str, SourceFile], extra: list[str], has_splits: bool
 ) -> Iterator[SampleSpec]:
     for number, row in rows.items():
         spans = tuple(
             Span(files.get(row[part]) or SourceFile.absent(row[part]), row=number) for part in PARTS
         )
         own = {name: row[name] for name in OWN if name in row}
+        own |= {"split": split_name(row["split"] or UNASSIGNED)} if has_splits else {}
         yield SampleSpec(spans, own, {name: row[name] for name in extra}, table.place(number))
 
 
@@ -85,15 +89,28 @@ class Pairs(FileSource):
         size = super().estimate(out, store)
         return size and Estimate(max(1, size.candidates // 6), 2 * size.seconds_each)
 
+    def _has_splits(self, out: ListingBuilder, table: Table) -> bool:
+        """A release's recipe names the column exactly when its build took the splits from it."""
+        splits = [row.get("split") for row in table.rows]
+        if not any(splits) or (is_release(table.path.parent.parent) and "split" not in self.columns):
+            return False
+        check_split_names(filter(None, splits))
+        if lacking := splits.count(None):
+            out.summary.notes.append(f"Rows in no split go to `{UNASSIGNED}`: {lacking}.")
+        return True
+
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         tree, table = self._table(out, engine.store)
         dropped = out.drop_from(table.rows, needed=PARTS)
-        out.extra_fields = [field for field in table.fields if field.name not in (*PARTS, *OWN, *dropped)]
+        has_splits = self._has_splits(out, table)
+        used = (*PARTS, *OWN, *dropped, *["split"] * has_splits)
+        out.extra_fields = [field for field in table.fields if field.name not in used]
         rows = out.kept(table.rows)
         files = self.hashed(out, engine.store, tree, (row[p] for row in rows.values() for p in PARTS))
         out.contents.inputs["pairs.jsonl"] = to_json_lines(rows.values())
-        self.describe(out, "pairs", path="inputs/pairs.jsonl")
+        resolved = {"columns": {"split": "split"}} if has_splits else {}
+        self.describe(out, "pairs", path="inputs/pairs.jsonl", **resolved)
         out.card.method.append(
             "**Parts.** A table, kept as `inputs/pairs.jsonl`, names the two files of each pair."
         )
-        return out.finish(_specs(table, rows, files, [field.name for field in out.extra_fields]))
+        return out.finish(_specs(table, rows, files, [field.name for field in out.extra_fields], has_splits))

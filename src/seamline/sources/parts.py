@@ -75,6 +75,25 @@ class ReadRate(Step[SourceFile]):
         return result
 
 
+@dataclass(frozen=True)
+class MeasureLength(Step[SourceFile]):
+    name, title, recorded = "lengths", "Measuring lengths", False
+
+    def libraries(self) -> Sequence[str]:
+        return decode.LIBRARIES
+
+    def inputs(self, item: SourceFile) -> Any:
+        return item.sha256, item.track
+
+    def run(self, store: Store, item: SourceFile) -> Result:
+        try:
+            seconds = sum(len(block) / rate for block, rate in decode.blocks(Path(item.path), 0, item.track))
+        except BadAudio:  # ingest names it
+            seconds = 0
+        check_unchanged(store, item)
+        return {"seconds": seconds}
+
+
 class FileWork(NamedTuple):
     """All the spans of one channel of a file. The rest is for the steps that are fused with this one."""
 

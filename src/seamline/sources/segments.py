@@ -11,10 +11,9 @@ from seamline.audio.spans import MAX_OVERSHOOT_S, frames_of, is_cut_already
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
-from seamline.errors import BadAudio
 from seamline.sources.layouts.corpus import Entry
 from seamline.sources.layouts.subtitles.timing import letters
-from seamline.sources.parts import ReadRate, check_unchanged
+from seamline.sources.parts import MeasureLength, ReadRate, check_unchanged
 from seamline.sources.specs import ListingBuilder, SourceFile, Span
 
 _LINGERS_S = 5
@@ -38,25 +37,6 @@ class CompareLength(Step[Timed]):
         whole = is_cut_already(decode.blocks(Path(item[0].path), 0, item[0].track), *item[1:])
         check_unchanged(store, item[0])
         return {"whole": whole}
-
-
-@dataclass(frozen=True)
-class MeasureLength(Step[SourceFile]):
-    name, title, recorded = "lengths", "Measuring lengths", False
-
-    def libraries(self) -> Sequence[str]:
-        return decode.LIBRARIES
-
-    def inputs(self, item: SourceFile) -> Any:
-        return item.sha256, item.track
-
-    def run(self, store: Store, item: SourceFile) -> Result:
-        try:
-            seconds = sum(len(block) / rate for block, rate in decode.blocks(Path(item.path), 0, item.track))
-        except BadAudio:  # ingest names it
-            seconds = 0
-        check_unchanged(store, item)
-        return {"seconds": seconds}
 
 
 def end_last_cues(engine: Engine, entries: Sequence[Entry], files: Mapping[str, SourceFile]) -> None:

@@ -44,9 +44,6 @@ class SpanIndex:
         pairs = np.unique(pairs[np.ptp(self._files[pairs], axis=1) <= 1], axis=0)
         return np.asarray(pairs[np.argsort(pairs.max(axis=1), kind="stable")])
 
-    def count_files(self) -> int:
-        return len(np.unique(self._files))
-
     def __iter__(self) -> Iterator[FileWork]:
         spans = spans_in(self.columns, self._rows)
         pairs = (

@@ -21,6 +21,10 @@ LICENSE = Field("license", "string", "The licence of the source audio.", nullabl
 PLACE = Working("place", "string")
 
 
+class AllWithdrawn(InputError):
+    """Nothing is left of a source. The recipe's other sources still build."""
+
+
 @dataclass(frozen=True, slots=True)
 class SourceFile:
     """`name` is relative and goes into the release; `path` is where the bytes lie today, and does not.
@@ -162,7 +166,7 @@ class ListingBuilder(Record):
         """
         omitted = self.context.exclusions.omitted_rows if self.context.exclusions else ()
         if rows and len(omitted) == len(rows):
-            raise InputError("Every sample is excluded or filtered out, so there is nothing to build.")
+            raise AllWithdrawn("Every row of the source is excluded or filtered out.")
         return {number: row for number, row in enumerate(rows) if number not in omitted}
 
     def dropped(self, columns: Iterable[str]) -> set[str]:

@@ -14,6 +14,7 @@ import pydantic
 
 from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError
+from seamline.fields import SOURCE
 from seamline.io.markup import code, plural
 from seamline.io.tables import workbook
 from seamline.io.tables.reader import NoRows, find_header, read_table
@@ -236,6 +237,8 @@ class RecordExclusions(Stage[None]):
             column = found.rules[key].column
             absent = not {column, f"{column}a"} & set(columns)
             advice = f" (its header names no such column; {suggestion(column, columns)})" if absent else ""
+            if column in ("speaker", "file") and samples.fields.get(SOURCE.name) == SOURCE:
+                advice = " (with several sources, it starts with its source's name and a slash)"
             problems.append(found.typed[key] + advice)
         if problems:
             raise InputError(

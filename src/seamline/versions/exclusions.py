@@ -47,11 +47,13 @@ class Rule(pydantic.BaseModel):
     values: set[str] = set()  # the hashes of the labels that it matches now
     listed: int = 0  # how often this version's table names it, where its label is reusable
     samples: set[str] = set()  # the hashed uids that it has removed
+    # Made before the recipe listed its sources: those in which its speaker now has a longer name.
+    sources: set[str] = set()
     # Format 1 knew audio by hashed file names and frames. The next version turns these into audio.
     files: set[str] = set()
     stretches: set[tuple[str, int, int]] = set()
 
-    @pydantic.field_serializer("values", "samples", "files", "stretches")
+    @pydantic.field_serializer("values", "samples", "sources", "files", "stretches")
     def _in_order(self, hashes: set[Any]) -> list[Any]:
         return sorted(hashes)
 
@@ -113,12 +115,19 @@ class Exclusions:
                 if not folded.startswith(column) or (suffix := folded[len(column) :]) not in suffixes:
                     continue
                 encoded = table[name].combine_chunks().dictionary_encode()
-                found = [rules.get(rule_hash(column, value), ()) for (value,) in rows_in(encoded.dictionary)]
+                found = [self._matching(rules, column, value) for (value,) in rows_in(encoded.dictionary)]
                 numbers = np.asarray(encoded.indices.fill_null(len(found)))
                 positions = np.flatnonzero(np.array([*map(bool, found), False])[numbers]).tolist()
                 hits = [(position, key) for position in positions for key in found[numbers[position]]]
                 for side in suffixes[suffix] if hits else ():
                     yield Hits(side, *map(list, zip(*hits, strict=True)))
+
+    def _matching(self, rules: Mapping[str, list[str]], column: str, value: Any) -> list[str]:
+        source, _, bare = str(value).partition("/")
+        earlier = rules.get(rule_hash(column, bare), []) if bare and column == "speaker" else []
+        return rules.get(rule_hash(column, value), []) + [
+            k for k in earlier if source in self.rules[k].sources
+        ]
 
     def reached(self, table: Any, parts: Parts) -> np.ndarray:
         """Which rows of a release's table are excluded, by a label or by the hashes of their audio."""

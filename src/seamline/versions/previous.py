@@ -41,6 +41,7 @@ class Previous:
     # All audio released so far, labelled with its split. None in format 1, which knew samples by uid alone.
     audio: pa.Table | None = None
     release: "Opened | None" = None  # where there is one. It is never stored
+    source: str | None = None  # the one of a list that is being read. Nor is this
 
     def freezing(self, **statistics: Any) -> "Previous":
         return replace(self, frozen=self.frozen | statistics)
@@ -58,7 +59,8 @@ class Previous:
 
     def choice(self, kind: str, *subject: Any) -> str | None:
         """What a stage chose in an earlier version, such as a group's split."""
-        return self.choices.get(choice_key(kind, *subject))
+        own = self.source and self.choices.get(choice_key(kind, *subject, {"source": self.source}))
+        return own or self.choices.get(choice_key(kind, *subject))
 
 
 def choice_key(kind: str, *subject: Any) -> str:

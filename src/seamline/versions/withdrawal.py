@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
+from seamline.fields import SOURCE
 from seamline.pipeline.samples import PLACEHOLDER, REJECTION, SOURCE_ROW, Samples, rows_in
 from seamline.sample_types import CLIPS
 from seamline.versions.exclusions import Exclusions, Rule, column_name, rule_hash
@@ -83,6 +84,7 @@ def _search(
 ) -> tuple[Exclusions, Marks]:
     fingerprints = fingerprints_of(samples, parts)
     found = _from_format_1(exclusions.copy(), samples, table, parts)
+    _follow_into_list(found, samples, parts)
     if not (found.frozen or found.omitted_rows) and any(
         rule.column == "speaker" for rule in found.rules.values()
     ):
@@ -116,6 +118,26 @@ def _gained(before: Exclusions, after: Exclusions) -> list[str]:
     """The rules that have reached more audio."""
     was, now = (Counter(exclusions.audio["label"].to_pylist()) for exclusions in (before, after))
     return list(now - was)
+
+
+def _follow_into_list(found: Exclusions, samples: Samples, parts: Parts) -> None:
+    """Where one source became a list, its withdrawn `ann` is `name/ann`, also in audio that is new.
+
+    It is the source that has the earlier recordings. If none has, it may be any.
+    """
+    previous = samples.context.previous
+    if (
+        not (previous and previous.release and samples.fields.get(SOURCE.name) == SOURCE)
+        or found.omitted_rows
+    ):
+        return
+    if not previous.release.provenance.sources[0].prefix:
+        known = [audio["recording"] for audio in (previous.audio, found.audio) if audio is not None]
+        earlier = np.isin(next(iter(parts.values()))["recording"], np.concatenate(known))
+        names = samples.arrow(SOURCE.name)
+        heirs = set((names.filter(earlier) if earlier.any() else names).unique().to_pylist())
+        for rule in found.rules.values():
+            rule.sources = heirs if rule.column == "speaker" else set()
 
 
 def _follow_renamed_speakers(

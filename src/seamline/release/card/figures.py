@@ -55,6 +55,31 @@ def sources(listed: Sequence[Mapping[str, Any]]) -> str:
     return capped(["Source", "Licence", "Credit"], rows, len(rows))
 
 
+def _by_source(samples: Samples, speakers: Groups, frames: np.ndarray, facts: Mapping[str, Any]) -> str:
+    listed = facts["sources"]
+    if not any(source.get("prefix") or source.get("own_licenses") for source in listed):
+        return sources(listed)
+    licenses, rows = Groups(samples, "license"), []
+    names = samples.arrow("source") if listed[0].get("prefix") else None
+    for source in listed:
+        own = np.ones(len(samples), bool) if names is None else np.asarray(pc.equal(names, source["name"]))
+        counts = {licenses.name(at): int(count) for at, count in enumerate(licenses.total(own)) if count}
+        terms = [markdown(name) + f" ({count:,})" * (len(counts) > 1) for name, count in counts.items()]
+        rows.append(
+            [
+                markdown(source["name"]),
+                ", ".join(terms) or markdown(source["license"]),
+                f"{own.sum():,}",
+                length(frames[own].sum() / facts["sample_rate"]),
+                *[f"{np.count_nonzero(speakers.total(own)):,}"] * bool(speakers),
+                markdown(source.get("credit") or "none given"),
+            ]
+        )
+    return markup.table(
+        ["Source", "Licence", "Samples", "Audio", *["Speakers"] * bool(speakers), "Credit"], rows
+    )
+
+
 def tally(samples: Samples, column: str) -> str | None:
     groups = Groups(samples, column)
     rows = [[code(groups.name(at)), size] for at, size in enumerate(groups.sizes[:MAX_ROWS])]
@@ -226,5 +251,5 @@ def statements(
         "arms": tally(samples, "arm"),
         "deliveries": tally(samples, "delivery"),
         "tasks": strata(samples, buckets) if buckets > 1 else tally(samples, "task") if several else None,
-        "sources": sources(facts["sources"]),
+        "sources": _by_source(samples, speakers, frames, facts),
     }

@@ -1,7 +1,7 @@
 """An export from start to finish."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -21,6 +21,7 @@ from seamline.release.reader import open_release
 
 PathLike = str | os.PathLike[str]
 EXPORT = staging.Product("an export", partial(staging.summed_files, RECORD))
+LICENSES = "sample-licenses.csv"
 _RATES = range(8_000, 192_001)
 
 
@@ -77,6 +78,9 @@ def export(
             "license": facts["license"],
             "audio": source.column,
             "sample_rate": job.rate,
+            "sources": [
+                {key: entry.get(key) for key in ("name", "license", "credit")} for entry in facts["sources"]
+            ],
             **written,
         }
         (job.folder / RECORD).write_bytes(to_readable_json(record))
@@ -97,7 +101,7 @@ def _survey(source: Utterances) -> tuple[Counter[str], set[str | None], bool]:
 def _write(source: Utterances, writer: Writer, count: int, needs_text: bool) -> dict[str, Any]:
     job, total = writer.job, 0
     splits: Counter[str] = Counter()
-    left_out, changed, gains, too_long = {}, {}, {}, {}
+    left_out, changed, gains, too_long, licenses = {}, {}, {}, {}, defaultdict(list)
     with progress.bar("Exporting", count) as advance:
         for utterance, row in source:
             advance(1)
@@ -121,6 +125,7 @@ def _write(source: Utterances, writer: Writer, count: int, needs_text: bool) -> 
             writer.add(replace(utterance, text=text), frames)
             splits[utterance.split] += 1
             total += frames
+            licenses[utterance.columns["license"]].append(uid)
     if not splits:
         raise InputError("No sample is left to export:", [f"{uid}: {why}" for uid, why in left_out.items()])
     writer.finish()
@@ -139,6 +144,13 @@ def _write(source: Utterances, writer: Writer, count: int, needs_text: bool) -> 
         if which:
             rest = f" and {len(which) - 5} more, listed in {RECORD}" if len(which) > 5 else ""
             job.notes.append(f"{what}: {', '.join(list(which)[:5])}{rest}.")
+    if others := sorted(licenses.keys() - {job.license}):  # most formats have no column for it
+        writer.line(LICENSES, "uid,license")
+        for license, uids in sorted(licenses.items()):
+            writer.line(LICENSES, "\n".join(f"{uid},{license}" for uid in uids))
+        job.notes.append(
+            f"Some samples have their own licence ({', '.join(others)}). {LICENSES} gives each one's."
+        )
     if job.rate > source.rate:
         job.notes.append(f"The release is at {source.rate} Hz, so no sound lies above {source.rate // 2} Hz.")
     return {

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from seamline.errors import CheckFailed, InputError
 from seamline.io import progress
-from seamline.io.files import FileTree
 from seamline.pipeline.findings import disagreements
 from seamline.release import names, sshsig
 from seamline.release.files import locate
@@ -29,8 +28,16 @@ from seamline.release.verify.labels import check_labels
 from seamline.release.verify.manifest import Manifest
 from seamline.release.verify.opening import open_manifest, open_provenance
 from seamline.release.verify.shards import Listener, Shards
-from seamline.release.verify.sources import Pins, opened_sources, read_pins, source_problems, unpinned
+from seamline.release.verify.sources import (
+    Pins,
+    SourceTrees,
+    opened_sources,
+    read_pins,
+    source_problems,
+    unpinned,
+)
 from seamline.sample_types import TRANSITIONS
+from seamline.services.source_copies import GivenSources
 
 PathLike = str | os.PathLike[str]
 
@@ -70,7 +77,7 @@ class DeepCheck(Protocol):
 class SourceCheck(Protocol):
     not_repeated: list[str]
 
-    def problems(self, tree: FileTree, pins: Pins) -> Iterable[str]: ...
+    def problems(self, trees: SourceTrees, pins: Pins) -> Iterable[str]: ...
     def shown(self) -> list[str]: ...
 
 
@@ -83,7 +90,7 @@ def verify(
     *,
     digest: str | None = None,
     signers: PathLike | None = None,
-    sources: PathLike | None = None,
+    sources: GivenSources | None = None,
     depth: Deep | None = None,
     replayer: Replay | None = None,
 ) -> Verification:
@@ -101,7 +108,7 @@ def _verify(
     inventory: Inventory,
     trusted: str | None,
     allowed: str | None,
-    sources: Callable[[Pins], FileTree] | None,
+    sources: Callable[[Pins, Provenance], SourceTrees] | None,
     depth: Deep | None,
     replayer: Replay | None,
 ) -> Verification:
@@ -123,7 +130,7 @@ def _verify(
             deep = _check_samples(inventory, provenance, manifest, depth)
         inventory.finish()
     if sources is not None and provenance and pins:
-        inventory.problems += source_problems(tree := sources(pins), pins, manifest, provenance)
+        inventory.problems += source_problems(trees := sources(pins, provenance), pins, manifest, provenance)
         if (
             replayer
             and manifest
@@ -132,7 +139,7 @@ def _verify(
         ):
             folder = inventory.tree.root
             replay = replayer(provenance, manifest, Release(folder) if folder else None)
-            inventory.problems += replay.problems(tree, pins)
+            inventory.problems += replay.problems(trees, pins)
 
     if inventory.problems or not (provenance and manifest and inventory.digest):
         problems = list(dict.fromkeys(inventory.problems))

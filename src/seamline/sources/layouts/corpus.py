@@ -22,7 +22,7 @@ TIMES = ("start_s", "end_s")
 _UID = re.compile(r"[A-Za-z0-9_-]{1,200}")
 _PAPERWORK = re.compile(
     r"(?i)(readme|licen[cs]e|copying|citation|changelog|sources|credits|attributions?|authors|notice)(\..*)?|.*\.(md|ya?ml|py|sh|ipynb)"
-    r"|sha256sums(\.sig)?|seamline-export\.json|thumbs\.db|desktop\.ini"
+    r"|sha256sums(\.sig)?|seamline-export\.json|sample-licenses\.csv|thumbs\.db|desktop\.ini"
 )
 _NAMED = 20
 _SIDES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}

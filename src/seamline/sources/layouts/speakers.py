@@ -52,7 +52,7 @@ _KNOWN = {
 }
 
 
-def _are_things(folders: set[str]) -> bool:
+def are_things(folders: set[str]) -> bool:
     names = {name.lower() for name in folders}
     if all(map(_SPEAKER_ID.fullmatch, names)):
         return False
@@ -62,7 +62,7 @@ def _are_things(folders: set[str]) -> bool:
     )
 
 
-def _known_pattern(names: Sequence[str]) -> str | None:
+def known_pattern(names: Sequence[str]) -> str | None:
     for ending, pattern in _KNOWN.items():
         whole = re.compile(rf"((?:[^/]+/)*?){ending}")
         if names and all(map(whole.fullmatch, names)):
@@ -98,7 +98,7 @@ def _hold_other_things(paths: list[list[str]], depth: int) -> bool:
 
 def guess_pattern(names: Sequence[str]) -> str | None:
     """The pattern for the part of the paths that names the speakers, or None where that is not clear."""
-    if known := _known_pattern(names):
+    if known := known_pattern(names):
         return known
     paths = [name.split("/") for name in names]
     levels = [
@@ -117,13 +117,13 @@ def guess_pattern(names: Sequence[str]) -> str | None:
             continue
         if all(_SPEAKER_ID.fullmatch(name.lower()) for name in level):
             return pattern
-        if _are_things(level):
+        if are_things(level):
             below_things = True
             continue
         if _hold_other_things(inside, depth):
             return None
         # Under a split, folders are as often classes. Above other folders, they may be groups of people.
-        plain = not below_things and (is_last or _are_things(levels[depth + 1]))
+        plain = not below_things and (is_last or are_things(levels[depth + 1]))
         return pattern if named_for_it or plain else None
     return None
 

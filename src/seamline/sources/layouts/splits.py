@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from seamline.errors import InputError
+
 UNASSIGNED = "unassigned"  # not `train`: such a row may well be by a speaker of the test split
 _WORDS = {
     "train": "train|training",
@@ -71,6 +73,14 @@ def are_splits(folders: Iterable[str]) -> bool:
     """Dev and Val are also people, so among other names it takes `train` or `test` to tell."""
     names = {name.lower() for name in folders}
     return bool(names) and (all(map(_splits_named, names)) or bool(names & {"train", "test"}))
+
+
+def check_split_names(splits: Iterable[str]) -> None:
+    names = {split: unicodedata.normalize("NFKC", split) for split in set(splits)}
+    if unfit := sorted(split for split, name in names.items() if not re.search("[a-zA-Z0-9]", name)):
+        raise InputError(
+            "A split's name becomes part of file names, and needs a Latin letter or a digit:", unfit
+        )
 
 
 def split_name(given: str) -> str:

@@ -1,13 +1,11 @@
 """Give each row its split: from the recipe's `splits`, the row itself, or the name of its list or folder."""
 
-import re
 from collections.abc import Mapping, Sequence
-from unicodedata import normalize
 
-from seamline.errors import InputError
 from seamline.sources.layouts.corpus import Entry, some
 from seamline.sources.layouts.splits import (
     UNASSIGNED,
+    check_split_names,
     folder_subsets,
     guess_splits,
     is_ambiguous,
@@ -52,10 +50,7 @@ def fill_splits(
         notes.append(f"source.splits names {some(unused)}, and no row is in a folder or list of that name.")
     if not any(splits) and not any(map(is_ambiguous, guessed)):
         return False, {}
-    if unfit := sorted({s for s in splits if s and not re.search("[a-zA-Z0-9]", normalize("NFKC", s))}):
-        raise InputError(
-            "A split's name becomes part of file names, and needs a Latin letter or a digit:", unfit
-        )
+    check_split_names(filter(None, splits))
     guessed = dict(sorted(guessed.items()))
     if pairs := [f"{name} as {split}" for name, split in guessed.items() if split]:
         notes.append(f"These names were taken for splits: {some(pairs, 8)}. `source.splits` overrules that.")

@@ -222,6 +222,8 @@ def _unmatched(test: Test, columns: Iterable[list[object]]) -> Iterator[str]:
             [f"{shown(twin)} is {shown(value)} there" for twin, value in twins],
         )
     absent = [value for value in listed if value not in present and not is_withheld(value)]
+    if test.name == "speaker" and (full := [name for name in unlisted if name.partition("/")[2] in absent]):
+        raise InputError("filter.speaker: write each speaker's whole name, with the source before it:", full)
     if absent:
         more = ", ..." * (len(absent) > 5)
         yield f"filter.{test.name} lists {', '.join(map(shown, absent[:5]))}{more}, which no candidate has."

@@ -26,7 +26,8 @@ from seamline.stages.label.tables import ImportLabels
 
 def _check_origins(release: DeepEvidence) -> Iterator[str]:
     recipe = release.recipe
-    if release.labels and recipe["source"]["kind"] != "dataset":  # which may bring any ratings along
+    # A dataset may bring any ratings along.
+    if release.labels and all(source["kind"] != "dataset" for source in release.sources):
         named = {table["path"] for table in recipe.get("labels") or ()} | (
             {JUDGE} if recipe.get("judge") else set()
         )

@@ -25,7 +25,7 @@ def _named(value: object) -> str | None:
 
 
 def _unless_generated(samples: Samples, release: Evidence) -> Samples:
-    if release.recipe["source"]["kind"] == "generate":
+    if any(source["kind"] == "generate" for source in release.sources):
         raise CannotCheck("they were named by the plans")
     return samples
 

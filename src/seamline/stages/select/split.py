@@ -11,7 +11,7 @@ import pydantic
 
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
-from seamline.fields import SPLIT, Field
+from seamline.fields import SOURCE, SPLIT, Field
 from seamline.io.markup import code, plural
 from seamline.pipeline.checks import CustomCheck, DeepEvidence, Evidence, rows_of
 from seamline.pipeline.context import Context
@@ -147,10 +147,25 @@ class Splitter:
     def _sides(self, first: list[list[str]], shares: Mapping[str, float]) -> dict[str, str]:
         linked, previous, seed = self._linked(first), self.context.previous, self.context.seed
         if previous:
+            previous = previous.choosing(self._before_the_list(first, previous))
             return extended(
                 linked, [None if home == SEVERAL else home for home in self.homes], previous, shares, seed
             )
         return afresh(first, shares, seed) if linked == first else whole_components(linked, shares, seed)[0]
+
+    def _before_the_list(self, first: list[list[str]], previous: Previous) -> dict[str, str]:
+        """`name/ann` keeps the side that `ann` had while the recipe had one source."""
+        groups = {
+            (group, group.removeprefix(f"{source}/"))
+            for own, source in zip(first, self.read(SOURCE.name), strict=True)
+            for group in own
+            if source
+        }
+        return {
+            choice_key("split", group): split
+            for group, bare in groups
+            if not previous.choice("split", group) and (split := previous.choice("split", bare))
+        }
 
     def _with(
         self, side: Mapping[str, str], first: list[list[str]], others: list[list[list[str]]]

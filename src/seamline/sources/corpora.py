@@ -1,0 +1,97 @@
+"""For `init`: whether a folder holds several corpora, or the speakers, splits or sessions of one."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from seamline.errors import InputError
+from seamline.io.files import FileTree
+from seamline.io.files.archives import SUFFIX, is_archive
+from seamline.io.files.listing import loose_name
+from seamline.sources.foreign.survey import kind_of
+from seamline.sources.foreign.tars import TarKind, tar_kind
+from seamline.sources.layouts import recognise
+from seamline.sources.layouts.corpus import READERS, is_paperwork
+from seamline.sources.layouts.speakers import are_things, known_pattern
+from seamline.sources.layouts.splits import are_splits, guess_split
+
+_BESIDE_AUDIO = {
+    "folders",
+    "transcripts",
+    "json",
+    "rttm",
+    "stm",
+}  # which any folder of a corpus may look like
+_ANY_LIST = {"audiofolder", "table", "list"}  # of which one corpus may have one in each folder
+
+
+def _inside(tree: FileTree, folder: str, names: list[str]) -> FileTree:
+    root = tree.root and tree.root / folder
+    return replace(
+        tree, file=lambda name: tree[f"{folder}/{name}"], listing=lambda: (names, {}), root=root, moved=set()
+    )
+
+
+def _layout(tree: FileTree, language: str | None) -> str:
+    try:
+        return recognise(tree, {}, language)
+    except InputError:  # reading it will say what is wrong
+        return "folders"
+
+
+def _archives(tree: FileTree, folders: dict[str, FileTree]) -> list[str]:
+    """Those that are no shard, and have not been unpacked beside themselves."""
+    unpacked = {loose_name(piece) for name in tree.audio for piece in name.split("/")[:2]}
+
+    def is_shard(name: str) -> bool:
+        return kind_of(name) == "tar" and (
+            tree[name].needs_download or tar_kind(tree, name) is not TarKind.CORPUS
+        )
+
+    return [
+        name
+        for name in filter(is_archive, tree)
+        if name.partition("/")[0] not in folders
+        and loose_name(SUFFIX.sub("", name.rpartition("/")[2])) not in unpacked
+        and not is_shard(name)
+    ]
+
+
+def _are_corpora(tree: FileTree, folders: dict[str, FileTree], layouts: set[str]) -> bool:
+    if len(folders) < 2 or are_splits(folders) or known_pattern(tree.audio):
+        return False
+    if len(layouts) > 1 and not layouts <= _BESIDE_AUDIO:
+        return True
+    if any(map(guess_split, folders)) or all(map(str.isdigit, folders)) or are_things(set(folders)):
+        return False
+    has_paperwork = (
+        any("/" not in name and is_paperwork(name) for name in own.others) for own in folders.values()
+    )
+    return layouts.isdisjoint(_BESIDE_AUDIO | _ANY_LIST) or all(has_paperwork)
+
+
+def corpora_in(tree: FileTree, language: str | None) -> list[str]:
+    """The folders and archives that may each be a corpus. Empty where the tree is one.
+
+    The name of the tree's own folder is the empty string, for audio that belongs to none of them.
+    """
+    if tree.chosen or tree.is_release:
+        return []
+    below = defaultdict(list)
+    for top, _, rest in (name.partition("/") for name in tree if "/" in name):
+        below[top].append(rest)
+    folders = {top: own for top, names in below.items() if (own := _inside(tree, top, names)).audio}
+    archives, loose = _archives(tree, folders), any("/" not in name for name in tree.audio)
+    if len(folders) + len(archives) < 2:
+        return []
+    layouts = {_layout(own, language) for own in folders.values()}
+    if not (archives or _are_corpora(tree, folders, layouts)):
+        return []
+    layout = _layout(tree, language) if folders else "folders"
+    lists = [] if layout in _BESIDE_AUDIO else READERS[layout](tree, {}, language).find()
+    if any(
+        name.partition("/")[0] not in folders for name in lists
+    ):  # a list beside the folders is of them all
+        return []
+    if not _are_corpora(tree, folders, layouts) and len(folders) > 1:
+        return ["", *archives]
+    return [*[""] * loose, *sorted([*folders, *archives])]
