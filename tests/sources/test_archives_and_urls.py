@@ -72,8 +72,10 @@ def test_a_folder_on_a_web_server_with_a_password(tmp_path, libri):
     with web_server(folder.parent) as web:
         web.login = "ann:hush"
         url = web.url.replace("//", "//ann:hush@") + "/Libri/?key=hushed"
-        runs = [started(url, tmp_path)[0], cli("build", tmp_path / "recipe.yaml", "--dry-run", "--json")]
-        assert runs[1].json["candidates"] == 8 and not any(".flac" in path for path in web.downloads())
+        fresh = write_recipe(tmp_path / "dry", builder="clips", source={"kind": "recordings", "path": url})
+        runs = [cli("build", fresh, "--dry-run", "--json")]
+        assert runs[0].json["candidates"] == 8 and not any(".flac" in path for path in web.downloads())
+        runs.append(started(url, tmp_path)[0])  # which listens to some files, for calls
         assert digest(tmp_path) == expected
         runs.append(cli("audit", url, "-o", tmp_path / "pins.yaml", "--workers", 1))
         runs.append(

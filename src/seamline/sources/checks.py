@@ -67,23 +67,21 @@ def truths(release: Evidence) -> Iterator[str]:
 def _truths(release: Evidence, source: Row) -> Iterator[str]:
     from seamline.sources.generate.arms import ARMS
 
-    generated = source["kind"] == "generate"
-    arms = (
-        {name: (arm.continuous, arm.same_speaker) for name, arm in ARMS.items()}
-        if generated
-        else _OF_CUT_TAKES
-    )
+    generated = {name: (arm.continuous, arm.same_speaker) for name, arm in ARMS.items()}
+    # The pairs of an earlier release come with their truths, and without the recordings they were cut from.
+    whole = source["kind"] == "pairs" or "partA" in (source.get("columns") or ())
+    cut_here = not whole and source["kind"] != "generate"
+    arms = _OF_CUT_TAKES if cut_here else (_OF_CUT_TAKES if whole else {}) | generated
     columns = [name + side for name in ("speaker", "speaker_source", "file", "start", "end") for side in "AB"]
     for row in _rows_of(release, source, "arm", "file_rateA", *_TRUTHS, *columns):
-        # In a list, only another source may have given these columns.
-        if release.lists_sources and source["kind"] in ("pairs", "dataset") and row[_TRUTHS[0]] is None:
+        if whole and (source["kind"] == "pairs" or row[_TRUTHS[0]] is None):  # another source has the columns
             yield from _said(row, dict.fromkeys(_TRUTHS), "for its source")
             continue
         if row["arm"] not in arms:
             yield f"{names.MANIFEST}: {row['uid']}: its source has no arm {row['arm']!r:.60}"
             continue
         yield from _said(row, dict(zip(_TRUTHS, arms[row["arm"]], strict=True)), f"in the arm {row['arm']}")
-        if not generated:
+        if cut_here:
             gap = (row["startB"] - row["endA"]) / row["file_rateA"]
             shown: Row = {"true_continuous": row["fileA"] == row["fileB"] and 0 <= gap <= 0.02}
             if row["true_continuous"] is False and shown["true_continuous"]:

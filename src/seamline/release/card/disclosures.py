@@ -68,7 +68,7 @@ def _upsampled(samples: Samples) -> Iterator[str]:
 
 
 def _synthetic(samples: Samples) -> Iterator[str]:
-    marked, columns = np.zeros(len(samples), bool), []
+    marked, columns = np.zeros(len(samples), bool), list[str]()
     for field in samples.having("source"):
         if field.type != "number" and _SYNTHETIC.fullmatch(folded(field.name)):
             cells = samples.arrow(field.name).cast(pa.string()).fill_null("")

@@ -137,7 +137,8 @@ def _typed(contents: Contents, renamed: dict[str, str]) -> tuple[list[Field], li
             continue
         while name in columns:
             name = f"source_{name}"
-        kind, columns[name] = from_values(values, source in renamed or is_identifier(source))
+        as_text = source in renamed or (is_identifier(source) and source != TRUE_SAME_SPEAKER.name)
+        kind, columns[name] = from_values(values, as_text)
         fields.append(Field(name, kind, "From the source dataset."))
     return fields, [{name: columns[name][row] for name in columns} for row in range(len(contents.items))]
 
