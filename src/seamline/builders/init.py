@@ -154,8 +154,11 @@ def _look_at_each(
         try:
             own = _open(location) if child else tree
             if is_archive(child) and not (own.chosen or own.audio or _holds_shards(own)):
-                notes.append(f"{child} holds no audio, and was left out.")
-                continue
+                raise InputError("It holds no audio.")
+        except InputError as error:
+            notes.append(f"{child} was left out. {error.message}")
+            continue
+        try:
             _, kind, advice = _look(location, own, builder, language, book, others)
         except InputError as error:
             error.message = f"In {child or tree.location}: {error.message}"

@@ -13,6 +13,7 @@ from seamline.sources.layouts import recognise
 from seamline.sources.layouts.corpus import READERS, is_paperwork
 from seamline.sources.layouts.speakers import are_things, known_pattern
 from seamline.sources.layouts.splits import are_splits, guess_split
+from seamline.sources.mustard import find_annotations
 
 _BESIDE_AUDIO = {
     "folders",
@@ -74,7 +75,7 @@ def corpora_in(tree: FileTree, language: str | None) -> list[str]:
 
     The name of the tree's own folder is the empty string, for audio that belongs to none of them.
     """
-    if tree.chosen or tree.is_release:
+    if tree.chosen or tree.is_release or "pairs.csv" in tree:
         return []
     below = defaultdict(list)
     for top, _, rest in (name.partition("/") for name in tree if "/" in name):
@@ -85,6 +86,8 @@ def corpora_in(tree: FileTree, language: str | None) -> list[str]:
         return []
     layouts = {_layout(own, language) for own in folders.values()}
     if not (archives or _are_corpora(tree, folders, layouts)):
+        return []
+    if find_annotations(tree):
         return []
     layout = _layout(tree, language) if folders else "folders"
     lists = [] if layout in _BESIDE_AUDIO else READERS[layout](tree, {}, language).find()
