@@ -65,7 +65,10 @@ def test_a_garbled_take_loses_however_well_it_joins(folder, tmp_path, monkeypatc
         errors = [
             word_errors(words(text), words(said)) for text, said in zip(texts, transcripts, strict=True)
         ]
-        return [fidelity.Heard(said, "en", error) for said, error in zip(transcripts, errors, strict=True)]
+        return [
+            fidelity.TranscriptComparison(said, "en", error)
+            for said, error in zip(transcripts, errors, strict=True)
+        ]
 
     monkeypatch.setattr(fidelity, "compare_with_text", compare_with_text)
     monkeypatch.setattr(AsrSettings, "prepare", lambda self: None)

@@ -10,7 +10,7 @@ from seamline.models.asr import AsrSettings
 from seamline.sources.foreign.columns import assign
 from seamline.sources.foreign.reading import Contents, Item, records
 from seamline.sources.layouts.names import TEXTS, usual
-from seamline.stages.gates.fidelity import Heard, compare_with_text
+from seamline.stages.gates.fidelity import TranscriptComparison, compare_with_text
 from seamline.stages.transcribe.words import WordErrors
 
 MAX_WER = 0.5  # Whisper's own mistakes rarely reach it, and another sentence rarely stays under it
@@ -43,7 +43,7 @@ def check_transcripts(contents: Contents, count: int, settings: AsrSettings, eng
     results = compare_with_text(
         engine, settings, [refs[i] for i, _ in jobs], [_text(drawn[i][0], n) for i, n in jobs]
     )
-    heard: dict[tuple[int, str], Heard] = dict(zip(jobs, results, strict=True))
+    heard: dict[tuple[int, str], TranscriptComparison] = dict(zip(jobs, results, strict=True))
     by_column = defaultdict(list)
     for (_, name), transcript in heard.items():
         by_column[name].append(transcript.errors)

@@ -84,7 +84,7 @@ class AsrSettings(Settings):
 Section = TypeVar("Section", bound=AsrSettings)
 
 
-class Listening(Stage[Section]):
+class WhisperStage(Stage[Section]):
     """A stage that runs Whisper. The recipe's `language` serves where its section has none."""
 
     def __init__(self, settings: Section, context: Context) -> None:

@@ -29,7 +29,7 @@ _BATCH_SAMPLES, _BATCH_BYTES = 2_000, 256 << 20
 
 
 def changed_steps(provenance: Provenance, versions: dict[str, int]) -> str | None:
-    """Why these steps cannot be repeated, if so. One that the release does not name was in its first form."""
+    """Why these steps cannot be repeated, if so. A step that the release omits had version 1."""
     made = {name: provenance.steps[name].version if name in provenance.steps else 1 for name in versions}
     changed = [name for name in versions if made[name] != versions[name]]
     said = [
@@ -50,7 +50,7 @@ class Rerun:
 
 @dataclass
 class Runner:
-    """The engine's store is a temporary one, so nothing is taken from the user's cache."""
+    """Runs stages with a temporary store, so that nothing comes from the user's cache."""
 
     engine: Engine
     evidence: DeepEvidence
@@ -59,22 +59,24 @@ class Runner:
 
     def samples(self, uids: Sequence[str]) -> Samples:
         positions = [self.manifest.index[uid] for uid in uids]
-        return self._of(self.manifest.table.take(positions, [each.name for each in self.manifest.fields]))
+        return self._of(self.manifest.table.take(positions, [field.name for field in self.manifest.fields]))
 
     def all_samples(self, reads: Iterable[str] | None = None) -> Samples:
-        """In uid order. The hashes are half of the table, so only a stage that names them gets them."""
+        """All samples in uid order. The hash columns are large, so they are read only if named."""
         order, wanted = pc.sort_indices(self.manifest.keys), set(reads or ())
         fields = [
-            each for each in self.manifest.fields if each.pattern != SHA256_PATTERN or each.name in wanted
+            field for field in self.manifest.fields if field.pattern != SHA256_PATTERN or field.name in wanted
         ]
-        return self._of(pa.table({each.name: self.manifest.table[each.name].take(order) for each in fields}))
+        return self._of(
+            pa.table({field.name: self.manifest.table[field.name].take(order) for field in fields})
+        )
 
     def _of(self, table: pa.Table) -> Samples:
         theirs, present = set(self.provenance.passed_through), set(table.column_names)
         fields = [
-            replace(each, role="source") if each.name in theirs else each
-            for each in self.manifest.fields
-            if each.name in present
+            replace(field, role="source") if field.name in theirs else field
+            for field in self.manifest.fields
+            if field.name in present
         ]
         record = Record(provenance=ProvenanceEntries(sample_rate=self.provenance.sample_rate))
         samples = Samples(self.evidence.context, record, table, {field.name: field for field in fields})
@@ -88,8 +90,8 @@ class Runner:
         self.engine.steps.clear()
         try:
             filled = {name + side for name in stage.fills for side in ("", *stage.sample_type.parts)}
-            own = {each.name for each in stage.writes()} - filled
-            fields = {name: each for name, each in stored.fields.items() if name not in own}
+            own = {field.name for field in stage.writes()} - filled
+            fields = {name: field for name, field in stored.fields.items() if name not in own}
             given = replace(
                 stored, table=stored.table.drop_columns(list(own & stored.fields.keys())), fields=fields
             )
@@ -101,8 +103,8 @@ class Runner:
             rerun.obstacle = str(reason)
         except CheckFailed as failure:
             found = [
-                f"{stage.title} fails when it runs again: {each}"
-                for each in failure.problems or [str(failure)]
+                f"{stage.title} fails when it runs again: {problem}"
+                for problem in failure.problems or [str(failure)]
             ]
         except Exception as error:  # a stage trusts its samples, so forged ones make it fail in any way
             if rerun.uses_model and isinstance(error, InputError):
@@ -112,13 +114,19 @@ class Runner:
         ran = self.engine.steps
         rerun.obstacle = rerun.obstacle or changed_steps(self.provenance, {n: ran[n]["version"] for n in ran})
         if not rerun.obstacle:
-            rerun.problems += [each + self._other_libraries() for each in found]
+            rerun.problems += [problem + self._other_libraries() for problem in found]
 
     def _other_libraries(self) -> str:
-        now = {name: each for step in self.engine.steps.values() for name, each in step["libraries"].items()}
+        now = {
+            name: version
+            for step in self.engine.steps.values()
+            for name, version in step["libraries"].items()
+        }
         made = self.provenance.libraries
         other = [
-            f"{name} {each}, not {made[name]}" for name, each in now.items() if made.get(name, each) != each
+            f"{name} {version}, not {made[name]}"
+            for name, version in now.items()
+            if made.get(name, version) != version
         ]
         return f" (with {'; '.join(other)})" if other else ""
 
@@ -147,8 +155,8 @@ class Runner:
                     slack = tolerance * (1 + abs(now)) if isinstance(now, float) and math.isfinite(now) else 0
                     if not same(was, now, slack):
                         phrases.setdefault(uid, []).append(f"{column.name} is {show(was)}, but {show(now)}")
-        for uid, each in phrases.items():
-            yield f"{uid}: {'; '.join(each)} when recomputed"
+        for uid, differences in phrases.items():
+            yield f"{uid}: {'; '.join(differences)} when recomputed"
 
     def _other_vectors(self, uids: Sequence[str], refs: Sequence[str]) -> Iterator[str]:
         stored = self.evidence.vectors(uids)
@@ -168,7 +176,7 @@ class Batches:
         self._bytes = 0
 
     def add(self, row: Row, flacs: dict[str, bytes], frames: dict[str, int]) -> None:
-        if all(each.uses_model and row["uid"] not in self._drawn for each in self._reruns):
+        if all(rerun.uses_model and row["uid"] not in self._drawn for rerun in self._reruns):
             return
         self._audio[row["uid"]] = {
             name: Stored(

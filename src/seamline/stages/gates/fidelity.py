@@ -12,7 +12,7 @@ from seamline.engine.store import Ref
 from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.io import markup
-from seamline.models.asr import AsrSettings, Listening, NormaliseEnglish, transcribe
+from seamline.models.asr import AsrSettings, NormaliseEnglish, WhisperStage, transcribe
 from seamline.pipeline.checks import Recompute
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output
@@ -49,7 +49,7 @@ class FidelitySettings(AsrSettings):
 
 
 @dataclass(frozen=True)
-class Heard:
+class TranscriptComparison:
     transcript: str
     language: str
     errors: WordErrors
@@ -57,7 +57,7 @@ class Heard:
 
 def compare_with_text(
     engine: Engine, settings: AsrSettings, audio: Sequence[Ref], texts: Sequence[str]
-) -> list[Heard]:
+) -> list[TranscriptComparison]:
     """Compare each audio file in the store with its text. Transcripts are cached by the audio alone."""
     located = settings.locate()
     results = list(transcribe(engine, settings, audio))
@@ -73,12 +73,14 @@ def compare_with_text(
         return list(normal[text]["text"].split()) if language == "en" else words(text)
 
     return [
-        Heard(transcript, language, word_errors(spoken(text, language), spoken(transcript, language)))
+        TranscriptComparison(
+            transcript, language, word_errors(spoken(text, language), spoken(transcript, language))
+        )
         for text, transcript, language in pairs
     ]
 
 
-class FidelityGate(Listening[FidelitySettings]):
+class FidelityGate(WhisperStage[FidelitySettings]):
     """Transcribe each part that has a text, and reject the samples that say something else."""
 
     key, section = "gates.fidelity", FidelitySettings
@@ -150,7 +152,7 @@ class FidelityGate(Listening[FidelitySettings]):
 
 
 def _texts(samples: Samples, column: str) -> dict[int, str]:
-    """By position, where there is one."""
+    """The texts that are not empty, by position."""
     texts = ("" if value is None else str(value).strip() for value in samples[column])
     return {place: text for place, text in enumerate(texts) if text}
 
@@ -171,7 +173,9 @@ def _check_columns(samples: Samples, settings: FidelitySettings) -> None:
         )
 
 
-def _assess(side: str, heard: dict[str, Heard], settings: FidelitySettings) -> tuple[str, str | None]:
+def _assess(
+    side: str, heard: dict[str, TranscriptComparison], settings: FidelitySettings
+) -> tuple[str, str | None]:
     """The closest column, and why the part fails if it does."""
     own = heard[settings.columns[0]]
     match = min(heard, key=lambda column: heard[column].errors.wer)

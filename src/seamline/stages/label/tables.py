@@ -139,7 +139,7 @@ def _tidy(row: Row) -> Iterator[str]:
 
 
 def _rated_audio(samples: Samples, table: Table) -> dict[str, Row]:
-    """By uid, the hashes that the table has a column for."""
+    """For each rated uid, the audio hashes that the table has a column for."""
     uids = pa.array([row["uid"] for row in table.rows], pa.string())
     rated = samples.take(np.flatnonzero(pc.is_in(samples.arrow("uid"), uids)))
     members = [member for member in samples.sample_type.members if f"{member}_pcm_sha256" in table.rows[0]]

@@ -70,8 +70,8 @@ class TranscribeSettings(asr.AsrSettings):
         return locate_transformers(self.aligner, self.aligner_revision, alternatives=alternatives)
 
 
-def _unwritten(samples: Samples, release: Evidence) -> Samples:
-    """As the stage met them: without the texts that it wrote."""
+def _before_transcription(samples: Samples, release: Evidence) -> Samples:
+    """The samples as the stage got them, without the texts that it wrote."""
     rows = {
         row["uid"]: row
         for row in release.rows(*(TEXT_SOURCE.name + side for side in release.sample_type.parts))
@@ -90,7 +90,7 @@ def _uncorrected(samples: Samples) -> Samples:
 
 def _faults(release: Evidence) -> Iterator[str]:
     for side in release.sample_type.parts:
-        text, source, timed = (each.name + side for each in (TEXT, TEXT_SOURCE, WORDS))
+        text, source, timed = (field.name + side for field in (TEXT, TEXT_SOURCE, WORDS))
         ours = release.recipe["transcribe"].get("words")
         for row in release.rows(text, source, timed):
             if not (row[text] and row[source]):
@@ -102,11 +102,11 @@ def _faults(release: Evidence) -> Iterator[str]:
                     yield f"{row['uid']}: its {timed} are not those of its {text}, in order"
 
 
-class Transcribe(asr.Listening[TranscribeSettings]):
+class Transcribe(asr.WhisperStage[TranscribeSettings]):
     key, section, empty_means_default, fills = "transcribe", TranscribeSettings, True, ("text",)
     verified = (
         CustomCheck(_faults, "Each text says who wrote it, and any timed words are its own, in order."),
-        Recompute(given=_unwritten, only=_uncorrected),
+        Recompute(given=_before_transcription, only=_uncorrected),
     )
 
     @classmethod
@@ -176,7 +176,7 @@ class Transcribe(asr.Listening[TranscribeSettings]):
         results = engine.stream(
             Align(settings.locate_aligner(), settings.device), [(refs[at], texts[at]) for at in places]
         )
-        found = {at: each["words"] for at, each in zip(places, results, strict=True) if each["words"]}
+        found = {at: result["words"] for at, result in zip(places, results, strict=True) if result["words"]}
         return [
             json.dumps(found[at], ensure_ascii=False) if at in found else None for at in range(len(texts))
         ]
