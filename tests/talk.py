@@ -3,6 +3,7 @@
 import numpy as np
 import soundfile
 
+from seamline.audio.cut import envelope, halves
 from seamline.builders.recipe import load_recipe
 from seamline.engine.runner import Engine
 from support import RATE, write_recipe
@@ -62,3 +63,8 @@ def run(folder, through, **keys):
         samples.record,
         engine,
     )
+
+
+def cut_in_two(samples, rate):
+    head_end, tail_start = halves(envelope([(samples, rate)]), 0, len(samples))
+    return samples[:head_end], samples[tail_start:]

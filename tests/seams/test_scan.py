@@ -9,9 +9,9 @@ import soundfile
 import soxr
 
 import seamline
-from seamline.audio.cut import cut_in_two
 from seamline.seams.detector import scanner
 from support import RATE, cli, speech, write_audio
+from talk import cut_in_two
 
 
 @pytest.fixture(scope="module")

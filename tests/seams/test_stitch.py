@@ -3,11 +3,11 @@ import pytest
 import soundfile
 
 import seamline
-from seamline.audio.cut import cut_in_two
 from seamline.models.asr import AsrSettings
 from seamline.stages.gates import fidelity
 from seamline.stages.transcribe.words import word_errors, words
 from support import RATE, cli, speech, write_audio, write_csv
+from talk import cut_in_two
 
 
 @pytest.fixture(scope="module")

@@ -75,8 +75,3 @@ def halves(sound: Envelope, start: int, end: int) -> tuple[int, int]:
         start, _quietest(sound, start + 0.3 * length, start + 0.7 * length, _QUIET_HOPS) - gap // 2
     )
     return head_end, min(end, head_end + gap)
-
-
-def cut_in_two(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
-    head_end, tail_start = halves(envelope([(samples, rate)]), 0, len(samples))
-    return samples[:head_end], samples[tail_start:]

@@ -99,9 +99,7 @@ def check_replaceable(output: Path, product: Product = RELEASE) -> list[str]:
 
 def check_outside(output: Path, release: Path) -> None:
     if output.resolve().is_relative_to(release.resolve()):
-        raise InputError(
-            f"{output} lies in the release, which would no longer verify. Give -o another folder."
-        )
+        raise InputError(f"{output} lies in the release, which would no longer verify. Choose another place.")
 
 
 def check_cache_outside(output: Path, cache: Path | None) -> None:

@@ -142,8 +142,8 @@ def test_an_export_gives_nothing_away(four, study, tmp_path):
 def test_nothing_is_written_where_it_would_do_harm(release, tmp_path):
     (tmp_path / "mine.csv").write_text("mine")
     for flags, cause in [
-        (["-o", release / "ratings.csv"], "seamline verify"),
-        (["--export", release / "pack"], "seamline verify"),
+        (["-o", release / "ratings.csv"], "lies in the release"),
+        (["--export", release / "pack"], "lies in the release"),
         (["--export", tmp_path / "pack", "--key", tmp_path / "pack/key.csv"], "goes to the raters"),
         (["--export", tmp_path / "pack", "--key", tmp_path / "mine.csv"], "not this export's key"),
         (["--export", tmp_path], "Choose a new folder"),

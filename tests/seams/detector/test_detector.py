@@ -12,8 +12,8 @@ from scipy.signal import butter, sosfilt
 from sklearn.metrics import roc_auc_score
 
 import seamline
-from seamline.audio.cut import cut_in_two
 from support import RATE, speech
+from talk import cut_in_two
 
 
 @pytest.fixture(scope="module")

@@ -180,4 +180,4 @@ def test_a_fit_harms_no_other_file(rated, tmp_path):
     (tmp_path / "notes.json").write_text("{}")
     assert "is not a detector" in cli("score", "--fit", rated, "-o", tmp_path / "notes.json").err
     assert (tmp_path / "notes.json").read_text() == "{}"
-    assert "inside the release" in cli("score", "--fit", rated, "-o", rated / "m.json").err
+    assert "lies in the release" in cli("score", "--fit", rated, "-o", rated / "m.json").err

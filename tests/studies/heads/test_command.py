@@ -116,7 +116,7 @@ def test_bad_usage_is_named(folder, tmp_path, arguments, message):
 
 @pytest.mark.parametrize("output", ["whisper", "out", "out/head", "pairs.csv"])
 def test_the_output_never_overwrites_a_model_or_a_release(folder, output):
-    with pytest.raises(InputError, match="Give -o"):
+    with pytest.raises(InputError, match="lies in the release" if output.startswith("out") else "Give -o"):
         seamline.train_heads(folder / "out", target="volume", group="task", output=folder / output)
 
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from seamline.errors import InputError
 from seamline.pages.rating.export import export_blinded
-from seamline.pages.rating.items import Study, refuse_inside
+from seamline.pages.rating.items import Study
 from seamline.pages.rating.key import read_key
 from seamline.pages.rating.returned import import_sheets
 from seamline.pages.rating.server import RatingServer
 from seamline.pages.rating.sheet import Sheet, rater_name
+from seamline.release import staging
 from seamline.release.reader import open_release
 
 __all__ = ["rate"]
@@ -48,7 +49,7 @@ def rate(
     rater = None if rater is None else rater_name(rater)
 
     def outside(path: PathLike) -> Path:
-        refuse_inside(Path(path), study.release.folder, "where a new file would fail `seamline verify`")
+        staging.check_outside(Path(path), study.release.folder)
         return Path(path)
 
     if export:

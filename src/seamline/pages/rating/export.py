@@ -7,7 +7,7 @@ from seamline.errors import InputError
 from seamline.io import progress
 from seamline.io.canonical import fingerprint
 from seamline.io.tables.writer import to_csv
-from seamline.pages.rating.items import Study, refuse_inside
+from seamline.pages.rating.items import Study
 from seamline.pages.rating.key import key_file, read_key
 from seamline.pages.rating.page import render
 from seamline.release import staging
@@ -25,7 +25,8 @@ def _is_key_of(study: Study, path: Path) -> bool:
 
 
 def export_blinded(study: Study, folder: Path, key: Path) -> None:
-    refuse_inside(key, folder, "which goes to the raters")
+    if key.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{key} lies inside {folder}, which goes to the raters. Choose a place outside it.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and may hold someone's ratings. Choose a new folder.")
     items, rubric = study.order(""), study.rubric

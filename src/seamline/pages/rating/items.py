@@ -96,8 +96,3 @@ class Study:
             "required": self.rubric.required,
             "tracks": {column: track for track, column in self.tracks.items()},
         }
-
-
-def refuse_inside(path: Path, folder: Path, why: str) -> None:
-    if path.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{path} lies inside {folder}, {why}. Choose a place outside it.")

@@ -13,6 +13,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from seamline.errors import InputError
 from seamline.fields import Row
 from seamline.io import progress
+from seamline.release import staging
 from seamline.release.reader import Release
 from seamline.seams.detector import evidence
 from seamline.seams.detector.model import FORMAT, Detector, Line, Prediction, shipped
@@ -68,10 +69,7 @@ def fit(folder: Path, output: Path, target: str | None) -> dict[str, Any]:
 
 
 def _check_output(output: Path, folder: Path) -> None:
-    if output.resolve().is_relative_to(folder.resolve()):
-        raise InputError(
-            f"{output} is inside the release, which would then fail `verify`. Write it elsewhere."
-        )
+    staging.check_outside(output, folder)
     if output.exists() and not (output.is_file() and f'"{FORMAT}"'.encode() in output.read_bytes()):
         raise InputError(f"{output} exists and is not a detector. Choose another name.")
 
