@@ -126,11 +126,11 @@ def test_the_kept_plans_ignore_order_and_read_back_the_same(tmp_path, name, head
     for order in (entries, entries[::-1]):
         (tmp_path / name).write_text(head + "".join(order), encoding="utf-8")
         read.append(read_plans(tmp_path / name, clips=False))
-    assert read[0].content == read[1].content
+    assert read[0].as_file() == read[1].as_file()
     assert read[0].plans[0].id == "007"
-    (tmp_path / read[0].name).write_bytes(read[0].content)
-    again = read_plans(tmp_path / read[0].name, clips=False)
-    assert (again.plans, again.content) == (read[0].plans, read[0].content)
+    (tmp_path / read[0].as_file()[0]).write_bytes(read[0].as_file()[1])
+    again = read_plans(tmp_path / read[0].as_file()[0], clips=False)
+    assert (again.plans, again.as_file()) == (read[0].plans, read[0].as_file())
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_the_kept_plans_ignore_order_and_read_back_the_same(tmp_path, name, head
 def test_arms_are_dealt_evenly_over_all_and_within_each_plan(count, rounds, width):
     arms = ["one_take", "second_take", "pace_change", "other_voice"][:width]
     plans = [Plan.model_validate(plan("A", "B", id=str(number))) for number in range(count)]
-    dealt = assign(plans, arms, rounds, Piper(), 0)
+    dealt = assign(dict(enumerate(plans)), arms, rounds, Piper(), 0)
     for group in (
         dealt,
         *([performance for performance in dealt if performance.plan is one] for one in plans),

@@ -12,6 +12,7 @@ import soundfile
 
 import seamline
 import support
+from corpus_of_takes import traces
 from fakes.speech_server import SpeechServer
 from seamline.engine import upkeep
 from seamline.engine.store import Store
@@ -19,6 +20,7 @@ from seamline.errors import InputError, ServiceError
 from seamline.sample_types import CLIPS
 from seamline.services import budget
 
+NAMES = ("Abelard", "Brunhild", "Cosimo")
 PLAN = {"character": "A clerk.", "parts": [{"text": "One.", "caption": "bored"}, {"text": "Two."}]}
 
 
@@ -69,6 +71,24 @@ def test_a_take_is_encoded_again_only_for_another_rate(tmp_path, monkeypatch, ra
         support.build(tmp_path, source=source, audio={"sample_rate": rate})
     assert len(encoded) == encodings  # the join, and any part that was resampled
     assert seamline.verify(tmp_path / "out", deep=True).samples == 1
+
+
+def test_a_withdrawn_plan_leaves_the_release_and_the_others_keep_their_arms(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+    plans = [{"id": name, "parts": [{"text": f"Call {name}."}, {"text": f"Tell {name}."}]} for name in NAMES]
+    (tmp_path / "plans.yaml").write_text(json.dumps(plans))
+    support.write_csv(tmp_path / "withdrawn.csv", [{"run": NAMES[0]}])
+    with SpeechServer() as server:
+        arms, speaker = ["second_take", "pace_change"], tts(server, server="openai", voices=["ash"])
+        source = {"kind": "generate", "path": "plans.yaml", "tts": speaker, "arms": arms}
+        support.build(tmp_path, source=source)
+        asked, first = len(server.requests), (tmp_path / "out").rename(tmp_path / "v1")
+        summary = support.build(tmp_path, source=source, previous="v1", exclude="withdrawn.csv")
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)  # a release's recipe names no address
+        again = seamline.build(tmp_path / "out/recipe.yaml", output=tmp_path / "again", workers=1)
+    assert (summary["changes"]["unchanged"], summary["changes"]["withdrawn"]) == (2, 1)
+    assert traces(first, NAMES[0]) and not traces(tmp_path / "out", NAMES[0])
+    assert len(server.requests) == asked and again["digest"] == summary["digest"]
 
 
 def test_sglang_gets_a_as_reference_and_a_seed(speak):

@@ -1,6 +1,6 @@
 """Plans as transitions: each is performed under one arm, part by part, and gives one sample per seam."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from seamline.fields import TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
@@ -140,17 +140,16 @@ def _first_words(tokens: list[str]) -> list[str]:
 
 
 def assign(
-    plans: Sequence[Plan], arms: Sequence[str], rounds: int, backend: Backend, seed: int
+    plans: Mapping[int, Plan], arms: Sequence[str], rounds: int, backend: Backend, seed: int
 ) -> list[Performance]:
-    """Deal the arms in turn over each plan's rounds, then over the plans."""
+    """Deal the arms in turn over each plan's rounds, then over the plans by their numbers."""
     performances: list[Performance] = []
-    for plan in plans:
+    for turn, plan in plans.items():
         for number in range(1, rounds + 1):
             own = derive_seed(seed, plan.run, number)
             voice = plan.voice or min(backend.cast(), key=lambda name: fingerprint(own, name), default=None)
-            performances.append(
-                Performance(plan, number, arms[len(performances) % len(arms)], own, backend, voice)
-            )
+            arm = arms[(turn * rounds + number - 1) % len(arms)]
+            performances.append(Performance(plan, number, arm, own, backend, voice))
     return performances
 
 

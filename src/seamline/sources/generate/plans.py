@@ -9,6 +9,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from seamline.errors import InputError
+from seamline.fields import Row
 from seamline.io.canonical import fingerprint, to_json_lines
 from seamline.io.tables.reader import read_table
 from seamline.io.tables.yaml_file import read_yaml, to_yaml
@@ -78,12 +79,18 @@ class _File(Settings):
 
 @dataclass(frozen=True)
 class Plans:
-    """The plans in a fixed order, with the file that a release keeps to build from them again."""
+    """The plans in a fixed order."""
 
     plans: list[Plan]
     places: dict[str, str]  # run -> where the user wrote it, for messages
-    name: str
-    content: bytes
+    rows: dict[str, Row] | None  # by run, where they came from a table
+
+    def as_file(self) -> tuple[str, bytes]:
+        """The name and the bytes that a release keeps, to build from them again."""
+        if self.rows is not None:
+            return "plans.jsonl", to_json_lines(self.rows[plan.run] for plan in self.plans)
+        dumped = [plan.model_dump(mode="json", exclude_defaults=True) for plan in self.plans]
+        return "plans.yaml", to_yaml({"plans": dumped})
 
 
 def read_plans(path: Path, *, clips: bool) -> Plans:
@@ -91,9 +98,9 @@ def read_plans(path: Path, *, clips: bool) -> Plans:
         data = read_yaml(path)
         plans = list(validated(_File, data if isinstance(data, dict) else {"plans": data or []}, path).plans)
         places = [f"plans[{index}]{f' ({plan.id})' if plan.id else ''}" for index, plan in enumerate(plans)]
-        content = None
+        rows = None
     else:
-        plans, places, content = _from_table(path, clips)
+        plans, places, rows = _from_table(path, clips)
     if not plans:
         raise InputError(f"{path} has no plans.")
 
@@ -112,14 +119,11 @@ def read_plans(path: Path, *, clips: bool) -> Plans:
         raise InputError(f"{path} is not valid:", problems)
 
     where = {plan.run: place for plan, place in zip(plans, places, strict=True)}
-    plans.sort(key=lambda plan: (plan.task or "", plan.run))
-    if content is not None:
-        return Plans(plans, where, "plans.jsonl", content)
-    dumped = [plan.model_dump(mode="json", exclude_defaults=True) for plan in plans]
-    return Plans(plans, where, "plans.yaml", to_yaml({"plans": dumped}))
+    by_run = None if rows is None else dict(zip(where, rows, strict=True))
+    return Plans(sorted(plans, key=lambda plan: (plan.task or "", plan.run)), where, by_run)
 
 
-def _from_table(path: Path, clips: bool) -> tuple[list[Plan], list[str], bytes]:
+def _from_table(path: Path, clips: bool) -> tuple[list[Plan], list[str], list[Row]]:
     sides = [""] if clips else list(_SIDES)
     of_plan = ("id", "task", "scene", "character", "voice")
     of_part = ("text", "caption", "script")
@@ -142,4 +146,4 @@ def _from_table(path: Path, clips: bool) -> tuple[list[Plan], list[str], bytes]:
                 problems.append(f"{table.place(index)}: {problem}")
     if problems:
         raise InputError(f"{path} is not valid:", problems)
-    return plans, [table.place(index) for index in range(len(plans))], to_json_lines(table.rows)
+    return plans, [table.place(index) for index in range(len(plans))], table.rows

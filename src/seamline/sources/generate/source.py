@@ -1,5 +1,7 @@
 """The `generate` source: check the plans against the back end, speak them, and say how it was done."""
 
+from dataclasses import replace
+from itertools import count
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
@@ -16,7 +18,7 @@ from seamline.sample_types import CLIPS
 from seamline.settings import RecipePath, suggestion
 from seamline.sources.generate import arms, deliveries, description, performances
 from seamline.sources.generate.deliveries import Delivery
-from seamline.sources.generate.plans import Names, Plans, Words, read_plans
+from seamline.sources.generate.plans import Names, Plan, Plans, Words, read_plans
 from seamline.sources.generate.recorder import Recorder
 from seamline.sources.generate.reward import REWARD, BestOf
 from seamline.sources.generate.takes import MODEL_FIELDS, TAKE_FIELDS, Speak
@@ -35,6 +37,9 @@ class Generate(Source):
     rounds: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 1
     deliveries: dict[Words, Delivery] = pydantic.Field(default_factory=dict)
     best_of: BestOf | None = None
+    skipped_turns: tuple[pydantic.NonNegativeInt, ...] = pydantic.Field(
+        (), description="Written by a build: where withdrawn plans stood, so that the others keep their arms."
+    )
 
     @pydantic.field_validator("arms")
     @classmethod
@@ -75,18 +80,22 @@ class Generate(Source):
         plans = self._checked(out).plans
         if out.sample_type == CLIPS:
             texts = [line.part.text for line in deliveries.lines(plans, self.tts)]
-            count = len(texts) * len(self.named_deliveries())
+            takes = len(texts) * len(self.named_deliveries())
         else:
             texts = [
                 f"{a.text} {b.text}"
                 for plan in plans
                 for a, b in zip(plan.parts, plan.parts[1:], strict=False)
             ]
-            count = len(texts) * self.rounds
-        return Estimate(count, fmean(len(text.split()) for text in texts) / WORDS_PER_S)
+            takes = len(texts) * self.rounds
+        return Estimate(takes, fmean(len(text.split()) for text in texts) / WORDS_PER_S)
 
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         plans = self._checked(out)
+        every, numbered = self._turns(plans.plans), out.kept(plans.plans)
+        rows = {plan.run: number for number, plan in numbered.items()}
+        turns = {turn: plan for turn, plan in every.items() if plan.run in rows}
+        plans = replace(plans, plans=list(numbered.values()))
         synthesizer = self.tts.open(self._adapters(plans))
         recorder = Recorder(engine, Speak(synthesizer), self.best_of)
         if out.sample_type == CLIPS:
@@ -95,22 +104,26 @@ class Generate(Source):
             fields, section = deliveries.FIELDS, self._dumped_deliveries()
             description.describe_deliveries(out, self.tts, self.named_deliveries(), len(lines))
         else:
-            dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, out.context.seed)
+            dealt = performances.assign(turns, self.dealt(), self.rounds, self.tts, out.context.seed)
             specs = performances.perform(dealt, recorder)
             fields, section = performances.FIELDS, {"arms": self.dealt(), "rounds": self.rounds}
+            if skipped := sorted({*self.skipped_turns, *every} - turns.keys()):
+                section["skipped_turns"] = skipped
             description.describe_performances(out, self.tts, dealt)
 
         tts = synthesizer.resolved()
         for spec in specs:
             spec.row |= {"tts_model": tts["model"], "tts_revision": tts.get("revision")}
+            spec.spans = tuple(replace(span, row=rows[spec.row["run"]]) for span in spec.spans)
         credit = " ".join(filter(None, (self.credit, synthesizer.credit())))
         out.provenance.sources.append(
             {"name": tts["model"], "kind": self.kind, "license": self.license, "credit": credit}
         )
         out.provenance.models |= synthesizer.pins()
-        out.contents.inputs[plans.name] = plans.content
+        name, content = plans.as_file()
+        out.contents.inputs[name] = content
         out.provenance.recipe["source"] = (
-            {"kind": self.kind, "path": f"inputs/{plans.name}"}
+            {"kind": self.kind, "path": f"inputs/{name}"}
             | self.model_dump(include={"license", "credit"}, exclude_none=True)
             | {"tts": tts}
             | section
@@ -129,6 +142,9 @@ class Generate(Source):
         out.fields, out.extra_fields = fields, _typed_columns(specs)
         out.bad, out.as_stored = dict(recorder.failed), True
         return out.finish(specs)
+
+    def _turns(self, plans: list[Plan]) -> dict[int, Plan]:
+        return dict(zip((turn for turn in count() if turn not in self.skipped_turns), plans, strict=False))
 
     def _dumped_deliveries(self) -> dict[str, Any]:
         dumped = {
@@ -169,7 +185,9 @@ class Generate(Source):
                 remedy = suggestion(plan.voice, cast) if cast else "this back end has no named voices"
                 problems.append(f"{plans.places[plan.run]}: no voice {plan.voice!r} in `tts`; {remedy}")
         if not clips:
-            dealt = performances.assign(plans.plans, self.dealt(), self.rounds, self.tts, out.context.seed)
+            dealt = performances.assign(
+                self._turns(plans.plans), self.dealt(), self.rounds, self.tts, out.context.seed
+            )
             problems += dict.fromkeys(
                 f"{plans.places[performance.plan.run]}: cont_hot needs an emotion in parts[{index}].adapters"
                 for performance in dealt
