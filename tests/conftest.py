@@ -63,10 +63,15 @@ def release(built, tmp_path):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium")
-    assert program, "Chromium is missing: run scripts/tools/install_test_programs.sh"
-    arguments = ["--autoplay-policy=no-user-gesture-required", "--disable-background-networking"]
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program, args=arguments)
-        yield chromium
-        chromium.close()
+    from support import chromium
+
+    with sync_playwright() as playwright, chromium(playwright) as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    from firefox import started
+
+    with started(tmp_path_factory.mktemp("firefox")) as browser:
+        yield browser

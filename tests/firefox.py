@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 
 PATIENCE_S = 120
-ENTER = "\ue007"
+ENTER, CONTROL = "\ue007", "\ue009"
 _PREFERENCES = {
     "marionette.port": 0,  # any free one, which it writes into the profile
     # With --offline, these keep it from calling home.
@@ -74,6 +74,16 @@ class Firefox:
     def type(self, selector, text):
         """Into a file chooser, this chooses that path."""
         self.send("ElementSendKeys", id=self._element(selector), text=text)
+
+    def press(self, *chords):
+        """Each is one key, or several that are held together, sent to whatever has the focus."""
+        actions = [
+            {"type": kind, "value": key}
+            for chord in chords
+            for kind, keys in (("keyDown", chord), ("keyUp", chord[::-1]))
+            for key in keys
+        ]
+        self.send("PerformActions", actions=[{"type": "key", "id": "keyboard", "actions": actions}])
 
     def new_tab(self):
         self.send("SwitchToWindow", handle=self.send("NewWindow", type="tab")["handle"])

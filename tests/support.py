@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,6 +101,13 @@ def small_release(folder, count=12, **keys):
     write_pairs(folder, count)
     build(folder, **keys)
     return folder / "out"
+
+
+def chromium(playwright):
+    program = shutil.which("chromium")
+    assert program, "Chromium is missing: run scripts/tools/install_test_programs.sh"
+    arguments = ["--autoplay-policy=no-user-gesture-required", "--disable-background-networking"]
+    return playwright.chromium.launch(executable_path=program, args=arguments)
 
 
 @dataclass

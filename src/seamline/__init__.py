@@ -24,6 +24,7 @@ _HOMES = {
     "probe": "studies.probe",
     "publish": "versions.publish.run",
     "rate": "pages.rating",
+    "review": "builders.review",
     "scan": "seams.scan",
     "score": "seams.detector.scoring",
     "score_pairs": "seams.detector.scoring",

@@ -19,7 +19,7 @@ def _walk(command, path):
 def test_the_commands_are_listed_under_their_jobs():
     sections = re.findall(r"^(\S.*):\n((?:  .*\n)+)", cli("--help").out, re.M)
     listed = {title: re.findall(r"^  (\S+)", rows, re.M) for title, rows in sections}
-    assert listed["Make a dataset"] == ["init", "build", "export"]
+    assert listed["Make a dataset"] == ["init", "build", "review", "export"]
     assert listed["Find and fix seams"] == ["scan", "score", "stitch", "join"]
     assert list(listed) == [*JOBS, "Options"]
     modules = (ROOT / "src/seamline/cli").glob("*.py")

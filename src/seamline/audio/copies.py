@@ -87,7 +87,7 @@ class Index(Generic[Key]):
         self._anchors = anchors[np.argsort(anchors["word"], kind="stable")]
         self._words = np.ascontiguousarray(self._anchors["word"])
 
-    def _shifts(self, marks: np.ndarray) -> list[list[int]]:
+    def shifts(self, marks: np.ndarray) -> list[list[int]]:
         """The recordings that have one of these words as an anchor, and by how many frames it comes later."""
         loud, anchored = np.flatnonzero(marks[0]), np.flatnonzero(marks[1])
         # Its own anchors are looked up with each bit flipped too, which finds harshly coded copies.
@@ -106,7 +106,7 @@ class Index(Generic[Key]):
         """Whether the recordings in `kept` hold enough of this one, between them, to make it a copy."""
         marks = self._load(self._keys[index])
         words, shared = marks[0], dict[int, np.ndarray]()
-        for other, shifts in groupby(self._shifts(marks) if words.any() else [], itemgetter(0)):
+        for other, shifts in groupby(self.shifts(marks) if words.any() else [], itemgetter(0)):
             if other in kept:
                 theirs = self._load(self._keys[other])[0]
                 overlays = (_shared(words, theirs, shift) for _, shift in shifts)
@@ -131,6 +131,16 @@ def find_copies(
         else:
             kept.add(position)
     return copies
+
+
+def stretch(marks: np.ndarray, theirs: np.ndarray) -> tuple[float, float] | None:
+    """The seconds of another recording that this one lies over, if it repeats any."""
+    shifts = [shift for _, shift in Index([0], lambda _: theirs).shifts(marks)] if theirs[1].any() else []
+    held = {shift: np.count_nonzero(_shared(marks[0], theirs[0], shift)) for shift in shifts}
+    if not any(held.values()):
+        return None
+    shift = max(held, key=held.__getitem__)
+    return max(0, shift) * HOP_S, (min(shift + marks.shape[1], theirs.shape[1]) + _LAG) * HOP_S
 
 
 def _anchors(marks: np.ndarray, owner: int) -> np.ndarray:

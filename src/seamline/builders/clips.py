@@ -3,7 +3,6 @@
 from seamline.builders.build import Builder
 from seamline.pages.report import Report
 from seamline.pages.report.funnel import Funnel
-from seamline.pages.report.review import Review
 from seamline.release.card import Prose
 from seamline.release.card.citation import Citation
 from seamline.release.card.disclosures import Disclose
@@ -91,6 +90,5 @@ BUILDER = Builder(
         HashAudio,
         Changes,
         Write,
-        Review,
     ],
 )

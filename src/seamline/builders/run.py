@@ -7,7 +7,7 @@ from typing import Any
 
 from seamline.builders.build import Build
 from seamline.builders.dry_run import dry_run as forecast
-from seamline.builders.recipe import load_recipe
+from seamline.builders.recipe import Recipe, load_recipe
 from seamline.engine.runner import Engine
 from seamline.release import staging
 from seamline.services.source_copies import ALL, GivenSources, parse_copies
@@ -27,6 +27,17 @@ def finish(run: Build, engine: Engine) -> dict[str, Any]:
     }
 
 
+def starter(
+    loaded: Recipe, *, output: PathLike | None = None, sources: GivenSources | None = None, **options: Any
+) -> partial[Build]:
+    """Starts a build of the recipe, with the command line's options."""
+    folder = Path(output or Path("shards", loaded.name)).resolve()
+    copies = parse_copies(sources or None)
+    return partial(
+        loaded.start, output=folder, audio_folder=copies.pop(ALL, None), audio_folders=copies, **options
+    )
+
+
 def build(
     recipe: PathLike,
     *,
@@ -41,16 +52,8 @@ def build(
 ) -> dict[str, Any]:
     """Build a recipe into `output` (by default `shards/<name>`), and return what `build --json` prints."""
     loaded = load_recipe(Path(recipe))
-    folder = Path(output or Path("shards", loaded.name)).resolve()
-    copies = parse_copies(sources or None)
-    start = partial(
-        loaded.start,
-        skip_bad=skip_bad,
-        audio_folder=copies.pop(ALL, None),
-        audio_folders=copies,
-        output=folder,
-        trust_code=trust_code,
-    )
+    start = starter(loaded, output=output, sources=sources, skip_bad=skip_bad, trust_code=trust_code)
+    folder = start.keywords["output"]
     staging.check_cache_outside(folder, Path(cache) if cache else None)
     staging.check_replaceable(folder)
     if not dry_run:

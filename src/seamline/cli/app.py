@@ -18,6 +18,7 @@ JOBS = {
     "Make a dataset": {
         "init": "Look at a folder or table, and write a recipe for it.",
         "build": "Build a release from a recipe. Running it again resumes.",
+        "review": "Hear the clips in a browser, and correct their words and speakers.",
         "export": "Write a release in the layout that a trainer reads.",
     },
     "Publish it, and its next version": {

@@ -11,6 +11,23 @@ app = App()
 _WORTH_SHRINKING = 10**8  # bytes
 _MAX_SKIPPED = 20
 
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="DIR", help="Default: shards/NAME, after the recipe's name."),
+]
+Sources = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]PATH",
+        help="The folder, archive or URL of the source audio now. "
+        "With several sources, one that holds them all, or NAME=PATH for each.",
+    ),
+]
+SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Leave bad files out, and record them.")]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Run the steps that came with a release's recipe.")
+]
+
 
 def _remarks(result: dict[str, Any]) -> None:
     skipped = [f"Skipped   {name}: {reason}" for name, reason in result["skipped"].items()]
@@ -39,8 +56,6 @@ def _summary(result: dict[str, Any]) -> None:
         counted = ", ".join(f"{count} {kind}" for kind, count in changes.items() if count)
         say(f"Changes   {counted}, since {result['previous'][:12]}")
     _remarks(result)
-    if "review" in result:
-        say(f"Review    {result['review']}")
     say(
         f"Release   {result['output']}{'' if result['written'] else ' (unchanged)'}",
         f"Digest    {result['digest']}",
@@ -68,32 +83,18 @@ def _plan(result: dict[str, Any]) -> None:
 @app.command()
 def build(
     recipe: Annotated[Path, typer.Argument(help="A recipe; `seamline init` writes one.")],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Default: shards/NAME, after the recipe's name."),
-    ] = None,
+    output: Output = None,
     cache: Cache = None,
     workers: Workers = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDR", help="Run the steps on this Dask cluster.")
     ] = None,
-    sources: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[NAME=]PATH",
-            help="The folder, archive or URL of the source audio now. "
-            "With several sources, one that holds them all, or NAME=PATH for each.",
-        ),
-    ] = None,
-    skip_bad: Annotated[
-        bool, typer.Option("--skip-bad", help="Leave bad files out, and record them.")
-    ] = False,
+    sources: Sources = None,
+    skip_bad: SkipBad = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the recipe, and say what it needs.")
     ] = False,
-    trust_code: Annotated[
-        bool, typer.Option("--trust-code", help="Run the steps that came with a release's recipe.")
-    ] = False,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Build a release from a recipe. Running it again resumes."""

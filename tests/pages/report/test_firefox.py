@@ -8,12 +8,6 @@ import firefox as marionette
 import seamline
 
 
-@pytest.fixture(scope="module")
-def firefox(tmp_path_factory):
-    with marionette.started(tmp_path_factory.mktemp("firefox")) as browser:
-        yield browser
-
-
 def hear(firefox, uid, key):
     """The column and length of what plays."""
     firefox.click(f"[data-uid={uid}] .play-{key}")

@@ -1,12 +1,9 @@
-import base64
-import io
 import re
 import shutil
 
 import numpy as np
 import pyloudnorm
 import pytest
-import soundfile
 
 import seamline
 from seamline.audio.normalize import gain_db, scaled
@@ -80,25 +77,17 @@ def test_the_funnel_adds_up_and_is_shown_everywhere(cleaned):
     assert "snr_db ≥ 15: 1 of 6 fail" in (cleaned.out / "report/plots/filter-3.svg").read_text("utf-8")
 
 
-def test_rejected_audio_plays_beside_the_release_and_is_not_in_it(cleaned):
-    page = (cleaned.folder / "out.review.html").read_text("utf-8")
-    assert str(cleaned.folder / "out.review.html") in cleaned.printed and "<b>" not in page
-    players = dict(re.findall(r'aria-label="(\w+)\.wav[^>]+base64,([^"]+)', page))
-    assert players.keys() == cleaned.clips.keys() - {"bored"}
-    heard, _ = soundfile.read(io.BytesIO(base64.b64decode(players["noisy"])))
-    assert np.abs(heard - cleaned.clips["noisy"]).max() < 1e-4
-    assert len(list(cleaned.out.rglob("*.flac"))) == 3
+def test_rejected_audio_is_neither_in_the_release_nor_beside_it(cleaned):
+    assert len(list(cleaned.out.rglob("*.flac"))) == 3 and not list(cleaned.folder.glob("*.html"))
 
 
 def test_another_threshold_measures_nothing_again(cleaned, tmp_path):
     shutil.copytree(cleaned.folder / "raw", tmp_path / "raw")
-    (tmp_path / "out.review.html").write_text("mine")
     rules = {"SNR_dB": {"min": 0}, "mood": cleaned.recipe["filter"]["mood"]}
     result = build(tmp_path, **cleaned.recipe | {"filter": rules})
     measured = ("parts", "quality", "normalize", "prosody", "sensors", "fingerprints")
     assert [result["steps"][name]["computed"] for name in measured] == [0] * 6
     assert result["rejected"] == {"duplicate": 2} and result["funnel"][-1]["samples"] == 4
-    assert (tmp_path / "out.review.html").read_text() == "mine" and "review" not in result
 
 
 def test_a_release_builds_again_from_its_own_recipe(cleaned, tmp_path):
@@ -166,8 +155,6 @@ def test_a_new_version_keeps_its_old_copy_and_forgets_what_was_withdrawn(takes, 
     result = build(tmp_path, **keys, previous="v1", exclude="gone.csv")
     assert [row["file"] for row in seamline.open_release(tmp_path / "out")] == ["old.wav"]
     assert [line["samples"] for line in result["funnel"]] == [2, 1, 1]
-    page = (tmp_path / "out.review.html").read_text("utf-8")
-    assert "longer.wav" in page and "secret" not in page
     assert "1 parts replay" in seamline.verify(tmp_path / "out", sources=tmp_path / "raw").shown[-1]
 
 

@@ -1,6 +1,8 @@
 """YAML as people mean it: `007`, `no` and `1.10` stay text, and a repeated key is an error."""
 
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -90,6 +92,31 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path}{line} is not valid YAML: {problem}.") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise InputError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def add_key(path: Path, key: str, value: str) -> bytes:
+    """The file with a top-level key that it lacks or leaves empty. All else stays as it was typed."""
+    text, before = read_text(path, MAX_BYTES), read_yaml(path)
+    root, entry = yaml.compose(text, _Loader), to_yaml({key: value}).decode().rstrip()
+    quoted = f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}"
+    own = next((pair for pair in root.value if pair[0].value.lower() == key), None)
+    if own:
+        start, end = own[0].start_mark.index, own[1].end_mark.index
+        entry = quoted if root.flow_style else entry
+    elif root.flow_style:
+        start = end = root.value[0][0].start_mark.index
+        entry = f"{quoted}, "
+    else:
+        start = end = root.end_mark.index
+        entry = "\n" * (text[start - 1] != "\n") + " " * root.value[0][0].start_mark.column + entry + "\n"
+    text = text[:start] + entry + text[end:]
+    expected = {name: old for name, old in before.items() if name.lower() != key} | {key: value}
+    with suppress(yaml.YAMLError):
+        if yaml.load(text, _Loader) == expected:
+            return (text.replace("\n", "\r\n") if b"\r\n" in path.read_bytes() else text).encode()
+    raise InputError(
+        f"Add this line to {path}, which cannot be done for you: {to_yaml({key: value}).decode()}"
+    )
 
 
 class _Dumper(yaml.SafeDumper):

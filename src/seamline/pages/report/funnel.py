@@ -27,7 +27,7 @@ def _frames(samples: Samples, member: str) -> np.ndarray:
     return np.array(samples.audio(member, "frames"), dtype=np.float64)
 
 
-def _fate(rejection: str | None, selected: bool | None) -> str:
+def fate_of(rejection: str | None, selected: bool | None) -> str:
     return kind_of(rejection) if rejection else "kept" if selected else "not selected"
 
 
@@ -39,7 +39,7 @@ def funnel(found: Samples, tests: Sequence[filter.Test]) -> Iterator[Line]:
     places: dict[str | int, list[int]] = defaultdict(list)
     outcomes = zip(found[REJECTION], found[filter.BROKEN], found[SELECTED], strict=True)
     for place, (rejection, broken, selected) in enumerate(outcomes):
-        fate = _fate(rejection, selected)
+        fate = fate_of(rejection, selected)
         places[broken if fate == filter.KIND else fate].append(place)
 
     def line(step: str, count: int, frames: float) -> Line:
@@ -91,7 +91,7 @@ def cells(lines: Sequence[Line]) -> list[tuple[str, str, str]]:
 def _check(evidence: Evidence) -> Iterator[str]:
     if lines := evidence.provenance.get("funnel"):
         outcomes = (evidence.candidates[name].to_pylist() for name in ("rejection", "selected"))
-        counted, claimed = Counter(map(_fate, *outcomes)), Counter[str]()
+        counted, claimed = Counter(map(fate_of, *outcomes)), Counter[str]()
         private = sum(evidence.provenance.get("filtered_out", {}).values())
         counted.update({"found": len(evidence.candidates) + private, filter.KIND: private})
         for line in lines:

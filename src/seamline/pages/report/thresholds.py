@@ -15,14 +15,14 @@ _BINS, _BARS = 40, 12
 _DECADES_BELOW = 2
 
 
-def tested(samples: Samples) -> Samples:
+def _tested(samples: Samples) -> Samples:
     """Those that reached the filter."""
     found = samples.within("found")
     return found.take(np.flatnonzero(found.arrow(BROKEN).is_valid()))
 
 
 def threshold_plot(samples: Samples, test: Test) -> Plot:
-    values = [value for column in test.columns for value in tested(samples)[column]]
+    values = [value for column in test.columns for value in _tested(samples)[column]]
     fails = np.zeros(len(values), bool)
     fails[[place for place, _ in test.rule.faults(values)]] = True
     unit, nulls = samples.fields[test.columns[0]].unit, values.count(None)

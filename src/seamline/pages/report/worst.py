@@ -1,5 +1,6 @@
 """What "worst first" means for a release."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,10 @@ _CLIPS = (Key("score", 1), Key("wer", -1), Key("dnsmos", 1), Key("snr_db", 1))
 
 def keys(samples: Samples) -> list[Key]:
     """Those that have a value. Each settles the ties of the one before, and orders what that lacks."""
-    wanted = _JOINS if len(samples.sample_type.parts) > 1 else _CLIPS
+    return present(samples, _JOINS if len(samples.sample_type.parts) > 1 else _CLIPS)
+
+
+def present(samples: Samples, wanted: Iterable[Key]) -> list[Key]:
     return [
         key
         for key in wanted

@@ -20,6 +20,8 @@ from seamline.sources.source import Cutter
 from seamline.sources.specs import SampleSpec, SourceListing
 from seamline.stages.diarize.stage import Diarize
 
+NO_SPEECH = "not speech: silence or steady noise, in all its"
+
 
 def _has_text(spec: SampleSpec) -> bool:
     return bool((spec.row.get("text") or "").strip())
@@ -101,9 +103,7 @@ class Segment(Cutter[Segmenter]):
     def _clips(self, spec: SampleSpec, result: Result) -> Iterator[SampleSpec]:
         span, settings = spec.spans[0], self.settings
         if not result["segments"]:
-            reason = (
-                f"not speech: silence or steady noise, in all its {result['frames'] / result['rate']:.1f} s"
-            )
+            reason = f"{NO_SPEECH} {result['frames'] / result['rate']:.1f} s"
             opening = replace(
                 span, end=span.start + min(result["frames"], int(settings.max_s * result["rate"]))
             )

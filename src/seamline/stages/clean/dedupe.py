@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Annotated
 
-import numpy as np
 import pydantic
 
 from seamline.audio import copies
@@ -16,7 +15,7 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store
 from seamline.fields import Field
 from seamline.pipeline.checks import CustomCheck, Evidence
-from seamline.pipeline.samples import Samples, Working
+from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Settings
@@ -26,7 +25,6 @@ KIND = "duplicate"
 DUPLICATE_OF = Field(
     "duplicate_of", "string", "For a rejected copy, the uid of the one that was kept.", role="provenance"
 )
-OVERLAP = Working("overlap", "number")
 _LOSSY = {".mp3", ".m4a", ".mp4", ".aac", ".ogg", ".oga", ".opus", ".webm", ".wma"}
 _LOSSY_DISCOUNT = 0.9
 
@@ -82,12 +80,12 @@ class Dedupe(Stage[DedupeSettings]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, uids = self.output(resolved=self.settings.model_dump()), samples["uid"]
         found = self._copies(samples, engine)
-        originals, overlaps = [None] * len(uids), np.full(len(uids), np.nan)
+        originals = [None] * len(uids)
         for place, (side, copy) in found.items():
-            originals[place], overlaps[place] = uids[copy.of], copy.overlap
+            originals[place] = uids[copy.of]
             what = f"{copy.overlap:.0%} of {f'part {side}' if side else 'it'} repeats"
             out.rejections[place] = f"{KIND}: {what} {uids[copy.of]}"
-        out.columns = {DUPLICATE_OF: originals, OVERLAP: overlaps}
+        out.columns = {DUPLICATE_OF: originals}
         out.card.method.append(
             f"**Duplicates.** A {'sample' if len(self.sample_type.parts) == 1 else 'pair'} "
             "is rejected where an "

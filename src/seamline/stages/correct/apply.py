@@ -49,6 +49,16 @@ def overruled(found: Outcome, uids: Any) -> Callable[[int, str], bool]:
     return lambda at, column: own is not None and (own[at] in found.kept or (own[at], column) in void)
 
 
+def uncorrected(samples: Samples, column: str | Working) -> list[Any]:
+    """A column's values from before the corrections."""
+    before = _before(column if isinstance(column, str) else column.name, "string")
+    return samples[before if before.name in samples.table.column_names else column]
+
+
+def _before(name: str, kind: Any) -> Working:
+    return Working(f"uncorrected {name}", kind)
+
+
 class CorrectionStage(Stage[None]):
     on = "found"
 
@@ -125,7 +135,7 @@ class _Table:
     """The samples, changed in a few places."""
 
     def __init__(self, samples: Samples) -> None:
-        self.samples, self._changed = samples, dict[str, Column]()
+        self.samples, self._given, self._changed = samples, samples, dict[str, Column]()
 
     def set(self, column: Column, values: dict[int, Any]) -> None:
         if values:
@@ -147,7 +157,9 @@ class _Table:
         self.set(source, dict.fromkeys(values, CORRECTED))
 
     def columns(self) -> dict[Column, Any]:
-        return {
-            column: self.samples.arrow(name if isinstance(column, Field) else column)
-            for name, column in self._changed.items()
-        }
+        """Those that changed, and what each was before."""
+        found: dict[Column, Any] = {}
+        for name, column in self._changed.items():
+            key = name if isinstance(column, Field) else column
+            found |= {column: self.samples.arrow(key), _before(name, column.type): self._given.arrow(key)}
+        return found

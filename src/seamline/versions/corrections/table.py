@@ -44,11 +44,11 @@ class Correction:
 
     @property
     def is_empty(self) -> bool:
-        return self.cells().keys().isdisjoint(_EDITS)
+        return self.cells().keys().isdisjoint(EDITING)
 
 
 COLUMNS = tuple(column.name for column in fields(Correction) if column.compare)
-_USUAL, _EDITS = COLUMNS[:6], COLUMNS[2:-1]
+_USUAL, EDITING = COLUMNS[:6], COLUMNS[2:-1]
 
 
 def pin(samples: Samples, row: int) -> str:
@@ -102,7 +102,7 @@ def read_corrections(path: Path) -> list[Correction]:
         table = read_table(path, required=[naming[0].strip().lower()], text=[*header, *COLUMNS])
     except NoRows:
         return []
-    if not (header := [column.name for column in table.fields]) or set(header).isdisjoint(_EDITS):
+    if not (header := [column.name for column in table.fields]) or set(header).isdisjoint(EDITING):
         raise InputError(
             f"{path} corrects nothing. It needs a column text, new_speaker, drop or keep, and has:", header
         )
