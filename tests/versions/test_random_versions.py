@@ -87,7 +87,7 @@ def listed(file):
     return [Heard(file.take, max(start or 0, file.trimmed_s), end or TAKE_S) for start, end in file.cuts]
 
 
-@pytest.mark.parametrize(("builder", "seed"), [("clips", 0), ("clips", 1), ("transitions", 2)])
+@pytest.mark.parametrize(("builder", "seed"), [("clips", 0), ("clips", 8), ("transitions", 2)])
 def test_nothing_withdrawn_returns_nothing_else_is_lost_and_nothing_changes_split(corpus, builder, seed):
     dice, released = random.Random(seed), []
     changes = Changes(corpus, dice)

@@ -40,7 +40,7 @@ from seamline.stages.select.stage import SelectByColumn
 from seamline.stages.transcribe.stage import Transcribe
 from seamline.versions.changes import Changes
 from seamline.versions.exclude import RecordExclusions
-from seamline.versions.homes import FindHomes
+from seamline.versions.homes import FindHomes, KeepLandmarks
 
 BUILDER = Builder(
     CLIPS,
@@ -76,6 +76,7 @@ BUILDER = Builder(
         RecordCorrections,
         # The selected only.
         CheckSplits,
+        KeepLandmarks,
         CheckDiskSpace,
         Cues,
         Embed,

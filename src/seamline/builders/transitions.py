@@ -35,7 +35,7 @@ from seamline.stages.select.stage import SelectByProxy
 from seamline.stages.transcribe.stage import Transcribe
 from seamline.versions.changes import Changes
 from seamline.versions.exclude import RecordExclusions
-from seamline.versions.homes import FindHomes
+from seamline.versions.homes import FindHomes, KeepLandmarks
 
 BUILDER = Builder(
     TRANSITIONS,
@@ -66,6 +66,7 @@ BUILDER = Builder(
         RecordCorrections,
         # The selected only.
         CheckSplits,
+        KeepLandmarks,
         Join,
         CheckDiskSpace,
         Detect,

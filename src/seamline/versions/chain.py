@@ -23,10 +23,8 @@ from seamline.versions.moves import moves, returned
 from seamline.versions.previous import Previous
 
 # What a maintainer gives a sample, beside its audio and the source's own columns.
-_GIVEN = (
-    *("task", "arm", "text", "text_source", "speaker", "speaker_source", "license"),
-    *("file", "file_sha256", "start", "end"),
-)
+_GIVEN = ("task", "arm", "text", "speaker", "license", "file", "file_sha256", "start", "end")
+_ORIGINS = ("text_source", "speaker_source")  # the first correction may add these columns
 _RATED = ("human_", "judge_", "label_", *(each.name for each in (*SCORE_FIELDS, *SEAM_FIELDS)))
 # The parts of a recipe that change no measured value.
 _HARMLESS = {
@@ -152,8 +150,12 @@ def _other_methods(old: Opened, new: Opened, *recipes: Any) -> list[str]:
         sides.append(
             {f"`{key}` in the recipe": value for key, value in settings.items() if key not in _HARMLESS}
             | {f"the step {name}": each.version for name, each in facts.steps.items() if each.version > 1}
-            | {f"the stage {name}": version for name, version in facts.stages.items()}
-            | {"the columns": [(each.name, each.type) for each in release.manifest.fields]}
+            | {f"the stage {name}": version for name, version in facts.stages.items() if version > 1}
+            | {
+                "the columns": [
+                    (f.name, f.type) for f in release.manifest.fields if not f.name.startswith(_ORIGINS)
+                ]
+            }
         )
     return [name for name in sides[0] | sides[1] if sides[0].get(name) != sides[1].get(name)]
 
@@ -163,13 +165,16 @@ def _drifted(old: Opened, new: Opened, before: np.ndarray, after: np.ndarray) ->
     sample_type, columns = new.provenance.sample_type, [each.name for each in new.manifest.fields]
     given = {name + side for name in _GIVEN for side in sample_type.parts} | {"task", "arm", "license"}
     given |= {*new.provenance.passed_through, *(f"{each}_pcm_sha256" for each in sample_type.parts.values())}
-    measured = [name for name in columns if name not in given and not name.startswith(_RATED)]
+    origins = [name for name in columns if name.startswith(_ORIGINS)]
+    measured = [name for name in columns if name not in given and not name.startswith((*_RATED, *_ORIGINS))]
 
     def rows(release: Opened, positions: np.ndarray) -> Iterator[Row]:
+        own = [name for name in columns if name in release.manifest.table.column_names]
         for start in range(0, len(positions), PIECE_ROWS):
-            yield from as_rows(release.manifest.table.take(positions[start : start + PIECE_ROWS], columns))
+            yield from as_rows(release.manifest.table.take(positions[start : start + PIECE_ROWS], own))
 
     for was, now in zip(rows(old, before), rows(new, after), strict=True):
         untouched = all(was.get(name) == now.get(name) for name in given)
+        untouched &= all(was.get(name, "given") == now[name] or now[name] is None for name in origins)
         if untouched and (phrases := disagreements(now, {n: was[n] for n in measured}, _WHERE, TOLERANCE)):
             yield f"{now['uid']}: nothing that it is made from changed, yet {'; '.join(phrases)}"

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seamline.engine.runner import Engine
+from seamline.io.canonical import fingerprint
 from seamline.pipeline.samples import Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.versions import storage
@@ -64,8 +65,13 @@ class FindHomes(Stage[None]):
         if not (previous := self.context.previous):
             return self.output()
         parts = parts_of(samples)
-        if previous.audio is not None:
-            previous = replace(previous, audio=self._recognised(previous, samples, parts, engine))
+        # A release's own recipe brings the result of this search with it.
+        searched = fingerprint(
+            sorted({r for own in parts.values() for r in own["recording"].unique().to_pylist()})
+        )
+        if previous.audio is not None and previous.searched != searched:
+            audio = self._recognised(previous, samples, parts, engine)
+            previous = replace(previous, audio=audio, searched=searched)
         out = self.output({HOME: homes(previous, samples["uid"], parts)})
         out.contents.inputs = storage.previous_files(previous)
         return out
@@ -93,6 +99,29 @@ class FindHomes(Stage[None]):
             find_copies(present, new, engine, coarse=False),
         ]
         return merged([audio, *copies, _same_samples(audio.filter(released), now, known)])
+
+
+class KeepLandmarks(Stage[None]):
+    """Earlier audio that this version rejects is in no shard, so the next one needs its landmarks."""
+
+    on, verified = "selected", ()
+
+    def reads(self) -> None:
+        return None
+
+    def run(self, samples: Samples, engine: Engine) -> Output:
+        out = self.output()
+        if stored := samples.record.contents.inputs.get(storage.AUDIO):
+            audio, found = storage.parquet_table(stored), samples.within("found")
+            released = pa.concat_tables(parts_of(samples).values())["pcm"]
+            left = (np.asarray(audio["pcm"]) != 0) & ~np.isin(audio["pcm"], released)
+            audio = landmarks_from_sources(
+                audio, fingerprints_of(found, parts_of(found)), engine.store, True, left
+            )
+            previous = self.context.previous
+            audio = landmarks_from_release(audio, previous.release if previous else None, left)
+            out.contents.inputs[storage.AUDIO] = storage.parquet_bytes(audio)
+        return out
 
 
 def _sharing_landmarks(audio: pa.Table, withdrawn: pa.Table) -> pa.Table:

@@ -41,6 +41,7 @@ class Previous:
     # All audio released so far, labelled with its split. None in format 1, which knew samples by uid alone.
     audio: pa.Table | None = None
     release: "Opened | None" = None  # where there is one. It is never stored
+    searched: str | None = None  # a hash of the recordings in which copies of `audio` have been looked for
     source: str | None = None  # the one of a list that is being read. Nor is this
 
     def freezing(self, **statistics: Any) -> "Previous":

@@ -42,6 +42,7 @@ class _Document(pydantic.BaseModel, allow_inf_nan=False):
     shards: dict[str, dict[str, str]]
     next_shard: dict[str, int]
     refit: bool
+    searched: str | None = None
 
 
 def parquet_bytes(table: pa.Table) -> bytes:
@@ -50,6 +51,12 @@ def parquet_bytes(table: pa.Table) -> bytes:
     buffer = pa.BufferOutputStream()
     pq.write_table(table.combine_chunks(), buffer, compression="zstd", row_group_size=20_000)
     return bytes(buffer.getvalue())
+
+
+def parquet_table(data: bytes) -> pa.Table:
+    import pyarrow.parquet as pq
+
+    return pq.read_table(pa.BufferReader(data))
 
 
 def _from_rows(schema: pa.Schema, rows: list[tuple[Any, ...]]) -> pa.Table:
@@ -78,7 +85,9 @@ def previous_files(previous: Previous) -> dict[str, bytes]:
     document.format_version = 1 if previous.audio is None else 2
     samples = [(key, *sample) for key, sample in sorted(previous.samples.items())]
     return {
-        PREVIOUS: to_readable_json(document.model_dump(mode="json")),
+        PREVIOUS: to_readable_json(
+            document.model_dump(mode="json", exclude={"searched"} if previous.audio is None else None)
+        ),
         SAMPLES: parquet_bytes(_from_rows(_SAMPLES, samples)),
         CHOICES: parquet_bytes(_from_rows(_CHOICES, sorted(previous.choices.items()))),
     } | ({} if previous.audio is None else {AUDIO: parquet_bytes(previous.audio)})
