@@ -129,13 +129,11 @@ class Mixer:
 
     def example(self) -> Example:
         rng, voices = self.rng, self._voices()
-        speech, *second = (rfft(wave) * self._pick(self.tones) for wave, _ in voices)
-        overlap = np.zeros(FRAMES, bool)
-        if second:
-            overlap = voices[0][1] & voices[1][1]
-            # In a meeting, the other voice is often faint and farther from the microphone.
-            far = self._pick(self.rooms)[0] if rng.random() < 0.25 else 1
-            speech = speech + second[0] * far * np.float32(10 ** (rng.uniform(-18, 3) / 20))
+        gains = [1, 10 ** (rng.uniform(-13, 3) / 20)]
+        speech = sum(
+            gain * rfft(wave) * self._pick(self.tones) for gain, (wave, _) in zip(gains, voices, strict=False)
+        )
+        overlap = voices[0][1] & voices[1][1] if len(voices) > 1 else np.zeros(FRAMES, bool)
         band, reverb_db = self._pick(self.bands), QUIETEST_DB
         if rng.random() < 0.45:
             response, reverb_db = self._pick(self.rooms)
