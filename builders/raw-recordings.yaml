@@ -27,7 +27,7 @@ filter:
   background_db: {max: -20}
   reverb_db: {max: -15}
   speaker_confidence: {min: 0.8, nulls: keep}
-  text_confidence: {min: 0.5, nulls: keep}
+  text_confidence: {min: 0.7, nulls: keep}
   bandwidth_hz: {min: 6000}  # leaves out telephone speech
 normalize: {lufs: -23, trim: true}
 # split: {by: speaker, test: 0.1}

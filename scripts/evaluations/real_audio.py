@@ -1,6 +1,6 @@
 """Measure what `init --curate` releases from real audio, beside the rule "DNSMOS of 3.0 or more".
 
-    python -m scripts.evaluations.real_audio DATA [--meetings FOLDER] [--segment '{kind: pyannote}']
+    python -m scripts.evaluations.real_audio DATA [--meetings FOLDER] [--keys '{segment: {kind: pyannote}}']
 
 `harness/real_audio.py` says what DATA holds, and which part is held out. FOLDER is `tests/data` of
 pyannote.audio's source distribution, which has excerpts of AMI meetings. Its development and test files are
@@ -12,6 +12,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -29,34 +30,46 @@ from scripts.tools.conditions_fit.mixtures import late_over_early_db
 from seamline.builders import curation
 from seamline.builders.recipe import load_recipe
 from seamline.engine.runner import Engine
+from seamline.pipeline.context import Context
 from seamline.pipeline.samples import REJECTION
-from seamline.stages.measure.prosody import Prosody
+from seamline.sample_types import CLIPS
+from seamline.stages.clean.rules import Rule
+from seamline.stages.select.split import Splitter
+from seamline.stages.transcribe.stage import Transcribe
 from seamline.stages.transcribe.words import word_errors, words
 
-SECOND_VOICE_S = 0.3
-HALL_C50_DB = 8
-PER_S = 100
-Line = tuple[str, str]  # what is measured, and the figure
+SECOND_VOICE_S, HALL_C50_DB, PER_S, SEEDS = 0.3, 8, 100, 50
+DNSMOS = {"segment": {"keep_overlap": True}, "quality": {"mos": "dnsmos"}, "filter": {"dnsmos": {"min": 3}}}
+CURVES = {
+    "background_db": ("max", (-22, -19, -13, -10)),
+    "overlap_s": ("max", (0, 0.5)),
+    "speaker_confidence": ("min", (0, 0.5, 0.95)),
+    "text_confidence": ("min", (0, 0.4, 0.75)),
+}
+Filter = dict[str, dict[str, Any]]
+Figures = Callable[[Filter], Iterator[tuple[str, str]]]  # each line of the table, under a filter
 
 
 class Curator:
-    """Runs a recipe as far as its measurements, and applies its filter."""
+    """Runs a recipe as far as its measurements, so that any filter can be tried on them."""
 
     def __init__(self, engine: Engine, work: Path, keys: dict[str, Any]) -> None:
         self.engine, self.work, self.keys = engine, work, keys
 
-    def clips(self, waves: dict[str, np.ndarray], without: tuple[str, ...] = (), **keys: Any) -> list[Row]:
-        """Every candidate, with `released` and its times in seconds."""
+    def clips(self, waves: dict[str, np.ndarray], **keys: Any) -> list[Row]:
+        """Every candidate, with its recording's `name` and its times in seconds."""
         shutil.rmtree(self.work / "audio", ignore_errors=True)
         (self.work / "audio").mkdir()
         for name, wave in waves.items():
             soundfile.write(self.work / f"audio/{name}.wav", wave / max(1, np.abs(wave).max() / 0.9), RATE)
-        source = {"kind": "recordings", "path": "audio", "license": "unknown"}
-        recipe = {"name": "real", "builder": "clips", "license": "unknown", "source": source, **keys}
-        recipe |= {key: value for key, value in self.keys.items() if key not in ("filter", *without)}
-        (self.work / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+        source = {"kind": "recordings", "path": "audio", "speakers": "unknown", "license": "unknown"}
+        recipe = {"name": "real", "builder": "clips", "license": "unknown", "source": source}
+        recipe |= self.keys | keys | {"filter": None}
+        (self.work / "recipe.yaml").write_text(
+            yaml.safe_dump({key: value for key, value in recipe.items() if value is not None})
+        )
         try:
-            samples = load_recipe(self.work / "recipe.yaml").start().run(self.engine, through=Prosody)
+            samples = load_recipe(self.work / "recipe.yaml").start().run(self.engine, through=Transcribe)
         except seamline.InputError as error:
             if "no clip of speech" not in str(error):
                 raise
@@ -64,51 +77,77 @@ class Curator:
         return [
             sample.row
             | {key: (sample.row.get(key) or 0) / RATE for key in ("start", "end")}
-            | {"released": not rejection and self._passes(sample.row), "rejection": rejection}
+            | {"name": Path(sample.row["file"]).stem, "rejection": rejection}
             for sample, rejection in zip(samples, samples[REJECTION], strict=True)
         ]
 
-    def _passes(self, row: Row) -> bool:
-        return all(
-            rule.get("nulls") == "keep"
-            if row.get(column) is None
-            else rule.get("min", -np.inf) <= row[column] <= rule.get("max", np.inf)
-            for column, rule in self.keys["filter"].items()
-        )
+
+def released(clips: list[Row], rules: Filter) -> list[Row]:
+    failing = {
+        place
+        for column, rule in rules.items()
+        for place, _ in Rule(**rule).faults([clip.get(column) for clip in clips])
+    }
+    return [clip for place, clip in enumerate(clips) if not clip["rejection"] and place not in failing]
 
 
 def share(count: float, total: float, counted: bool = True) -> str:
-    return f"{100 * count / total:.0f} %" + f" ({count} of {total})" * counted if total else "none released"
+    return f"{100 * count / total:.0f} %" + f" ({count} of {total})" * counted if total else "none"
 
 
-def conversations(curator: Curator, title: str, turns: dict[Path, list[Row]]) -> Iterator[Line]:
+def leaked(clips: list[Row]) -> str:
+    """Over many seeds: the test clips whose `person` also leads a clip in train."""
+    leaking = total = 0
+    for seed in range(SEEDS if clips else 0):
+        found = Splitter(
+            [["speaker"]],
+            lambda column: [clip.get(column) for clip in clips],
+            [None] * len(clips),
+            {"train": 0.8, "test": 0.2},
+            Context(CLIPS, seed),
+        ).assign()
+        people = defaultdict(list)
+        for place, (clip, split) in enumerate(zip(clips, found.splits, strict=True)):
+            if place not in found.rejections and clip["person"] is not None:
+                people[split].append(clip["person"])
+        leaking += sum(person in people["train"] for person in people["test"])
+        total += len(people["test"])
+    return share(leaking, total, counted=False)
+
+
+def conversations(curator: Curator, title: str, turns: dict[Path, list[Row]]) -> Figures:
     waves = {path.stem: real_audio.read(path) for path in turns}
-    speakers = sorted({turn["speaker"] for own in turns.values() for turn in own})
+    people = sorted({turn["speaker"] for own in turns.values() for turn in own})
     speaking = {
-        name: np.zeros((len(speakers), len(wave) * PER_S // RATE), bool) for name, wave in waves.items()
+        name: np.zeros((len(people), len(wave) * PER_S // RATE), bool) for name, wave in waves.items()
     }
     for path, own in turns.items():
         for turn in own:
             frames = slice(round(turn["start_s"] * PER_S), round(turn["end_s"] * PER_S))
-            speaking[path.stem][speakers.index(turn["speaker"]), frames] = True
-    clips = [clip for clip in curator.clips(waves, language="en") if clip["released"]]
-    votes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(speakers), int))
-    mixed = kept = 0
-    for clip in clips:
-        inside = speaking[Path(clip["file"]).stem][
-            :, round(clip["start"] * PER_S) : round(clip["end"] * PER_S)
-        ]
-        seconds = inside.sum(axis=1) / PER_S
-        votes[clip["speaker"]][seconds.argmax()] += inside.any()  # a clip with no speech is never right
-        if seconds.sum() - seconds.max() > SECOND_VOICE_S:
-            mixed += 1
-        else:
-            kept += (inside.sum(axis=0) == 1).sum()
-    table = np.array(list(votes.values())).reshape(-1, len(speakers))
+            speaking[path.stem][people.index(turn["speaker"]), frames] = True
     alone = sum((frames.sum(axis=0) == 1).sum() for frames in speaking.values())
-    yield f"{title}: clips with a second voice", share(mixed, len(clips))
-    yield f"{title}: right speaker", share(table[linear_sum_assignment(-table)].sum(), len(clips))
-    yield f"{title}: one-voice speech kept", share(kept, alone, counted=False)
+    found = curator.clips(waves, language="en")
+    for clip in found:
+        inside = speaking[clip["name"]][:, round(clip["start"] * PER_S) : round(clip["end"] * PER_S)]
+        seconds = inside.sum(axis=1) / PER_S
+        clip["person"] = seconds.argmax() if inside.any() else None
+        clip["mixed"] = seconds.sum() - seconds.max() > SECOND_VOICE_S
+        clip["alone"] = (inside.sum(axis=0) == 1).sum()
+
+    def figures(rules: Filter) -> Iterator[tuple[str, str]]:
+        clips = released(found, rules)
+        votes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(people), int))
+        for clip in clips:
+            if clip["person"] is not None:  # a clip with no speech is never right
+                votes[clip["speaker"]][clip["person"]] += 1
+        table = np.array(list(votes.values())).reshape(-1, len(people))
+        kept = sum(clip["alone"] for clip in clips if not clip["mixed"])
+        yield f"{title}: clips with a second voice", share(sum(clip["mixed"] for clip in clips), len(clips))
+        yield f"{title}: right speaker", share(table[linear_sum_assignment(-table)].sum(), len(clips))
+        yield f"{title}: one-voice speech kept", share(kept, alone, counted=False)
+        yield f"{title}: test clips whose speaker is in train", leaked(clips)
+
+    return figures
 
 
 def meetings(folder: Path, held_out: bool) -> dict[Path, list[Row]]:
@@ -121,7 +160,7 @@ def meetings(folder: Path, held_out: bool) -> dict[Path, list[Row]]:
     return turns
 
 
-def degraded(curator: Curator, data: Path, held_out: bool, count: int) -> Iterator[Line]:
+def degraded(curator: Curator, data: Path, held_out: bool, count: int) -> Figures:
     rng = np.random.default_rng(0)
     rows = [row for row in real_audio.read_speech(data, held_out) if 4 <= float(row["duration_s"]) <= 12]
     chosen = [rows[index] for index in rng.permutation(len(rows))[:count]]
@@ -148,77 +187,98 @@ def degraded(curator: Curator, data: Path, held_out: bool, count: int) -> Iterat
         "a hall": lambda speech, row: in_hall(speech),
         "a second voice at 6 dB": lambda speech, row: over(speech, others(row), 6),
     }
-    clean = {row["path"].stem: real_audio.read(row["path"]) for row in chosen}
+    clean, spoilt = {row["path"].stem: real_audio.read(row["path"]) for row in chosen}, {}
     for fault, degrade in faults.items():
         waves = {name: degrade(wave, row) for (name, wave), row in zip(clean.items(), chosen, strict=True)}
-        # The speaker and the text could only remove more, and would cost most of the time.
-        clips = curator.clips(waves, without=("diarize", "transcribe"))
-        yield (
-            f"Released with {fault}",
-            share(len({clip["file"] for clip in clips if clip["released"]}), count),
+        # Whisper could only remove more, and would cost most of the time.
+        spoilt[fault] = curator.clips(waves, transcribe=None)
+    unspoilt = curator.clips(clean, language="en")
+
+    def figures(rules: Filter) -> Iterator[tuple[str, str]]:
+        for fault, clips in spoilt.items():
+            yield (
+                f"Released with {fault}",
+                share(len({clip["name"] for clip in released(clips, rules)}), count),
+            )
+        kept, whole = (
+            sum(clip["end"] - clip["start"] for clip in clips)
+            for clips in (released(unspoilt, rules), unspoilt)
         )
-    yield "Clean read speech kept", seconds_kept(curator.clips(clean, language="en"))
+        yield "Clean read speech kept", share(kept, whole, counted=False)
+
+    return figures
 
 
-def seconds_kept(clips: list[Row]) -> str:
-    lengths = np.array([clip["end"] - clip["start"] for clip in clips])
-    return share(lengths @ [clip["released"] for clip in clips], lengths.sum(), counted=False)
-
-
-def languages(curator: Curator, data: Path, held_out: bool) -> Iterator[Line]:
-    rows = {row["path"].stem: row for row in real_audio.languages(data, held_out)}
-    clips = curator.clips({name: real_audio.read(row["path"]) for name, row in rows.items()}, ("diarize",))
-    clips = [clip for clip in clips if not (clip["rejection"] or "").startswith(("not speech", "too short"))]
-    released, wrong, said = [clip for clip in clips if clip["released"]], 0, 0
-    for clip in released:
+def languages(curator: Curator, data: Path, held_out: bool, count: int) -> Figures:
+    rows = sorted(real_audio.languages(data, held_out), key=lambda row: row["path"].stem[-3:])[:count]
+    texts = {row["path"].stem: words(row["text"]) for row in rows}
+    found = curator.clips({row["path"].stem: real_audio.read(row["path"]) for row in rows})
+    found = [clip for clip in found if not (clip["rejection"] or "").startswith("not speech")]
+    for clip in released(found, {}):
         # A clip may be a part of its recording, so it is compared with the passage that fits it best.
-        truth, written = words(rows[Path(clip["file"]).stem]["text"]), words(clip["text"])
-        whole = sum(other["file"] == clip["file"] for other in clips) == 1
+        truth, whole = texts[clip["name"]], sum(other["name"] == clip["name"] for other in found) == 1
         passages = [(0, len(truth))] if whole else combinations(range(len(truth) + 1), 2)
-        found = (word_errors(truth[start:end], written) for start, end in passages)
-        best = min(found, key=lambda errors: (round(errors.wer * errors.words), -errors.words))
-        wrong, said = wrong + round(best.wer * best.words), said + best.words
-    yield "FLEURS, language not given: words wrong", share(wrong, said)
-    yield "FLEURS: clips kept", share(len(released), len(clips))
+        errors = (word_errors(truth[start:end], words(clip["text"])) for start, end in passages)
+        best = min(errors, key=lambda errors: (round(errors.wer * errors.words), -errors.words))
+        clip["wrong"], clip["said"] = round(best.wer * best.words), best.words
+
+    def figures(rules: Filter) -> Iterator[tuple[str, str]]:
+        clips = released(found, rules)
+        wrong, said = (sum(clip[key] for clip in clips) for key in ("wrong", "said"))
+        yield "FLEURS, language not given: words wrong", share(wrong, said)
+        yield "FLEURS: clips kept", share(len(clips), len(found))
+
+    return figures
 
 
-def measure(curator: Curator, options: argparse.Namespace) -> Iterator[Line]:
+def measure(curator: Curator, options: argparse.Namespace) -> list[Figures]:
     data, held_out = options.data, not options.tuning
-    if "calls" in options.only:
-        yield from conversations(curator, "Calls", real_audio.calls(data, held_out))
-    if "meetings" in options.only and options.meetings:
-        yield from conversations(curator, "Meetings", meetings(options.meetings, held_out))
-    if "degraded" in options.only:
-        yield from degraded(curator, data, held_out, options.clips)
-    if "languages" in options.only:
-        yield from languages(curator, data, held_out)
+    parts = {
+        "calls": lambda: conversations(curator, "Calls", real_audio.calls(data, held_out)),
+        "meetings": lambda: conversations(curator, "Meetings", meetings(options.meetings, held_out)),
+        "degraded": partial(degraded, curator, data, held_out, options.clips),
+        "languages": partial(languages, curator, data, held_out, options.clips),
+    }
+    return [parts[name]() for name in options.only if name != "meetings" or options.meetings]
+
+
+def print_table(columns: dict[str, tuple[list[Figures], Filter]]) -> None:
+    print("| | " + " | ".join(columns) + " |\n|---" + "|---" * len(columns) + "|")
+    cells = [[line for figures in parts for line in figures(rules)] for parts, rules in columns.values()]
+    for lines in zip(*cells, strict=True):
+        print(f"| {lines[0][0]} | " + " | ".join(figure for _, figure in lines) + " |")
+    print(flush=True)
 
 
 def main(options: argparse.Namespace) -> None:
     ours = yaml.safe_load("\n".join(curation.lines(with_models=True)))
-    ours = {key: value for key, value in ours.items() if key not in ("dedupe", "split")}
-    ours["segment"] |= options.segment
-    dnsmos = {
-        "segment": {"keep_overlap": True},
-        "quality": {"mos": "dnsmos"},
-        "filter": {"dnsmos": {"min": 3}},
-    }
-    recipes = {"`init --curate`": ours} | ({} if options.alone else {"DNSMOS of 3.0 or more": ours | dnsmos})
-    print("| | " + " | ".join(recipes) + " |\n|---" + "|---" * len(recipes) + "|")
+    ours |= {key: ours.get(key, {}) | section for key, section in options.keys.items()}
     with tempfile.TemporaryDirectory() as work, Engine(workers=1) as engine:
-        columns = [measure(Curator(engine, Path(work), keys), options) for keys in recipes.values()]
-        for lines in zip(*columns, strict=True):
-            print(f"| {lines[0][0]} | " + " | ".join(figure for _, figure in lines) + " |", flush=True)
+        parts = measure(Curator(engine, Path(work), ours), options)
+        columns = {"`init --curate`": (parts, ours["filter"])}
+        if not options.alone:
+            theirs = measure(Curator(engine, Path(work), ours | DNSMOS), options)
+            columns["DNSMOS of 3.0 or more"] = theirs, DNSMOS["filter"]
+    print_table(columns)
+    for column, (bound, limits) in CURVES.items() if options.curves else ():
+        rules = ours["filter"]
+        print_table(
+            {
+                f"`{column}` {limit:g}": (parts, rules | {column: rules[column] | {bound: limit}})
+                for limit in sorted({*limits, rules[column][bound]})
+            }
+        )
 
 
 if __name__ == "__main__":
-    parts = ["calls", "meetings", "degraded", "languages"]
+    names = ["calls", "meetings", "degraded", "languages"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--meetings", type=Path)
-    parser.add_argument("--segment", type=yaml.safe_load, default={}, help="keys of `segment`, as YAML")
-    parser.add_argument("--clips", type=int, default=30, help="of read speech, for each fault")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--keys", type=yaml.safe_load, default={}, help="changes to the recipe, as YAML")
+    parser.add_argument("--clips", type=int, default=20, help="recordings for each fault, and of FLEURS")
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--alone", action="store_true", help="leave out the DNSMOS rule")
+    parser.add_argument("--curves", action="store_true", help="also try other thresholds")
     parser.add_argument("--tuning", action="store_true", help="use the audio that is not held out")
     main(parser.parse_args())

@@ -6,7 +6,7 @@ from seamline.sources.align.settings import MIN_SCORE
 
 EXTRAS = {"models": "ctranslate2"}  # with a module of it
 MAX_OVERLAP_S, MAX_BACKGROUND_DB, MAX_REVERB_DB = 0.2, -16, -10
-MIN_SPEAKER_CONFIDENCE, MIN_TEXT_CONFIDENCE = 0.8, 0.4
+MIN_SPEAKER_CONFIDENCE, MIN_TEXT_CONFIDENCE = 0.8, 0.6
 
 
 def align_line(text: str | None, with_models: bool) -> str:

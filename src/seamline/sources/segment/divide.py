@@ -21,7 +21,7 @@ Verdict = Literal["speech", "short", "other", "overlap"]
 STRETCH_S = 300
 _FEWEST_VOICED = 0.03
 # The odds of overlap, and how many frames of a piece must lie above them. The second serves beside the first.
-_CLEAR_OVERLAP, _FAINT_OVERLAP = (0.7, 12), (0.4, 4)
+_CLEAR_OVERLAP, _FAINT_OVERLAP = (0.5, 12), (0.3, 4)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ BLOCK = 1000
 _MOST_ROUNDS = 8
 _STRAY_S = (3, 5, 7, 10)  # the smallest groups join first, so that they can add up to a voice
 _SHORT_S = 2
+_GROUP_SPREADS = 2.3  # one person on two telephone lines lies that far below the threshold
 CERTAIN = 0.8  # the least confidence of a clip in a held-out split
 
 
@@ -153,7 +154,7 @@ def assess(vectors: np.ndarray, seconds: np.ndarray, voices: np.ndarray, likenes
     stranger = np.where(alone, -1, likeness.threshold - 2 * likeness.spread)
     rival = _nearest(vectors, means, voices, np.arange(len(means)))[1]
     confidence = softmax(np.stack([own, rival, stranger]) * 3 / likeness.spread, axis=0)[0]
-    groups = _linked(means, totals, likeness.threshold - 1.7 * likeness.spread)
+    groups = _linked(means, totals, likeness.threshold - _GROUP_SPREADS * likeness.spread)
     outsider = _nearest(vectors, means, groups[voices], groups)[1]
-    certain = (confidence >= CERTAIN) & (outsider < likeness.threshold - 0.5 * likeness.spread)
+    certain = (confidence >= CERTAIN) & (outsider < likeness.threshold - likeness.spread)
     return Assessment(confidence, groups[voices], certain)

@@ -143,9 +143,10 @@ class Diarize(Stage[DiarizeSettings]):
         encoder, given = sensor.encoder(), [name or None for name in samples["speaker"]]
         resolved = settings.model_dump(include={"kind", "speakers", "threshold"}, exclude_none=True)
         out = self.output(resolved=resolved | (encoder.located.resolved() if encoder else {}))
+        speakers = given
+        assessed: dict[Field, list[Any]] = {field: [None] * len(given) for field in _ASSESSED}
         if all(given):
             out.summary.notes.append("The source names every clip's speaker, so `diarize` guessed none.")
-            speakers, assessed = given, {field: [None] * len(given) for field in _ASSESSED}
         else:
             speakers, assessed = self._guess(out, samples, engine, given)
         out.columns = {
