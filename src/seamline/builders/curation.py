@@ -2,11 +2,13 @@
 
 from seamline.audio.quality import MAX_CLIPPED_SHARE, MIN_LUFS, MIN_SNR_DB
 from seamline.models.whisper.choice import SMALL, best_whisper
+from seamline.sources.advice import Advice
 from seamline.sources.align.settings import MIN_SCORE
 
 EXTRAS = {"models": "ctranslate2"}  # with a module of it
 MAX_OVERLAP_S, MAX_BACKGROUND_DB, MAX_REVERB_DB = 0.2, -16, -10
 MIN_SPEAKER_CONFIDENCE, MIN_TEXT_CONFIDENCE = 0.8, 0.6
+MIN_SPEAKERS = 4  # for a split by speaker
 
 
 def align_line(text: str | None, with_models: bool) -> str:
@@ -44,3 +46,13 @@ def lines(with_models: bool, text: str | None = None, aligned: bool = False) -> 
         *([] if text else [sure_text]),
         "normalize: {lufs: -23, trim: true}",
     ]
+
+
+def split_line(advice: Advice, with_models: bool) -> str | None:
+    """None where the source has its own splits, or too few speakers. The build counts guessed ones."""
+    enough = with_models if advice.nameless else len(advice.speakers) >= MIN_SPEAKERS
+    if not (advice.unsplit and enough):
+        return None
+    return (
+        f"split: {{by: speaker, test: 0.1, min_groups: {MIN_SPEAKERS}}}  # with fewer speakers, all is train"
+    )

@@ -194,6 +194,9 @@ def _of_all(sources: Sources, notes: list[str], license: str) -> Advice:
         f"{len(sources)} sources: {', '.join(sources)}",
         notes,
         [f"{name}/{file}" for name, advice in advices.items() for file in advice.unread],
+        speakers=frozenset(f"{name}/{who}" for name, advice in advices.items() for who in advice.speakers),
+        unsplit=all(advice.unsplit for advice in advices.values()),
+        nameless=any(advice.nameless for advice in advices.values()),
         audio={key: value for advice in advices.values() for key, value in advice.audio.items()},
         long_texts=any(advice.long_texts for advice in advices.values()),
     )
@@ -293,7 +296,8 @@ def init(
             lines.append(curation.align_line(None, bool(encoder)))
         if encoder:
             lines.append(f"embed: {{kind: {encoder}}}")
-    lines.append(f"# split: {{by: {'task' if kind == 'pairs' else 'speaker'}, test: 0.2}}")
+    offer = f"# split: {{by: {'task' if kind == 'pairs' else 'speaker'}, test: 0.2}}"
+    lines.append((curate and curation.split_line(advice, bool(encoder))) or offer)
     lines.append("# labels: [{path: ratings.csv, by: human}]")
     lines.append("# citation: {authors: [Your Name], year: 2026}  # for the card")
     content = "\n".join([*lines, ""]).encode()

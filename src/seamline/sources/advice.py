@@ -37,6 +37,8 @@ class Advice:
     audio: dict[str, str] = field(default_factory=dict)  # the recipe's section of that name
     long_texts: bool = False  # whether a recording with a text is too long for one clip
     speakers: frozenset[str] = frozenset()
+    unsplit: bool = False  # whether it is known to have no splits of its own
+    nameless: bool = False  # whether a recording has no speaker
 
 
 def lists_recordings(tree: FileTree) -> bool:
@@ -169,9 +171,11 @@ def advise(
     notes = [*_notes(listing), *heard]
     long_texts = clips and has_long_texts(tree, listing.entries)
     speakers = frozenset(filter(None, (entry.row.get("speaker") for entry in listing.entries)))
-    return Advice(
+    advice = Advice(
         keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio, long_texts, speakers
     )
+    nameless = not all(entry.row.get("speaker") for entry in listing.entries)
+    return replace(advice, unsplit=not listing.has_splits, nameless=nameless)
 
 
 def _notes(listing: Listing) -> Iterator[str]:

@@ -129,12 +129,36 @@ def test_init_curate_names_only_what_the_chosen_models_can_run(tmp_path, data):
     assert cli(*start, "-o", tmp_path / "full.yaml", "--language", "no").json["extras"] == ["models"]
     full = load_recipe(tmp_path / "full.yaml")
     assert (full.builder, full.language, full.diarize.kind, full.embed) == ("clips", "no", "ge2e", None)
+    assert (full.split.by, full.split.min_groups) == ("speaker", 4)
     assert full.transcribe and cli(*start, "--builder", "transitions").code == 2
 
     assert cli(*start, "-o", tmp_path / "base.yaml", "--models", "none").json["extras"] == []
     summary = seamline.build(tmp_path / "base.yaml", output=tmp_path / "out", workers=1)
     assert summary["samples"] == 2 and not {"speaker", "transcribe"} & summary["steps"].keys()
     assert cli("verify", tmp_path / "out", "--deep", "--sources", tmp_path / "raw").code == 0
+
+
+@pytest.mark.parametrize(("speakers", "splits", "by_speaker"), [(4, 0, True), (3, 0, False), (4, 1, False)])
+def test_init_curate_splits_enough_speakers_who_have_no_splits(tmp_path, speakers, splits, by_speaker):
+    rows = [
+        {"file_name": f"{n}.wav", "speaker": f"s{n}"} | ({"split": "train"} if splits else {})
+        for n in range(speakers)
+    ]
+    for row in rows:
+        write_audio(tmp_path / "raw" / row["file_name"], chords(1))
+    write_csv(tmp_path / "raw/metadata.csv", rows)
+    cli(
+        "init",
+        tmp_path / "raw",
+        "--license",
+        "cc0-1.0",
+        "--curate",
+        "--models",
+        "none",
+        "-o",
+        tmp_path / "r.yaml",
+    )
+    assert bool(load_recipe(tmp_path / "r.yaml").split) == by_speaker
 
 
 def test_the_ready_recipe_takes_a_folder_and_says_what_it_needs(tmp_path, data):

@@ -7,10 +7,10 @@ import pytest
 
 import seamline
 from seamline.stages.diarize import clustering
-from seamline.stages.diarize.clustering import Likeness, cluster
+from seamline.stages.diarize.clustering import Likeness, assess, cluster
 from seamline.stages.diarize.stage import Diarize, name_voices
 from seamline.stages.measure.speakers.ge2e import Ge2e
-from support import RATE, build, write_audio, write_csv
+from support import RATE, build, cli, write_audio, write_csv
 from talk import clip, joined, overlap, recipe, run
 
 LIKENESS = Likeness(threshold=0.75, spread=0.06)
@@ -45,6 +45,15 @@ def test_a_stray_clip_joins_its_voice_and_a_stranger_does_not():
     assert cluster(vectors[:1], np.ones(1), LIKENESS).tolist() == [0]
 
 
+def test_a_clip_between_two_voices_is_unsure_and_like_voices_form_a_group():
+    ann, hoarse, bo, cy = np.array([[1, 0, 0, 0], [0.7, 0.714, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    vectors = np.array([ann, ann, hoarse, hoarse, bo, bo, (ann + bo) / 2**0.5, cy])
+    found = assess(vectors, np.full(8, 5.0), np.array([0, 0, 1, 1, 2, 2, 2, 3]), LIKENESS)
+    assert same_groups(found.group, [0, 0, 0, 0, 1, 1, 1, 2])
+    assert found.confidence[6] < 0.6 and np.delete(found.confidence, 6).min() > 0.9  # the lone voice too
+    assert not found.certain[6] and found.certain[[0, 2, 4, 7]].all()
+
+
 def test_a_voice_keeps_its_id_when_others_come_and_takes_only_an_undisputed_name():
     alone = name_voices([0, 0], [None, None], [None, None], [("b", 5), ("b", 0)])
     places = [("a", 0), ("a", 1), ("b", 0), ("c", 0), ("c", 1), ("c", 2)]
@@ -75,6 +84,7 @@ def test_one_real_voice_has_one_id_across_files_and_a_given_speaker_stays(tmp_pa
     assert same_groups([row["speaker"] for row in rows], truth)
     assert {row["speaker"] for row, who in zip(rows, truth, strict=True) if who == 260} == {"bo"}
     assert all((row["speaker_source"] == "given") == (row["file"] == "named.wav") for row in rows)
+    assert all((row["speaker_confidence"] is None) == (row["file"] == "named.wav") for row in rows)
     assert (
         record.provenance.recipe["diarize"] == {"kind": "ge2e"}
         and record.provenance.models["diarization"]["model"] == "Resemblyzer"
@@ -116,7 +126,8 @@ def test_a_voice_keeps_its_id_in_the_next_version_and_can_be_withdrawn(tmp_path,
         )
 
     def version(name, **keys):
-        path = recipe(tmp_path, segment={}, diarize={"kind": "ge2e", "speakers": 2}, **keys)
+        split = {"by": "speaker", "min_groups": 4}
+        path = recipe(tmp_path, segment={}, diarize={"kind": "ge2e", "speakers": 2}, split=split, **keys)
         summary = seamline.build(path, output=tmp_path / name, workers=1)
         rows = sorted(seamline.open_release(tmp_path / name), key=lambda row: (row["file"], row["start"]))
         return summary, [row["speaker"] for row in rows]
@@ -125,6 +136,9 @@ def test_a_voice_keeps_its_id_in_the_next_version_and_can_be_withdrawn(tmp_path,
     record("c.wav", (1284, 1))
     stays, goes, again = version("v1")[1]
     assert stays != goes == again
+    card = (tmp_path / "v1/README.md").read_text()
+    assert "There is no test split" in card and "source's table" not in card
+    assert cli("verify", tmp_path / "v1", "--deep").code == 0
     record("a.wav", (260, 1), (1284, 2))  # it now holds each voice's first clip
     write_csv(tmp_path / "withdrawn.csv", [{"speaker": goes}])
     summary, speakers = version("v2", previous="v1", exclude="withdrawn.csv")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import planted
 from seamline.errors import InputError
-from seamline.sample_types import TRANSITIONS
+from seamline.sample_types import CLIPS, TRANSITIONS
 from seamline.stages.select.split import Split, SplitSettings
 
 
@@ -49,3 +49,29 @@ def test_a_missing_speaker_or_column_is_named():
         divided([("a", "b"), ("a", None)])
     with pytest.raises(InputError, match="did you mean speaker"):
         divided([("a", "b")], by="speakr")
+
+
+def guessed(voices, **settings):
+    """From each voice's group, and its numbers of certain and of unsure clips."""
+    rows = [
+        {"uid": f"{name}{n}", "speaker": name, "voice_group": group, "speaker_certain": n < certain}
+        for name, (group, certain, unsure) in voices.items()
+        for n in range(certain + unsure)
+    ]
+    return planted.run(planted.table(CLIPS, rows), Split, SplitSettings(by="speaker", **settings))
+
+
+def test_like_voices_share_a_side_and_only_certain_clips_are_held_out():
+    voices = {"host": ("a", 40, 5), "guest": ("b", 5, 1), "hoarse": ("b", 4, 0), "mumbler": ("c", 0, 9)}
+    samples = guessed(voices)
+    kept = samples.within("candidates")
+    assert Counter(zip(kept["speaker"], kept["split"], strict=True)) == {
+        ("host", "train"): 45,
+        ("mumbler", "train"): 9,
+        ("guest", "test"): 5,
+        ("hoarse", "test"): 4,
+    }
+    assert "1 candidate of held-out speakers" in samples.record.card.method[0]
+    assert "test" in guessed(voices, min_groups=3)["split"]
+    few = guessed(voices, min_groups=4).within("candidates")
+    assert few["split"] == ["train"] * 64

@@ -1,7 +1,7 @@
 """Deal groups to splits. A sample's memberships are its groups: one for a clip, up to three for a pair."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain
 
 from seamline.io.canonical import fingerprint
@@ -49,12 +49,17 @@ def _assign_groups(sizes: Mapping[str, int], shares: Mapping[str, float], seed: 
 
 
 def whole_components(
-    memberships: list[list[str]], shares: Mapping[str, float], seed: int
+    memberships: list[list[str]], shares: Mapping[str, float], seed: int, fit: Collection[str] | None = None
 ) -> tuple[dict[str, str], bool]:
-    """Each group's side, with linked groups kept together, and whether that comes near the shares."""
+    """Each group's side, with linked groups kept together, and whether that comes near the shares.
+
+    With `fit`, only those groups and what is linked to them can be held out.
+    """
     component = _components(memberships)
-    dealt = _assign_groups(Counter(component[groups[0]] for groups in memberships), shares, seed)
-    side = {group: dealt[root] for group, root in component.items()}
+    roots = {component[group] for group in (component if fit is None else fit)}
+    held = (root for groups in memberships if (root := component[groups[0]]) in roots)
+    dealt = _assign_groups(Counter(held), shares, seed)
+    side = {group: dealt.get(root, "train") for group, root in component.items()}
     sizes = Counter(side[groups[0]] for groups in memberships)
     return side, all(
         sizes[name] >= _CLOSE_ENOUGH * share * len(memberships) for name, share in shares.items()

@@ -16,7 +16,7 @@ from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
 from seamline.stages.select.sentences import sentence_keys
-from seamline.stages.select.split import MOVED, Split, rank
+from seamline.stages.select.split import MOVED, VOICE_GROUP, Split, rank
 from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in, parts_of
 from seamline.versions.recognition import find_copies, fingerprints_of, landmarks_from_sources
 
@@ -124,11 +124,14 @@ class CheckSplits(Stage[None]):
         elif asked and asked.shares().keys() - set(present):
             groups = sum(samples.record.provenance.facts["split"]["groups"].values())
             by = asked.by if isinstance(asked.by, str) else asked.by[0]
+            alike = " Guessed speakers who sound alike count as one." * (VOICE_GROUP.name in samples.fields)
+            if asked.min_groups:
+                yield f"There is no {empty} split: the values of {by} ({groups}) are too few for one.{alike}"
+                return
             raise InputError(
                 f"The {empty} split would be empty: there are {groups} distinct values of {by} "
-                f"and {len(samples)} selected samples. Split by another column, select more, or drop `split`."
-                + " The previous version's groups cannot move."
-                * bool(previous)
+                f"and {len(samples)} selected samples.{alike} Split by another column, select more, or drop "
+                "`split`." + " The previous version's groups cannot move." * bool(previous)
             )
         else:
             yield f"The {empty} split of the previous version is empty now."

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -44,6 +44,9 @@ class SplitSettings(Settings):
     by: str | Annotated[list[str], pydantic.Field(min_length=1)] = "task"
     test: Share = 0.2
     validation: Share = 0
+    min_groups: Annotated[int, pydantic.Field(ge=2)] | None = pydantic.Field(
+        None, description="With fewer values of `by`, all goes to train. With it, an empty split is no error."
+    )
 
     @pydantic.field_validator("by")
     @classmethod
@@ -101,9 +104,12 @@ class Splitter:
     homes: list[str | None]
     shares: Mapping[str, float]
     context: Context
+    min_groups: int | None = None
 
     def assign(self) -> Assignment:
         first = [list(map(str, values)) for values in zip(*map(self.read, self.columns[0]), strict=True)]
+        if self.min_groups and len(self._sure(first)) < self.min_groups:
+            return replace(self, shares={"train": 1}, min_groups=None).assign()
         others = [
             [_further_groups(own, values) for values in zip(*map(self.read, own), strict=True)]
             for own in self.columns[1:]
@@ -137,6 +143,11 @@ class Splitter:
     def _by_guessed_speaker(self, column: Field) -> list[Any]:
         return self.read(column.name) if self.columns[0] == ["speaker"] else [None] * len(self.homes)
 
+    def _sure(self, first: list[list[str]]) -> set[str]:
+        """The groups with a sample that may be held out."""
+        rows = zip(first, self._by_guessed_speaker(SPEAKER_CERTAIN), strict=True)
+        return {group for groups, certain in rows if certain is not False for group in groups}
+
     def _linked(self, first: list[list[str]]) -> list[list[str]]:
         voices = self._by_guessed_speaker(VOICE_GROUP)
         return [
@@ -151,7 +162,9 @@ class Splitter:
             return extended(
                 linked, [None if home == SEVERAL else home for home in self.homes], previous, shares, seed
             )
-        return afresh(first, shares, seed) if linked == first else whole_components(linked, shares, seed)[0]
+        if linked == first:
+            return afresh(first, shares, seed)
+        return whole_components(linked, shares, seed, self._sure(first))[0]
 
     def _before_the_list(self, first: list[list[str]], previous: Previous) -> dict[str, str]:
         """`name/ann` keeps the side that `ann` had while the recipe had one source."""
@@ -266,7 +279,8 @@ def _reassigned(
     if previous:
         parts = parts_in(table, release.sample_type, release.provenance)
         found = homes(previous, uids, {side: own.filter(reached) for side, own in parts.items()})
-    again = Splitter(groupings, read, found, shares, release.context).assign()
+    least = release.recipe["split"].get("min_groups")
+    again = Splitter(groupings, read, found, shares, release.context, least).assign()
     rows = enumerate(zip(uids, again.splits, read("split"), read("selected"), strict=True))
     if wrong := [
         uid
@@ -353,11 +367,12 @@ class Split(Stage[SplitSettings | None]):
         values = zip(samples["uid"], *map(samples.__getitem__, columns[0]), strict=True)
         if unknown := [row[0] for row in values if None in row]:
             raise InputError(f"split.by: these samples have no {' or no '.join(columns[0])}:", unknown)
+        read = samples.unrestricted().__getitem__
         found = Splitter(
-            columns, samples.unrestricted().__getitem__, samples[HOME], settings.shares(), self.context
+            columns, read, samples[HOME], settings.shares(), self.context, settings.min_groups
         ).assign()
 
-        out = self.output({SPLIT: found.splits}, settings.model_dump())
+        out = self.output({SPLIT: found.splits}, settings.model_dump(exclude_none=True))
         out.rejections, by = found.rejections, _listed(settings.by)[0]
         moving = {at: why for at, why in found.rejections.items() if why.startswith(CHANGES)}
         uids = samples.take(list(moving))["uid"]
@@ -383,6 +398,11 @@ class Split(Stage[SplitSettings | None]):
             f" {plural(straddling, 'candidate')} would have linked two splits, and had to be rejected."
             * bool(straddling)
         )
+        if unsure := sum(why.startswith(UNSURE) for why in found.rejections.values()):
+            dropped += (
+                f" {plural(unsure, 'candidate')} of held-out speakers sounded too like someone on another "
+                "side, or too unlike their own speaker, and had to be rejected."
+            )
         out.card.method.append(f"**Splits.** No value of {named} is in two splits.{dropped}")
         return out
 
