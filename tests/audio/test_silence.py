@@ -87,4 +87,4 @@ def test_a_recipe_picks_a_channel_where_they_cancel(tmp_path):
             expected = sign * left[row["fileA"]][row["startA"] : row["endA"]]
             assert np.array_equal(release.audio(row["uid"], "partA")[0] * 32_768, expected)
     shown = seamline.verify(tmp_path / "out", sources=tmp_path / "raw").shown
-    assert any("replay from their source files" in line for line in shown)
+    assert any("from the source files" in line for line in shown)

@@ -150,7 +150,7 @@ def test_unusable_audio_and_lost_samples_are_named(tmp_path):
         row["audio"] = data
     info = {"splits": [{"name": "train", "num_examples": 6}, {"name": "test", "num_examples": 2}]}
     found = findings(write_corpus(tmp_path, rows, utterances([8, 9]), dataset_info=info))
-    assert found["shards"].evidence == ["README.md declares 6 samples in train, and there are 5"]
+    assert found["shards"].evidence == ["README.md declares 6 samples in train, and the data has 5"]
     assert (found["audio"].level, found["audio"].summary) == (
         "quarantine",
         "4 of 7 samples have unusable audio.",

@@ -53,8 +53,8 @@ def test_a_stage_is_held_to_its_declaration(method):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"split": {"by": "durCat"}}, "split reads durCat, which `join` only writes after it"),
-        ({"select": {"weights": {"werA": 1}}}, "reads werA, which needs `gates.fidelity` in the recipe"),
+        ({"split": {"by": "durCat"}}, "`split` cannot use durCat: it comes from `join`, which runs later"),
+        ({"select": {"weights": {"werA": 1}}}, "cannot use werA: it needs `gates.fidelity` in the recipe"),
     ],
 )
 def test_a_column_that_is_not_there_yet_is_refused_before_any_work(tmp_path, keys, words):

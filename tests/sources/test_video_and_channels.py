@@ -93,7 +93,7 @@ def test_a_release_from_before_the_clock_still_replays(tmp_path, monkeypatch):
         )
         build(tmp_path, **CLIPS)
     run = cli("verify", tmp_path / "out", "--deep", "--sources", tmp_path / "in")
-    assert run.code == 0 and "1 parts replay" in run.out, run.out
+    assert run.code == 0 and "1 part replays" in run.out, run.out
 
 
 @pytest.mark.parametrize(

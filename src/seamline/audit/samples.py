@@ -7,6 +7,7 @@ from seamline.audio import quality
 from seamline.audio.copies import find_copies
 from seamline.audit.findings import Finding, Level
 from seamline.engine.store import Store
+from seamline.io.markup import plural
 from seamline.sources.foreign.reading import Contents, Item
 from seamline.sources.foreign.survey import Survey
 from seamline.sources.layouts.names import SPEAKERS, usual
@@ -23,7 +24,8 @@ def check_shards(found: Survey, contents: Contents) -> Finding:
     for split, declared in found.card.counts(found.config).items() if found.whole else []:
         if counts[split] != declared:
             evidence.append(
-                f"README.md declares {declared} samples in {split}, and there are {counts[split]}"
+                f"README.md declares {plural(declared, 'sample')} in "
+                f"{split}, and the data has {counts[split]}"
             )
     if evidence:
         return Finding("shards", "quarantine", "Shards are damaged, or samples are lost or added.", evidence)
@@ -120,7 +122,10 @@ def check_copies(contents: Contents, store: Store) -> Iterator[Finding]:
         if not any(leak([sound]) for sound in sounds) and (line := leak(sounds))
     ]
     if exact or near:
-        summary = f"{len(exact)} recordings are in more than one split, and {len(near)} more probably are."
+        summary = (
+            f"{plural(len(exact), 'recording', 'are')} in more than one "
+            f"split, and {len(near)} more probably are."
+        )
         yield Finding("split_audio", "quarantine" if exact else "caution", summary, exact + near)
     else:
         yield Finding("split_audio", "ok", "No recording is in two splits.")
@@ -145,7 +150,7 @@ def _duplicates(contents: Contents, like: dict[str, str]) -> Finding:
     repeats = (
         "1 sample repeats another within its"
         if extra == 1
-        else f"{extra} samples repeat another within their"
+        else f"{plural(extra, 'sample', 'repeat')} another within the same"
     )
     return Finding("duplicates", "caution", f"{repeats} split.", evidence)
 

@@ -15,6 +15,7 @@ from seamline.engine.audio import AudioStep
 from seamline.errors import BadAudio
 from seamline.fields import Row
 from seamline.io import progress
+from seamline.io.markup import plural
 from seamline.pipeline.findings import disagreements
 from seamline.release.format import Provenance
 from seamline.release.parsing.table import as_rows
@@ -45,7 +46,7 @@ class Replay:
             for uid, name in zip(self.manifest.uids, self.manifest.column(f"file{side}"), strict=True):
                 uses[name].append((uid, side))
         if inside := sum(len(parts) for name, parts in uses.items() if name not in pinned):
-            self.not_repeated.append(f"sources: {inside} parts come from no audio file of their own")
+            self.not_repeated.append(f"sources: {plural(inside, 'part', 'have')} no separate audio file")
         files = sorted(uses.keys() & pinned)
         with progress.bar("Replaying sources", len(files)) as advance:
             for name in files:
@@ -57,7 +58,9 @@ class Replay:
 
     def shown(self) -> list[str]:
         also = ", and their `quality` measures recompute" if self._remeasured else ""
-        return [f"{self.replayed} parts replay from their source files{also}."] * bool(self.replayed)
+        return [f"{plural(self.replayed, 'part', 'replay')} from the source files{also}."] * bool(
+            self.replayed
+        )
 
     @cached_property
     def _table(self) -> pa.Table:

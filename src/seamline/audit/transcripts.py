@@ -6,6 +6,7 @@ from seamline.audit.findings import Finding, Level, shorten
 from seamline.engine.runner import Engine
 from seamline.engine.store import Ref
 from seamline.io.canonical import fingerprint
+from seamline.io.markup import plural
 from seamline.models.asr import AsrSettings
 from seamline.sources.foreign.columns import assign
 from seamline.sources.foreign.reading import Contents, Item, records
@@ -65,7 +66,7 @@ def check_transcripts(contents: Contents, count: int, settings: AsrSettings, eng
 def _pooled(errors: list[WordErrors]) -> str:
     words, added = sum(error.words for error in errors), sum(error.insertions for error in errors)
     mistakes = added + sum(error.substitutions + error.deletions for error in errors)
-    return f"word error rate {mistakes / max(1, words):.2f} over {words} words, with {added} added"
+    return f"word error rate {mistakes / max(1, words):.2f} over {plural(words, 'word')}, with {added} added"
 
 
 def _text(item: Item, column: str | None) -> str:

@@ -13,6 +13,7 @@ from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
 from seamline.errors import CheckFailed, InputError
 from seamline.io.canonical import to_json_lines
+from seamline.io.markup import plural
 from seamline.io.tables.yaml_file import to_yaml
 from seamline.services.locations import as_location
 
@@ -77,7 +78,8 @@ def main(
 def _report(audit: Audit) -> list[str]:
     counts = ", ".join(f"{count} in {split}" for split, count in audit.samples.items())
     lines = [
-        f"{audit.dataset}: {sum(audit.samples.values())} samples" + (f" ({counts})" if counts else ""),
+        f"{audit.dataset}: {plural(sum(audit.samples.values()), 'sample')}"
+        + (f" ({counts})" if counts else ""),
         "",
     ]
     for finding in audit.findings:
@@ -94,7 +96,9 @@ def _pins(audit: Audit, output: Path | None) -> list[str]:
     if output:
         return [f"The pins for a recipe are in {output}."]
     if len(audit.pins["hashes"]) > _SHOWN:
-        return [f"To write the pins of its {len(audit.pins['hashes'])} files for a recipe, add -o FILE."]
+        return [
+            f"To write the pins of its {plural(len(audit.pins['hashes']), 'file')} for a recipe, add -o FILE."
+        ]
     return ["", "Pins for a recipe:", *to_yaml({"source": audit.pins}).decode().splitlines()]
 
 

@@ -5,7 +5,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
-from seamline.io.markup import size
+from seamline.io.markup import plural, size
 
 app = App()
 _WORTH_SHRINKING = 10**8  # bytes
@@ -33,7 +33,7 @@ def _remarks(result: dict[str, Any]) -> None:
     skipped = [f"Skipped   {name}: {reason}" for name, reason in result["skipped"].items()]
     say(*skipped[:_MAX_SKIPPED])
     if len(skipped) > _MAX_SKIPPED:
-        say(f"Skipped   {len(skipped) - _MAX_SKIPPED} more files; --json lists them all")
+        say(f"Skipped   {plural(len(skipped) - _MAX_SKIPPED, 'more file')}; --json lists them all")
     say(*(f"Note      {note}" for note in result["notes"]))
 
 

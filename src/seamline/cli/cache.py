@@ -5,6 +5,7 @@ import typer
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, say, say_json
 from seamline.errors import InputError
+from seamline.io.markup import plural
 
 app = App()
 
@@ -36,7 +37,7 @@ def cache(
         say_json(result)
         return
     if removed:
-        say(f"Removed {removed['files']} files, {removed['bytes'] / 1e6:.1f} MB.")
+        say(f"Removed {plural(removed['files'], 'file')}, {removed['bytes'] / 1e6:.1f} MB.")
     say(f"{result['cache']}: {result['bytes'] / 1e6:.1f} MB", _line("audio and arrays", result["blobs"]))
     if result["sources"]["files"]:
         say(_line("copies of sources", result["sources"]))

@@ -9,6 +9,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
+from seamline.io.markup import plural
 
 if TYPE_CHECKING:
     from seamline.versions.diff import Changes, Difference
@@ -70,7 +71,7 @@ def _section(title: str, entries: Sequence[str | list[str]]) -> Iterator[str]:
 
 def _lines(found: "Difference") -> Iterator[str]:
     if found.identical:
-        yield f"The releases are identical: {found.unchanged} samples, digest {found.old_digest}."
+        yield f"The releases are identical: {plural(found.unchanged, 'sample')}, digest {found.old_digest}."
         return
     yield (
         f"Samples: {len(found.added)} added, {len(found.removed)} removed, {len(found.changed)} changed, "

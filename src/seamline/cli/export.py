@@ -7,6 +7,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
+from seamline.io.markup import plural
 
 app = App()
 
@@ -51,5 +52,5 @@ def main(
         say_json(done)
         return
     splits = ", ".join(f"{name} {count}" for name, count in done["splits"].items())
-    say(f"Exported {done['samples']} samples ({splits}) at {done['sample_rate']} Hz to {output}.")
+    say(f"Exported {plural(done['samples'], 'sample')} ({splits}) at {done['sample_rate']} Hz to {output}.")
     say(*(f"Note: {note}" for note in done["notes"]), f"From the digest {done['digest']}")

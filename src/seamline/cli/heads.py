@@ -5,6 +5,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json, warn
+from seamline.io.markup import plural
 
 app = App("Train small models that predict a column from a release's embeddings.")
 Group = Annotated[
@@ -16,7 +17,8 @@ def _summary(result: dict[str, Any]) -> None:
     from seamline.studies.heads.evaluation import remarks, rows_of
 
     say(
-        f"{result['target']}: {result['examples']} examples, out of fold over {result['groups']} groups of "
+        f"{result['target']}: {plural(result['examples'], 'example')}, out of fold "
+        f"over {plural(result['groups'], 'group')} of "
         f"{result['group']}" + (f"; {result['unlabelled']} more lack a value" if result["unlabelled"] else "")
     )
     say(*(f"  {name:<9}" + "".join(f"{cell:>10}" for cell in cells) for name, *cells in rows_of(result)))
@@ -53,7 +55,7 @@ def _distilled(result: dict[str, Any]) -> None:
 
     for name, outcome in result["dimensions"].items():
         if result["dry_run"]:
-            say(f"{name}: {outcome['samples']} of about {outcome['candidates']} candidates")
+            say(f"{name}: {outcome['samples']} of about {plural(outcome['candidates'], 'candidate')}")
             say(*(f"{need['kind'].capitalize():<9} {need['what']}" for need in outcome["needs"]))
             say(*describe_estimate(outcome["judge"]), "")
             continue

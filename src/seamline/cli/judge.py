@@ -8,6 +8,7 @@ import typer
 from seamline.cli.help import App
 from seamline.cli.output import Cache, Json, Workers, say, say_json
 from seamline.errors import CheckFailed
+from seamline.io.markup import plural
 
 app = App("Test a listening model before paying for its labels.")
 
@@ -26,9 +27,11 @@ def _report(result: dict[str, Any]) -> None:
     if "calls" in result:
         spent = f" for ${result['spent_usd']:.4f}" if result["spent_usd"] else ""
         reused = (
-            f" {result['reused']} stored answers were reused; --fresh asks again." if result["reused"] else ""
+            f" {plural(result['reused'], 'stored answer', 'were')} reused; --fresh asks again."
+            if result["reused"]
+            else ""
         )
-        say(f"It made {result['calls']} calls{spent}.{reused}")
+        say(f"It made {plural(result['calls'], 'call')}{spent}.{reused}")
     say(f"Wrote {result['output']}, and the same as Markdown beside it.")
     if result["passed"]:
         say("The card quotes the result that the recipe's judge.check names.")

@@ -9,6 +9,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json, warn
+from seamline.io.markup import plural
 
 app = App()
 _MOST_LISTED = 20
@@ -90,13 +91,17 @@ def rate(
         say_json(done)
     elif export:
         say(
-            f"Send {done['export']} ({done['samples']} samples) to the raters.",
+            f"Send {done['export']} ({plural(done['samples'], 'sample')}) to the raters.",
             f"Keep the key: {done['key']}",
         )
     else:
         tell = warn if as_json else say
         if sheets:
-            tell(f"Imported {done['imported']} ratings.", *_replacements(done["replaced"]), *done["notes"])
+            tell(
+                f"Imported {plural(done['imported'], 'rating')}.",
+                *_replacements(done["replaced"]),
+                *done["notes"],
+            )
         tell(*(f"{name} has rated {count} of {done['samples']}." for name, count in done["raters"].items()))
         if done["raters"]:
             path = json.dumps(done["ratings"], ensure_ascii=False)  # YAML reads JSON's quoting

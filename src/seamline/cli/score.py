@@ -8,6 +8,7 @@ import typer
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
 from seamline.errors import InputError
+from seamline.io.markup import plural
 
 app = App()
 
@@ -88,9 +89,9 @@ def _fit_lines(report: dict[str, Any]) -> list[str]:
     def listed(figures: dict[str, float | None]) -> str:
         return ", ".join(f"{name} {value:.3f}" for name, value in figures.items() if value is not None)
 
-    folds = f"{report['folds']} folds by {report['grouped_by']}"
+    folds = f"{plural(report['folds'], 'fold')} by {report['grouped_by']}"
     return [
-        f"Fitted to {report['target']} on {report['samples']} samples.",
+        f"Fitted to {report['target']} on {plural(report['samples'], 'sample')}.",
         f"  fitted:   {listed(report['fitted'])} (out of fold: {folds})",
         f"  shipped:  {listed(report['shipped'])}",
         f"Use it with: seamline score A B --model {report['model']}",

@@ -6,6 +6,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json
+from seamline.io.markup import plural
 
 app = App()
 
@@ -65,7 +66,10 @@ def main(
         say_json(asdict(report) | {"shown": report.shown + caveat, "problems": []})
         return
     at = f" at commit {report.commit}" if report.commit else ""
-    say(f"Verified {release}{at}: {report.samples} samples.", *(f"  - {line}" for line in report.shown))
+    say(
+        f"Verified {release}{at}: {plural(report.samples, 'sample')}.",
+        *(f"  - {line}" for line in report.shown),
+    )
     if report.not_repeated:
         say("Not repeated:", *(f"  - {line}" for line in report.not_repeated))
     say(f"Digest: {report.digest}", *caveat)

@@ -25,9 +25,11 @@ def code(value: object) -> str:
     return f"`{value}`" if re.fullmatch(r"[\w./@:+= -]+", str(value)) else markdown(value)
 
 
-def plural(count: int, noun: str) -> str:
-    """Format a count with its noun: "1 clip", "2 clips"."""
-    return f"{count} {noun}{'s' * (count != 1)}"
+def plural(count: int, noun: str, verb: str = "") -> str:
+    """Format a count with its noun, and any verb: "1 clip has", "2 clips have"."""
+    if count == 1 and verb:
+        verb = {"are": "is", "were": "was", "have": "has"}.get(verb, f"{verb}s")
+    return f"{count} {noun}{'s' * (count != 1)} {verb}".rstrip()
 
 
 def size(count: float) -> str:

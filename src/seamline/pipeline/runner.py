@@ -80,15 +80,17 @@ def check_order(
     sample_type, reserved = running[0].sample_type, {name.lower() for name in reserved}
     off = [owner for owner in classes if not any(isinstance(component, owner) for component in running)]
     reasons = {
-        name: f"which needs `{owner.key}` in the recipe (a source's own {name} is called source_{name})"
+        name: f"it needs `{owner.key}` in the recipe. A source's own {name} is called source_{name}"
         for name, owner in declared_names(off, sample_type).items()
     }
     writers: dict[str, Component[Any]] = {}
     problems = []
     for component in running:
         for name in (field.name for field in component.writes()):
-            writer = f"`{component.title}`" if component.key else "the build"
-            reasons[name] = f"which {writer} only writes after it"
+            source = f"comes from `{component.title}`, which runs" if component.key else "is only known"
+            reasons[name] = (
+                f"it {source} later in the build. Use a column of the source, or a measure of the audio"
+            )
             first = writers.setdefault(name.lower(), component)
             if first is not component and name not in with_sides(sample_type, component.fills):
                 problems.append(f"{component.title} and {first.title} both write {name}")
@@ -98,7 +100,7 @@ def check_order(
         for field in component.writes():
             reasons.pop(field.name, None)
         problems += [
-            f"{component.title} reads {name}, {reasons[name]}"
+            f"`{component.title}` cannot use {name}: {reasons[name]}"
             for name in component.reads() or ()
             if name in reasons
         ]

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from seamline.errors import CheckFailed, InputError
 from seamline.fields import SPLITS
 from seamline.io.canonical import fingerprint, sha256, to_json
+from seamline.io.markup import plural
 from seamline.pipeline.samples import EMBEDDINGS, Samples, rows_in
 from seamline.release.names import ShardName
 from seamline.release.shards import SIZE, Contents, content_hash, ref_column
@@ -123,7 +124,9 @@ def divide(samples: Samples, shard_bytes: float, group_bytes: float, notes: list
     uids = (hashlib.sha256(uid.encode()).digest()[:4] for (uid,) in rows_in(samples.arrow("uid")))
     ranks = np.fromiter(map(int.from_bytes, uids), np.uint32)
     if oversized := int((sizes > min(shard_bytes, group_bytes)).sum()):
-        notes.append(f"{oversized} samples are larger than a row group or a shard, so each has its own.")
+        notes.append(
+            f"{plural(oversized, 'sample', 'are')} larger than a row group or a shard, so each has its own."
+        )
     for least in (0.5, 1):  # full shards, where there would be too many otherwise
         shards = []
         for split, number, places in groups:
@@ -136,5 +139,6 @@ def divide(samples: Samples, shard_bytes: float, group_bytes: float, notes: list
         if len(shards) <= _MAX_SHARDS:
             return shards
     raise InputError(
-        f"{len(shards)} shards are more than a folder on the Hub can hold. Raise release.shard_mb."
+        f"{plural(len(shards), 'shard', 'are')} more than a folder on "
+        "the Hub can hold. Raise release.shard_mb."
     )

@@ -4,6 +4,7 @@ import math
 import threading
 
 from seamline.errors import ServiceError
+from seamline.io.markup import plural
 
 DEFAULT_USD = 5.0
 DEFAULT_CALLS = 10_000
@@ -22,7 +23,7 @@ def caps(usd: float | None, calls: int | None, *, priced: bool) -> tuple[float |
 
 def describe(usd: float | None, calls: int | None) -> str:
     return " and ".join(
-        ([] if usd is None else [f"${usd:g}"]) + ([] if calls is None else [f"{calls} calls"])
+        ([] if usd is None else [f"${usd:g}"]) + ([] if calls is None else [f"{plural(calls, 'call')}"])
     )
 
 

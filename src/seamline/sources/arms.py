@@ -204,14 +204,7 @@ def state_assumption(out: ListingBuilder, recordings: Sequence[Recording], from_
         return
     unit = "segment" if all(recording.span.title for recording in doubted) else "file"
     which = "" if len(doubted) == len(recordings) else f" of {len(doubted)} recordings"
-    if joins:
-        effect = ". Where a cut falls on a change of speaker, `true_same_speaker` is wrong"
-    else:
-        effect = (
-            ""
-            if any(recording.row.get("speaker") for recording in doubted)
-            else ", unless `diarize` tells voices apart"
-        )
+    effect = ". Where a cut falls on a change of speaker, `true_same_speaker` is wrong" * joins
     assumption = f"No table names the speakers{which}, so one speaker to a {unit} is assumed{effect}."
     out.summary.notes.append(assumption)
     out.card.caveats.append(assumption)

@@ -21,7 +21,7 @@ from seamline.sources.channels import on_channels
 from seamline.sources.files import FileSource
 from seamline.sources.layouts import LayoutName
 from seamline.sources.layouts.corpus import TIMES, Entry
-from seamline.sources.layouts.speakers import checked
+from seamline.sources.layouts.speakers import ONE, UNKNOWN, checked
 from seamline.sources.layouts.splits import split_name
 from seamline.sources.listing import Listing, has_release_table, list_folder
 from seamline.sources.segments import end_last_cues, spans_of
@@ -121,7 +121,7 @@ class Recordings(FileSource):
                     "**Segments.** Each segment that the source lists counts as a recording."
                 )
             specs = cut_and_pair(out, engine, fields, recordings)
-        state_assumption(out, recordings, bool(listing.speakers))
+        state_assumption(out, recordings, listing.speakers not in (None, ONE, UNKNOWN))
         return out.finish(specs)
 
 

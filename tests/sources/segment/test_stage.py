@@ -72,7 +72,7 @@ def test_a_text_is_never_put_on_a_piece_of_its_recording(with_texts):
     notes = seamline.build(path, output=with_texts / "out", workers=1)["notes"]
     texts = {row["uid"]: row["text"] for row in seamline.open_release(with_texts / "out")}
     assert texts == kept | {"told-0000": None, "told-0001": None}
-    assert any("1 recordings had a text" in note for note in notes)
+    assert any("1 recording had a text" in note for note in notes)
     assert cli("verify", with_texts / "out", "--deep").code == 0
 
 

@@ -120,7 +120,7 @@ def test_verify_holds_the_samples_to_the_filter(cleaned, tmp_path):
 
 def test_a_filter_on_a_step_that_is_off_names_the_step(cleaned, tmp_path):
     shutil.copytree(cleaned.folder / "raw", tmp_path / "raw")
-    with pytest.raises(InputError, match=r"snr_db, which needs `quality` in the recipe"):
+    with pytest.raises(InputError, match=r"snr_db: it needs `quality` in the recipe"):
         build(tmp_path, **cleaned.recipe | {"quality": False})
 
 
@@ -155,7 +155,7 @@ def test_a_new_version_keeps_its_old_copy_and_forgets_what_was_withdrawn(takes, 
     result = build(tmp_path, **keys, previous="v1", exclude="gone.csv")
     assert [row["file"] for row in seamline.open_release(tmp_path / "out")] == ["old.wav"]
     assert [line["samples"] for line in result["funnel"]] == [2, 1, 1]
-    assert "1 parts replay" in seamline.verify(tmp_path / "out", sources=tmp_path / "raw").shown[-1]
+    assert "1 part replays" in seamline.verify(tmp_path / "out", sources=tmp_path / "raw").shown[-1]
 
 
 def test_real_dnsmos_hears_planted_noise(takes, tmp_path):

@@ -67,7 +67,7 @@ def test_a_wrong_text_and_an_added_word_are_rejected_and_good_takes_pass(tmp_pat
     assert rows["wrong"]["wer"] >= 0.8
     assert "front door" in rows["wrong"]["rejection"]
     assert (rows["added"]["wer"], rows["added"]["insertions"], rows["added"]["added_words"]) == (1 / 9, 1, 1)
-    assert "1 samples have no text" in (tmp_path / "out/README.md").read_text("utf-8")
+    assert "1 sample has no text" in (tmp_path / "out/README.md").read_text("utf-8")
 
 
 def test_too_many_failures_stop_the_build(tmp_path, takes):

@@ -20,6 +20,7 @@ from seamline.builders.recipe import BUILDERS
 from seamline.engine.runner import Engine
 from seamline.fields import Row
 from seamline.io.canonical import fingerprint
+from seamline.io.markup import plural
 from seamline.pipeline.checks import DeepEvidence
 from seamline.pipeline.context import LOUDEST, Context
 from seamline.pipeline.findings import listing
@@ -144,7 +145,7 @@ class Deep:
         shown = list(self._stages.shown)
         for model, opening in (
             (False, "Computed again"),
-            (True, f"Measured again, on {len(self._drawn)} samples"),
+            (True, f"Measured again, on {plural(len(self._drawn), 'sample')}"),
         ):
             done = [
                 rerun for rerun in self._stages.reruns if rerun.uses_model == model and not rerun.obstacle

@@ -11,7 +11,7 @@ import numpy as np
 from seamline.engine.runner import Engine
 from seamline.fields import Field
 from seamline.io import markup
-from seamline.io.markup import code, markdown
+from seamline.io.markup import code, markdown, plural
 from seamline.io.tables.text import read_text
 from seamline.io.tables.yaml_file import to_yaml
 from seamline.pipeline.record import Record
@@ -117,7 +117,7 @@ def caveats(samples: Samples) -> list[str]:
         )
     if record.provenance.skipped:
         caveats.append(
-            f"{len(record.provenance.skipped)} source files were unusable and skipped; "
+            f"{plural(len(record.provenance.skipped), 'source file', 'were')} unusable and skipped; "
             "provenance.json names them."
         )
     return list(dict.fromkeys(caveats))

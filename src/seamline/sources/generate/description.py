@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from seamline.io import markup
+from seamline.io.markup import plural
 from seamline.models.tts.backend import CAPABILITIES, Backend, Capability
 from seamline.sources.generate.arms import ARMS
 from seamline.sources.generate.deliveries import Delivery, by_plainness
@@ -101,7 +102,8 @@ def describe_takes(
     }
     if cut_off:
         sentence = (
-            f"{len(cut_off)} takes reached the model's limit on frames, and may stop before their text does."
+            f"{plural(len(cut_off), 'take')} reached the model's limit on "
+            "frames, and may stop before the end of the text."
         )
         out.card.caveats.append(sentence)
         out.summary.notes.append(sentence)

@@ -8,6 +8,7 @@ from typing import Annotated, get_args
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result
 from seamline.errors import InputError
+from seamline.io.markup import plural
 from seamline.pipeline.checks import CustomCheck, Evidence, NotRepeated
 from seamline.pipeline.samples import REJECTION
 from seamline.pipeline.stage import Output
@@ -140,8 +141,9 @@ class Segment(Cutter[Segmenter]):
         if pin := settings.pin():
             out.provenance.models["voice_detection"] = pin
         account = (
-            f"{counts['recordings']} recordings ({_length(spent['recordings'])}) were cut into "
-            f"{counts['clips']} clips ({_length(spent['speech'])}). Left out: {_length(spent['silence'])} of "
+            f"{plural(counts['recordings'], 'recording')} ({_length(spent['recordings'])}) gave "
+            f"{plural(counts['clips'], 'clip')} ({_length(spent['speech'])}). "
+            f"Left out: {_length(spent['silence'])} of "
             f"pauses and steady noise, {_length(spent['other'])} of music and other sounds, "
             f"{_length(spent['overlap'])} around overlapping voices, and "
             f"{_length(spent['short'])} of speech in pieces under {settings.min_s:g} s."
@@ -160,6 +162,6 @@ class Segment(Cutter[Segmenter]):
             )
         if dropped:
             out.summary.notes.append(
-                f"{dropped} recordings had a text, which fits none of their clips. "
+                f"{plural(dropped, 'recording')} had a text, which fits none of the clips. "
                 "It is kept only in the release's inputs/."
             )

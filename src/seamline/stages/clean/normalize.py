@@ -14,6 +14,7 @@ from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store
 from seamline.fields import Field, in_role
+from seamline.io.markup import plural
 from seamline.pipeline.checks import NotRepeated
 from seamline.pipeline.samples import Samples, Working, tabulate
 from seamline.pipeline.stage import Output, Stage
@@ -124,6 +125,6 @@ class Normalize(Stage[NormalizeSettings]):
             )
         if count := misses.count("silent"):
             out.summary.notes.append(
-                f"{count} clips are under -70 LUFS, so they have no loudness and got no gain."
+                f"{plural(count, 'clip', 'are')} under -70 LUFS, too quiet to measure, and got no gain."
             )
         return out

@@ -13,6 +13,7 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.io.canonical import fingerprint
+from seamline.io.markup import plural
 from seamline.models.device import Device
 from seamline.models.location import ModelName, Revision
 from seamline.pipeline.checks import Evidence, NotRepeated, rows_of
@@ -215,6 +216,6 @@ class Diarize(Stage[DiarizeSettings]):
             + ("" if encoder else " No speaker model was used: the ids follow the room as much as the voice.")
         )
         out.summary.notes.append(
-            f"diarize found {len(guessed)} voices in {guessed.total()} clips."
+            f"diarize found {plural(len(guessed), 'voice')} in {plural(guessed.total(), 'clip')}."
             + ("" if settings.speakers else " If you know how many there are, set `diarize.speakers`.")
         )

@@ -12,6 +12,7 @@ from seamline.engine.store import Ref
 from seamline.errors import InputError
 from seamline.fields import Field
 from seamline.io import markup
+from seamline.io.markup import plural
 from seamline.models.asr import AsrSettings, NormaliseEnglish, WhisperStage, transcribe
 from seamline.pipeline.checks import Recompute
 from seamline.pipeline.samples import Samples
@@ -145,7 +146,8 @@ class FidelityGate(WhisperStage[FidelitySettings]):
         _describe(out, self.sample_type, settings, len(checked), len(reasons), unchecked, echoed)
         if echoed:
             out.summary.notes.append(
-                f"The fidelity gate did not check the {echoed} texts that its own model wrote. For a second "
+                f"The fidelity gate did not check the {plural(echoed, 'text')} "
+                "that its own model wrote. For a second "
                 "opinion, give `gates.fidelity` another `model` than `transcribe`."
             )
         return out
@@ -209,7 +211,7 @@ def _describe(
     }
     first, *rivals = map(markup.code, settings.columns)
     out.card.method.append(
-        f"**Transcript fidelity.** {markup.code(located.name)} transcribed {checked} samples in "
+        f"**Transcript fidelity.** {markup.code(located.name)} transcribed {plural(checked, 'sample')} in "
         f"{settings.chosen_precision()}, with no hint of their text. It rejected {rejected}: "
         "those with a normalised word error rate above "
         f"{settings.max_wer:g} against {first}, or more than {settings.max_added_words} added words"
@@ -222,5 +224,5 @@ def _describe(
     if unchecked:
         but = " but the one that its model wrote" if echoed else ""
         out.card.caveats.append(
-            f"{unchecked} samples have no text{but}, so the fidelity gate did not check them."
+            f"{plural(unchecked, 'sample', 'have')} no text{but}, and went unchecked by the fidelity gate."
         )

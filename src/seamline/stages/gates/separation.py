@@ -13,6 +13,7 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field, Row
 from seamline.io import markup
+from seamline.io.markup import plural
 from seamline.pipeline.checks import CustomCheck, Evidence
 from seamline.pipeline.findings import TOLERANCE, disagreements
 from seamline.pipeline.samples import Samples, tabulate
@@ -180,7 +181,8 @@ def _describe(out: Output, settings: SeparationSettings, rows: Sequence[Row], ch
     out.provenance.selected_on |= {*used, SEPARATION.name}
     listed = ", ".join(f"{markup.code(cue)} {margins[cue]:g} {MARGINS[cue][1]}" for cue in used)
     out.card.method.append(
-        f"**Treatment separation.** {checked} clips were compared with the same speaker's other deliveries "
+        f"**Treatment separation.** {plural(checked, 'clip', 'were')} compared "
+        "with the same speaker's other deliveries "
         "of the same text. Every intended difference had to reach its margin in the intended direction; "
         f"where none was intended, pitch, level or pace had to. The margins: {listed}. Both clips of a "
         f"failing pair were rejected, {rejected} in all."
@@ -191,5 +193,5 @@ def _describe(out: Output, settings: SeparationSettings, rows: Sequence[Row], ch
     )
     if alone:
         out.card.caveats.append(
-            f"{alone} clips had no other delivery to compare with: their `separation` is null."
+            f"{plural(alone, 'clip')} had no other delivery to compare with, so `separation` is null."
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import Field
+from seamline.io.markup import plural
 from seamline.pipeline.checks import CustomCheck, DeepEvidence
 from seamline.pipeline.samples import Samples, tabulate
 from seamline.pipeline.stage import Output, Stage
@@ -65,7 +66,8 @@ class LabelFields(Stage[None]):
         out, uids, ratings = self.output(), samples["uid"], samples.record.contents.ratings
         if left := {rating["uid"] for rating in ratings}.difference(uids):
             out.summary.notes.append(
-                f"{len(left)} rated samples were not selected, so their ratings are only in inputs/."
+                f"{plural(len(left), 'rated sample', 'were')} not selected, "
+                "so those ratings are only in inputs/."
             )
         kept = (rating for rating in ratings if rating["uid"] not in left)
         out.contents.labels = sorted(

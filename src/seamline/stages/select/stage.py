@@ -193,7 +193,8 @@ class SelectByColumn(Stage[SelectSettings]):
             chosen = choose(uids, tasks, buckets, settings.count, self.context.seed, previous)
         if settings.count and sum(chosen) > settings.count:
             out.summary.notes.append(
-                f"select.count is {settings.count}, and {sum(chosen)} samples keep their place from the "
+                f"select.count is {settings.count}, and "
+                f"{plural(sum(chosen), 'sample', 'stay')} from the "
                 "previous version. To select afresh, set `previous.refit`."
             )
         out.columns = {BUCKET: [None] * len(samples), SELECTED: [False] * len(samples)}
@@ -236,7 +237,9 @@ def _describe(
         ],
     }
     if wanted and wanted > found:
-        out.summary.notes.append(f"select.count asks for {wanted}, and there are only {found} candidates.")
+        out.summary.notes.append(
+            f"select.count asks for {wanted}, and the build has only {plural(found, 'candidate')}."
+        )
     if short:
         named = "; ".join(f"{task}, bucket {bucket}, has {size}" for task, bucket, size in short[:4])
         out.summary.notes.append(

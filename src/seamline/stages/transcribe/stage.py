@@ -9,6 +9,7 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import TEXT, Field
 from seamline.io import markup
+from seamline.io.markup import plural
 from seamline.models import asr
 from seamline.models.aligner import LONGEST_S, Align
 from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
@@ -124,12 +125,12 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
         settings, parts = self.settings, forecast.candidates * len(self.sample_type.parts)
         seconds = forecast.candidates * forecast.seconds_each
         took = time_needed(settings.model, settings.chosen_precision(), settings.device, parts, seconds)
-        forecast.notes.append(f"transcribe hears up to {parts} parts, those with no text. {took}")
+        forecast.notes.append(f"transcribe hears up to {plural(parts, 'part')}, those with no text. {took}")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, out = self._continuing(samples.context.previous), self.output()
         contexts: Counter[str | None] = Counter()
-        written = given = untimed = 0
+        written, given, untimed = 0, 0, Counter[str]()
         for side, member in self.sample_type.parts.items():
             texts, refs = samples[f"text{side}"], samples.audio(member)
             frames = samples.audio(member, "frames")
@@ -155,7 +156,11 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
             out.columns[CONFIDENCE.of(side)] = confidences
             if settings.words:
                 out.columns[WORDS.of(side)] = timed = self._words(engine, refs, texts, languages)
-                untimed += sum(bool(text and not words) for text, words in zip(texts, timed, strict=True))
+                untimed.update(
+                    self._why_untimed(languages[at], frames[at] / samples.sample_rate)
+                    for at, words in enumerate(timed)
+                    if texts[at] and not words
+                )
         self._describe(out, settings, written, given, contexts)
         if settings.words:
             self._describe_words(out, untimed, given)
@@ -181,6 +186,13 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
             json.dumps(found[at], ensure_ascii=False) if at in found else None for at in range(len(texts))
         ]
 
+    def _why_untimed(self, language: str | None, seconds: float) -> str:
+        if not self.settings.aligns(language):
+            return f"the aligner is English, and the language is {language}. Set `transcribe.aligner`"
+        if seconds > LONGEST_S:
+            return f"the audio lasts over {LONGEST_S} s. Cut it with `align` or `segment`"
+        return "the aligner could not fit the text to the audio. Check the text, and its script"
+
     def _describe(
         self, out: Output, settings: TranscribeSettings, written: int, given: int, contexts: Counter[Any]
     ) -> None:
@@ -200,16 +212,21 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
         if settings.chosen_precision() == "int8":
             out.provenance.facts["transcribe"]["contexts"] = dict(sorted(contexts.items()))
             how = (
-                f"It ran in int8, on {contexts['short']} parts in a shortened context and on "
+                f"It ran in int8, on {plural(contexts['short'], 'part')} in a shortened context and on "
                 f"{contexts['window']} in its whole 30 s window."
             )
             how += (
-                f" {contexts['divided']} longer parts were halved in a pause." if contexts["divided"] else ""
+                f" {plural(contexts['divided'], 'longer part', 'were')} halved in a pause."
+                if contexts["divided"]
+                else ""
             )
         out.card.method.append(
-            f"**Transcription.** Whisper ({located.described()}) wrote {written} texts that the source "
-            f"did not give, by greedy decoding, {spoken}. {how} {given} given texts are unchanged. "
-            f"{rejected} samples were rejected, because it heard no speech or another language in them, "
+            f"**Transcription.** Whisper ({located.described()}) wrote "
+            f"{plural(written, 'text')} that the source "
+            f"did not give, by greedy decoding, {spoken}. {how} "
+            f"{plural(given, 'given text', 'are')} unchanged. "
+            f"{plural(rejected, 'sample', 'were')} rejected, because it heard "
+            "no speech or another language in them, "
             "left words out, or fell into a loop."
         )
         out.card.caveats.append(
@@ -219,10 +236,10 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
         )
         if rejected:
             out.summary.notes.append(
-                f"transcribe rejected {rejected} doubtful texts: see candidates.parquet."
+                f"transcribe rejected {plural(rejected, 'doubtful text')}: see candidates.parquet."
             )
 
-    def _describe_words(self, out: Output, untimed: int, given: int) -> None:
+    def _describe_words(self, out: Output, untimed: Counter[str], given: int) -> None:
         located = self.settings.locate_aligner()
         pins = located.resolved()
         out.provenance.recipe["transcribe"] |= {"words": True, "aligner": pins["model"]}
@@ -235,10 +252,7 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
         )
         if given and not self.settings.language and self.settings.aligner == ENGLISH_ALIGNER:
             out.summary.notes.append("The recipe has no `language`, so given texts were timed as English.")
-        if untimed:
-            remark = (
-                f"{untimed} texts have no `words`: they are not in the aligner's language, have more letters "
-                f"than their audio has room for, or last over {LONGEST_S} s."
-            )
+        for reason, count in sorted(untimed.items()):
+            remark = f"{plural(count, 'text', 'have')} no `words`: {reason}."
             out.summary.notes.append(remark)
-            out.card.caveats.append(remark)
+            out.card.caveats.append(remark.rpartition(". ")[0] + ".")  # the remedy is for the maintainer

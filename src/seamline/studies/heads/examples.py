@@ -10,6 +10,7 @@ import numpy as np
 from seamline.errors import CheckFailed, InputError
 from seamline.fields import Field, Row
 from seamline.io.canonical import file_sha256
+from seamline.io.markup import plural
 from seamline.models.heads.small import pair_vector
 from seamline.release import names
 from seamline.release.ratings import DISCONTINUITIES
@@ -156,7 +157,8 @@ def _classes(
             return None, False
         if len(present) > min(_MOST_CLASSES, len(values) / 2):
             raise InputError(
-                f"{field.name} is text with {len(present)} different values in {len(values)} examples: "
+                f"{field.name} is text with {len(present)} different values "
+                f"in {plural(len(values), 'example')}: "
                 "too many for categories. If they are numbers, correct the cells that are not."
             )
         return present, False

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from seamline.io.canonical import sha256, to_readable_json
-from seamline.io.markup import code, markdown, table
+from seamline.io.markup import code, markdown, plural, table
 from seamline.io.tables.yaml_file import to_yaml
 from seamline.licenses import HUB_LICENSES
 from seamline.models.heads.small import SmallHead
@@ -87,11 +87,13 @@ def _card(config: HeadConfig, head: SmallHead, examples: Examples, release: Rele
         f"{code(encoder.model)} ({encoder.kind}{f', layer {encoder.layer}' if encoder.layer else ''}, "
         f"{encoder.precision}), pinned by {pin}. On any other encoder its output is meaningless.",
         "## Data",
-        f"{evaluation['examples']} examples from every split of the release {code(provenance['name'])}, "
+        f"{plural(evaluation['examples'], 'example')} from every split of "
+        f"the release {code(provenance['name'])}, "
         f"whose digest is `{config.release_digest}`. {_labelled_by(examples, release)} Its sources:",
         "\n".join(credits),
         "## Results",
-        f"Out of fold, in {evaluation['folds']} folds over {evaluation['groups']} groups of "
+        f"Out of fold, in {plural(evaluation['folds'], 'fold')} over "
+        f"{plural(evaluation['groups'], 'group')} of "
         f"{code(evaluation['group'])}. The saved head was then trained on all of them.",
         table(first, rows),
         " ".join(remarks(evaluation)),

@@ -113,7 +113,7 @@ def test_a_budget_needs_prices_and_a_recipe_can_give_them(judged, server):
     with pytest.raises(InputError, match="No price is known for new-model"):
         judged(model="new-model", budget_usd=1)
     samples = judged(model="new-model", budget_usd=5, prices={"text": 0, "output": 1000})
-    assert "1 calls for $0.2400" in samples.record.summary.notes[0]
+    assert "1 call for $0.2400" in samples.record.summary.notes[0]
 
 
 def test_the_preview_is_near_the_bill_and_calls_nothing(judged, server, kind):

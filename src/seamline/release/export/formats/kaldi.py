@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from seamline.errors import InputError
+from seamline.io.markup import plural
 from seamline.release.export.utterances import Utterance
 from seamline.release.export.writer import BREAKS, FORMATS, Job, Writer
 
@@ -48,7 +49,7 @@ class Kaldi(Writer):
         alone = {entry.uid for entries in self._splits.values() for entry in entries if not entry.speaker}
         if alone:
             self.job.notes.append(
-                f"{len(alone)} samples have no one known speaker, so each is its own in utt2spk."
+                f"{plural(len(alone), 'sample', 'have')} no one known speaker, so each is its own in utt2spk."
             )
         named = set(self._speakers.values())
         owners = named | alone

@@ -3,6 +3,7 @@
 import re
 from contextlib import ExitStack
 
+from seamline.io.markup import plural
 from seamline.release.export.utterances import Utterance
 from seamline.release.export.writer import BREAKS, FORMATS, Job, Writer
 
@@ -44,7 +45,9 @@ class LJSpeech(Writer):
             )
         if self._speakers:
             without = (
-                f", without the {self._unknown} samples that have no one speaker" if self._unknown else ""
+                f", without the {plural(self._unknown, 'sample')} that have no one speaker"
+                if self._unknown
+                else ""
             )
             self.job.notes.append(
                 f"LJSpeech has one speaker, and this has {len(self._speakers)}. "

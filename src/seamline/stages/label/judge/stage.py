@@ -9,6 +9,7 @@ from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import SHA256_PATTERN, Field, Row, in_role
 from seamline.io.canonical import to_json
+from seamline.io.markup import plural
 from seamline.pipeline.checks import NotRepeated
 from seamline.pipeline.samples import Samples, tabulate
 from seamline.pipeline.stage import Forecast, Output, Stage
@@ -154,7 +155,10 @@ def _ratings(uid: str, verdict: Verdict, model: str, rubric: Rubric) -> list[Row
 
 def _notes(asked: JudgeResults, questions: Sequence[Question], settings: JudgeSettings) -> list[str]:
     spent = f" for ${asked.spent_usd:.4f}" if settings.known_prices else ""
-    notes = [f"The judge made {asked.calls} calls{spent}, and {asked.reused} stored answers were reused."]
+    notes = [
+        f"The judge made {plural(asked.calls, 'call')}{spent}, and "
+        f"{plural(asked.reused, 'stored answer', 'were')} reused."
+    ]
     remedies = {
         "refused": "A refusal is final.",
         "truncated": "Raise judge.max_output_tokens, or lower judge.thinking.",
@@ -164,7 +168,8 @@ def _notes(asked: JudgeResults, questions: Sequence[Question], settings: JudgeSe
     for outcome, remedy in remedies.items():
         if failed := [verdict for verdict in asked.verdicts if verdict.outcome == outcome]:
             notes.append(
-                f"{len(failed)} samples have no judge's label: {outcome} ({failed[0].detail}). {remedy}"
+                f"{plural(len(failed), 'sample', 'have')} no judge's label: "
+                f"{outcome} ({failed[0].detail}). {remedy}"
             )
     thin = sum(
         0 < (verdict.paid.usage.audio or 0) < settings.vendor.fewest_audio_tokens_per_s * question.seconds
