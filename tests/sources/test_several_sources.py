@@ -71,6 +71,8 @@ def test_three_corpora_from_init_to_a_second_version(tmp_path, monkeypatch):
     assert [own["name"] for own in recipe["source"]] == ["ljspeech-1-1", "librispeech", "calls"]
     books |= {"license": "public-domain", "credit": "The reader", "name": "books"}
     with s3_server(monkeypatch) as s3:
+        remote = cli("init", s3.upload(home, "all"), "--license", "mit", "-o", tmp_path / "remote.yaml")
+        assert "3 sources" in remote.out
         url = libri["path"] = s3.upload(home / "LibriSpeech.tar.gz", "LibriSpeech.tar.gz")
         path.write_text(yaml.safe_dump(recipe))
         assert seamline.build(path, dry_run=True, workers=1)["candidates"] > 5 and not s3.downloads()
@@ -93,7 +95,7 @@ def test_three_corpora_from_init_to_a_second_version(tmp_path, monkeypatch):
         for uid, row in second.items()
     )
     assert (
-        "| books | public-domain | 3 | 3.0 seconds | 0 | The reader |"
+        "| books | public-domain | 3 | 3.0 seconds | not known | The reader |"
         in (tmp_path / "v1/README.md").read_text()
     )
     stored = b"".join(file.read_bytes() for file in (tmp_path / "v2").rglob("*") if file.is_file())

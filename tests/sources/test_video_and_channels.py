@@ -243,3 +243,18 @@ def test_transitions_keep_each_part_on_its_channel(tmp_path):
         *(("other_speaker", side, 1 - side) for side in (0, 1)),
     }
     assert all(is_voice(row, (ANN, BOB)[row["file_channelB"]][row["startB"] : row["endB"]]) for row in pairs)
+
+
+@pytest.mark.parametrize("builder", ["clips", "transitions"])
+def test_a_click_that_a_calls_table_lists_stops_nothing(tmp_path, builder):
+    write_call(tmp_path / "in/call.wav")
+    turns = [(0, 1, 3, "ann"), (1, 2.5, 4.5, "bob"), (1, 0.5, 0.53, "bob")]
+    keys = ("channel", "start_s", "end_s", "speaker")
+    rows = [{"file_name": "call.wav"} | dict(zip(keys, turn, strict=True)) for turn in turns]
+    write_csv(tmp_path / "in/metadata.csv", rows)
+    summary = build(tmp_path, **CLIPS | {"builder": builder})
+    assert "call.wav from 0.5 s to 0.53 s" in " ".join(summary["notes"]) and not summary["skipped"]
+    seamline.verify(tmp_path / "out", deep=True, sources=tmp_path / "in")
+    write_csv(tmp_path / "in/metadata.csv", [*rows, rows[2] | {"end_s": 2}])
+    with pytest.raises(InputError, match=r"to 2 s on channel 1.*silent"):
+        build(tmp_path, **CLIPS | {"builder": builder})

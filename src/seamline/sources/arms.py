@@ -11,6 +11,7 @@ from seamline.pipeline.samples import PLACEHOLDER
 from seamline.sample_types import CLIPS
 from seamline.sources.cutting import FindCuts
 from seamline.sources.ingest import Ingest
+from seamline.sources.layouts.corpus import some
 from seamline.sources.pairing import GROUP_PREFIX, Take, pair, part_key, speaker_groups
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, Span
 from seamline.versions.previous import Previous, choice_key, hashed_id
@@ -97,7 +98,7 @@ def _tasks(recordings: Sequence[Recording], out: ListingBuilder) -> list[str]:
 
 def _takes(out: ListingBuilder, engine: Engine, recordings: Sequence[Recording]) -> list[Take]:
     tasks, takes, silent = _tasks(recordings, out), [], 0
-    by_file = defaultdict(list)
+    by_file, brief = defaultdict(list), []
     for index, recording in enumerate(recordings):
         if recording.span.file.sha256:
             by_file[recording.span.file, recording.span.channel].append(index)
@@ -109,6 +110,9 @@ def _takes(out: ListingBuilder, engine: Engine, recordings: Sequence[Recording])
         if "bad" in result:
             out.bad[file.name] = result["bad"]
         for index, found in zip(indices, result.get("spans", ()), strict=False):
+            if "brief" in found and (title := recordings[index].span.title):
+                brief.append(title)
+                continue
             if "bad" in found:
                 out.bad[recordings[index].span.title or file.name] = found["bad"]
                 continue
@@ -125,6 +129,9 @@ def _takes(out: ListingBuilder, engine: Engine, recordings: Sequence[Recording])
                 )
     files = len({recording.span.file.name for recording in recordings})
     out.provenance.facts["recordings"] = {"files": files, "takes": len(takes), "silent_stretches": silent}
+    if brief:
+        out.provenance.facts["recordings"]["brief_segments"] = len(brief)
+        out.summary.notes.append(f"{len(brief)} segments are too short to cut in two: {some(brief, 3)}.")
     if silent:
         out.summary.notes.append(f"{silent} silent stretches of long recordings were left out.")
     return takes

@@ -1,5 +1,6 @@
 """For `init`: whether a folder holds several corpora, or the speakers, splits or sessions of one."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ _BESIDE_AUDIO = {
     "stm",
 }  # which any folder of a corpus may look like
 _ANY_LIST = {"audiofolder", "table", "list"}  # of which one corpus may have one in each folder
+_NUMBERED = re.compile(r"(?i)\d\.tar$|\d{4}\.t\w+(\.\w+)?$")  # as shards are
 
 
 def _inside(tree: FileTree, folder: str, names: list[str]) -> FileTree:
@@ -40,21 +42,26 @@ def _layout(tree: FileTree, language: str | None) -> str:
 
 
 def _archives(tree: FileTree, folders: dict[str, FileTree]) -> list[str]:
-    """Those that are no shard, and have not been unpacked beside themselves."""
+    """Those that are no shards of one dataset, and have not been unpacked beside themselves."""
     unpacked = {loose_name(piece) for name in tree.audio for piece in name.split("/")[:2]}
-
-    def is_shard(name: str) -> bool:
-        return kind_of(name) == "tar" and (
-            tree[name].needs_download or tar_kind(tree, name) is not TarKind.CORPUS
-        )
-
-    return [
+    archives = [
         name
         for name in filter(is_archive, tree)
         if name.partition("/")[0] not in folders
         and loose_name(SUFFIX.sub("", name.rpartition("/")[2])) not in unpacked
-        and not is_shard(name)
     ]
+
+    def is_corpus(name: str) -> bool:
+        if kind_of(name) != "tar":
+            return True
+        if tree[name].needs_download:  # there may be thousands, so the name has to tell
+            return not (name.lower().endswith(".tar") or _NUMBERED.search(name))
+        return tar_kind(tree, name) is TarKind.CORPUS
+
+    numbered = [name for name in archives if kind_of(name) == "tar" and _NUMBERED.search(name)]
+    if not (folders or any(map(is_corpus, [*sorted(set(archives) - {*numbered})[:20], *numbered[:1]]))):
+        return []
+    return sorted(set(archives) - set(numbered if numbered and not is_corpus(numbered[0]) else ()))
 
 
 def _are_corpora(tree: FileTree, folders: dict[str, FileTree], layouts: set[str]) -> bool:

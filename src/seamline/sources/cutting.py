@@ -13,7 +13,7 @@ from seamline.audio.spans import cut_out
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import BadAudio
-from seamline.sources.parts import check_unchanged, source_blocks
+from seamline.sources.parts import check_unchanged, source_blocks, unusable
 from seamline.sources.specs import Span
 
 MIN_HALF_S = 0.1
@@ -37,7 +37,7 @@ def _cuts(sound: cut.Envelope, offset: int = 0) -> Result:
         else:
             cuts.append([offset + frame for frame in (start, head_end, tail_start, end)])
     if not cuts:
-        return {"bad": faults[0]}
+        return unusable(faults[0], sound.frames / sound.rate)
     return {"cuts": cuts, "rate": sound.rate, "gain": headroom_gain(sound.peak), "silent": len(faults)}
 
 

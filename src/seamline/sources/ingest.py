@@ -56,7 +56,8 @@ from seamline.settings import Settings
 from seamline.sources import specs
 from seamline.sources.disk_space import require_for_parts
 from seamline.sources.fingerprints import FingerprintRecordings
-from seamline.sources.parts import MAX_SKEW_DB, MeasureLength, ReadRate, StoreParts
+from seamline.sources.layouts.corpus import some
+from seamline.sources.parts import BRIEF_S, MAX_SKEW_DB, MeasureLength, ReadRate, StoreParts
 from seamline.sources.span_index import SpanIndex
 from seamline.sources.specs import LICENSE, PLACE, SourceListing, derived_uid, spans_in
 from seamline.stages.join import Join
@@ -346,17 +347,25 @@ def _parts(
     out: Record, index: SpanIndex, results: Iterable[Result], bad: dict[str, str], reasons: dict[int, str]
 ) -> Iterator[Result]:
     """One for each span. For those that cannot be used, it fills `bad` and `reasons`."""
-    offsets: dict[str, float] = {}
+    offsets, brief = dict[str, float](), []
     for (spans, first, _), result in zip(index, results, strict=True):
         parts = result.get("parts") or [result] * len(spans)
         for number, (span, part) in enumerate(zip(spans, parts, strict=True), first):
             if "bad" in part:
-                bad.setdefault(("parts" in result and span.title) or span.file.name, part["bad"])
                 reasons[number] = part["bad"]
+                if span.title and "brief" in part:
+                    brief.append(span.title)
+                else:
+                    bad.setdefault(("parts" in result and span.title) or span.file.name, part["bad"])
             elif "offset" in part:
                 offsets[span.file.name] = part["offset"]
             yield part
     _note_offsets(out, offsets)
+    if brief:
+        out.summary.notes.append(
+            f"{len(brief)} segments under {BRIEF_S} s are silent or too short, and were rejected: "
+            f"{some(brief, 3)}."
+        )
 
 
 def _bad_files(bad: dict[str, str], places: dict[str, str], names: Any, rows: Any, sides: int) -> list[str]:

@@ -24,7 +24,13 @@ from seamline.io.canonical import file_sha256
 from seamline.sources.specs import SourceFile, Span
 
 MAX_SKEW_DB = 0.5
+BRIEF_S = 0.5
 ON_CLOCK_SINCE = 5  # earlier versions of `StoreParts` read the first track, without its offset and gaps
+
+
+def unusable(reason: str, seconds: float) -> Result:
+    """Transcripts of conversations list clicks and breaths, so a `brief` segment is no sign of a fault."""
+    return {"bad": reason} | ({"brief": True} if seconds < BRIEF_S else {})
 
 
 def check_unchanged(store: Store, file: SourceFile) -> None:
@@ -171,14 +177,14 @@ class StoreParts(Step[FileWork]):
         gain = span.gain * pcm.headroom_gain(pcm.peak(samples) * span.gain)
         resampled = pcm.resample(samples if gain == 1 else samples * np.float32(gain), rate, self.rate)
         if not len(resampled):
-            return {"bad": f"too short: {len(samples)} samples"}
+            return unusable(f"too short: {len(samples)} samples", len(samples) / rate)
         overshoot = 1.0 if rate == self.rate else pcm.headroom_gain(pcm.peak(resampled))
         integers = pcm.to_int16(resampled if overshoot == 1 else resampled * np.float32(overshoot))
         heard = level(floats := pcm.to_float(integers), self.rate, self.loudest)
         if reason := refusal(len(integers), heard, self.rate, self.overlap):
-            return {"bad": reason}
+            return unusable(reason, len(samples) / rate)
         if is_flat(samples):
-            return {"bad": FLAT}
+            return unusable(FLAT, len(samples) / rate)
         offset = float(integers.mean()) / pcm.FULL_SCALE
         encoded = None
         if (span.start, span.end, gain, rate) == (0, None, 1, self.rate):  # the file, whole and unchanged

@@ -502,3 +502,20 @@ def test_ignore_leaves_out_audio_and_lists(tmp_path):
     )
     listing = list_folder(folder, ignore=["data/train_sp/", "*/B.wav"])
     assert (cells_of(listing, "uid"), listing.unlisted) == ([("a",)], [])
+
+
+@pytest.mark.parametrize("table", [[], ["client\tfile", "c\ta.mp3"]])
+def test_reported_clips_stay_out_when_the_corpus_table_is_damaged(tmp_path, table):
+    files = {
+        "audios/a.mp3": [],
+        "ss-corpus-en.tsv": table,
+        "ss-reported-audios-en.tsv": ["audio_file", "a.mp3"],
+    }
+    with pytest.raises(InputError, match="ss-corpus-en"):
+        listed(tmp_path, files)
+
+
+def test_a_later_json_segment_needs_its_start(tmp_path):
+    segments = [{"start": 0, "end": 1, "text": "One"}, {"start": None, "end": 2, "text": "Two"}]
+    with pytest.raises(InputError, match="segment 2 has no start"):
+        listed(tmp_path, {"a.wav": [], "a.json": {"segments": segments}})

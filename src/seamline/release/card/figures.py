@@ -71,7 +71,7 @@ def _by_source(samples: Samples, speakers: Groups, frames: np.ndarray, facts: Ma
                 ", ".join(terms) or markdown(source["license"]),
                 f"{own.sum():,}",
                 length(frames[own].sum() / facts["sample_rate"]),
-                *[f"{np.count_nonzero(speakers.total(own)):,}"] * bool(speakers),
+                *[np.count_nonzero(speakers.total(own)) or "not known"] * bool(speakers),
                 markdown(source.get("credit") or "none given"),
             ]
         )

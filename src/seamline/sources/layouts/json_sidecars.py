@@ -104,7 +104,7 @@ class JsonSidecars(IdReader):
         for number, segment in enumerate(segments, 1):
             place = f"{name} segment {number}"
             times = _times(segment) if isinstance(segment, dict) else None
-            if not times:
+            if not times or (times[0] is None and number > 1):
                 raise InputError(f"{place} has no start and end")
             start, end = (self.seconds(_seconds(time), place) for time in times)
             row = self._row(segment, whole_file=False) | {"start_s": start, "end_s": end}

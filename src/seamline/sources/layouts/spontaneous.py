@@ -20,11 +20,16 @@ class Spontaneous(Reader):
     expects = "an ss-corpus-LANGUAGE.tsv with the columns client_id, audio_file and transcription"
 
     def find(self) -> list[str]:
+        # With a damaged table, no other layout may take over and release the clips that were reported.
+        has_reports = any(posixpath.basename(name).lower().startswith(_REPORTS) for name in self.tree.others)
         return [
             name
             for name in self.tree.candidates()
             if posixpath.basename(name).lower().startswith("ss-corpus")
-            and has_all(list(_COLUMNS.values()), find_header(self.tree.path(name), ["audio_file"]))
+            and (
+                (has_reports and name.lower().endswith(".tsv"))
+                or has_all(list(_COLUMNS.values()), find_header(self.tree.path(name), ["audio_file"]))
+            )
         ]
 
     def entries(self, names: list[str]) -> Iterator[Entry]:
