@@ -1,6 +1,8 @@
 """One run of a builder: context, sources, ingest, stages, write."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -145,7 +147,8 @@ class Build:
 
     def _listing(self, context: Context, engine: Engine) -> SourceListing:
         (sources,) = _running([Sources], context)
-        listing = sources.read(engine)
+        with _no_full_collections():
+            listing = sources.read(engine)
         for cutter in _running(self.builder.cutting, context):
             listing = cutter.cut(listing, engine)
         return listing
@@ -155,6 +158,17 @@ class Build:
         if self._filter_notes is None and not rejected_only:  # only the first search sees every value
             self._filter_notes = notes
         return withdraw(samples, engine, private, rejected_only)
+
+
+@contextmanager
+def _no_full_collections() -> Iterator[None]:
+    """A listing has objects for every row and no cycles, so searching them all again and again finds none."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 10**9)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)
 
 
 def _rows(context: Context) -> tuple[frozenset[int], ...]:

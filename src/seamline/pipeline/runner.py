@@ -5,12 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
-
 from seamline.engine.runner import Engine
 from seamline.errors import InputError, SeamlineError
 from seamline.fields import UID, Field
-from seamline.pipeline.samples import REJECTION, Samples
+from seamline.pipeline.samples import REJECTION, Samples, release_memory
 from seamline.pipeline.stage import Component, ComponentClass, Stage
 from seamline.sample_types import SampleType
 
@@ -42,8 +40,7 @@ def apply(stage: Stage[Any], samples: Samples, engine: Engine) -> Samples:
         if not given.table[REJECTION.name].null_count:
             kinds = Counter(given.within("found")[REJECTION]).most_common()
             raise InputError("Every candidate was rejected:", (f"{n} x {why}" for why, n in kinds))
-    if len(given.table) > 50_000:  # Arrow would keep what a stage has freed
-        pa.default_memory_pool().release_unused()
+    release_memory(len(given.table))
     return replace(given, record=samples.record.plus(out), late=late, rows=None)
 
 

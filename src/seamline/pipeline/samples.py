@@ -64,6 +64,12 @@ def _contiguous(array: Any) -> Any:
     return pa.table([array], [""]).combine_chunks().column(0)
 
 
+def release_memory(rows: int) -> None:
+    """Arrow would keep what was freed, which counts in a large table."""
+    if rows > 50_000:
+        pa.default_memory_pool().release_unused()
+
+
 class Tabulator:
     """Gathers rows, by the columns' names, a few at a time. What a row lacks is null."""
 
@@ -76,7 +82,11 @@ class Tabulator:
             done.append(_array(column, [row.get(name) for row in rows]))
 
     def finish(self) -> Columns:
-        return {chunk: _contiguous(pa.chunked_array(self._chunks.pop(chunk))) for chunk in list(self._chunks)}
+        columns = {}
+        for column in list(self._chunks):
+            columns[column] = _contiguous(pa.chunked_array(self._chunks.pop(column)))
+            release_memory(len(columns[column]))
+        return columns
 
 
 def batches(items: Iterable[Any]) -> Iterator[list[Any]]:

@@ -1,7 +1,7 @@
 """Cut recordings in two, and pair the halves into arms of known truth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from seamline.engine.runner import Engine
@@ -31,6 +31,7 @@ class Recording:
     span: Span
     row: Row
     split: str
+    place: str | None = None  # where the user listed it
 
 
 def _earlier_tasks(recordings: Sequence[Recording], prefix: str, previous: Previous) -> dict[str, str]:
@@ -201,16 +202,18 @@ def cut_and_pair(
     return specs
 
 
-def state_assumption(out: ListingBuilder, recordings: Sequence[Recording], from_paths: bool = False) -> None:
+def state_assumption(out: ListingBuilder, recordings: Iterable[Recording], from_paths: bool = False) -> None:
     """No table vouches for a speaker that comes from a path, or for a cut that has none."""
     joins = out.sample_type != CLIPS
-    doubted = [
-        recording for recording in recordings if from_paths or (joins and not recording.row.get("speaker"))
-    ]
+    kinds = Counter(
+        (bool(recording.row.get("speaker")), bool(recording.span.title))
+        for recording in (recordings if from_paths or joins else ())
+    )
+    doubted = Counter({(named, cut): n for (named, cut), n in kinds.items() if from_paths or not named})
     if not doubted:
         return
-    unit = "segment" if all(recording.span.title for recording in doubted) else "file"
-    which = "" if len(doubted) == len(recordings) else f" of {len(doubted)} recordings"
+    unit = "segment" if all(cut for _, cut in doubted) else "file"
+    which = "" if doubted == kinds else f" of {doubted.total()} recordings"
     effect = ". Where a cut falls on a change of speaker, `true_same_speaker` is wrong" * joins
     assumption = f"No table names the speakers{which}, so one speaker to a {unit} is assumed{effect}."
     out.summary.notes.append(assumption)

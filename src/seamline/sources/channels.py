@@ -66,6 +66,11 @@ class OnChannel(NamedTuple):
     changes: Row
 
 
+def may_choose(context: Context, files: ChosenTracks) -> bool:
+    """False where `on_channels` leaves every span that names no channel as it is."""
+    return bool(files.multichannel) or (context.settings(Ingest) or AudioSettings()).channel == "each"
+
+
 def on_channels(
     out: Record,
     context: Context,

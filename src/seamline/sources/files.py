@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from seamline.engine.hashes import stamped_hashes
 from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.io import progress
-from seamline.io.canonical import to_json_lines
 from seamline.io.files import FileTree
 from seamline.io.markup import terminal
 from seamline.io.tables.reader import read_table
@@ -80,6 +81,14 @@ class Hashed(Mapping[str, SourceFile]):
 
     def __len__(self) -> int:
         return len(self._names)
+
+    def copies(self) -> tuple[int, str]:
+        """How many files have the bytes of an earlier one, and the first such two."""
+        _, firsts, which = np.unique(np.frombuffer(self._digests, "V32"), True, True)
+        later = np.flatnonzero(firsts[which] != np.arange(len(self)))
+        return len(later), "".join(
+            f"{self._names[firsts[which[at]]]} and {self._names[at]}" for at in later[:1]
+        )
 
     def sha256(self, name: str) -> str | None:
         return file.sha256 if (file := self.get(name)) else None
@@ -155,9 +164,7 @@ class FileSource(Source):
                 advance(1)
         files = Hashed(root, readable, bytes(digests), stamps)
         self._check_pins(ordered, files, tree.location)
-        out.contents.inputs[HASHES] = to_json_lines(
-            {"file": name, "sha256": files.sha256(name)} for name in ordered
-        )
+        out.keep_table(store, HASHES, ({"file": name, "sha256": files.sha256(name)} for name in ordered))
         return files
 
     def _check_pins(self, names: list[str], files: Hashed, location: str) -> None:

@@ -1,24 +1,25 @@
 """The `recordings` source: a corpus in any layout, as clips or cut and paired into arms of known truth."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import count, repeat, starmap
 from typing import Annotated, ClassVar, Literal
 
 import pydantic
 
 from seamline.engine.runner import Engine
+from seamline.engine.step import Repeatable
 from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import Field, Row
-from seamline.io.canonical import to_json_lines
 from seamline.io.files import FileTree
 from seamline.sample_types import CLIPS
 from seamline.services.locations import Location, RecipeLocation, with_table
 from seamline.settings import OneOrSeveral
 from seamline.sources.arms import Recording, cut_and_pair, state_assumption
-from seamline.sources.channels import on_channels
-from seamline.sources.files import FileSource
+from seamline.sources.channels import OnChannel, may_choose, on_channels
+from seamline.sources.files import FileSource, Hashed
 from seamline.sources.layouts import LayoutName
 from seamline.sources.layouts.corpus import TIMES, Entry
 from seamline.sources.layouts.speakers import ONE, UNKNOWN, checked
@@ -26,7 +27,7 @@ from seamline.sources.layouts.splits import split_name
 from seamline.sources.listing import Listing, has_release_table, list_folder
 from seamline.sources.segments import end_last_cues, spans_of
 from seamline.sources.source import SOURCES
-from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, SourceListing
+from seamline.sources.specs import ListingBuilder, SampleSpec, SourceListing, Span
 from seamline.sources.tracks import ChosenTracks
 
 Column = Literal[
@@ -84,7 +85,7 @@ class Recordings(FileSource):
         languages = {entry.span[0]: entry.language for entry in entries if entry.language}
         files = ChosenTracks(out.context, engine, hashed, self.tracks, languages)
         end_last_cues(engine, entries, files)
-        out.contents.inputs["metadata.jsonl"] = to_json_lines(entry.row for entry in entries)
+        out.keep_table(engine.store, "metadata.jsonl", (entry.row for entry in entries))
         # The release's table is an AudioFolder's, whatever the layout that it was read from.
         found = {
             "layout": listing.has_splits and "audiofolder",
@@ -93,23 +94,26 @@ class Recordings(FileSource):
         }
         found = {key: value for key, value in found.items() if value}
         self.describe(out, "recordings", path=".", metadata="inputs/metadata.jsonl", **found)
-        _remark(out, listing, files)
+        _remark(out, listing, hashed)
 
-        spans = spans_of(out, engine, entries, files)
-        spans = [replace(span, row=number) for number, span in zip(rows.numbers, spans, strict=True)]
-        cells = [rows.with_text(span.row, entry.row) for span, entry in zip(spans, entries, strict=True)]
-        recordings, places = [], []
-        for position, span, changes in on_channels(out, out.context, engine, files, spans, cells):
+        spans = spans_of(out, engine, entries, rows.numbers, files)
+        placed: Iterable[OnChannel] = Repeatable(lambda: map(OnChannel, count(), spans, repeat({})))
+        if may_choose(out.context, files) or any(entry.channel is not None for entry in entries):
+            cells = [rows.with_text(n, entry.row) for n, entry in zip(rows.numbers, entries, strict=True)]
+            placed = list(on_channels(out, out.context, engine, files, list(spans), cells))
+
+        def recording(position: int, span: Span, changes: Row) -> Recording:
             row = entries[position].row
-            split = split_name(row["split"]) if listing.has_splits else "train"
-            recordings.append(Recording(span, row | changes if changes else row, split))
-            places.append(entries[position].place)
-        cut = any(recording.span.title for recording in recordings)
+            split = named_split(row["split"]) if listing.has_splits else "train"
+            return Recording(span, row | changes if changes else row, split, entries[position].place)
+
+        named_split, recordings = cache(split_name), Repeatable(lambda: starmap(recording, placed))
+        cut = any(entry.is_segment for entry in entries) and any(span.title for span in spans)
         used = ("file_name", *(["split"] if listing.has_splits else []), *(TIMES if cut else ()))
         fields = [field for field in listing.fields if field.name not in used]
         specs: Iterable[SampleSpec]
         if out.sample_type == CLIPS:
-            specs = _clips(out, places, fields, recordings, rows.texts)
+            specs = _clips(out, fields, recordings, rows.texts)
             what = "Each row of the source is one clip: a segment of a recording, or all of it."
             out.card.method.append(
                 f"**Clips.** {what if cut else 'Each source recording is one clip, whole.'}"
@@ -120,7 +124,7 @@ class Recordings(FileSource):
                 out.card.method.append(
                     "**Segments.** Each segment that the source lists counts as a recording."
                 )
-            specs = cut_and_pair(out, engine, fields, recordings)
+            specs = cut_and_pair(out, engine, fields, list(recordings))
         state_assumption(out, recordings, listing.speakers not in (None, ONE, UNKNOWN))
         return out.finish(specs)
 
@@ -151,39 +155,34 @@ class _KeptRows:
         return row | {"text": self.texts[number]} if number in self.texts else row
 
 
-def _remark(out: ListingBuilder, listing: Listing, files: Mapping[str, SourceFile]) -> None:
+def _remark(out: ListingBuilder, listing: Listing, files: Hashed) -> None:
     columns = {field.name.lower(): field.name for field in listing.fields}
     if "text" not in columns and (others := [columns[name] for name in _TRANSCRIPTS if name in columns]):
         out.summary.notes.append(
             f"Only a column called text is read as the words. To use {others[0]}, rename it, "
             f"or set `source.columns: {{text: {others[0]}}}`."
         )
-    first: dict[str, str] = {}
-    if copies := [
-        f"{first[f.sha256]} and {n}" for n, f in files.items() if first.setdefault(f.sha256, n) != n
-    ]:
-        out.summary.notes.append(
-            f"{len(copies)} recordings have the same bytes as another, such as {copies[0]}."
-        )
+    copies, example = files.copies()
+    if copies:
+        out.summary.notes.append(f"{copies} recordings have the same bytes as another, such as {example}.")
 
 
 def _clips(
     out: ListingBuilder,
-    places: list[str | None],
     fields: list[Field],
-    recordings: list[Recording],
+    recordings: Iterable[Recording],
     texts: dict[int | None, str],
 ) -> Iterator[SampleSpec]:
     own = [field.name for field in fields if field.name in ("uid", "task", "arm", "text")]
     out.extra_fields = [field for field in fields if field.name not in own]
 
-    def spec(recording: Recording, place: str | None) -> SampleSpec:
+    def spec(recording: Recording) -> SampleSpec:
         row = {name: recording.row[name] for name in own} | {"split": recording.split}
         row["text"] = texts.get(recording.span.row) or row.get("text")
         extra = {field.name: recording.row[field.name] for field in out.extra_fields}
-        return SampleSpec((recording.span,), row, extra, place)
+        return SampleSpec((recording.span,), row, extra, recording.place)
 
-    return map(spec, recordings, places)
+    return map(spec, recordings)
 
 
 def _check_tasks(listing: Listing) -> None:

@@ -1,7 +1,7 @@
 """From a row's times in seconds to a span of its file."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 from seamline.audio import decode
 from seamline.audio.spans import MAX_OVERSHOOT_S, frames_of, is_cut_already
 from seamline.engine.runner import Engine
-from seamline.engine.step import Result, Step
+from seamline.engine.step import Repeatable, Result, Step
 from seamline.engine.store import Store
+from seamline.sample_types import CLIPS
 from seamline.sources.layouts.corpus import Entry
 from seamline.sources.layouts.subtitles.timing import letters
 from seamline.sources.parts import MeasureLength, ReadRate, check_unchanged
@@ -54,10 +55,12 @@ def spans_of(
     out: ListingBuilder,
     engine: Engine,
     entries: Sequence[Entry],
+    numbers: Sequence[int],
     files: Mapping[str, SourceFile],
-) -> list[Span]:
-    counts = Counter(entry.span[0] for entry in entries)
+) -> Iterable[Span]:
+    """`numbers` are the entries' rows. A span is made each time it is read, as there may be millions."""
     timed = [entry.span for entry in entries if entry.is_segment and entry.span[0] in files]
+    counts = Counter(entry.span[0] for entry in entries) if timed else {}
     alone = [(files[name], start, end) for name, start, end in timed if counts[name] == 1]
     results = engine.stream(CompareLength(), alone) if alone else ()
     whole = {
@@ -73,19 +76,17 @@ def spans_of(
     # A file with no rate is named when it is decoded. Until then its segments only have to differ.
     rates = {file.name: result["rate"] or 1000 for file, result in zip(cut, results, strict=True)}
 
-    spans = []
-    for entry in entries:
+    def span_of(entry: Entry, number: int) -> Span:
         name, start, end = entry.span
         file = files.get(name) or SourceFile.absent(name)
-        if entry.place:
+        if entry.place and out.sample_type != CLIPS:  # a clip has its own place
             out.places.setdefault(name, entry.place)
-        if not entry.is_segment or name in whole:
-            spans.append(Span(file, channel=entry.channel))
-            continue
+        if not (start or end) or name in whole:
+            return Span(file, channel=entry.channel, row=number)
         title = f"{name} from {start or 0:.10g} s" + ("" if end is None else f" to {end:.10g} s")
         title += "" if entry.channel is None else f" on channel {entry.channel}"
         out.places[title] = str(entry.place)
-        spans.append(
-            Span(file, *frames_of(start, end, rates.get(name, 1000)), title=title, channel=entry.channel)
-        )
-    return spans
+        frames = frames_of(start, end, rates.get(name, 1000))
+        return Span(file, *frames, title=title, channel=entry.channel, row=number)
+
+    return Repeatable(lambda: map(span_of, entries, numbers))

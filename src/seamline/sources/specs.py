@@ -7,12 +7,14 @@ from typing import Self, TypeVar
 
 import pyarrow as pa
 
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import ARM, SPLIT, TASK, TEXT, UID, Field, Row
-from seamline.io.canonical import fingerprint
+from seamline.io.canonical import fingerprint, to_json_lines
 from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import PLACEHOLDER, REJECTION, Column, Tabulator, Working, batches, rows_in
+from seamline.release.names import INPUTS
 from seamline.sample_types import SampleType
 from seamline.settings import suggestion
 
@@ -186,6 +188,10 @@ class ListingBuilder(Record):
             for name in names & row.keys():
                 del row[name]
         return names
+
+    def keep_table(self, store: Store, name: str, rows: Iterable[Row]) -> None:
+        """Add a table to the release's inputs/. It grows with the samples, so it waits in the store."""
+        self.contents.files[f"{INPUTS}/{name}"] = store.put(to_json_lines(rows))
 
     def finish(self, specs: Iterable[SampleSpec]) -> SourceListing:
         given = {name: getattr(self, name) for name in _GATHERED}
