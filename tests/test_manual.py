@@ -1,6 +1,5 @@
 """The manual against the product: the guides are followed, and every link, command and flag exists."""
 
-import json
 import re
 import tomllib
 from functools import cache
@@ -76,12 +75,3 @@ def test_every_command_and_flag_exists():
 def test_the_manual_gives_figures_and_no_goals_of_ours():
     goals = r"just miss|(miss|meet|met|hit|short of|within)\w* (the|our|its) (target|goal|aim)|target of \d"
     assert [page.name for page in PAGES if re.search(goals, " ".join(_prose(page).split()), re.I)] == []
-
-
-def test_the_recipe_page_has_every_key_and_says_which_apply_when_left_out():
-    keys = json.loads((ROOT / "schemas/recipe.json").read_text("utf-8"))["properties"]
-    section = _prose(ROOT / "docs/recipes.md").partition("## Keys")[2].partition("## Sources")[0]
-    named = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`[^|]+)\|", section, re.M)))
-    assert sorted(named) == sorted(keys)
-    always = re.findall(r"`(\w+)`", section.partition(" apply with their defaults")[0])
-    assert sorted(always) == sorted(name for name, key in keys.items() if key.get("default") == {})

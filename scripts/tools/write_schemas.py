@@ -1,4 +1,6 @@
-"""Write the published JSON Schemas from the code: `write_schemas.py [FOLDER]`."""
+"""Write schemas/ and docs/reference.md from the code: `python -m scripts.tools.write_schemas [ROOT]`."""
+
+# ruff: noqa: E402
 
 import sys
 from pathlib import Path
@@ -6,6 +8,12 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from seamline.settings import Settings
+
+# Reading each class's source is slow, so only this script does it. It must come before the classes exist.
+Settings.model_config["use_attribute_docstrings"] = True
+
+from scripts.tools.reference import reference
 from seamline.builders.recipe import BUILDERS, Recipe
 from seamline.fields import json_schema
 from seamline.io.canonical import to_readable_json
@@ -36,9 +44,11 @@ def recipe() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[2] / "schemas"
-    folder.mkdir(exist_ok=True)
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[2]
+    for folder in ("schemas", "docs"):
+        (root / folder).mkdir(exist_ok=True)
     schemas = {name: sample(sample_type) for name, sample_type in SAMPLE_TYPES.items()}
     schemas |= {"recipe": recipe(), "rating": json_schema("A row of labels.parquet", RATING_FIELDS)}
     for name, schema in schemas.items():
-        (folder / f"{name}.json").write_bytes(to_readable_json(schema))
+        (root / f"schemas/{name}.json").write_bytes(to_readable_json(schema))
+    (root / "docs/reference.md").write_text(reference(schemas["recipe"]), "utf-8")

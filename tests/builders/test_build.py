@@ -195,9 +195,10 @@ def test_every_public_name_exists():
     assert all(callable(getattr(seamline, name)) for name in seamline.__all__)
 
 
-def test_the_published_schemas_are_current(tmp_path):
-    subprocess.run([sys.executable, ROOT / "scripts/tools/write_schemas.py", tmp_path], check=True)
+def test_the_published_schemas_and_the_reference_are_current(tmp_path):
+    subprocess.run([sys.executable, "-m", "scripts.tools.write_schemas", tmp_path], check=True, cwd=ROOT)
     written, published = (
-        {p.name: p.read_text() for p in folder.iterdir()} for folder in (tmp_path, ROOT / "schemas")
+        {path.name: path.read_text() for path in (*root.glob("schemas/*"), root / "docs/reference.md")}
+        for root in (tmp_path, ROOT)
     )
     assert written == published, "run `make schemas`"

@@ -56,12 +56,19 @@ class _Group(Settings):
 
 class _Common(Settings):
     version: int = VERSION
+    """The format of the recipe. It is not the dataset's version."""
     name: Annotated[str, pydantic.AfterValidator(_folder_name)]
+    """The card's title. The default output folder is shards/NAME."""
     builder: Literal["transitions", "clips"] = "transitions"
+    """The kind of dataset: pairs of parts with their join, or single clips."""
     license: License
+    """The release's licence: an id of the Hub, `public-domain`, `other` or `unknown`."""
     language: Language | None = None
+    """The spoken language, such as `en`, for the models, the card and exports."""
     seed: Annotated[int, pydantic.Field(ge=-(2**63), lt=2**63)] = 0
+    """Decides every random choice."""
     skip_bad: bool = False
+    """Build without the files that cannot be used, as `--skip-bad` does."""
 
     if TYPE_CHECKING:
 
@@ -126,11 +133,18 @@ def _recipe_model() -> Any:
             else section
         )
         group, _, name = key.rpartition(".")
-        default = pydantic.Field(stage.default, validate_default=stage.default is not None)
+        default = pydantic.Field(
+            stage.default, validate_default=stage.default is not None, description=stage.purpose
+        )
         groups[group][name] = (section, default)
     sections = groups.pop("")
     for name, keys in groups.items():
-        sections[name] = (pydantic.create_model(name.capitalize(), __base__=_Group, **keys) | None, None)
+        sections[name] = (
+            pydantic.create_model(name.capitalize(), __base__=_Group, **keys) | None,
+            pydantic.Field(
+                None, description="Checks that reject samples, and stop a build that loses too many."
+            ),
+        )
     return pydantic.create_model("Recipe", __base__=_Common, **sections)
 
 

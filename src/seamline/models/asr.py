@@ -36,10 +36,13 @@ Language = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}$"), BeforeVali
 
 class AsrSettings(Settings):
     model: ModelName = "openai/whisper-small"
+    """A Whisper model on the Hub, or a folder."""
     revision: Revision | None = None
-    language: Language | None = None  # detected for each recording where it is not given
+    language: Language | None = None
+    """By default the recipe's. With neither, it is detected in each clip."""
     device: Device = "auto"
     precision: Precision = "float32"  # where a transcript decides which samples or takes are kept
+    """`int8` is faster on a CPU, and hears some words differently."""
 
     @model_validator(mode="after")
     def _fits_the_device(self) -> Self:

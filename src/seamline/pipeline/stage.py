@@ -43,6 +43,7 @@ class Component(Generic[Section]):
     """Any part of a builder: its sources, ingest, or a stage. Every declaration has a default."""
 
     key: ClassVar[str | None] = None  # its key in the recipe, such as `embed` or `gates.fidelity`
+    purpose: ClassVar[str] = ""  # a sentence about that key, for the reference
     section: ClassVar[Any] = None  # the type of that key's value
     default: ClassVar[Any] = None  # with None, it runs only where the recipe names it
     always: ClassVar[bool] = False  # it runs without its key too, and then has None for settings

@@ -121,6 +121,7 @@ class HashAudio(Stage[None]):
 
 class Write(Stage[ReleaseSettings]):
     key, section, default, on = KEY, ReleaseSettings, {}, "selected"
+    purpose = "The format and size of the shards."
     version = 2  # of the card's wording
     verified = CustomCheck(
         check_card, "The card's length, tables and account of its labels are true.", earlier=(1,)

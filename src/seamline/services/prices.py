@@ -15,8 +15,11 @@ class Prices(Settings):
     """US dollars per million tokens. Thinking counts as output, and audio with no price as text."""
 
     text: NonNegativeFloat
+    """US dollars for a million tokens of text input."""
     audio: NonNegativeFloat | None = None
+    """The same for audio input. By default, the price of text."""
     output: NonNegativeFloat
+    """The same for output."""
 
 
 @dataclass(frozen=True)

@@ -37,13 +37,20 @@ from seamline.versions.storage import EXCLUDED
 class Dataset(Source):
     kind: Literal["dataset"] = "dataset"
     path: RecipeLocation
+    """A dataset on the Hub as hf://datasets/owner/name, or shards in a folder, an archive or a URL."""
     revision: Revision | None = None
     config: str | None = None
+    """The dataset's configuration, where it has several."""
     files: Annotated[tuple[str, ...], OneOrSeveral] = ()
+    """Patterns of the files to read, in place of the card's."""
     layout: LayoutName | None = None
+    """The layout of a dataset of loose audio files."""
     columns: dict[Role, str] = pydantic.Field(default_factory=dict)
+    """Which of the dataset's columns has which of our roles."""
     labels: ImportedLabels | None = None
+    """Import the dataset's ratings as labels."""
     hashes: dict[str, str] | RecipePath | None = None
+    """The files' SHA-256 hashes, or a table of them. A file that differs stops the build."""
 
     @pydantic.model_validator(mode="after")
     def _one_revision(self) -> Self:

@@ -98,7 +98,9 @@ class FileSource(Source):
     """A source of audio files. `hashes` is in a release's recipe, and pins every file."""
 
     path: RecipeLocation
+    """The source's folder or table. It may be a zip, a tar or a URL."""
     hashes: RecipePath | None = None
+    """Written by a build: a table of the files' hashes. A file that differs stops the build."""
 
     def needs(self) -> list[Need]:
         return needs_of(self.path)

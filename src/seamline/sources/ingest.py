@@ -87,8 +87,11 @@ _ROUNDING_S = 1e-4
 
 class AudioSettings(Settings):
     sample_rate: Annotated[int, pydantic.Field(ge=8_000, le=192_000)] | None = None
+    """The release's rate. By default, the rate of most of the source's audio."""
     channel: pydantic.NonNegativeInt | Literal["each", "mix"] | None = None
+    """The channel to use, from 0. `each` makes samples of every channel, and `mix` averages them."""
     track: pydantic.NonNegativeInt | Language | None = None
+    """The audio track of a video, by its number or its language."""
 
     @pydantic.field_validator("channel", "track", mode="wrap")
     @classmethod
@@ -148,6 +151,7 @@ class BadInput:
 
 class Ingest(Component[AudioSettings]):
     key, section, default = "audio", AudioSettings, {}
+    purpose = "The release's sample rate, and the channel and track to read."
     verified = AudioCheck(_check_lengths, "Each part is as long as its cut.")
 
     @classmethod

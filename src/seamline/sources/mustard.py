@@ -27,7 +27,8 @@ _CLIP_FOLDER = "utterances_final"
 @SOURCES.register("mustard")
 class Mustard(FileSource):
     kind: Literal["mustard"] = "mustard"
-    audio: RecipeLocation | None = None  # the clips are in or below it; by default, the annotations' folder
+    audio: RecipeLocation | None = None
+    """The folder in or below which the clips lie. By default, that of the annotations."""
 
     def locations(self, out: ListingBuilder) -> list[Location]:
         return [self.path, out.context.audio_folder or self.audio or self.path]

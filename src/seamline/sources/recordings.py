@@ -42,13 +42,21 @@ _TRANSCRIPTS = ("transcription", "transcript", "sentence")
 class Recordings(FileSource):
     kind: Literal["recordings"] = "recordings"
     layout: LayoutName | None = None
+    """How the corpus arranges its files. By default, it is recognised."""
     metadata: RecipeLocation | None = None
+    """The one table or manifest to read. By default, all that the layout has."""
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
+    """Our name for a column, and the table's name for it. Null ignores the column."""
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
+    """For rows with no speaker: a pattern of the paths such as "{speaker}/", `one`, `voices` or `unknown`."""
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
+    """The split of each named folder or list."""
     microphone: str | None = None
+    """The microphone to use where a corpus has several, or `all`."""
     ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
-    tracks: dict[str, pydantic.NonNegativeInt] = pydantic.Field(default_factory=dict)  # by file
+    """Patterns of files to leave out."""
+    tracks: dict[str, pydantic.NonNegativeInt] = pydantic.Field(default_factory=dict)
+    """The audio track to use in particular files, by file name."""
     chooses_channels: ClassVar[bool] = True
 
     def locations(self, out: ListingBuilder) -> list[Location]:

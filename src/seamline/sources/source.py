@@ -52,12 +52,14 @@ def _checked_name(name: str) -> str:
 
 
 class Source(Settings):
-    name: Annotated[str, pydantic.AfterValidator(_checked_name)] | None = pydantic.Field(
-        None, description="Needed in a list of sources. It goes before the source's files and speakers."
-    )
+    name: Annotated[str, pydantic.AfterValidator(_checked_name)] | None = None
+    """Needed in a list of sources. It goes before the source's files and speakers."""
     license: License
+    """The licence of the source's audio. `unknown` is shown on the card."""
     credit: str | None = None
-    drop: Annotated[tuple[str, ...], OneOrSeveral] = ()  # columns that stay out of the release
+    """Who made the audio, for the card."""
+    drop: Annotated[tuple[str, ...], OneOrSeveral] = ()
+    """Columns that stay out of the release."""
     chooses_channels: ClassVar[bool] = False  # and tracks, in `read`
 
     @abstractmethod
@@ -110,6 +112,7 @@ def naming(source: Source) -> Iterator[None]:
 
 class Sources(Component[Source | tuple[Source, ...]]):
     key, section, default = "source", _Section, ...
+    purpose = "Where the audio comes from: one source, or a list of them."
     verified = (
         CustomCheck(checks.licenses, "Each sample has its source's licence, or a stricter one of its own."),
         CustomCheck(checks.truths, "Any truth column follows from the arm, the cuts and the speakers."),

@@ -39,9 +39,13 @@ FIELDS = [
 
 class JoinSettings(Settings):
     crossfade_ms: Annotated[float, pydantic.Field(ge=0, le=10_000)] = 25.0
+    """The length of the equal-power crossfade."""
     loudest: Annotated[float, pydantic.Field(gt=0, le=1)] = LOUDEST
+    """The share of a part's frames, loudest first, that gives its level."""
     max_gain_db: Annotated[float, pydantic.Field(ge=0, le=120)] = 12.0
+    """The most by which part B is raised or lowered to match part A."""
     peak: Annotated[float, pydantic.Field(ge=0.001, le=1)] = 0.95
+    """A join that peaks above this is scaled down to it."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,7 @@ def _replay(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterat
 
 class Join(Stage[JoinSettings]):
     key, section, default, on = "join", JoinSettings, {}, "selected"
+    purpose = "The level match and the crossfade."
     verified = AudioCheck(_replay, "Each join replays from its parts.", (JoinParts,))
 
     @classmethod

@@ -39,7 +39,9 @@ _NAMING = ("uid", "file", "speaker")
 
 class ExcludeSettings(Settings):
     path: RecipePath | None = None
+    """A table of the uids, files or speakers to withdraw."""
     lift: RecipePath | None = None
+    """A table of earlier withdrawals to undo."""
 
     @pydantic.model_validator(mode="after")
     def _names_a_table(self) -> Self:
@@ -117,6 +119,7 @@ def _with_duplicates(
 
 class Exclude(Component[ExcludeSettings | None]):
     key, section, always = "exclude", Annotated[ExcludeSettings, shorthand("path")], True
+    purpose = "The samples, files or speakers to withdraw."
     verified = ()  # with `RecordExclusions`
 
     def load(self) -> tuple[Exclusions, Record]:

@@ -28,7 +28,9 @@ def _location(value: str, info: pydantic.ValidationInfo) -> str:
 
 class PreviousSettings(Settings):
     release: Annotated[str, pydantic.Field(min_length=1), pydantic.AfterValidator(_location)]
+    """The previous release: a folder, or hf://datasets/owner/name@revision."""
     refit: bool = False
+    """Compute the statistics, the pairs, the selection and the shards afresh."""
 
     def needs(self) -> list[Need]:
         return [Need("service", f"the Hub, for {self.release}")] if is_address(self.release) else []
@@ -69,6 +71,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 
 class Inherit(Component[PreviousSettings]):
     key, section = "previous", Annotated[PreviousSettings, shorthand("release")]
+    purpose = "The release that this version follows."
     verified = CustomCheck(_check, "Every sample has the split that inputs/ says it had before.")
 
     def load(self, components: Sequence[ComponentClass]) -> tuple[Previous | None, Record]:

@@ -35,10 +35,14 @@ VoiceName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\
 class Piper(Backend):
     kind: Literal["piper"] = "piper"
     model: ModelName = VOICES
+    """A Hub repository, or a folder with NAME.onnx and NAME.onnx.json."""
     revision: Revision | None = None
     voices: tuple[VoiceName, ...] = Field(("en_US-kristin-medium", "en_US-john-medium"), min_length=1)
-    noise_scale: float | None = Field(None, ge=0, le=2)  # with none, each voice's own
+    """The voices' names. One with several speakers uses its default speaker."""
+    noise_scale: float | None = Field(None, ge=0, le=2)
+    """The variation in sound. By default, each voice's own."""
     noise_w_scale: float | None = Field(None, ge=0, le=2)
+    """The variation in timing. By default, each voice's own."""
 
     @field_validator("voices")
     @classmethod

@@ -43,16 +43,26 @@ _CAPABILITIES: dict[str, frozenset[Capability]] = {
 class SpeechServer(Backend):
     kind: Literal["openai"]
     model: str = Field(min_length=1)
-    revision: str | None = None  # the maintainer's word for the weights behind the name: no server reports it
+    """The server's name for the model."""
+    revision: str | None = None
+    """Your own label for the weights. Change it when they change, since the cache cannot tell."""
     server: Literal["generic", "openai", "sglang-omni"] = "generic"
+    """The kind of server, which decides the fields that are sent."""
     voices: tuple[str, ...] = ()
+    """The server's names for the voices."""
     # The rest changes no take, and stays out of a release.
     base_url: Address | None = None
+    """The server's address. By default, OPENAI_BASE_URL."""
     budget_usd: float | None = Field(None, ge=0)
+    """The most that one run may spend. By default $5, where the price is known."""
     max_calls: int | None = Field(None, ge=0)
-    concurrency: int | None = Field(None, ge=1, le=256)  # with none, as many as the build has workers
+    """The most calls in one run. By default 10,000, where no price is known."""
+    concurrency: int | None = Field(None, ge=1, le=256)
+    """The most calls at once. By default, the number of workers."""
     timeout_s: float = Field(600, gt=0, le=3600)
+    """The time limit of one attempt."""
     retries: int = Field(RETRIES, ge=0, le=20)
+    """Further attempts after a transient error."""
 
     @model_validator(mode="after")
     def _has_the_voices_it_needs(self) -> Self:

@@ -40,6 +40,7 @@ class Prose(Stage[Path]):
     """The maintainer's own words, which open the card."""
 
     key, section, on = "card", RecipePath, "found"
+    purpose = "A Markdown file with your own text for the dataset card."
     verified = ()  # the maintainer may say anything
 
     def checks(self) -> list[Any]:

@@ -31,13 +31,18 @@ class CitationSettings(Settings):
         tuple[_Name, ...],
         pydantic.BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
     ] = ()
+    """The authors' names, for the card's BibTeX entry."""
     year: Annotated[int, pydantic.Field(ge=1900, le=2999)] | None = None
+    """The year of publication."""
     url: Annotated[str, pydantic.Field(pattern=r"^https?://[^\s{}<>\\]+$")] | None = None
+    """The dataset's address."""
     doi: Annotated[str, pydantic.Field(pattern=r"^10\.[^\s{}<>\\]+$")] | None = None
+    """The dataset's DOI."""
 
 
 class Citation(Stage[CitationSettings]):
     key, section, on = "citation", CitationSettings, "found"
+    purpose = "How to cite the dataset."
     verified = ()  # the maintainer's word
 
     def run(self, samples: Samples, engine: Engine) -> Output:

@@ -59,6 +59,7 @@ class Detect(Stage[DetectorSettings]):
     """Scores only the selected samples, so that the selection cannot depend on `p_edit`."""
 
     key, section, empty_means_default, on = "detector", DetectorSettings, True, "selected"
+    purpose = "Add `p_edit`, the seam detector's probability of an edit."
     version, verified = 2, Recompute(tolerance=1e-3)
 
     @classmethod

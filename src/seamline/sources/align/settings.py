@@ -30,15 +30,22 @@ ALIGNERS = {"en": "facebook/wav2vec2-base-960h"} | {
 
 
 class AlignSettings(Settings):
-    text: RecipePath | None = None  # without it, each recording's own
-    passages: RecipePath | None = None  # in a release's recipe, they stand for the text and the models
-    language: Language | None = None  # without it, the recipe's
-    model: ModelName | None = None  # a CTC model or a Whisper model. Without it, the language's default
+    text: RecipePath | None = None
+    """One plain text or EPUB for all recordings. By default, each recording's own text."""
+    passages: RecipePath | None = None
+    """Written by a build: the release's passages, in place of the text and the models."""
+    language: Language | None = None
+    """By default the recipe's. With neither, the text must be English."""
+    model: ModelName | None = None
+    """A CTC model or a Whisper model. By default, it depends on the language."""
     revision: Revision | None = None
-    precision: Precision = "auto"  # of a CTC model
+    precision: Precision = "auto"
+    """The number format of a CTC model."""
     device: Device = "auto"
-    second_model: ModelName | None = None  # a Whisper model, which tells departures from mishearings
+    second_model: ModelName | None = None
+    """The Whisper model that tells a reader's departures from the first model's mistakes."""
     second_revision: Revision | None = None
+    """The revision of `second_model`."""
 
     @pydantic.model_validator(mode="after")
     def _one_text(self) -> Self:

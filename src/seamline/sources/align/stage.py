@@ -71,6 +71,7 @@ def _check(release: DeepEvidence) -> Iterator[str]:
 
 class Align(Cutter[AlignSettings]):
     key, section, empty_means_default = "align", AlignSettings, True
+    purpose = "Cut long recordings into the sentences of a known text."
     fills = (TEXT.name, NORMALIZED.name)  # without `align`, a source's own normalized_text keeps its name
     verified = (
         CustomCheck(_check, f"Each aligned clip has the text of its passage in {PASSAGES}."),

@@ -32,7 +32,9 @@ _YES_NO = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 
 class ImportedLabels(Settings):
     by: By = "unknown"
+    """Who gave the ratings."""
     rater: str | None = None
+    """The name to record for the rater."""
 
 
 def detect(found: Survey, columns: Sequence[str], roles: dict[str, str]) -> ImportedLabels | None:

@@ -33,11 +33,17 @@ FIELDS = [
 
 class Delivery(Settings):
     pace: float = pydantic.Field(1.0, ge=0.25, le=4)
+    """A multiple of the voice's own pace."""
     gain_db: float = pydantic.Field(0.0, ge=-20, le=20)
+    """The level, relative to the other deliveries. The loudest keeps the model's level."""
     caption: Words | None = None
+    """Replaces the caption in the plans."""
     adapters: Adapters = pydantic.Field(default_factory=dict)
+    """Added to the adapters in the plans."""
     expect: Intent = pydantic.Field(default_factory=dict)
+    """The measures that should be `higher` or `lower`, for the separation gate."""
     columns: Columns = pydantic.Field(default_factory=dict)
+    """Your own values, which become columns."""
 
     def requires(self) -> set[Capability]:
         asked: dict[Capability, object] = {

@@ -25,9 +25,13 @@ Scores = dict[str, float]
 
 class BestOf(Settings):
     takes: int = pydantic.Field(ge=2, le=64)
-    reward: dict[str, float]  # fidelity, seam or a head's column -> its weight
+    """How many times each part is spoken."""
+    reward: dict[str, float]
+    """The weight of `fidelity`, `seam` or a head's column. The take with the highest sum is kept."""
     asr: AsrSettings | None = None
+    """The Whisper model that scores `fidelity`."""
     heads: tuple[HeadSettings, ...] = ()
+    """The heads whose columns the reward names."""
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -32,14 +32,19 @@ WORDS_PER_S = 2.7  # for a dry run's estimate
 class Generate(Source):
     kind: Literal["generate"] = "generate"
     path: RecipePath
+    """The plans, as YAML or a table."""
     tts: Annotated[Backend, BACKENDS.section("piper")] = pydantic.Field(default_factory=Piper)
-    arms: Names = ()  # with none, all that the back end can honour
+    """The speech synthesiser."""
+    arms: Names = ()
+    """For transitions: the arms to use in turn. By default, all that the synthesiser supports."""
     rounds: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 1
+    """For transitions: how many times each plan is performed."""
     deliveries: dict[Words, Delivery] = pydantic.Field(default_factory=dict)
+    """For clips: the ways in which each text is spoken, by name."""
     best_of: BestOf | None = None
-    skipped_turns: tuple[pydantic.NonNegativeInt, ...] = pydantic.Field(
-        (), description="Written by a build: where withdrawn plans stood, so that the others keep their arms."
-    )
+    """Speak each part several times, and keep the best take."""
+    skipped_turns: tuple[pydantic.NonNegativeInt, ...] = ()
+    """Written by a build: where withdrawn plans stood, so that the others keep their arms."""
 
     @pydantic.field_validator("arms")
     @classmethod

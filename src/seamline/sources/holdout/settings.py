@@ -12,18 +12,22 @@ from seamline.sources.layouts import LayoutName
 
 
 class BenchmarkSettings(Settings):
-    name: str = pydantic.Field(description="What the card calls the benchmark.")
-    path: RecipeLocation | None = pydantic.Field(
-        None, description="A corpus in any layout, its manifest, a dataset, a release, or a Hub address."
-    )
-    split: str | None = pydantic.Field(None, description="Hold out only this split of it, and not all.")
-    config: str | None = pydantic.Field(None, description="Which of the configs on its card.")
-    files: Annotated[tuple[str, ...], OneOrSeveral] = pydantic.Field(
-        (), description="Globs that choose some of its shards or audio files."
-    )
-    layout: LayoutName | None = pydantic.Field(None, description="Its layout, where that is not recognised.")
-    text_column: str | None = pydantic.Field(None, description="Its words, if they have no usual name.")
-    lift: bool = pydantic.Field(False, description="Stop holding out the previous version's benchmark.")
+    name: str
+    """What the card calls the benchmark."""
+    path: RecipeLocation | None = None
+    """A corpus in any layout, its manifest, a dataset, a release, or a Hub address."""
+    split: str | None = None
+    """Hold out only this split of it, and not all."""
+    config: str | None = None
+    """Which of the configs on its card."""
+    files: Annotated[tuple[str, ...], OneOrSeveral] = ()
+    """Globs that choose some of its shards or audio files."""
+    layout: LayoutName | None = None
+    """Its layout, where that is not recognised."""
+    text_column: str | None = None
+    """Its words, if they have no usual name."""
+    lift: bool = False
+    """Stop holding out the previous version's benchmark."""
 
     @pydantic.field_validator("name")
     @classmethod

@@ -57,6 +57,7 @@ class Holdout(Stage[Sequence[BenchmarkSettings] | None]):
     """It comes before `dedupe`, which might otherwise keep only the copy that this then rejects."""
 
     key, section, always = KEY, HoldoutSettings, True  # a version inherits its benchmarks
+    purpose = "Benchmarks whose audio and sentences must stay out."
     rejects, verified = (KEY,), CHECKS
 
     def reads(self) -> None:

@@ -42,6 +42,7 @@ def _too_long(release: Evidence) -> Iterator[str]:
 
 class Segment(Cutter[Segmenter]):
     key, section = "segment", Annotated[Segmenter, SEGMENTERS.section("energy")]
+    purpose = "Cut long recordings into clips, in pauses and at changes of speaker."
     empty_means_default = True
     verified = (
         CustomCheck(_too_long, "No clip that could be cut is longer than segment.max_s."),

@@ -31,6 +31,7 @@ _LOSSY_DISCOUNT = 0.9
 
 class DedupeSettings(Settings):
     min_overlap: Annotated[float, pydantic.Field(ge=0.1, le=0.95)] = copies.MIN_OVERLAP
+    """The share of a sample that must repeat kept audio for it to be rejected."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Dedupe(Stage[DedupeSettings]):
     """Rejects copies. It follows the filter, so that it never keeps a copy that the filter removes."""
 
     key, section, empty_means_default = "dedupe", DedupeSettings, True
+    purpose = "Reject copies of audio that is kept."
     verified = CustomCheck(
         _check, "No two samples have the same PCM, and each rejected copy names one that was kept."
     )

@@ -153,6 +153,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 
 class Filter(Stage[dict[str, Rule]]):
     key, section = "filter", dict[str, Rule]
+    purpose = "For each column, the rule that a sample must pass."
     verified = CustomCheck(
         _check, "Every sample passes the filter, and every candidate that it rejected fails."
     )

@@ -32,9 +32,13 @@ UNNORMALIZED = Working("unnormalized")
 
 class NormalizeSettings(Settings):
     lufs: Annotated[float, pydantic.Field(ge=-60, le=-5)] | None = -23.0
+    """The loudness to reach. Null leaves the level alone."""
     peak: Annotated[float, pydantic.Field(ge=0.01, le=0.999)] = 0.95
+    """The gain is limited so that no sample passes this."""
     trim: bool = False
+    """Cut the silence at each end, but never to less than `segment.min_s`."""
     margin_s: Annotated[float, pydantic.Field(ge=0, le=5)] = 0.1
+    """The silence that `trim` leaves at each end."""
 
     @pydantic.model_validator(mode="after")
     def _does_something(self) -> Self:
@@ -79,6 +83,7 @@ class Normalize(Stage[NormalizeSettings]):
     """Trims and levels clips. It runs early, so that later columns describe the released audio."""
 
     key, section, empty_means_default = "normalize", NormalizeSettings, True
+    purpose = "Bring each clip to one loudness, and trim its silence."
     alters_audio, verified = True, NotRepeated("only --sources replays it, and repeats `quality` before it")
     open_ended = True  # it moves `start` and `end`, which are ingest's
 

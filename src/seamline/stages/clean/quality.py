@@ -58,6 +58,7 @@ def _known(kind: str) -> str:
 
 class QualitySettings(Settings):
     mos: Annotated[str, pydantic.AfterValidator(_known)] | None = None
+    """A learned predictor of quality to run too, such as `dnsmos`."""
 
     def needs(self) -> list[Need]:
         return [Need("extra", PREDICTORS[self.mos].extra)] if self.mos else []
@@ -115,6 +116,7 @@ def _sided(fields: Sequence[Field], sample_type: SampleType) -> list[Field]:
 
 class Quality(Stage[QualitySettings]):
     key, section, empty_means_default = "quality", QualitySettings, True
+    purpose = "Measure noise, clipping, loudness, bandwidth, overlap, background and reverberation."
     verified = Recompute(
         tolerance=1e-3, narrowed=lambda settings, models: settings if models else QualitySettings()
     )

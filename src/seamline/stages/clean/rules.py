@@ -28,10 +28,15 @@ Values = Annotated[list[Any] | None, pydantic.BeforeValidator(_listed)]
 
 class Rule(Settings):
     min: float | None = None
+    """The lowest value that passes."""
     max: float | None = None
+    """The highest value that passes."""
     among: Annotated[Values, pydantic.Field(alias="in")] = None
+    """Only these values pass. Text is compared exactly."""
     not_in: Values = None
+    """These values fail."""
     nulls: Literal["reject", "keep"] = "reject"
+    """What happens to a sample that has no value."""
 
     @pydantic.model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:

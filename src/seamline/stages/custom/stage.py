@@ -30,8 +30,11 @@ from seamline.stages.select.split import Split
 
 class CustomStepSettings(Settings):
     use: Annotated[str, pydantic.Field(min_length=1)]
+    """The step, as file.py:function or module:function."""
     options: Annotated[dict[str, pydantic.JsonValue] | None, pydantic.Field(alias="with")] = None
-    sha256: Annotated[str, pydantic.Field(pattern=SHA256_PATTERN)] | None = None  # in a release's recipe
+    """Keyword arguments for the function."""
+    sha256: Annotated[str, pydantic.Field(pattern=SHA256_PATTERN)] | None = None
+    """Written by a build: the hash of the step's file."""
     _file: Path | None = None
     _home: Path = Path()
 
@@ -54,6 +57,7 @@ class CustomStepSettings(Settings):
 
 class OwnStep(Stage[CustomStepSettings]):
     key, section, default = "steps", Annotated[tuple[CustomStepSettings, ...], OneOrSeveral], ()
+    purpose = "Your own Python functions, which add columns."
     verified = NotRepeated("`verify` never runs a step of the maintainer's")
 
     @classmethod

@@ -54,11 +54,14 @@ def _known(typed: str) -> str:
 
 class DiarizeSettings(Settings):
     kind: Annotated[str, pydantic.AfterValidator(_known)] = "ecapa"
+    """The speaker model: `ecapa`, `ge2e` or `spectral`."""
     model: ModelName | None = None
     revision: Revision | None = None
     device: Device = "auto"
     speakers: Annotated[int, pydantic.Field(ge=1)] | None = None
+    """The number of voices in all files together, where you know it."""
     threshold: Annotated[float, pydantic.Field(gt=0, le=1)] | None = None
+    """The similarity at which clips are one voice. Raise it if two people share an id."""
 
     @pydantic.model_validator(mode="after")
     def _fits(self) -> Self:
@@ -121,6 +124,7 @@ def name_voices(
 
 class Diarize(Stage[DiarizeSettings]):
     key, section, empty_means_default, fills = "diarize", DiarizeSettings, True, ("speaker",)
+    purpose = "Give a speaker to each clip that has none."
     verified = NotRepeated("its voices rest on candidates whose audio is not in the release")
 
     @classmethod

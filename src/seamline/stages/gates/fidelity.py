@@ -34,10 +34,14 @@ FIELDS = [
 
 class FidelitySettings(AsrSettings):
     max_wer: Annotated[float, pydantic.Field(ge=0)] = 0.25
+    """The highest word error rate that passes."""
     max_added_words: Annotated[int, pydantic.Field(ge=0)] = 0
+    """The most words that the audio may have beyond its text."""
     # The audio must say the first. The others are texts that it might say instead.
     columns: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] = ("text",)
+    """The audio must say the first of these texts, and be closer to it than to the others."""
     max_rejected: Share = 0.25
+    """The build stops if the gate rejects more than this share."""
 
     def rejection_reason(self, errors: WordErrors) -> str | None:
         if errors.wer <= self.max_wer and errors.added <= self.max_added_words:
@@ -85,6 +89,7 @@ class FidelityGate(WhisperStage[FidelitySettings]):
     """Transcribe each part that has a text, and reject the samples that say something else."""
 
     key, section = "gates.fidelity", FidelitySettings
+    purpose = "Reject the samples that do not say their text."
     empty_means_default = True
     verified = Recompute()
 

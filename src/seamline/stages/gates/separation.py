@@ -45,8 +45,11 @@ SEPARATION = Field(
 
 class SeparationSettings(Settings):
     expect: dict[str, Intent] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """For each delivery of recordings, the measures that should be `higher` or `lower`."""
     margins: dict[Cue, Annotated[float, pydantic.Field(gt=0)]] = {}  # noqa: RUF012
+    """The least difference in a measure, where it is not the default."""
     max_rejected: Share = 0.25
+    """The build stops if the gate rejects more than this share."""
 
     def margin(self, cue: Cue) -> float:
         return self.margins.get(cue, MARGINS[cue][0])
@@ -129,6 +132,7 @@ class SeparationGate(Stage[SeparationSettings]):
     """Both clips of a failing pair are rejected: the figures cannot say which of them missed its mark."""
 
     key, section, empty_means_default = "gates.separation", SeparationSettings, True
+    purpose = "Reject the deliveries that do not differ as intended."
     verified = CustomCheck(_check, "Each clip's `separation` follows from the candidates' prosody.")
 
     @classmethod

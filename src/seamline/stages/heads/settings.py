@@ -67,14 +67,21 @@ def _chosen(typed: Any, known: Sequence[str]) -> Any:
 
 class HeadSettings(Settings):
     kind: Literal["voicenet", "genuineness", "blend", "emonet", "trained", "zero_shot"]
+    """The head: `voicenet`, `genuineness`, `blend`, `emonet`, `trained` or `zero_shot`."""
     model: ModelName | None = None
     revision: Revision | None = None
     encoder: EncoderKeys = pydantic.Field(default_factory=EncoderKeys)
+    """The head's encoder. Needed only to allow remote code, or to name a folder."""
     dimensions: tuple[str, ...] | None = None
+    """For `voicenet`: the dimensions' codes, or `all`. By default TEMP, CHNK and DFLU."""
     classify: bool = False
+    """For `voicenet`: add a level and its confidence for each dimension."""
     emotions: tuple[str, ...] | None = None
+    """For `emonet`: the emotions' names, or `all`."""
     name: trained.ColumnName | None = None
+    """For `trained` and `zero_shot`: the end of the column's name."""
     levels: Annotated[dict[int, str], pydantic.Field(min_length=2)] | None = None
+    """For `zero_shot`: each integer level, and its description."""
 
     @pydantic.field_validator("dimensions", "emotions", mode="before")
     @classmethod

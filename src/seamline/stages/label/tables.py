@@ -34,7 +34,9 @@ _GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "?")
 
 class LabelSettings(Settings):
     path: RecipePath
+    """A table with a row for each sample and rater."""
     by: By = "unknown"
+    """Who gave the ratings."""
 
     def read(self) -> Table:
         """The table with its answers in one spelling, checked as far as that needs no samples."""
@@ -184,6 +186,7 @@ def _once_per_rater(rows: dict[int, Row], table: Table) -> dict[int, Row]:
 
 class ImportLabels(Stage[Sequence[LabelSettings]]):
     key, section, default, on = "labels", Annotated[tuple[LabelSettings, ...], OneOrSeveral], (), "found"
+    purpose = "Tables of ratings."
     verified = ()  # plain `verify` holds labels.parquet to its tables
 
     def forecast(self, forecast: Forecast) -> None:

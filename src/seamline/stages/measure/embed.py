@@ -57,17 +57,23 @@ class EncoderKeys(Settings):
     """A head's `encoder` has the keys of `embed`, so that one YAML anchor serves both."""
 
     kind: Kind | None = None
+    """The encoder: `clap`, `voiceclap` or `whisper`."""
     model: ModelName | None = None
     revision: Revision | None = None
     trust_remote_code: bool = False
+    """Allow the model's own code, as VoiceCLAP needs. It requires a full commit as `revision`."""
     layer: Annotated[int, pydantic.Field(ge=1)] | None = None
+    """The layer of a Whisper encoder to read."""
     precision: Precision = "auto"
+    """The number format. `auto` is `bfloat16` where the hardware has it."""
     device: Device = "auto"
 
 
 class EmbedSettings(EncoderKeys):
     kind: Kind
+    """The encoder: `clap`, `voiceclap` or `whisper`."""
     padding: Padding = "full"  # no head's `encoder` has this key: heads read the vectors they were trained on
+    """For VoiceCLAP: `sparse` skips most of the padding, which is faster and approximate."""
 
     @pydantic.model_validator(mode="after")
     def _fits_the_kind(self) -> Self:
@@ -158,6 +164,7 @@ def _check_derived(release: DeepEvidence) -> Iterator[str]:
 
 class Embed(Stage[EmbedSettings]):
     key, section, on = "embed", EmbedSettings, "selected"
+    purpose = "Add embeddings from an audio encoder."
     verified = (
         Recompute(),
         CustomCheck(

@@ -42,11 +42,13 @@ LINKS, CHANGES, UNSURE = "links two splits", "would change split", "unsure speak
 
 class SplitSettings(Settings):
     by: str | Annotated[list[str], pydantic.Field(min_length=1)] = "task"
+    """The column, or columns, of which no value may be in two splits."""
     test: Share = 0.2
+    """The share of the test split."""
     validation: Share = 0
-    min_groups: Annotated[int, pydantic.Field(ge=2)] | None = pydantic.Field(
-        None, description="With fewer values of `by`, all goes to train. With it, an empty split is no error."
-    )
+    """The share of the validation split."""
+    min_groups: Annotated[int, pydantic.Field(ge=2)] | None = None
+    """With fewer values of `by`, all goes to train. With it, an empty split is no error."""
 
     @pydantic.field_validator("by")
     @classmethod
@@ -297,6 +299,7 @@ class Split(Stage[SplitSettings | None]):
     """It comes before the proxy, since it may have to reject samples that link two splits."""
 
     key, section, fills, always = "split", SplitSettings, ("split",), True
+    purpose = "Make the splits. By default, the source's own are kept."
     rejects = (LINKS, CHANGES, UNSURE)
     verified = CustomCheck(
         _check,

@@ -38,11 +38,17 @@ Weight = Annotated[float, pydantic.Field(ge=-1e6, le=1e6)]
 
 class SelectSettings(Settings):
     count: Annotated[int, pydantic.Field(ge=1)] | None = None
-    hours: Hours | None = pydantic.Field(None, description="At most this much audio in all.")
-    speaker_hours: Hours | None = pydantic.Field(None, description="At most this much of each speaker.")
+    """The number of samples to select, evenly over tasks and buckets. By default, all."""
+    hours: Hours | None = None
+    """At most this much audio in all."""
+    speaker_hours: Hours | None = None
+    """At most this much of each speaker."""
     buckets: Annotated[int, pydantic.Field(ge=1, le=MAX_BUCKETS)] | Literal["values"] = 5
-    weights: Annotated[dict[str, Weight], pydantic.Field(min_length=1)] | None = None  # transitions
-    by: str | None = None  # clips
+    """The number of quantile buckets. `values` makes one for each value of `by`."""
+    weights: Annotated[dict[str, Weight], pydantic.Field(min_length=1)] | None = None
+    """For transitions: the weight of each column in the proxy."""
+    by: str | None = None
+    """For clips: the numeric column whose quantiles are the buckets."""
 
     @pydantic.model_validator(mode="after")
     def _values_of_a_column(self) -> Self:
@@ -118,6 +124,7 @@ class SelectByColumn(Stage[SelectSettings]):
     """Selects evenly over a column's buckets. Without a column there is one bucket."""
 
     key, section, default = "select", SelectSettings, {}
+    purpose = "Choose among the candidates. By default, all are kept."
     owned_keys: ClassVar[tuple[str, ...]] = ("select.by",)
     rejects = (_NO_VALUE,)
     verified: ClassVar[CustomCheck] = CustomCheck(_check, "The selection recomputes.")

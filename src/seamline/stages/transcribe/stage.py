@@ -45,9 +45,13 @@ WORDS = Field("words", "string", "JSON: a list of each word's `text`, `start_s` 
 
 class TranscribeSettings(asr.AsrSettings):
     precision: asr.Precision = "auto"
+    """`auto` is `int8` on a CPU and `float32` on a GPU. A next version keeps the previous one's."""
     words: bool = False
+    """Add the time of each word, for given texts too."""
     aligner: ModelName = ENGLISH_ALIGNER
+    """The CTC model that times the words. The default knows only English."""
     aligner_revision: Revision | None = None
+    """The revision of `aligner`."""
 
     def needs(self) -> list[Need]:
         aligner = [Need("model", f"{public_name(self.aligner)} (word times)")] if self.words else []
@@ -105,6 +109,7 @@ def _faults(release: Evidence) -> Iterator[str]:
 
 class Transcribe(asr.WhisperStage[TranscribeSettings]):
     key, section, empty_means_default, fills = "transcribe", TranscribeSettings, True, ("text",)
+    purpose = "Give a text to each part that has none, with Whisper."
     verified = (
         CustomCheck(_faults, "Each text says who wrote it, and any timed words are its own, in order."),
         Recompute(given=_before_transcription, only=_uncorrected),

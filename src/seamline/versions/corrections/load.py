@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pydantic
 
 from seamline.errors import CheckFailed, InputError
 from seamline.pipeline.record import Record
@@ -27,8 +26,10 @@ Typed = dict[str, tuple[Edit, Correction]]  # by the edit's key
 
 
 class CorrectionSettings(Settings):
-    path: RecipePath = pydantic.Field(description="A table of uid or speaker, and what to change.")
-    inherit: bool = pydantic.Field(True, description="Whether earlier versions' corrections apply too.")
+    path: RecipePath
+    """A table of uid or speaker, and what to change."""
+    inherit: bool = True
+    """Whether earlier versions' corrections apply too."""
 
 
 def speaker_column(names: Any, side: str) -> str:
@@ -47,6 +48,7 @@ def stored_in(release: Opened | None) -> Corrections:
 
 class LoadCorrections(Component[CorrectionSettings | None]):
     key, section, always = "corrections", Annotated[CorrectionSettings, shorthand("path")], True
+    purpose = "A table that corrects texts and speakers, and drops or keeps samples."
     verified = ()  # by the stage that applies them
 
     def load(self) -> tuple[Corrections | None, Record]:

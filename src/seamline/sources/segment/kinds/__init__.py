@@ -17,10 +17,15 @@ class Segmenter(Settings):
 
     kind: str
     min_s: Annotated[float, pydantic.Field(ge=0)] = 2
+    """The shortest clip."""
     max_s: Annotated[float, pydantic.Field(ge=2, le=MAX_PART_S)] = 20
+    """The longest clip."""
     with_text: Literal["keep", "cut"] = "keep"
+    """Whether a long recording that has a text stays whole, or is cut and loses its text."""
     keep_music: bool = False
+    """Do not remove what sounds like music. Set it for singing. Only for the kind `energy`."""
     keep_overlap: bool = False
+    """Do not cut out the stretches in which two people speak."""
 
     @pydantic.model_validator(mode="after")
     def _ordered(self) -> Self:
