@@ -10,11 +10,13 @@ import yaml
 import corpora
 import seamline
 from fakes.file_servers import KEY, SECRET, s3_server
+from fakes.speech_server import SpeechServer
 from seamline.errors import InputError
 from seamline.io.files import FileTree
 from seamline.release.licensing import sample_license
 from seamline.sources.corpora import corpora_in
 from support import RATE, cli, speech, write_audio, write_csv, write_pairs, write_recordings
+from talk import clip, joined
 
 
 def source(name, **keys):
@@ -193,6 +195,32 @@ def test_pairs_a_dataset_and_recordings_together(tmp_path):
     assert all(row[f"speaker{side}"].startswith(f"{row['source']}/") for row in rows for side in "AB")
 
 
+def test_generated_and_recorded_speech_together(tmp_path, monkeypatch):
+    corpus(tmp_path, "read", 0, speakers=1)
+    (tmp_path / "plans.yaml").write_text(json.dumps([{"id": "one", "parts": [{"text": "Call Ann."}]}]))
+    monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+    with SpeechServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        tts = {"kind": "openai", "model": "speech-1", "server": "openai", "voices": ["ash"]}
+        built(tmp_path, [source("made", kind="generate", path="plans.yaml", tts=tts), source("read")])
+        rows = checked(tmp_path / "out", tmp_path / "in").values()
+    assert {(row["speaker"], row["tts_model"]) for row in rows} == {
+        ("made/ash", "speech-1"),
+        ("read/s0", None),
+    }
+
+
+def test_cut_and_corrected_clips_of_two_sources_check_out(tmp_path, data):
+    corpus(tmp_path, "a", 0)
+    write_audio(
+        tmp_path / "in/b/long.wav", joined(clip(data, 121, 0, 3), clip(data, 121, 1, 3), pause=1.5)[0]
+    )
+    write_csv(tmp_path / "fixes.csv", [{"speaker": "a/s0", "new_speaker": "host"}])
+    built(tmp_path, [source("a"), source("b")], segment={"min_s": 1, "max_s": 4}, corrections="fixes.csv")
+    rows = checked(tmp_path / "out", tmp_path / "in").values()
+    assert sorted(str(row["speaker"]) for row in rows) == ["None"] * 2 + ["a/s1"] * 2 + ["host"] * 2
+
+
 @pytest.mark.parametrize(
     ("sources", "message"),
     [
@@ -261,6 +289,9 @@ def test_exports_keep_the_sources_speakers_apart(tmp_path):
     assert {json.loads(line)["speaker"] for line in lines} == {"a/s0", "a/s1", "b/s0", "b/s1"}
 
 
+VCTK = {f"vctk/{kind}/p22{n}/p22{n}_1.{kind}": "Call Stella." for n in (5, 6) for kind in ("wav", "txt")}
+
+
 def ljspeech(folder):
     return {f"{folder}/wavs/1.wav": "", f"{folder}/metadata.csv": "1|One and all.|One and all."}
 
@@ -278,7 +309,10 @@ def table(folder, speaker="ann"):
         (table("north") | table("south") | {"north/LICENSE": "", "south/README.md": ""}, ["north", "south"]),
         ({"ann/1.wav": "", "bob/1.wav": "", "more.zip": ""}, ["", "more.zip"]),
         (ljspeech("books") | {"books.zip": ""}, []),
+        (VCTK | {"raw/a.wav": ""}, ["raw", "vctk"]),
         (table("ann") | table("bob", "bob"), []),
+        (table("ann") | table("bob") | table("cy") | {"di/1.wav": ""}, []),
+        ({f"{name}/{file}": "" for name in ("ABA", "SKA") for file in ("wav/a1.wav", "README.md")}, []),
         (table("day1") | table("day2") | {"day1/README.md": "", "day2/README.md": ""}, []),
         (table("train") | {"test/1.wav": ""}, []),
         ({"ann/1.wav": "", "ann/1.txt": "Good morning.", "bob/1.wav": ""}, []),

@@ -1,29 +1,26 @@
 """For `init`: whether a folder holds several corpora, or the speakers, splits or sessions of one."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from seamline.errors import InputError
 from seamline.io.files import FileTree
 from seamline.io.files.archives import SUFFIX, is_archive
 from seamline.io.files.listing import loose_name
+from seamline.languages import language_code
 from seamline.sources.foreign.survey import kind_of
 from seamline.sources.foreign.tars import TarKind, tar_kind
 from seamline.sources.layouts import recognise
 from seamline.sources.layouts.corpus import READERS, is_paperwork
-from seamline.sources.layouts.speakers import are_things, known_pattern
+from seamline.sources.layouts.speakers import UNKNOWN, are_things, guess_pattern, known_pattern, speakers_of
 from seamline.sources.layouts.splits import are_splits, guess_split
 from seamline.sources.mustard import find_annotations
 
-_BESIDE_AUDIO = {
-    "folders",
-    "transcripts",
-    "json",
-    "rttm",
-    "stm",
-}  # which any folder of a corpus may look like
+# Any folder of a corpus may look like one of these.
+_BESIDE_AUDIO = {"folders", "transcripts", "json", "rttm", "stm"}
 _ANY_LIST = {"audiofolder", "table", "list"}  # of which one corpus may have one in each folder
+_FEW = 12
 _NUMBERED = re.compile(r"(?i)\d\.tar$|\d{4}\.t\w+(\.\w+)?$")  # as shards are
 
 
@@ -64,17 +61,32 @@ def _archives(tree: FileTree, folders: dict[str, FileTree]) -> list[str]:
     return sorted(set(archives) - set(numbered if numbered and not is_corpus(numbered[0]) else ()))
 
 
-def _are_corpora(tree: FileTree, folders: dict[str, FileTree], layouts: set[str]) -> bool:
-    if len(folders) < 2 or are_splits(folders) or known_pattern(tree.audio):
-        return False
-    if len(layouts) > 1 and not layouts <= _BESIDE_AUDIO:
-        return True
-    if any(map(guess_split, folders)) or all(map(str.isdigit, folders)) or are_things(set(folders)):
-        return False
-    has_paperwork = (
+def _have_own_paperwork(folders: dict[str, FileTree], layouts: Counter[str]) -> bool:
+    """The speakers of some corpora have a README each too, but they are many, or read the same prompts."""
+    names = Counter(name for own in folders.values() for name in own.audio)
+    same_prompts = max(names.values()) > 1 and not layouts.keys() <= {"audiofolder", "table"}
+    return (len(folders) <= _FEW and not same_prompts) and all(
         any("/" not in name and is_paperwork(name) for name in own.others) for own in folders.values()
     )
-    return layouts.isdisjoint(_BESIDE_AUDIO | _ANY_LIST) or all(has_paperwork)
+
+
+def _are_corpora(tree: FileTree, folders: dict[str, FileTree], layouts: Counter[str]) -> bool:
+    if len(folders) < 2 or are_splits(folders) or known_pattern(tree.audio):
+        return False
+    listed = {layout: count for layout, count in layouts.items() if layout not in _BESIDE_AUDIO}
+    # Among many folders that are alike, one without its list is no other corpus.
+    if len(listed) > 1 or (len(layouts) > 1 and 0 < sum(listed.values()) < 3):
+        return True
+    is_series = len({re.sub(r"\d+", "", name) for name in folders}) == 1
+    if is_series or any(map(guess_split, folders)) or all(map(language_code, folders)):
+        return False
+    if len(layouts) > 1 and not listed and len(folders) <= _FEW:  # such as VCTK, and plain recordings
+        speakers = (speakers_of(own.audio, guess_pattern(own.audio) or UNKNOWN) for own in folders.values())
+        if any(len(set(named.values())) > 1 for named in speakers):
+            return True
+    return bool(listed.keys() - _ANY_LIST and not are_things({*folders})) or _have_own_paperwork(
+        folders, layouts
+    )
 
 
 def corpora_in(tree: FileTree, language: str | None) -> list[str]:
@@ -91,7 +103,7 @@ def corpora_in(tree: FileTree, language: str | None) -> list[str]:
     archives, loose = _archives(tree, folders), any("/" not in name for name in tree.audio)
     if len(folders) + len(archives) < 2:
         return []
-    layouts = {_layout(own, language) for own in folders.values()}
+    layouts = Counter(_layout(own, language) for own in folders.values())
     if not (archives or _are_corpora(tree, folders, layouts)):
         return []
     if find_annotations(tree):

@@ -5,9 +5,11 @@ import unicodedata
 
 import pytest
 
+from corpora import lay_out
 from seamline.errors import InputError
 from seamline.io.files import FileTree
 from seamline.sources.layouts import labels, read_corpus
+from seamline.sources.listing import list_folder
 
 
 def cue(text):
@@ -145,3 +147,10 @@ def test_garbled_labels_give_cues_or_a_reason():
                 assert all(cue.start_s >= 0 for cue in labels.audacity_labels("a.txt", text))
         except InputError as error:
             assert "a.txt line" in error.message
+
+
+def test_forced_subtitles_are_never_the_text(tmp_path):
+    """They translate the foreign lines of a film, or its signs."""
+    files = {"a.mkv": [], "a.en.forced.srt": ["1", "00:00:01,000 --> 00:00:02,000", "Good morning."]}
+    with pytest.raises(InputError, match=r"a\.en\.forced\.srt"):
+        list_folder(lay_out(tmp_path, files), language="en")

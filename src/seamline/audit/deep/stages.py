@@ -25,6 +25,7 @@ from seamline.pipeline.stage import ComponentClass, Stage
 from seamline.release import names
 from seamline.release.format import Provenance
 from seamline.release.parsing import Damage
+from seamline.stages.gates.intent import INTENT
 
 _MISFIT = (Damage, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
@@ -82,6 +83,8 @@ class StageChecks:
         sample_type, recipe = self._provenance.sample_type, self._evidence.recipe
         ours = set(self._evidence.manifest.column_names) - set(self._provenance.passed_through)
         ours -= {field.name for component in on for field in component.fields(sample_type)}
+        if any(source.kind == "generate" for source in self._provenance.sources):
+            ours.discard(INTENT.name)  # the plans give it
         # A user's step may be older than a stage that has since taken the name of its column.
         ours -= {
             name
