@@ -1,13 +1,16 @@
 from types import SimpleNamespace
 
+import ctranslate2
 import numpy as np
 import pytest
 import soundfile
 
 from seamline.audio.pcm import encode_flac, to_int16
+from seamline.builders.curation import MIN_TEXT_CONFIDENCE
 from seamline.engine.runner import Engine
-from seamline.models import asr
-from seamline.models.whisper import float32, int8
+from seamline.models import asr, whisper
+from seamline.models.whisper import choice, float32, int8
+from seamline.stages.transcribe.hallucinations import rejection_reason
 from seamline.stages.transcribe.stage import Transcribe, TranscribeSettings
 from support import RATE, speech
 from talk import clip
@@ -59,6 +62,76 @@ def test_a_context_that_ruins_the_text_is_noticed(transcribe, german, monkeypatc
     monkeypatch.setattr(int8, "PADDING_S", 0)
     (heard,) = transcribe([german], language="de")
     assert heard["context"] == "window" and heard["text"].count("liegt auf") == 1
+
+
+@pytest.mark.parametrize("skipped", [slice(0), slice(0, 8), slice(5, 13), slice(-9, None)], ids=str)
+def test_skipped_words_leave_speech_without_text(transcribe, data, monkeypatch, skipped):
+    class Skipping(ctranslate2.models.Whisper):
+        def generate(self, *given, **keys):
+            (found,) = super().generate(*given, **keys)
+            del (tokens := found.sequences_ids[0])[skipped]
+            return [
+                SimpleNamespace(
+                    sequences_ids=[tokens], scores=found.scores, no_speech_prob=found.no_speech_prob
+                )
+            ]
+
+    monkeypatch.setattr(ctranslate2.models, "Whisper", Skipping)
+    monkeypatch.setattr(int8, "_listener", int8.Int8Whisper)
+    monkeypatch.setattr(int8.TranscribeInt8, "name", f"skipping-{skipped.start}-{skipped.stop}")
+    wave = clip(data, 1284, 0)
+    (heard,) = transcribe([wave], language="en")
+    reason = rejection_reason(heard, len(wave) / RATE)
+    doubted = heard["confidence"] < MIN_TEXT_CONFIDENCE
+    if skipped == slice(0):
+        assert not reason and not doubted
+    elif skipped.start == 0:  # the rest can spread over a lost opening, and is then unlikely
+        assert doubted
+    else:
+        assert reason.startswith("words left out")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "আমি আজ সকালে বাজারে গিয়েছিলাম",
+        "నేను ఈ రోజు ఉదయం బజారుకు వెళ్ళాను",
+        "ഞാൻ ഇന്ന് രാവിലെ ചന്തയിൽ പോയി",
+        "დღეს დილით ბაზარში წავედი",
+        "હું આજે સવારે બજારમાં ગયો હતો",
+    ],
+    ids=["bn", "te", "ml", "ka", "gu"],
+)
+def test_a_sentence_of_two_seconds_fits_the_limit_in_any_script(text):
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(TranscribeSettings(model=TINY).locate().folder / "tokenizer.json"))
+    assert 40 < len(tokenizer.encode(text).ids) < whisper.most_tokens(2 * RATE)
+
+
+def test_one_unlikely_phrase_sets_the_confidence():
+    assert whisper.confidence([0.99] * 60 + [0.3] * 16 + [0.99] * 60) == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "cpu", "model"),
+    [(2, 64, True, "small"), (16, 8, True, "small"), (16, 64, True, "turbo"), (2, 8, False, "turbo")],
+)
+def test_the_model_suits_the_machine(monkeypatch, cores, gigabytes, cpu, model):
+    monkeypatch.setattr(choice, "available_cores", lambda: cores)
+    monkeypatch.setattr(choice, "on_cpu", lambda: cpu)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=gigabytes << 30))
+    assert choice.best_whisper().endswith(model)
+
+
+def test_the_time_needed_follows_the_model_and_the_cores(monkeypatch):
+    def hours(model, cores):
+        monkeypatch.setattr(choice, "available_cores", lambda: cores)
+        said = choice.time_needed(model, "int8", "cpu", 100_000, 500_000)
+        return float(said.partition("about ")[2].partition(" hours")[0])
+
+    assert hours(choice.TURBO, 2) > 3 * hours(choice.SMALL, 2) > 5 * hours(choice.SMALL, 4)
+    assert "if the model is as large as" in choice.time_needed("./mine", "int8", "cpu", 1, 5)
 
 
 def test_as_on_a_gpu_takes_share_one_pass(transcribe, data, monkeypatch):

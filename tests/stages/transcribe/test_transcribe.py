@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import soundfile
 
 from seamline.models.aligner import force, spell
 from seamline.stages.gates.fidelity import FidelityGate
@@ -44,6 +45,7 @@ def test_texts_are_filled_marked_and_timed(folder):
         "en",
     )
     assert (told["text"], told["text_source"]) == ("SOMEONE ELSE told a story, not particularly", "given")
+    assert 0.3 < bare["text_confidence"] < 1 and told["text_confidence"] is None
     assert noise["rejection"].startswith("transcribe: no ") and noise["text"] is None
     assert (engine.computed["transcribe-int8"], engine.computed["transcribe"]) == (2, 1)  # the gate's
     assert record.provenance.facts["transcribe"]["contexts"]["window"] >= 1  # the noise is heard twice
@@ -68,6 +70,20 @@ def test_each_part_of_a_transition_is_transcribed(folder):
     good, bad = run(folder, FidelityGate, **keys)[0]
     assert (good["textA"], good["text_sourceA"], good["text_sourceB"]) == ("mine", "given", "model")
     assert "else told a story" in good["textB"] and bad["rejection"].startswith("transcribe: part B: no ")
+
+
+def test_speech_in_another_language_is_rejected_and_not_translated(folder, data):
+    source = {"kind": "pairs", "path": "german.csv"}
+    write_audio(folder / "german.wav", soundfile.read(data / "speech/emodb/03/03a01Nc.flac")[0])
+    rows = [
+        {"uid": name[:3], "partA": "raw/bare.wav", "partB": name} for name in ("german.wav", "raw/bare.wav")
+    ]
+    write_csv(folder / "german.csv", rows)
+    german, english = run(
+        folder, FidelityGate, builder="transitions", source=source, language="en", transcribe=TINY
+    )[0]
+    assert "another language: de, not en" in german["rejection"] and german["textB"] is None
+    assert english["rejection"] is None
 
 
 def test_word_times_in_a_language_that_the_aligner_lacks_are_refused(folder):

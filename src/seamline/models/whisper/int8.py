@@ -169,7 +169,7 @@ _listener = model_cache.for_one_step(Int8Whisper)
 
 @dataclass(frozen=True)
 class TranscribeInt8(Step[Ref]):
-    """Transcribes in int8. The result's `context` is `short`, `window`, or `long` above 30 s."""
+    """Transcribes in int8. The result's `context` is `short`, `window`, or `divided` among passes."""
 
     name, title, version, batch = "transcribe-int8", "Transcribing", 2, 8
 

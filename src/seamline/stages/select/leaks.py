@@ -126,7 +126,7 @@ class CheckSplits(Stage[None]):
             by = asked.by if isinstance(asked.by, str) else asked.by[0]
             alike = " Guessed speakers who sound alike count as one." * (VOICE_GROUP.name in samples.fields)
             if asked.min_groups:
-                yield f"There is no {empty} split: the values of {by} ({groups}) are too few for one.{alike}"
+                yield f"There is no {empty} split, since {by} has only {plural(groups, 'value')}.{alike}"
                 return
             raise InputError(
                 f"The {empty} split would be empty: there are {groups} distinct values of {by} "
