@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 import webdataset
+import yaml
 from huggingface_hub import DatasetCard
 
 import seamline
@@ -40,6 +41,10 @@ def test_both_configs_and_streaming_give_the_right_rows_and_audio(sharded):
     loaded, manifest = datasets.load_dataset(folder), datasets.load_dataset(folder, "manifest")
     streamed = datasets.load_dataset(folder, streaming=True)
     assert loaded.num_rows == manifest.num_rows == {"train": 8, "test": 4}
+    header = yaml.safe_load((sharded.folder / "README.md").read_text().split("---\n")[1])
+    for info, config in zip(header["dataset_info"], (loaded, manifest), strict=True):
+        stated = {split["name"]: split["num_bytes"] for split in info["splits"]}
+        assert stated == pytest.approx({name: rows.data.nbytes for name, rows in config.items()}, rel=0.1)
     for split in loaded:
         expected = [row for row in sharded if row["split"] == split]
         assert list(manifest[split]) == expected
