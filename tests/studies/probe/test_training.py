@@ -13,6 +13,7 @@ import seamline
 from fakes import tiny_models
 from seamline.errors import InputError
 from seamline.studies.probe.curriculum import make_curriculum
+from seamline.studies.probe.curves import best_phase
 from seamline.studies.probe.study import make_study
 from support import build, cli, write_audio
 
@@ -86,6 +87,39 @@ def test_both_adapters_and_their_base_are_probed_on_speakers_that_none_has_met(t
             (phase, True) for phase in (None, "warm_start", "grpo")
         ]
         assert "Reward, GRPO" in (out / f"training-{name}.svg").read_text()
+
+
+def test_the_adapter_is_the_phase_that_validation_prefers(trained):
+    out, results, said = trained
+    _, warm, grpo = (phase["validation"] for phase in results["phases"]["own_cues"])
+    best = "grpo" if grpo > warm else "warm_start"
+    weights = {path.parent.name: path.read_bytes() for path in out.glob("adapters/*/*.safetensors")}
+    assert weights["own_cues"] == weights[f"own_cues-{best}"]
+    assert weights["own_cues-grpo"] != weights["own_cues-warm_start"]
+    assert results["kept_phase"]["own_cues"] == best
+    assert results["adapter_minus"]["held_out"][best]["difference"] == 0
+    assert "One validation speaker makes that choice uncertain." in said
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "best"),
+    [((0.3, 0.8, 0.3), "warm_start"), ((0.3, 0.6, 0.7), "grpo"), ((0.9, 0.5, 0.5), "warm_start")],
+)
+def test_grpo_is_kept_only_where_it_validates_better(accuracies, best):
+    ends = zip((None, "warm_start", "grpo"), accuracies, strict=True)
+    assert best_phase([{"phase": phase, "reward": 1, "validation": value} for phase, value in ends]) == best
+
+
+@pytest.mark.parametrize(("speakers", "validating"), [(2, 1), (4, 2), (6, 3), (9, 3), (20, 5)])
+def test_validation_has_several_speakers_where_half_are_left_to_learn_from(study, speakers, validating):
+    clips = [
+        replace(clip, uid=f"{clip.uid}-{n}", speaker=f"S{n}")
+        for clip in study.training[:2]
+        for n in range(speakers)
+    ]
+    record = make_curriculum(replace(study, training=clips), 2, 1).record
+    counts = [len(record[side]["speakers"]) for side in ("validation", "taught")]
+    assert counts == [validating, speakers - validating]
 
 
 def test_an_adapter_names_its_release_and_probe_loads_it(trained, mustard, tmp_path):

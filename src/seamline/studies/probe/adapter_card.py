@@ -50,7 +50,7 @@ def card(
         "## Training",
         table(("Phase", "Steps", "Reward at its end", "Validation accuracy"), map(phase_cells, phases)),
         f"Validation is on another {validation}. A warm start also holds some prompts that state the "
-        f"label{head}. The weights are those of the last step. They were written before any held-out speaker "
+        f"label{head}. These weights end the last phase above. They were written before any held-out speaker "
         "was asked about: those results are in the probe's `RESULTS.md`.",
         "## Use",
         "Give this folder, or its Hub id, to `seamline probe --model`, or to peft's "

@@ -59,10 +59,10 @@ def read_clips(release: Release, column: str | None) -> list[Clip]:
     return sorted(clips, key=lambda clip: clip.uid)
 
 
-def some_speakers(clips: Sequence[Clip]) -> set[str | None]:
-    """A seeded quarter of them."""
+def some_speakers(clips: Sequence[Clip], wanted: int = 1) -> set[str | None]:
+    """A seeded quarter of them or, if that is fewer than `wanted`, up to half."""
     speakers = sorted({clip.speaker for clip in clips}, key=fingerprint)
-    return set(speakers[: max(1, round(_HELD_OUT_SHARE * len(speakers)))])
+    return set(speakers[: max(1, round(_HELD_OUT_SHARE * len(speakers)), min(wanted, len(speakers) // 2))])
 
 
 def hold_out(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip], str]:

@@ -15,6 +15,7 @@ from seamline.studies.probe.study import Study, Trial
 STEPS = 96
 _WARM_SHARE = 0.75
 _CLIPS_A_STEP = 4
+_VALIDATION_SPEAKERS = 3  # they choose the phase that is kept, and accuracy on one voice swings widely
 _MOST_VALIDATED = 100  # clips; on a large release, the checks would take far longer than the training
 # In each round of the warm start, two steps teach the question's other forms. Without `gold`, the control
 # could not show that it is able to answer.
@@ -100,7 +101,7 @@ def make_curriculum(study: Study, steps: int | None, warm_steps: int | None) -> 
     warm = int(_WARM_SHARE * steps) if warm_steps is None else warm_steps
     if steps < 1 or not 0 <= warm <= steps:
         raise InputError(f"--steps must be at least 1, and --warm-steps from 0 to --steps, which is {steps}.")
-    checked = some_speakers(study.training)
+    checked = some_speakers(study.training, _VALIDATION_SPEAKERS)
     taught = [clip for clip in study.training if clip.speaker not in checked]
     validation = sample([clip for clip in study.training if clip.speaker in checked], _MOST_VALIDATED)
     if min(len(taught), len(validation)) < 2:

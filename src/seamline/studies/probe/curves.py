@@ -29,6 +29,11 @@ def phases_of(history: History) -> list[dict[str, Any]]:
     return phases
 
 
+def best_phase(history: History) -> str:
+    """The one that ended with the highest validation accuracy. Of equals, the earlier."""
+    return str(max(phases_of(history)[1:], key=lambda phase: phase["validation"])["phase"])
+
+
 def plot(condition: str, history: History, chance: float) -> bytes:
     """A reward that climbs away from the validation accuracy is memorising."""
     curves: dict[str, list[tuple[float, float]]] = {

@@ -23,6 +23,7 @@ _RIVALS = {
     "itself_given_shuffled_cues": f"itself given {SHUFFLED}",
     "untrained": "the untrained model",
     "warm_start": "its warm start",
+    "grpo": "its weights after GRPO",
     "cue_words": "the regression on words",
 }
 
@@ -142,14 +143,18 @@ def _training_tables(results: dict[str, Any]) -> list[str]:
 
     phases = [["Training", "phase", "steps", "reward", "validation", "held out"]]
     for name, training in results["phases"].items():
-        ends = [probes[model]["held_out"]["conditions"][name]["accuracy"] for model in ("untrained", name)]
-        between = [results["warm_start_accuracy"] if name == OWN else None] * (len(training) - 2)
-        for phase, accuracy in zip(training, [ends[0], *between, ends[1]], strict=True):
-            phases.append([titles[name], *phase_cells(phase), _number(accuracy)])
+        accuracy = {phase: results[f"{phase}_accuracy"] for phase in plan["training"]["steps"] if name == OWN}
+        for phase, model in ((None, "untrained"), (results["kept_phase"][name], name)):
+            accuracy[phase] = probes[model]["held_out"]["conditions"][name]["accuracy"]
+        phases += [[titles[name], *phase_cells(end), _number(accuracy.get(end["phase"]))] for end in training]
+    kept = {name: PHASE_NAMES[phase] for name, phase in results["kept_phase"].items()}
+    validators = plan["training"]["validation"]["speakers"]
     notes = [
         f"The adapter was trained with {OWN} and the control with {SHUFFLED}. The test keeps to that.",
         f"Trained on: {_names(plan['training']['taught']['speakers'])}.",
-        f"Validated on: {_names(plan['training']['validation']['speakers'])}.",
+        f"Validated on: {_names(validators)}.",
+        f"Each keeps the phase that validated best: {kept[OWN]} for the adapter, and {kept[SHUFFLED]} for "
+        "the control." + " One validation speaker makes that choice uncertain." * (len(validators) == 1),
         *_label_notes(probes[OWN], plan),
         *(
             f"The {'untrained model' if name == 'untrained' else titles[name]}'s column is uninformative. "

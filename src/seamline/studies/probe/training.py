@@ -8,7 +8,7 @@ from seamline.engine.runner import Engine
 from seamline.io import progress
 from seamline.io.canonical import to_readable_json
 from seamline.models.chat.adapter import Adapter, adapter_files, locate_adapter
-from seamline.models.chat.lessons import SETTINGS, WARM_START, Trained
+from seamline.models.chat.lessons import GRPO, SETTINGS, WARM_START, Trained
 from seamline.models.chat.training import train
 from seamline.models.location import Located
 from seamline.release.reader import Release
@@ -19,20 +19,21 @@ from seamline.studies.probe.asking import Subject
 from seamline.studies.probe.clips import pivots
 from seamline.studies.probe.conditions import OWN, SHUFFLED
 from seamline.studies.probe.curriculum import Curriculum
-from seamline.studies.probe.curves import phases_of, plot
+from seamline.studies.probe.curves import best_phase, phases_of, plot
 from seamline.studies.probe.paired import Scores, mean_of, paired
 from seamline.studies.probe.reward import label_reward
 from seamline.studies.probe.verdict import ACCURACY, main_test, verdict
 from seamline.versions.previous import hashed_id
 
-UNTRAINED, WARM = "untrained", f"{OWN}-{WARM_START}"
+UNTRAINED = "untrained"
+_AFTER = {phase: f"{OWN}-{phase}" for phase in (WARM_START, GRPO)}  # the adapter at the end of each phase
 # The adapter with its own cues, minus each of these models under a condition. The first is the test.
 _RIVALS = {
     "control": (SHUFFLED, SHUFFLED),
     "control_given_own_cues": (SHUFFLED, OWN),
     "itself_given_shuffled_cues": (OWN, SHUFFLED),
     UNTRAINED: (UNTRAINED, OWN),
-    WARM_START: (WARM, OWN),
+    **{phase: (name, OWN) for phase, name in _AFTER.items()},
 }
 
 
@@ -50,9 +51,9 @@ def _write_adapters(
 ) -> dict[str, Adapter]:
     adapters, chance = {}, 1 / len(curriculum.study.wording.choices)
     for condition, trained in both.items():
-        kept = {condition: list(trained.weights)[-1]}
+        kept = {condition: best_phase(trained.history)}
         if condition == OWN and len(trained.weights) > 1:
-            kept[WARM] = WARM_START
+            kept |= {name: phase for phase, name in _AFTER.items()}
         for name, phase in kept.items():
             files = _files(release, curriculum, base, trained, condition, phase)
             folder.add((f"{export.ADAPTERS}/{name}/{file}", data) for file, data in files.items())
@@ -79,13 +80,13 @@ def train_and_probe(
     probes = {}
     scores: dict[str, dict[str, Scores]] = {}
     for name, located in models.items():
-        asked = replace(study, conditions=(OWN,)) if name == WARM else study
+        asked = replace(study, conditions=(OWN,)) if name in _AFTER.values() else study
         progress.log.info("Probing model %d of %d: %s", len(scores) + 1, len(models), name)
         subject = Subject.of(engine, located)
         replies = subject.replies(asked, tokens)
         folder.add([(f"trials/{name}.jsonl", export.trial_lines(asked, replies))])
         scores[name] = clip_scores(asked, replies)
-        if name != WARM:
+        if asked is study:
             found = score_labels(study, replies)
             probes[name] = found | {"model": subject.described(study, tokens), "test": main_test(found)}
 
@@ -103,7 +104,11 @@ def train_and_probe(
         "test": verdict(paired(study.asked, scores[OWN][OWN], rivals["control"]), ACCURACY),
         "adapter_minus": gaps,
         "probes": probes,
-        "warm_start_accuracy": mean_of(study.asked, scores[WARM][OWN]) if WARM in scores else None,
+        **{
+            f"{phase}_accuracy": mean_of(study.asked, scores[name][OWN]) if name in scores else None
+            for phase, name in _AFTER.items()
+        },
+        "kept_phase": {condition: best_phase(history) for condition, history in histories.items()},
         "phases": {condition: phases_of(history) for condition, history in histories.items()},
         "history": histories,
     }
