@@ -36,3 +36,14 @@ def test_audit_and_the_card_count_the_sentences_that_splits_share(tmp_path):
     found = next(finding for finding in audit.findings if finding.check == "split_text")
     assert (found.level, len(found.evidence)) == ("caution", 2) and "2 of 3 in test" in found.summary
     assert any('"ONE!" is also in train' in line for line in found.evidence)
+
+
+def test_a_split_by_text_holds_for_pairs_that_are_cut_from_recordings(tmp_path):
+    write_recordings(tmp_path / "corpus", speakers=6, takes=4, seconds=1.2)
+    split = {"by": ["speaker", "text"], "test": 0.4}
+    build(tmp_path, source={"kind": "recordings", "path": "corpus"}, split=split)
+    said = {"train": set(), "test": set()}
+    for row in seamline.open_release(tmp_path / "out"):
+        said[row["split"]] |= {row["source_textA"], row["source_textB"]}
+    assert all(said.values()) and said["train"].isdisjoint(said["test"])
+    seamline.verify(tmp_path / "out", deep=True)

@@ -33,7 +33,7 @@ def _check(release: DeepEvidence) -> Iterator[str]:
     for name, benchmark in _stored(release):
         found = {
             "same_audio": any_same_audio(benchmark.audio, parts) >= 0,
-            "same_words": [not own.isdisjoint(benchmark.sentences) for own in keys],
+            "same_words": np.array([not own.isdisjoint(benchmark.sentences) for own in keys]),
         }
         for how, phrase in MATCHES.items():
             yield from (f"{names.MANIFEST}: {uid}: has {phrase} {name}" for uid in compress(uids, found[how]))

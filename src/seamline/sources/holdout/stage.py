@@ -77,7 +77,7 @@ class Holdout(Stage[Sequence[BenchmarkSettings] | None]):
             audio = any_same_audio(benchmark.audio_in(recordings, engine), parts) >= 0
             holding = find_copies(benchmark.audio, stored, engine, coarse=True)["recording"]
             audio |= np.any([np.isin(own["pcm"], holding) for own in parts.values()], axis=0)
-            words = [not own.isdisjoint(benchmark.sentences) for own in keys]
+            words = np.array([not own.isdisjoint(benchmark.sentences) for own in keys])
             for how, found in zip(MATCHES, (audio, words), strict=True):
                 for position in np.flatnonzero(found).tolist():
                     matches[position].append((how, name))

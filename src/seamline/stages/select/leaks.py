@@ -21,6 +21,7 @@ from seamline.versions.identity import Parts, any_same_audio, labelled, merged, 
 from seamline.versions.recognition import find_copies, fingerprints_of, landmarks_from_sources
 
 KIND = "same audio in another split"
+_TEXTS = ("text", "source_text")  # the second is that of the recording that a part was cut from
 
 
 def _taken(parts: Parts, positions: np.ndarray) -> Parts:
@@ -93,7 +94,7 @@ class CheckSplits(Stage[None]):
     verified = ()
 
     def reads(self) -> tuple[str, ...]:
-        return "split", "file_sha256", "speaker", "text"
+        return "split", "file_sha256", "speaker", *_TEXTS
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, present = self.output(), samples.arrow("split").unique().to_pylist()
@@ -154,8 +155,8 @@ class CheckSplits(Stage[None]):
 
     def _shared_sentences(self, samples: Samples) -> int:
         splits: dict[int, set[str]] = defaultdict(set)
-        for side in self.sample_type.parts:
-            for text, split in rows_in(samples.arrow(f"text{side}"), samples.arrow("split")):
+        for column in (name + side for name in _TEXTS for side in self.sample_type.parts):
+            for text, split in rows_in(samples.arrow(column), samples.arrow("split")):
                 if keys := sentence_keys(text):
                     splits[min(keys)].add(split)
         return sum(len(own) > 1 for own in splits.values())

@@ -81,6 +81,11 @@ def _columns(present: Collection[str], sample_type: SampleType, by: str) -> list
     return columns
 
 
+def _uncut_texts(sample_type: SampleType, by: str) -> list[str]:
+    """A part that was cut from a recording has no text of its own, so that recording's stands for it."""
+    return [f"source_text{side}" for side in sample_type.parts if side and by == "text"]
+
+
 def _further_groups(columns: Sequence[str], values: Sequence[Any]) -> list[str]:
     """A null is in no group. Texts are one group whatever their case and punctuation."""
     spelled = (
@@ -237,7 +242,8 @@ def _row_groups(row: Mapping[str, Any], groupings: list[list[str]]) -> Iterator[
 def _check(release: DeepEvidence) -> Iterator[str]:
     settings = SplitBy.model_validate(release.recipe["split"]) if release.recipe.get("split") else None
     groupings, wanted = _groupings(release), _listed(settings.by) if settings else []
-    meant = [{by + side for side in ("", *release.sample_type.parts)} for by in wanted]
+    suffixes = ("", *release.sample_type.parts)
+    meant = [{*(by + side for side in suffixes), *_uncut_texts(release.sample_type, by)} for by in wanted]
     if len(groupings) != len(meant) or not all(
         own and names.issuperset(own) for names, own in zip(meant, groupings, strict=True)
     ):
@@ -367,6 +373,8 @@ class Split(Stage[SplitSettings | None]):
         if not settings:
             return self._as_given(samples)
         columns = [_columns(samples.fields, self.sample_type, by) for by in _listed(settings.by)]
+        for own, by in zip(columns[1:], _listed(settings.by)[1:], strict=True):
+            own += [name for name in _uncut_texts(self.sample_type, by) if name in samples.fields]
         values = zip(samples["uid"], *map(samples.__getitem__, columns[0]), strict=True)
         if unknown := [row[0] for row in values if None in row]:
             raise InputError(f"split.by: these samples have no {' or no '.join(columns[0])}:", unknown)
