@@ -1,9 +1,9 @@
 """How often channels are found to hold different speech, in stereo that is mixed from real recordings.
 
-Usage: python scripts/measure_channels.py DATA, where DATA has speech/, background/ and calls/.
+python -m scripts.evaluations.channels [--data ../shared/data] [--trials 20]
 """
 
-import sys
+import argparse
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from scipy.signal import fftconvolve
 from seamline.audio import decode, pcm
 from seamline.audio.channels import ChannelLevels
 
-RATE, TRIALS, LEVEL = 16_000, 20, 0.05
-DATA = Path(sys.argv[1])
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+parser.add_argument("--trials", type=int, default=20)
+arguments = parser.parse_args()
+DATA, TRIALS, RATE, LEVEL = arguments.data, arguments.trials, 16_000, 0.05
 rng = np.random.default_rng(1)
 Stereo = tuple[np.ndarray, np.ndarray]
 
