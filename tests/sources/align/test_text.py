@@ -1,3 +1,4 @@
+import textwrap
 import zipfile
 
 import pytest
@@ -62,6 +63,35 @@ def test_wrapped_lines_are_joined_and_headings_go(tmp_path, encoding, ending):
     assert read_book(tmp_path / "book.txt") == PLAIN
 
 
+FIRST = (
+    "The mill beside the weir had leaked since the day it was built, and nobody who lived there had ever "
+    "thought of mending it, least of all the miller."
+)
+SECOND = (
+    "Then the geese came down the narrow lane, one behind another, and stood about the door until somebody "
+    "let them in out of the rain."
+)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["The Mill", "CHAPTER I.", "Chapter 12. The Mill.", "IV.", "THE MILL BY THE WEIR.", "# The Mill."],
+)
+@pytest.mark.parametrize(
+    ("width", "line_end", "paragraph_end"),
+    [(60, "\n", "\n\n"), (60, "\n\n", "\n\n"), (999, "\n", "\n\n"), (999, "\n", "\n")],
+    ids=["wrapped", "double-spaced", "unwrapped", "no blank lines"],
+)
+def test_a_text_reads_the_same_however_it_was_saved(heading, width, line_end, paragraph_end):
+    paragraphs = [line_end.join(textwrap.wrap(text, width)) for text in (heading, FIRST, SECOND)]
+    assert reflow(paragraph_end.join(paragraphs)) == f"{BREAK}\n\n{FIRST}\n\n{SECOND}"
+
+
+@pytest.mark.parametrize("line", ["“STOP.”", "1. Take two eggs.", "Henry VIII. was there.", "It was 1846."])
+def test_a_short_sentence_is_no_heading(line):
+    assert reflow(f"{FIRST}\n\n{line}") == f"{FIRST}\n\n{line}"
+
+
 def test_a_text_without_punctuation_has_no_headings():
     assert reflow("one short line\n\nand another") == "one short line\n\nand another"
 
@@ -72,8 +102,12 @@ def test_an_epub_is_read_in_the_order_of_its_spine_without_notes(tmp_path):
         '  <em>son</em>.<a epub:type="noteref" href="#n">1</a></p>'
         '<aside epub:type="footnote"><aside>Or</aside><p>not.</p></aside>'
     )
-    path = write_epub(tmp_path / "book.epub", [first, "<p>A line,<br/>and a second.</p>"])
-    assert read_book(path) == f"{BREAK}\n\nHe was a miller’s son.\n\nA line,\nand a second."
+    second = (
+        '<p>A line,<a href="#m">2</a><br/>and a <a href="#p">2</a><sup>nd</sup>. '
+        '<sup><a href="#o">3</a></sup></p>'
+    )
+    path = write_epub(tmp_path / "book.epub", [first, second])
+    assert read_book(path) == f"{BREAK}\n\nHe was a miller’s son.\n\nA line,\nand a 2nd."
 
 
 def test_a_book_that_cannot_be_read_is_refused_with_the_cause(tmp_path, monkeypatch):
@@ -145,6 +179,8 @@ def test_dashes_note_marks_and_unspaced_scripts_part_words():
         ("en", "St.", "Saint"),
         ("en", "St.", "Street"),
         ("en", "&", "and"),
+        ("en", "exam- ple", "example"),
+        ("en", "well- known", "well-known"),
         ("en", "9" * 40, " ".join(["nine"] * 40)),
         ("de", "1455", "vierzehnhundertfünfundfünfzig"),
         ("de", "3.", "dritten"),

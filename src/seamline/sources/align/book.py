@@ -6,6 +6,7 @@ a line that was only wrapped becomes a space. Each heading is replaced by a `BRE
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ _OTHER_FORMATS = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".mobi", ".azw3", ".h
 _LONGEST_HEADING = 90  # characters
 _ENDS_A_PHRASE = re.compile(r"[.!?…,;:—–\-。！？，；：।؟۔][\W_]*(\[\w{1,3}\])?$")
 _PARAGRAPH = re.compile(r"(?:^[^\S\n]*\S.*\n?)+", re.M)
+_NUMBERED_HEADING = re.compile(r"(\w+ )?([IVXLC]+|\d+)\.$|\w+ ([IVXLC]+|\d+)\.\s[A-Z]")  # Chapter 4. Home.
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} .*", re.M)
 
 
@@ -34,11 +36,14 @@ def read_book(path: Path) -> str:
 
 
 def reflow(text: str) -> str:
-    text = _MARKDOWN_HEADING.sub("\n*\n", text.replace(BREAK, "\n"))
+    text = text.replace(BREAK, "\n")
     lengths = [len(line[0].rstrip()) for line in re.finditer(r"^.*\S.*", text, re.M)]
     width = np.quantile(lengths or [0], 0.9)
     # Where lines are as long as paragraphs, nothing was wrapped.
     shortest_wrapped = 0.7 * width if width <= 130 else np.inf
+    if width > 130 and not re.search(r"\n\s*\n", text.strip()):  # as a word processor saves it
+        text = text.replace("\n", "\n\n")
+    text = _MARKDOWN_HEADING.sub("\n*\n", text)
     return _joined(["".join(_unwrapped(found[0], shortest_wrapped)) for found in _PARAGRAPH.finditer(text)])
 
 
@@ -49,17 +54,37 @@ def _unwrapped(paragraph: str, shortest_wrapped: float) -> Iterator[str]:
     yield " ".join(last.split())
 
 
+def _mended(paragraphs: list[str]) -> list[str]:
+    """A sentence that a page's end or double spacing has parted is one paragraph again."""
+    if not any(paragraph.endswith((".", "!", "?")) for paragraph in paragraphs):
+        return paragraphs
+    groups: list[list[str]] = []
+    for last, paragraph in pairwise(["", *paragraphs]):
+        if paragraph[:1].islower() and re.match(r"[\w,;-]", last[-1:]):
+            groups[-1].append(paragraph)
+        else:
+            groups.append([paragraph])
+    return list(map(" ".join, groups))
+
+
 def _joined(paragraphs: list[str]) -> str:
-    """A short paragraph with no closing punctuation is a heading, unless the text does without any."""
-    closed = [bool(_ENDS_A_PHRASE.search(paragraph[-20:])) for paragraph in paragraphs]
-    in_closed = sum(len(paragraph) for paragraph, ends in zip(paragraphs, closed, strict=True) if ends)
-    punctuated = 2 * in_closed > sum(map(len, paragraphs))
+    """A heading is a short paragraph that is numbered, is in capitals or has no closing punctuation.
 
-    def is_heading(paragraph: str, ends: bool) -> bool:
-        bare = punctuated and not ends and len(paragraph) <= _LONGEST_HEADING
-        return bare or not any(map(str.isalnum, paragraph))
+    The last two signs count only where most of the text is otherwise.
+    """
+    paragraphs = _mended(paragraphs)
 
-    return "\n\n".join(
-        BREAK if is_heading(paragraph, ends) else paragraph
-        for paragraph, ends in zip(paragraphs, closed, strict=True)
-    )
+    def is_bare(paragraph: str) -> bool:
+        return not _ENDS_A_PHRASE.search(paragraph[-20:])
+
+    def is_capitals(paragraph: str) -> bool:
+        return paragraph[:1].isalpha() and paragraph.isupper() and paragraph.endswith(".")
+
+    half = sum(map(len, paragraphs)) / 2
+    signs = [sign for sign in (is_bare, is_capitals) if sum(map(len, filter(sign, paragraphs))) < half]
+
+    def is_heading(paragraph: str) -> bool:
+        marked = any(sign(paragraph) for sign in (*signs, _NUMBERED_HEADING.match))
+        return (marked and len(paragraph) <= _LONGEST_HEADING) or not any(map(str.isalnum, paragraph))
+
+    return "\n\n".join(BREAK if is_heading(paragraph) else paragraph for paragraph in paragraphs)

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _UNREAD_TAGS = {"head", "script", "style", "nav", "svg", "rt", "rp"}
 # By `epub:type`, by ARIA role, or by the classes that Project Gutenberg uses.
 _UNREAD_ROLES = {"noteref", "footnote", "endnote", "rearnote", "pagebreak", "pagenum", "fnanchor"}
+_MARK = re.compile(r"\W?\d{1,4}\W?|[a-z*†‡]")
 
 
 def is_epub(path: Path) -> bool:
@@ -31,6 +33,7 @@ class _Paragraphs(HTMLParser):
         self.paragraphs: list[str] = []
         self._lines = [""]
         self._skipped: list[str] = []  # the tag being passed over, once for each level that is open
+        self._open: set[str] = set()  # of `a` and `sup`
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if self._skipped:
@@ -45,6 +48,8 @@ class _Paragraphs(HTMLParser):
             self._skipped = [tag] if tag not in ("hr", "br", "img") else []
         elif tag == "br":
             self._lines.append("")
+        elif tag == "sup" or (tag == "a" and "href" in dict(attrs)):
+            self._open.add(tag)
 
     def handle_endtag(self, tag: str) -> None:
         if self._skipped:
@@ -52,9 +57,12 @@ class _Paragraphs(HTMLParser):
                 self._skipped.pop()
         elif tag in _BLOCKS:
             self.end_paragraph()
+        self._open.discard(tag)
 
     def handle_data(self, data: str) -> None:
-        if not self._skipped:
+        # EPUB 2 has no role for a note's mark. It is a linked number, raised or right after a word.
+        attached = "sup" in self._open or self._lines[-1][-1:].strip()
+        if not (self._skipped or ("a" in self._open and attached and _MARK.fullmatch(data))):
             self._lines[-1] += data
 
     def end_paragraph(self) -> None:

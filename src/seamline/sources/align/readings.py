@@ -10,7 +10,7 @@ import numpy as np
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
-from seamline.sources.align.words import NOTE_MARK, Boundary, Word, letters
+from seamline.sources.align.words import NOTE_MARK, WRAPPED_HYPHEN, Boundary, Word, letters
 
 _MOST_READINGS, _MOST_DIGITS = 64, 12
 _CONTEXT = 30  # letters on each side of a word, which find its place in what was heard
@@ -123,6 +123,8 @@ def readings(word: str, language: str) -> tuple[str, ...]:
     forms = _abbreviations(language).get(word) or [word]
     if _NUMBER.search(word):
         forms = list(islice(_with_digits(word, language), _MOST_READINGS))
+    elif WRAPPED_HYPHEN.search(word):
+        forms = [WRAPPED_HYPHEN.sub("", word), WRAPPED_HYPHEN.sub("-", word)]
     elif word != "I" and _ROMAN.fullmatch(word):
         values = [{"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}[char] for char in word]
         pairs = zip(values, [*values[1:], 0], strict=True)

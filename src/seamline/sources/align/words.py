@@ -15,7 +15,9 @@ UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SUPERSCRIPTS = "¹²³⁰⁴-⁹"
 _LETTER = rf"(?:[^\W_{_UNSPACED}{_SUPERSCRIPTS}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 NOTE_MARK = re.compile(rf"\[(?:\d{{1,3}}|[A-Z*†])\]|[{_SUPERSCRIPTS}]+")
-_JOINER = r"['’.\-\xad&/]|(?<=\d)[,:](?=\d)|(?<=\d) (?=\d{3}\b)"  # as in don't, 12:30 and 12 000
+WRAPPED_HYPHEN = re.compile(r"(?<=[^\W\d_])[\-\xad] (?=[a-zß-ÿа-я])")  # where a line ended inside a word
+# As in don't, 12:30 and 12 000.
+_JOINER = rf"{WRAPPED_HYPHEN.pattern}|['’.\-\xad&/]|(?<=\d)[,:](?=\d)|(?<=\d) (?=\d{{3}}\b)"
 _WORD = re.compile(
     rf"{NOTE_MARK.pattern}|(?P<word>[{_UNSPACED}]|&(?!\w)"
     rf"|[$£€&]?{_LETTER}+(?:(?:{_JOINER}){_LETTER}+)*(?: ?[%$£€](?!\d))?)"
