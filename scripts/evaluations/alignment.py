@@ -1,12 +1,15 @@
 """The figures of docs/audiobooks.md. It needs the extra `models`, and ../shared/data.
 
-    python -m scripts.evaluations.alignment chapters sentences words languages numbers scale speed
+    python -m scripts.evaluations.alignment chapters sentences restarts words wrong
+    python -m scripts.evaluations.alignment chapters sentences restarts words --chapters librispeech
+    python -m scripts.evaluations.alignment languages numbers scale speed
 
-Chapters 00 and 29 shaped the method and its thresholds. 17 and 35 are held out, and are the default.
+The method was tuned on the audiobook, so its chapters are not held out. `librispeech` is: never tune on it.
 What the models hear is cached, so that only the first run takes minutes.
 """
 
 import argparse
+import csv
 import json
 import os
 import random
@@ -15,7 +18,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from itertools import pairwise
+from itertools import groupby, islice, pairwise, permutations
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +54,9 @@ READINGS = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="+")
 parser.add_argument("--data", type=Path, default=Path(__file__).absolute().parents[3] / "shared/data")
-parser.add_argument("--chapters", nargs="+", default=["17", "35"])
+parser.add_argument("--chapters", nargs="+", default=["00", "17", "29", "35"])
 parser.add_argument("--languages", nargs="+", default=["de", "es", "fr", "pt"])
+parser.add_argument("--hours", type=float, default=10, help="of the long recording in `scale`")
 parser.add_argument("--rounds", type=int, default=10)
 parser.add_argument("--verbose", action="store_true")
 options = parser.parse_args()
@@ -65,12 +69,30 @@ def recording(blocks: list[decode.Block], text: str) -> Recording:
     return Recording(list(store_sections(store, blocks)), int(seconds * PER_S), store.put(text.encode()))
 
 
+def librispeech() -> tuple[np.ndarray, str]:
+    """Six utterances of each of ten readers, joined. Their transcripts are exact, and each is a sentence."""
+    folder = options.data / "speech-extra"
+    with (folder / "metadata.csv").open(encoding="utf-8") as file:
+        rows = [
+            r for r in csv.DictReader(file) if r["new_speaker"] == "true" and float(r["duration_s"]) <= 18
+        ]
+    rows = [row for _, own in groupby(rows, lambda row: row["speaker"]) for row in islice(own, 6)]
+    waves = [decode.decode(folder / row["file_name"])[0] for row in rows]
+    wave = np.concatenate([wave * np.float32(0.5 / pcm.peak(wave)) for wave in waves])
+    return wave, " ".join(f"{row['text'].capitalize()}." for row in rows)
+
+
 class Chapter:
     """A chapter aligned with the whole book. Its word times are the reference for planted changes."""
 
     def __init__(self, name: str) -> None:
         self.name, self.book = name, read_book(options.data / "audiobook/book.txt")
-        self.recording = recording(list(decode.blocks(options.data / f"audiobook/{name}.mp3")), self.book)
+        if name == "librispeech":
+            self.wave, text = librispeech()
+            self.rate, self.book = RATE, f"{self.book}\n\n{BREAK}\n\n{text}\n\n{BREAK}"
+        else:
+            self.wave, self.rate = decode.decode(options.data / f"audiobook/{name}.mp3")
+        self.recording = recording([(self.wave, self.rate)], self.book)
         self.clips = self.clips_of(self.book)
         # The chapter is all that lies between two headings.
         middle = self.clips[len(self.clips) // 2].offsets[0]
@@ -91,6 +113,9 @@ class Chapter:
         return [
             cut for cut in align(engine, ENGLISH, [changed], MIN_S, MAX_S)[0].read(store) if not cut.reason
         ]
+
+    def level_db(self, start: int, end: int) -> float:
+        return 10 * np.log10(self.wave[start * self.rate // PER_S : end * self.rate // PER_S].var() + 1e-12)
 
     def scored(self, text: str) -> list:
         return scored(self.recording._replace(text=store.put(text.encode())), ENGLISH)
@@ -116,11 +141,22 @@ def chapters() -> None:
         kept = [words for words, (_, score, _) in zip(inside, clips, strict=True) if score >= MIN_SCORE]
         ends = Counter(words[-1].after for words in inside if words)
         print(
-            f"{chapter.name}: {sum(map(len, inside))} of {total} words in {len(clips)} clips, of which "
+            f"{chapter.name}, {chapter.recording.frames / PER_S:.0f} s: "
+            f"{sum(map(len, inside))} of {total} words in {len(clips)} clips, of which "
             f"{sum(not words for words in inside)} are outside the chapter, "
             f"{len(clips) - ends[Boundary.WORD]} end at punctuation and "
             f"{ends[Boundary.SENTENCE] + ends[Boundary.PARAGRAPH]} at a sentence's end. "
             f"The filter keeps {len(kept)} clips with {sum(map(len, kept))} words."
+        )
+        # Independent of the aligner: a cut inside a word would be about as loud as the clip.
+        depths = [
+            chapter.level_db(clip.start, clip.end) - chapter.level_db(max(0, edge - 1), edge + 1)
+            for clip, _, _ in clips
+            for edge in (clip.start, clip.end)
+        ]
+        print(
+            f"  {sum(depth >= 15 for depth in depths)} of {len(depths)} cuts are 15 dB or more under their "
+            f"clip's level, and the loudest is {min(depths):.0f} dB under."
         )
         for clip, score, departures in clips if options.verbose else ():
             for found in departures:
@@ -179,6 +215,42 @@ def sentences() -> None:
                         "".join(w.heard for w in clip.words),
                     )
     print(dict(counts))
+
+
+def restarts() -> None:
+    """Before every third clip, the reader says its first two to five words, stops, and starts again."""
+    counts: Counter[str] = Counter()
+    for chapter in map(Chapter, options.chapters):
+        rate, parts, planted, done = chapter.rate, [], [], 0
+        for number, clip in enumerate([clip for clip in chapter.clips if len(clip.words) > 6][::3]):
+            start, end = (frame * rate // PER_S for frame in (clip.start, clip.words[1 + number % 4].end))
+            parts.append(chapter.wave[done:end])
+            planted.append((sum(map(len, parts)) - (end - start) / 2) * PER_S / rate)
+            parts.append(np.zeros(rate // 2, np.float32))
+            done = start
+        sound = recording([(np.concatenate([*parts, chapter.wave[done:]]), rate)], chapter.book)
+        clips = scored(sound, ENGLISH)
+        counts.update({"false starts": len(planted), "words": len(chapter.words)})
+        for clip, score, _ in clips:
+            held = sum(clip.start < middle < clip.end for middle in planted)
+            counts.update({"in clips": held, "after the filter": held * (score >= MIN_SCORE)})
+            counts["words in clips"] += len(clip.words)
+            if held and options.verbose:
+                print(" ", score, clip.text, "|", "".join(word.heard for word in clip.words))
+    print(dict(counts))
+
+
+def wrong() -> None:
+    """Each chapter with each other one's text, and with the book from which its own was removed."""
+    found = list(map(Chapter, options.chapters))
+    pairs = [(own, other.book[other.start : other.end]) for own, other in permutations(found, 2)]
+    pairs += [(own, own.book[: own.start] + own.book[own.end :]) for own in found]
+    sounds = [own.recording._replace(text=store.put(text.encode())) for own, text in pairs]
+    shares = [
+        aligned.matched_words / min(aligned.heard_words, aligned.text_words)
+        for aligned in align(engine, ENGLISH, sounds, MIN_S, MAX_S)
+    ]
+    print(f"Of {len(shares)} wrong texts, the closest matches {max(shares):.1%} of the words.")
 
 
 def words() -> None:
@@ -250,6 +322,13 @@ def numbers() -> None:
     from seamline.models.tts.backend import Request
     from seamline.models.tts.piper import Piper
 
+    folder = options.data / "speech/ljspeech"
+    with (folder / "metadata.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    blocks = [decode.decode(folder / row["file_name"]) for row in rows]
+    clips = scored(recording(blocks, " ".join(row["text"] for row in rows)), ENGLISH)
+    print("LJ Speech:", *(clip.normalized_text for clip, _, _ in clips if "1455" in clip.text))
+
     frames = [
         "The letter mentions {} and nothing more.",
         "She wrote {} on the wall.",
@@ -277,7 +356,9 @@ def scale() -> None:
     wave = pcm.to_int16(wave[: len(wave) // RATE * RATE] * np.float32(0.9))
     lines, generator = book.splitlines(), random.Random(0)
     filler = [" ".join(generator.sample(line.split(), len(line.split()))) for _ in range(9) for line in lines]
-    for copies, text in ((2, book), (104, "\n".join([*filler, book]))):
+    large = "\n".join([*filler, book])
+    for hours, text in ((1 / 6, book), (options.hours / 10, large), (options.hours, large)):
+        copies = -int(-hours * 3600 * RATE // len(wave))
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             (folder / "audio").mkdir()
