@@ -46,11 +46,11 @@ BUILDER = Builder(
     CLIPS,
     cutting=[Align, Segment],
     measuring=[
+        LongClips,
         EstimateDiskSpace,
         Quality,
         Normalize,
         ShiftWords,
-        LongClips,
         Diarize,
         Transcribe,
         Correct,

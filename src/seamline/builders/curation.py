@@ -1,5 +1,7 @@
 """The part of a recipe that `init --curate` writes."""
 
+from collections.abc import Collection
+
 from seamline.audio.quality import MAX_CLIPPED_SHARE, MIN_LUFS, MIN_SNR_DB
 from seamline.models.whisper.choice import SMALL, best_whisper
 from seamline.sources.advice import Advice
@@ -9,27 +11,37 @@ EXTRAS = {"models": "ctranslate2"}  # with a module of it
 MAX_OVERLAP_S, MAX_BACKGROUND_DB, MAX_REVERB_DB = 0.2, -16, -10
 MIN_SPEAKER_CONFIDENCE, MIN_TEXT_CONFIDENCE = 0.8, 0.6
 MIN_SPEAKERS = 4  # for a split by speaker
+_SEGMENT = "segment: {min_s: 2, max_s: 20}  # cut in pauses, and at changes of speaker"
 
 
-def align_line(text: str | None, with_models: bool) -> str:
-    """`text` is the book's path, as YAML."""
-    if text:
-        return f"align: {{text: {text}}}  # cut at this text's sentences"
-    return f"{'' if with_models else '# '}align: {{}}  # cut each recording at its own text's sentences"
-
-
-def lines(with_models: bool, text: str | None = None, aligned: bool = False) -> list[str]:
-    """With a `text` all recordings are aligned to it, and with only `aligned` those that have their own."""
-    off, nulls = "" if with_models else "# ", "" if text else ", nulls: keep"
-    departures = (
-        f"  {off}align_score: {{min: {MIN_SCORE:g}{nulls}}}  # under it, the reader departs from the text"
+def _align(keys: str, off: str) -> tuple[str, str]:
+    """The section with these YAML `keys`, and its rule for the filter."""
+    whose, nulls = (
+        ("this text's", "") if keys.startswith("text") else ("each recording's own", ", nulls: keep")
     )
+    return (
+        f"{off}align: {{{keys}}}  # cut at {whose} sentences",
+        f"  {off}align_score: {{min: {MIN_SCORE:g}{nulls}}}  # under it, the reader departs from the text",
+    )
+
+
+def cutting_lines(with_models: bool, align_keys: str, cutters: Collection[str]) -> list[str]:
+    """What recordings that are too long for one clip need, even without `--curate`."""
+    off = "" if with_models else "# "
+    section, rule = _align(align_keys, off)
+    return [section, f"{off}filter:", rule] * ("align" in cutters) + [_SEGMENT] * ("segment" in cutters)
+
+
+def lines(with_models: bool, align_keys: str = "", cutters: Collection[str] = ()) -> list[str]:
+    """Where `align` has a `text`, it gives every recording its words."""
+    off, text = "" if with_models else "# ", align_keys.startswith("text")
+    aligned, (align, departures) = text or "align" in cutters, _align(align_keys, off)
     whisper = best_whisper() if with_models else SMALL
     transcribe = f"{off}transcribe: {{model: {whisper}}}  # fills `text`. --dry-run says how long it takes"
     sure_text = f"  {off}text_confidence: {{min: {MIN_TEXT_CONFIDENCE:g}, nulls: keep}}  # null where given"
     return [
-        *([align_line(text, with_models)] if aligned else []),
-        "segment: {min_s: 2, max_s: 20}  # cut in pauses, and at changes of speaker",
+        *([align] if aligned else []),
+        _SEGMENT,
         f"{off}diarize: {{kind: ge2e}}  # fills `speaker`. Add `speakers: N` if you know how many there are",
         *([] if text else [transcribe]),
         "quality: {}",

@@ -18,6 +18,7 @@ from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Forecast
 from seamline.release.space import DiskSpace, audio_bytes, estimated_release, ways_to_shrink
 from seamline.sources.ingest import Ingest
+from seamline.sources.long_clips import LongClips
 from seamline.sources.source import Estimate, Sources, naming
 from seamline.sources.specs import ListingBuilder
 from seamline.stages.clean.normalize import Normalize
@@ -95,7 +96,8 @@ def _size(run: Build, engine: Engine) -> tuple[Estimate, Record, Samples | None]
                 audio_folders={name: at for name, at in run.context.audio_folders.items() if name in named},
             )
             local = Build(run.builder, context, run.record)
-        found = local.run(engine, through=Ingest).within("candidates")
+        last = LongClips if LongClips in run.builder.measuring else Ingest
+        found = local.run(engine, through=last).within("candidates")
         sizes.append(Estimate(len(found), float(found.seconds().mean())))
         record = record.plus(found.record)
     count = sum(size.candidates for size in sizes)

@@ -198,7 +198,7 @@ def _of_all(sources: Sources, notes: list[str], license: str) -> Advice:
         unsplit=all(advice.unsplit for advice in advices.values()),
         nameless=any(advice.nameless for advice in advices.values()),
         audio={key: value for advice in advices.values() for key, value in advice.audio.items()},
-        long_texts=any(advice.long_texts for advice in advices.values()),
+        cutters=sorted({cutter for advice in advices.values() for cutter in advice.cutters}),
     )
 
 
@@ -261,6 +261,9 @@ def init(
     if curate and encoder:
         extras = curation.EXTRAS
     home = recipe.resolve().parent
+    without_language = "without it, Whisper guesses" if curate else "for the card"
+    if text or "align" in advice.cutters:
+        without_language = "without it, the text must be English"
 
     lines = [
         f"# For {terminal(advice.found)}. Paths are relative to this file.",
@@ -268,12 +271,7 @@ def init(
         f"name: {_text(name)}",
         f"builder: {builder}",
         f"license: {license}",
-        *([f"language: {json.dumps(language)}"] if language else []),
-        *(
-            []
-            if language
-            else [f"# language: en  # {'without it, Whisper guesses' if curate else 'for the card'}"]
-        ),
+        f"language: {json.dumps(language)}" if language else f"# language: en  # {without_language}",
         "seed: 0",
         "source:",
         *(_list_lines(several, license, home) if several else _source_lines(kind, advice, license, home)),
@@ -287,13 +285,12 @@ def init(
         lines.append(
             f"{'' if limited else '# '}select: {{count: {_STARTING_COUNT}}}  # without it, all are kept"
         )
+    read_aloud = [name for name, (_, own) in several.items() if "align" in own.cutters]
+    align = f"text: {_value(book, home)}" if text else f"sources: {_value(read_aloud, home)}" * bool(several)
     if curate:
-        lines += curation.lines(
-            bool(encoder), _value(book, home) if text else None, bool(text) or advice.long_texts
-        )
+        lines += curation.lines(bool(encoder), align, advice.cutters)
     else:
-        if builder == "clips" and advice.long_texts:
-            lines.append(curation.align_line(None, bool(encoder)))
+        lines += curation.cutting_lines(bool(encoder), align, advice.cutters)
         if encoder:
             lines.append(f"embed: {{kind: {encoder}}}")
     offer = f"# split: {{by: {'task' if kind == 'pairs' else 'speaker'}, test: 0.2}}"

@@ -9,6 +9,7 @@ from seamline.builders.build import Build
 from seamline.builders.dry_run import dry_run as forecast
 from seamline.builders.recipe import Recipe, load_recipe
 from seamline.engine.runner import Engine
+from seamline.io.files.listing import is_release
 from seamline.release import staging
 from seamline.services.source_copies import ALL, GivenSources, parse_copies
 
@@ -54,6 +55,7 @@ def build(
     loaded = load_recipe(Path(recipe))
     start = starter(loaded, output=output, sources=sources, skip_bad=skip_bad, trust_code=trust_code)
     folder = start.keywords["output"]
+    start = partial(start, is_rebuild=is_release(Path(recipe).parent))
     staging.check_cache_outside(folder, Path(cache) if cache else None)
     staging.check_replaceable(folder)
     if not dry_run:

@@ -32,6 +32,7 @@ class Context:
     skip_bad: bool = False
     trust_code: bool = False
     dry_run: bool = False
+    is_rebuild: bool = False  # of a release, from its own recipe
 
     previous: "Previous | None" = None
     exclusions: "Exclusions | None" = None

@@ -22,7 +22,7 @@ from seamline.sources.layouts.microphones import ALL
 from seamline.sources.layouts.names import FILES, usual, usual_columns
 from seamline.sources.layouts.speakers import UNKNOWN, VOICES
 from seamline.sources.layouts.splits import split_name, subset_in
-from seamline.sources.listening import has_long_texts, listen
+from seamline.sources.listening import any_too_long, listen
 from seamline.sources.listing import HOW_TO_NAME_SPEAKERS, Listing, list_folder, patterns_for
 
 
@@ -35,7 +35,8 @@ class Advice:
     remarks: dict[str, str] = field(default_factory=dict)  # for the recipe, beside the key
     offers: dict[str, Any] = field(default_factory=dict)  # keys to write as comments, for the user to accept
     audio: dict[str, str] = field(default_factory=dict)  # the recipe's section of that name
-    long_texts: bool = False  # whether a recording with a text is too long for one clip
+    # `align` where a recording with a text is too long for one clip, and `segment` where one without is.
+    cutters: list[str] = field(default_factory=list)
     speakers: frozenset[str] = frozenset()
     unsplit: bool = False  # whether it is known to have no splits of its own
     nameless: bool = False  # whether a recording has no speaker
@@ -169,10 +170,14 @@ def advise(
     keys = {key: value for key, value in keys.items() if value}
     audio, heard = listen(tree, listing.entries, language)
     notes = [*_notes(listing), *heard]
-    long_texts = clips and has_long_texts(tree, listing.entries)
+    cutters = [
+        cutter
+        for cutter, has_text in (("align", True), ("segment", False))
+        if clips and any_too_long(tree, [e for e in listing.entries if bool(e.row.get("text")) == has_text])
+    ]
     speakers = frozenset(filter(None, (entry.row.get("speaker") for entry in listing.entries)))
     advice = Advice(
-        keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio, long_texts, speakers
+        keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio, cutters, speakers
     )
     nameless = not all(entry.row.get("speaker") for entry in listing.entries)
     return replace(advice, unsplit=not listing.has_splits, nameless=nameless)

@@ -51,22 +51,17 @@ def listen(
     return {"channel": "each"} if calls else {}, [*notes * bool(calls), *unclear[:3]]
 
 
-def has_long_texts(tree: FileTree, entries: Sequence[Entry]) -> bool:
-    """Whether a recording with a text is too long for a clip. Only the longest texts' files are opened."""
-    for entry in heapq.nlargest(10, entries, key=lambda entry: len(entry.row.get("text") or "")):
-        name, start_s, end_s = entry.span
-        if not (text := entry.row.get("text")):
-            break
-        if end_s is not None:
-            if end_s - (start_s or 0) > LONGEST_CLIP_S:
-                return True
-            continue
-        if not tree.has(name):
-            continue
-        if tree[name].needs_download:  # nobody says over 25 letters a second
-            return len(text) > 25 * LONGEST_CLIP_S
-        with suppress(BadAudio):
-            lengths = (len(block) / rate for block, rate in decode.blocks(tree.path(name), 0))
-            if any(total - (start_s or 0) > LONGEST_CLIP_S for total in accumulate(lengths)):
+def any_too_long(tree: FileTree, entries: Sequence[Entry]) -> bool:
+    """For one clip. Only the largest files are opened, and only as far as the limit."""
+    starts = {}
+    for name, start_s, end_s in (entry.span for entry in entries):
+        if end_s is not None and end_s - (start_s or 0) > LONGEST_CLIP_S:
+            return True
+        if end_s is None and name in tree:
+            starts[name] = start_s or 0
+    for name in _sample(tree, heapq.nlargest(10, starts, key=lambda name: tree[name].size)):
+        with suppress(BadAudio), closing(decode.channel_blocks(tree.path(name), 0)) as blocks:
+            lengths = accumulate(block.shape[1] / rate for block, rate in blocks)
+            if any(length - starts[name] > LONGEST_CLIP_S for length in lengths):
                 return True
     return False

@@ -12,6 +12,7 @@ from seamline.io.markup import plural
 from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sources.segment.stage import Segment
+from seamline.stages.clean.filter import Filter
 
 LONGEST_CLIP_S = 40  # corpora of utterances reach 35 s, as LibriSpeech does
 
@@ -25,6 +26,12 @@ class LongClips(Stage[Literal["refuse", "keep"] | None]):
 
     def reads(self) -> Iterable[str]:
         return ("file", "text")
+
+    def _allowed(self) -> bool:
+        """A release may be older than the limit, and a filter on the length removes them anyway."""
+        rule = (self.context.settings(Filter) or {}).get("duration_s")
+        filtered = rule is not None and rule.max is not None and rule.max <= LONGEST_CLIP_S
+        return self.settings == "keep" or self.context.is_rebuild or filtered
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, segment, seconds = (
@@ -43,7 +50,7 @@ class LongClips(Stage[Literal["refuse", "keep"] | None]):
             "them along a text"
         )
         refused = long[seconds[long] > LONGEST_CLIP_S]
-        if len(refused) and self.settings != "keep":
+        if len(refused) and not self._allowed():
             raise InputError(
                 f"These recordings are too long for one clip. {remedy}. "
                 "`long_clips: keep` releases them whole:",

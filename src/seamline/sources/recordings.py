@@ -24,6 +24,7 @@ from seamline.sources.layouts import LayoutName
 from seamline.sources.layouts.corpus import TIMES, Entry
 from seamline.sources.layouts.speakers import ONE, UNKNOWN, checked
 from seamline.sources.layouts.splits import split_name
+from seamline.sources.layouts.transcripts import LONGEST_UTTERANCE
 from seamline.sources.listing import Listing, has_release_table, list_folder
 from seamline.sources.segments import end_last_cues, spans_of
 from seamline.sources.source import SOURCES
@@ -83,11 +84,11 @@ class Recordings(FileSource):
         return listing
 
     def named_files(self, out: ListingBuilder, store: Store) -> tuple[FileTree, list[str]]:
-        listing = self._list(out, store, _KeptRows(out))
+        listing = self._list(out, store, _KeptRows(out, self.name))
         return listing.tree, [entry.span[0] for entry in listing.entries]
 
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
-        listing = self._list(out, engine.store, rows := _KeptRows(out))
+        listing = self._list(out, engine.store, rows := _KeptRows(out, self.name))
         out.unlisted, entries = listing.unlisted, listing.entries
         hashed = self.hashed(out, engine.store, listing.tree, (entry.row["file_name"] for entry in entries))
         languages = {entry.span[0]: entry.language for entry in entries if entry.language}
@@ -123,9 +124,10 @@ class Recordings(FileSource):
         if out.sample_type == CLIPS:
             specs = _clips(out, fields, recordings, rows.texts)
             what = "Each row of the source is one clip: a segment of a recording, or all of it."
-            out.card.method.append(
-                f"**Clips.** {what if cut else 'Each source recording is one clip, whole.'}"
-            )
+            if not (out.context.sections("align") or out.context.sections("segment")):
+                out.card.method.append(
+                    f"**Clips.** {what if cut else 'Each source recording is one clip, whole.'}"
+                )
         else:
             _check_tasks(listing)
             if cut:
@@ -140,8 +142,9 @@ class Recordings(FileSource):
 class _KeptRows:
     """Leaves out the withdrawn rows, and the words of a row of which only some clips are withdrawn."""
 
-    def __init__(self, out: ListingBuilder) -> None:
-        self._out = out
+    def __init__(self, out: ListingBuilder, source: str | None) -> None:
+        align = out.context.sections("align")
+        self._out, self._aligned = out, bool(align and align.covers(source))
         self.numbers: list[int] = []
         self.texts: dict[int | None, str] = {}  # those that were taken out: cutting may still need them
 
@@ -149,18 +152,23 @@ class _KeptRows:
         kept, exclusions = self._out.kept(entries), self._out.context.exclusions
         redacted = exclusions.redacted_rows & kept.keys() if exclusions else ()
         # Of a text that is aligned, the release keeps only the passages that it uses.
-        for number in kept if self._out.context.sections("align") else redacted:
+        for number in kept if self._aligned else redacted:
             row = kept[number].row
             self.texts[number] = row.get("text") or ""
             row |= {
-                name: None for name, value in row.items() if isinstance(value, str) and _WORDS.search(name)
+                name: None
+                for name, value in row.items()
+                if isinstance(value, str)
+                and _WORDS.search(name)
+                and (number in redacted or name == "text" or len(value) > LONGEST_UTTERANCE)
             }
         self._out.drop_from([entry.row for entry in entries], needed=("file_name", *TIMES))
         self.numbers = list(kept)
         return list(kept.values())
 
     def with_text(self, number: int | None, row: Row) -> Row:
-        return row | {"text": self.texts[number]} if number in self.texts else row
+        """An aligned text has no say in the choice of channels, since a rebuild lacks it."""
+        return row | {"text": self.texts[number]} if number in self.texts and not self._aligned else row
 
 
 def _remark(out: ListingBuilder, listing: Listing, files: Hashed) -> None:

@@ -1,6 +1,5 @@
 """After withdrawals and filters: keep the passages that may stay, and say how much of the book was used."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -11,9 +10,10 @@ from seamline.pipeline.context import Context
 from seamline.pipeline.samples import SELECTED, Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sources.align.passages import (
-    CUT_COLUMNS,
     PASSAGES,
+    PLACE_COLUMNS,
     Header,
+    by_place,
     from_lines,
     place_of,
     to_lines,
@@ -34,51 +34,43 @@ class RecordPassages(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         out = self.output()
-        header, passages = from_lines(engine.store.get(samples.record.contents.files[PASSAGES]).decode())
-        names = [name for name in CUT_COLUMNS if name in samples.fields]
-        rows = samples.table.select(names).to_pylist()
+        header, recordings = from_lines(engine.store.get(samples.record.contents.files[PASSAGES]).decode())
+        rows = samples.table.select([name for name in PLACE_COLUMNS if name in samples.fields]).to_pylist()
         selected = dict(zip(map(place_of, rows), samples[SELECTED], strict=True))
-        words = Counter(
-            {"text": header.text_words, "aligned": sum(passage.word_count for passage in passages), "kept": 0}
-        )
-        doubtful = 0
-        for passage in passages:
-            if (
-                passage.place not in selected
-            ):  # withdrawn. Its times stay, so that a rebuild withdraws it again
-                passage.columns = {}
-            elif selected[passage.place] and passage.columns:
-                words["kept"] += passage.word_count
-                doubtful += float(passage.columns[SCORE.name]) < MIN_SCORE
-        out.contents.files[PASSAGES] = engine.store.put(to_lines(header, passages))
+        clips = {place: found for place, found in by_place(recordings).items() if not found.rejection}
+        for place, clip in clips.items():
+            if place not in selected:  # withdrawn. Its times stay, so that a rebuild withdraws it again
+                clip.columns = {}
+        out.contents.files[PASSAGES] = engine.store.put(to_lines(header, recordings))
 
-        seconds = sum(passage.seconds for passage in passages if not passage.rejection)
+        kept = [clip for place, clip in clips.items() if selected.get(place)]
+        words = {
+            "text": header.book_words + sum(recording.text_words for recording in recordings),
+            "aligned": sum(clip.word_count for clip in clips.values()),
+            "kept": sum(clip.word_count for clip in kept),
+        }
+        facts = samples.record.provenance.facts["align"]
         out.provenance.models = header.models
-        out.provenance.facts["align"] = {"words": dict(words)}
-        out.summary.values["align"] = samples.record.provenance.facts["align"] | {"words": dict(words)}
-        self._describe(
-            out, header, words, seconds, sum(not passage.rejection for passage in passages), doubtful
-        )
-        return out
-
-    def _describe(
-        self, out: Output, header: Header, words: Counter[str], seconds: float, clips: int, doubtful: int
-    ) -> None:
-        def share(part: float, whole: float) -> str:
-            return f"{100 * part / max(whole, 1e-9):.0f} %"
-
+        out.provenance.facts["align"] = {"words": words}
+        out.summary.values["align"] = facts | {"words": words}
+        share = facts["seconds"]["clips"] / max(facts["seconds"]["recordings"], 1e-9)
         account = (
-            f"Aligning {plural(header.recordings, 'recording')} gave {plural(clips, 'clip')}, with "
-            f"{share(seconds, header.seconds)} of the audio and {words['aligned']:,} of the text's "
+            f"Aligning {plural(len(recordings), 'recording')} gave {plural(len(clips), 'clip')}, with "
+            f"{100 * share:.0f} % of the audio and {words['aligned']:,} of the text's "
             f"{words['text']:,} words. The release keeps {words['kept']:,} of those words."
         )
+        doubtful = samples.within("selected").numbers(SCORE.name) < MIN_SCORE  # a corrected text has none
+        self._describe(out, header, account, int(doubtful.sum()))
+        return out
+
+    def _describe(self, out: Output, header: Header, account: str, doubtful: int) -> None:
         out.summary.notes.append(account)
         out.card.sections[funnel.TITLE] = [account]
         aligner, second = (
             code(pin["model"]) for pin in (header.models["text_alignment"], header.models["reading_check"])
         )
-        book = header.book
-        origin = f"{code(book['name'])} (SHA-256 `{book['sha256']}`)" if book else "each recording's own text"
+        books = [f"{code(book['name'])} (SHA-256 `{book['sha256']}`)" for book in header.books]
+        origin = " and ".join(books) or "each recording's own text"
         out.card.method.append(
             f"**Alignment.** The words of `text` are the book's, from {origin}, with only their white space "
             f"changed. {aligner} found them in the audio, in {header.precision}. The recordings were cut in "

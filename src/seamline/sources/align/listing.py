@@ -2,22 +2,24 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from hashlib import sha256
+from itertools import islice
 
 from seamline.audio.spans import MAX_OVERSHOOT_S
 from seamline.engine.runner import Engine
 from seamline.engine.step import Result
+from seamline.engine.store import Ref
 from seamline.errors import InputError
 from seamline.io.canonical import file_sha256
 from seamline.models.device import choose_precision
 from seamline.sources.align.book import read_book, reflow
 from seamline.sources.align.cuts import Cut, TimedWord
 from seamline.sources.align.departures import Departure
-from seamline.sources.align.passages import Header, Passage
+from seamline.sources.align.passages import AlignedRecording, Header, Passage, place_of_span
 from seamline.sources.align.recognize import FindPauses, Section
 from seamline.sources.align.run import Alignment, Recording, align, judged
 from seamline.sources.align.settings import AlignSettings
-from seamline.sources.align.words import UNSPACED, find_words
+from seamline.sources.align.words import BREAK, UNSPACED, find_words
 from seamline.sources.segment.frames import PER_S
 from seamline.sources.segment.kinds import Segmenter
 from seamline.sources.specs import SampleSpec, Span
@@ -33,50 +35,59 @@ def find_passages(
     lengths: Segmenter,
     specs: Sequence[SampleSpec],
     channel: int | None,
-) -> tuple[Header, list[Passage]]:
-    """A recording that cannot be decoded gets none, and is left for ingest to name."""
-    earlier_steps = set(engine.steps)
-    book = engine.store.put(_checked(read_book(settings.text), settings).encode()) if settings.text else None
+) -> tuple[Header, list[AlignedRecording]]:
+    """A recording that cannot be decoded is left out, for ingest to name."""
+    earlier_steps, book = set(engine.steps), _stored_book(engine, settings)
     if not book:
         _checked(" ".join(spec.row["text"][:2000] for spec in specs[:100]), settings)
-    spans, sounds, recordings = [], [], []
-    for spec, sound in zip(
-        specs, engine.stream(FindPauses(channel), [s.spans[0] for s in specs]), strict=True
-    ):
-        span = spec.spans[0]
-        if sound.get("frames") and span.start + sound["frames"] + MAX_OVERSHOOT_S * sound["rate"] >= (
-            span.end or 0
-        ):
+    decoded, recordings = [], []
+    sounds = engine.stream(FindPauses(channel), [spec.spans[0] for spec in specs])
+    for spec, sound in zip(specs, sounds, strict=True):
+        span, frames = spec.spans[0], sound.get("frames")
+        if frames and span.start + frames + MAX_OVERSHOOT_S * sound["rate"] >= (span.end or 0):
             text = book or engine.store.put(reflow(spec.row["text"]).encode())
             sections = [Section(*section) for section in sound["sections"]]
-            recordings.append(Recording(sections, sound["frames"] * PER_S // sound["rate"], text))
-            spans.append(span)
-            sounds.append(sound)
+            recordings.append(Recording(sections, frames * PER_S // sound["rate"], text))
+            decoded.append((spec, sound))
     alignments = align(engine, settings, recordings, lengths.min_s, lengths.max_s)
-    _refuse_strangers(settings, lengths, spans, recordings, alignments)
+    _refuse_wrong_texts(settings, lengths, [spec for spec, _ in decoded], recordings, alignments)
 
-    passages, numbers = [], [count() for _ in spans]
+    passages: list[list[Passage]] = [[] for _ in decoded]
     for at, cut, score, departures in judged(engine, settings, recordings, alignments):
-        passage = _passage(spans[at], sounds[at], lengths, next(numbers[at]), cut)
+        spec, sound = decoded[at]
+        passage = _passage(spec.spans[0], sound, lengths, cut)
         if score is not None:
-            passage.columns = _columns(cut, score, departures, spans[at].start / passage.rate)
-        passages.append(passage)
-    for span, sound, recording, number in zip(spans, sounds, recordings, numbers, strict=True):
-        if not next(number):
-            passages.append(_passage(span, sound, lengths, 0, Cut(0, recording.frames + 1, NO_SPEECH)))
+            passage.columns = _columns(cut, score, departures, spec.spans[0].start / sound["rate"])
+        passages[at].append(passage)
+    aligned = [
+        AlignedRecording(
+            place=place_of_span(span := spec.spans[0]),
+            file_sha256=span.file.sha256,
+            rate=sound["rate"],
+            gain=min(span.gain, sound["gain"]),
+            seconds=round(sound["frames"] / sound["rate"], 3),
+            text_sha256=None if book else sha256(" ".join(spec.row["text"].split()).encode()).hexdigest(),
+            text_words=0 if book else alignment.text_words,
+            passages=own or [_passage(span, sound, lengths, Cut(0, sound["frames"], NO_SPEECH))],
+        )
+        for (spec, sound), alignment, own in zip(decoded, alignments, passages, strict=True)
+    ]
     header = Header(
-        book={"name": settings.text.name, "sha256": file_sha256(settings.text)} if settings.text else None,
+        books=[{"name": path.name, "sha256": file_sha256(path)} for path in settings.text],
+        book_words=alignments[0].text_words if book and alignments else 0,
         language=settings.language or "en",
         min_s=lengths.min_s,
         max_s=lengths.max_s,
         models={"text_alignment": settings.locate().pin(), "reading_check": settings.second().pin()},
         precision="int8" if settings.is_whisper() else choose_precision(settings.precision, settings.device),
         steps={name: step for name, step in engine.steps.items() if name not in earlier_steps},
-        recordings=len(spans),
-        seconds=round(sum(sound["frames"] / sound["rate"] for sound in sounds), 2),
-        text_words=sum(alignment.text_words for alignment in alignments[: 1 if book else None]),
     )
-    return header, sorted(passages, key=lambda p: (p.file, p.channel or 0, p.recording_start, p.number))
+    return header, sorted(aligned, key=lambda found: [part or 0 for part in found.place])
+
+
+def _stored_book(engine: Engine, settings: AlignSettings) -> Ref | None:
+    text = f"\n\n{BREAK}\n\n".join(_checked(read_book(path), settings) for path in settings.text)
+    return engine.store.put(text.encode()) if text else None
 
 
 def _checked(text: str, settings: AlignSettings) -> str:
@@ -89,52 +100,42 @@ def _checked(text: str, settings: AlignSettings) -> str:
     return text
 
 
-def _refuse_strangers(
+def _refuse_wrong_texts(
     settings: AlignSettings,
     lengths: Segmenter,
-    spans: Sequence[Span],
+    specs: Sequence[SampleSpec],
     recordings: Sequence[Recording],
     alignments: Sequence[Alignment],
 ) -> None:
     """A wrong recording no longer than a clip is only rejected, unless all are wrong."""
     wrong = [
-        (span, recording, found)
-        for span, recording, found in zip(spans, recordings, alignments, strict=True)
+        (spec, recording, found)
+        for spec, recording, found in zip(specs, recordings, alignments, strict=True)
         if found.matched_words <= _LEAST_MATCHED * min(found.heard_words, found.text_words)
     ]
+    books = " or ".join(path.name for path in settings.text)
     named = [
-        f"{span.title or span.file.name}: "
-        f"{found.matched_words} of the {found.heard_words} words heard are in the text"
-        for span, recording, found in wrong
-        if recording.frames > lengths.max_s * PER_S or len(wrong) == len(spans)
+        f"{spec.spans[0].title or spec.spans[0].file.name}: {found.matched_words} of the "
+        f"{found.heard_words} words heard are in {books or spec.place or 'its text'}"
+        for spec, recording, found in wrong
+        if recording.frames > lengths.max_s * PER_S or len(wrong) == len(specs)
     ]
     if named:
-        text = settings.text.name if settings.text else "Their own text"
+        others = ", or name the sources that have a text in `align.sources`" * ("source" in specs[0].row)
         raise InputError(
-            f"{text} is not what these recordings say in the language `{settings.language or 'en'}`. "
-            "Give the right text and `language`, or leave the recordings out with `source.ignore`:",
+            f"These recordings do not say their text in the language `{settings.language or 'en'}`. "
+            f"Give the right text and `language`, or leave them out with `source.ignore`{others}:",
             named,
         )
 
 
-def _passage(span: Span, sound: Result, lengths: Segmenter, number: int, cut: Cut) -> Passage:
+def _passage(span: Span, sound: Result, lengths: Segmenter, cut: Cut) -> Passage:
     rate = sound["rate"]
     start, end = (min(sound["frames"], frame * rate // PER_S) for frame in (cut.start, cut.end))
     # At a rate such as 22,050 Hz, rounding must not take a clip past a limit.
     end = min(end + (end - start < lengths.min_s * rate), start + int(lengths.max_s * rate), sound["frames"])
     return Passage(
-        file=span.file.name,
-        track=span.file.track,
-        channel=span.channel,
-        recording_start=span.start,
-        number=number,
-        start=span.start + start,
-        end=span.start + end,
-        rate=rate,
-        gain=min(span.gain, sound["gain"]),
-        rejection=cut.reason,
-        offset=None if cut.reason else cut.offsets[0],
-        word_count=len(cut.words),
+        start=span.start + start, end=span.start + end, rejection=cut.reason, word_count=len(cut.words)
     )
 
 

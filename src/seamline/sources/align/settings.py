@@ -1,6 +1,6 @@
 """The recipe's `align` section, and the choice of a recogniser for each language."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import pydantic
 
@@ -9,7 +9,7 @@ from seamline.models.asr import AsrSettings, Language
 from seamline.models.device import Device, Precision
 from seamline.models.loading import read_config
 from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
-from seamline.settings import Need, RecipePath, Settings
+from seamline.settings import Need, OneOrSeveral, RecipePath, Settings
 
 MIN_SCORE = 0.75  # the `align_score` that `init` asks for. Any departure leaves 0.5 at most
 WHISPER = "openai/whisper-small"
@@ -30,8 +30,10 @@ ALIGNERS = {"en": "facebook/wav2vec2-base-960h"} | {
 
 
 class AlignSettings(Settings):
-    text: RecipePath | None = None
-    """One plain text or EPUB for all recordings. By default, each recording's own text."""
+    text: Annotated[list[RecipePath], OneOrSeveral] = pydantic.Field(default_factory=list)
+    """One or several books, as plain text or EPUB, for all recordings. By default, each one's own text."""
+    sources: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
+    """In a list of sources, the names of those to align. By default, all."""
     passages: RecipePath | None = None
     """Written by a build: the release's passages, in place of the text and the models."""
     language: Language | None = None
@@ -52,6 +54,9 @@ class AlignSettings(Settings):
         if self.text and self.passages:
             raise ValueError("has both `text` and `passages`. Remove `passages` to align the text afresh")
         return self
+
+    def covers(self, source: str | None) -> bool:
+        return not self.sources or source in self.sources
 
     def aligner(self) -> str:
         return self.model or ALIGNERS.get(self.language or "en", WHISPER)
@@ -87,8 +92,8 @@ class AlignSettings(Settings):
             return
         for module in ("transformers", "torch", "ctranslate2"):
             require(module, "models", "Aligning a text")
-        if self.text and not self.text.is_file():
-            raise InputError(f"`align.text` names {self.text}, which is not a file.")
+        if absent := [str(path) for path in self.text if not path.is_file()]:
+            raise InputError("`align.text` names what is not a file:", absent)
         self.second().prepare()
         if self.is_whisper():
             AsrSettings(model=self.aligner(), revision=self.revision, language=self.language).prepare()

@@ -20,7 +20,7 @@ from seamline.sources.layouts.voices import is_local_name
 
 MAX_BYTES = 64 * 2**20
 
-_LONGEST_UTTERANCE = 500  # characters
+LONGEST_UTTERANCE = 500  # characters
 _SAMPLE_RANGE = re.compile(r"0 \d{4,} (?=\D)")  # TIMIT's texts start with one
 # A line with a time that no format of ours explains, as Otter, Teams and YouTube's panel export them.
 _STAMPED = re.compile(
@@ -145,7 +145,7 @@ class Transcripts(Folders):
             counted = _SAMPLE_RANGE.match(text)
             text = text[counted.end() if counted else 0 :].strip()
             # A chapter keeps its lines, which show `align` the headings and paragraphs.
-            cues = [TranscriptCue(text if len(text) > _LONGEST_UTTERANCE else joined(text.split("\n")))]
+            cues = [TranscriptCue(text if len(text) > LONGEST_UTTERANCE else joined(text.split("\n")))]
         self.used.add(name)
         for cue in cues:
             if cue.start_s == cue.end_s:
