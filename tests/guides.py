@@ -10,6 +10,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -18,10 +19,11 @@ from unittest import mock
 from fakes.hub_server import Hub
 from seamline.pages.common.server import LocalServer
 from seamline.sources.align.settings import AlignSettings
+from seamline.stages.measure.embed import EmbedSettings
 from support import ROOT, chromium, cli
 
 GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
-_BLOCK = re.compile(r"```sh\n(.*?)```\n(?:\n```text\n.*?```\n)?", re.S)
+_BLOCK = re.compile(r"```sh\n(?!make |python3 )(.*?)```\n(?:\n```text\n.*?```\n)?", re.S)
 _COMMAND = re.compile(r"^.*<<EOF\n(?:.*\n)*?EOF$|^.+$", re.M)
 _PROGRESS = re.compile(r"^[A-Z][\w ,'-]+: \d+\n", re.M)
 
@@ -70,6 +72,8 @@ def follow(guide, folder):
 
     if "--text" in guide.read_text("utf-8"):  # the Hub on 127.0.0.1 has no models, so they are found first
         assert all(settings.locate().folder for settings in (AlignSettings(), AlignSettings().second()))
+    if "whisper-tiny" in guide.read_text("utf-8"):
+        EmbedSettings(kind="whisper", model="openai/whisper-tiny").encoder()
     for name in ("examples", "tests"):
         (folder / name).symlink_to(ROOT / name)
     settings = {"LOKY_MAX_CPU_COUNT": "1", "SEAMLINE_CACHE": str(folder / ".cache")}
@@ -89,6 +93,6 @@ def steady(text):
 
 
 if __name__ == "__main__":
-    for page in GUIDES:
+    for page in map(Path, sys.argv[1:]) if sys.argv[1:] else [ROOT / "README.md", *GUIDES]:
         with tempfile.TemporaryDirectory() as scratch:
-            page.write_text(follow(page, Path(scratch)), "utf-8")
+            page.write_text(follow(page.resolve(), Path(scratch)), "utf-8")

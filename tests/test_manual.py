@@ -28,11 +28,11 @@ def test_a_guide_gives_the_output_that_it_shows(guide, tmp_path):
     assert steady(follow(guide, tmp_path)) == steady(shown), "run `make guides`, and read what it changed"
 
 
-def test_the_first_screen_leads_to_the_guides_and_the_glossary():
-    screen = "\n".join((ROOT / "README.md").read_text("utf-8").splitlines()[:30])
-    assert len(GUIDES) >= 5
-    for page in [*GUIDES, ROOT / "docs/glossary.md"]:
-        assert f"]({page.relative_to(ROOT)})" in screen
+def test_the_readme_opens_with_its_commands_and_its_recipe_gives_what_it_says(tmp_path):
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert {"make demo", "make test"} <= set(re.findall(r"make \w+", "\n".join(readme.splitlines()[:12])))
+    assert "seamline build readers.yaml" in readme
+    assert steady(follow(ROOT / "README.md", tmp_path)) == steady(readme), "run `make guides`"
 
 
 def test_the_readme_lists_every_page():
