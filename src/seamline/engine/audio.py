@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from seamline.audio.pcm import FULL_SCALE, decode_flac, encode_flac, pcm_sha256
-from seamline.engine.step import Result, Step
+from seamline.engine.step import Item, Result, Step
 from seamline.engine.store import Ref, Store
 
 OUTLINE_SLICES = 128  # an outline is the peak of each, 255 at full scale: a waveform to draw
@@ -89,4 +89,11 @@ class PairStep(Step[tuple[Ref, ...]]):
         return self.combine(store, a, b, rate)
 
 
-EarlyStep = AudioStep | PairStep
+class RecordingStep(Step[Item]):
+    """A function of a whole source recording, which can be run early while its parts are cut."""
+
+    @abstractmethod
+    def listen(self, store: Store, blocks: Iterable[tuple[np.ndarray, int]]) -> Result: ...
+
+
+EarlyStep = AudioStep | PairStep | RecordingStep[Any]

@@ -1,17 +1,18 @@
 """Later steps' work, done while their audio is in memory anyway, so that it is not decoded again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from seamline.engine.audio import AudioStep, EarlyStep, PairStep
+from seamline.audio.decode import Block
+from seamline.engine.audio import AudioStep, EarlyStep, PairStep, RecordingStep
 from seamline.engine.results import KEY_BYTES
 from seamline.engine.step import Result
 from seamline.engine.store import Ref, Store
 
-_MOST_HELD = 2**24  # samples. A pair whose part was let go is left to its own step
+_MOST_HELD = 2**24  # samples. A longer recording, or a pair whose part was let go, is left to its own step
 
 Pair = tuple[int, int]  # the numbers of two parts
 
@@ -25,6 +26,17 @@ class FusedSteps:
             for number in set(pair):
                 self._pairs[number].append(pair)
         self._held: dict[int, tuple[Ref, np.ndarray]] = {}
+
+    def passing(self, item: Any, blocks: Iterable[Block]) -> Iterator[Block]:
+        """A recording's blocks, on their way to being cut. `item` is what its steps know it by."""
+        steps = [(step, done) for step, done in self._done if isinstance(step, RecordingStep)]
+        held, size = [], 0
+        for block in blocks:
+            if steps and (size := size + len(block[0])) <= _MOST_HELD:
+                held.append(block)
+            yield block
+        for step, done in steps if size <= _MOST_HELD else ():
+            done.append((item, step.listen(self._store, held)))
 
     def take(self, number: int, ref: Ref, samples: np.ndarray, rate: int) -> None:
         """A part that has just been stored."""

@@ -101,6 +101,10 @@ class Engine:
         return work()
 
     @property
+    def workers(self) -> int:
+        return (self._cluster or self.local).workers
+
+    @property
     def on_cluster(self) -> bool:
         return self._cluster is not None
 

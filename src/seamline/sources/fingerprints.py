@@ -1,18 +1,19 @@
 """The step that fingerprints each whole recording, so that its audio is recognised in another file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from seamline.audio import copies, decode, landmarks
-from seamline.engine.step import Result, Step
+from seamline.engine.audio import RecordingStep
+from seamline.engine.step import Result
 from seamline.engine.store import Store
 from seamline.errors import BadAudio
 from seamline.sources.parts import FileWork, check_unchanged, source_blocks
 
 
 @dataclass(frozen=True)
-class FingerprintRecordings(Step[FileWork]):
+class FingerprintRecordings(RecordingStep[FileWork]):
     name, title, recorded = "recording-fingerprints", "Fingerprinting recordings", False
     channel: int | None = None
 
@@ -25,10 +26,13 @@ class FingerprintRecordings(Step[FileWork]):
     def inputs(self, item: FileWork) -> Any:
         return item.spans[0].recording
 
+    def listen(self, store: Store, blocks: Iterable[decode.Block]) -> Result:
+        return {"words": store.put_array(landmarks.of_recording(blocks))}
+
     def run(self, store: Store, item: FileWork) -> Result:
         try:
-            words = landmarks.of_recording(source_blocks(item.spans[0], self.channel))
+            result = self.listen(store, source_blocks(item.spans[0], self.channel))
         except BadAudio:  # ingest names it
-            words = None
+            result = {"words": None}
         check_unchanged(store, item.spans[0].file)
-        return {"words": None if words is None else store.put_array(words)}
+        return result

@@ -1,5 +1,6 @@
 """From a listing to the table of samples: stored parts, provenance, and every bad file by name."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -181,6 +182,8 @@ class Ingest(Component[AudioSettings]):
         bad, places, unlisted = dict(listing.bad), dict(listing.places), listing.unlisted
         _note_near_twins(out, columns)
         index = SpanIndex(spans, sides, list(bad))
+        if fingerprints := fingerprints or len(columns[SPLIT.name].unique()) > 1:
+            early = [*early, FingerprintRecordings(self.settings.channel_number)]
         step = self._step(engine, index, early, listing.as_stored)
         del listing  # so that each column is freed once it is sorted
 
@@ -190,7 +193,7 @@ class Ingest(Component[AudioSettings]):
         parts = packing_outlines(engine.store, parts) if self.sample_type == CLIPS else parts
         rows = (part if "bad" in part else part | {_STORED.name: Stored.of(part)} for part in parts)
         cuts = tabulate([_STORED, _FILE_RATE, _END, _GAIN], rows)
-        if fingerprints or len(columns[SPLIT.name].unique()) > 1:
+        if fingerprints:
             cuts[FINGERPRINT] = _fingerprints(engine, index, step.channel)
         del spans[specs.PATH.name], spans[specs.STAMP.name]
         self._describe(out, step, bad, unlisted)
@@ -222,7 +225,8 @@ class Ingest(Component[AudioSettings]):
             previous.sample_rate if previous else _commonest_rate(engine, index)
         )
         overlap = samples_in(join.crossfade_ms / 1000, rate) if join else 0
-        return StoreParts(rate, self.context.loudest, overlap, self.settings.channel_number, early, as_stored)
+        channel, share = self.settings.channel_number, math.ceil(index.count / engine.workers)
+        return StoreParts(rate, self.context.loudest, overlap, channel, early, as_stored, share)
 
     def _describe(self, out: Record, step: StoreParts, bad: dict[str, str], unlisted: Sequence[str]) -> None:
         channel = self.settings.channel_number

@@ -1,5 +1,6 @@
 """The step that stores spans of a source file as parts."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -125,6 +126,7 @@ class StoreParts(Step[FileWork]):
     channel: int | None = None
     early: Sequence[EarlyStep] = ()
     as_stored: bool = False  # a file that is used whole and unchanged is then not encoded again
+    most_fused: float = math.inf  # spans of a file. With more, the later steps share them among the workers
 
     def libraries(self) -> Sequence[str]:
         return sorted({*decode.LIBRARIES, *pcm.LIBRARIES})
@@ -140,15 +142,19 @@ class StoreParts(Step[FileWork]):
 
     def run_batch(self, store: Store, items: Sequence[FileWork]) -> Iterator[Result]:
         ahead = FusedSteps(store, self.early, (pair for item in items for pair in item.pairs))
-        yield from (self._file(store, item.spans, item.first, ahead) for item in items)
+        yield from (self._file(store, item, ahead) for item in items)
         ahead.keep()
 
-    def _file(self, store: Store, item: Sequence[Span], first: int, ahead: FusedSteps) -> Result:
-        file, parts = item[0].file, {}
+    def _file(self, store: Store, work: FileWork, ahead: FusedSteps) -> Result:
+        item, first, file, parts = work.spans, work.first, work.spans[0].file, {}
+        if len(item) > self.most_fused:
+            ahead = FusedSteps(store, (), ())
         try:
             bare = self._bare(item[0])
             blocks = [(pcm.to_float(bare.pcm), bare.rate)] if bare else source_blocks(item[0], self.channel)
-            for index, piece in cut_out(blocks, [(span.start, span.end) for span in item]):
+            for index, piece in cut_out(
+                ahead.passing(work, blocks), [(span.start, span.end) for span in item]
+            ):
                 parts[index] = (
                     {"bad": piece.message}
                     if isinstance(piece, BadAudio)

@@ -31,6 +31,7 @@ class SpanIndex:
         for key in (*keys, files):
             new[1:] |= np.diff(key[order]) != 0
         self._rows = order[new]
+        self.count = len(self._rows)
         self._files = files[self._rows]
         # The number of each row's span, in the order of cutting, or -1 in a bad file.
         self.numbers = np.full(len(files), -1)
