@@ -136,6 +136,7 @@ BOOK = "the old hare came into the garden with Hindoos for twelve days"
         (("came", "came up"), ("came", "came up"), [("", "up")]),
         (("twelve", "twenty"), ("twelve", "20"), [("twelve", "twenty")]),
         (("came", "came came"), ("", ""), [("", "came")]),  # Whisper tidies a repetition away
+        (("garden", "house"), ("garden", "pulse"), [("garden", "house")]),
         (("old", "all"), ("twelve", "12"), []),
         (("old", "all"), ("garden", "pardon"), []),
         (("hare", "hair"), ("hare", "hair"), []),

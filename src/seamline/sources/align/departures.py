@@ -1,7 +1,8 @@
 """Where a reader departs from the text, as opposed to where a recogniser mishears.
 
 A recogniser's own confidence does not tell the two apart. But two recognisers of different kinds seldom make
-the same mistake, so a difference from the text that both heard is taken to be the reader's.
+the same mistake, so a difference from the text that both heard is taken to be the reader's. So is a word of
+the text that neither heard.
 """
 
 import re
@@ -9,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 from seamline.sources.align.cuts import TimedWord
 from seamline.sources.align.readings import choose_readings
@@ -95,6 +96,8 @@ class Comparison:
         )
         if independent and transcript is not None:
             found += [*self._confirmed(self._heard, second), *self._confirmed(second, self._heard)]
+            missed = self._missed(second)
+            found += [(at, at + 1, words) for at, words in self._missed(self._heard).items() if at in missed]
         departures: list[Departure] = []
         for first, last, heard in found:
             start = self._owners[first]
@@ -121,6 +124,18 @@ class Comparison:
                 added = len("".join(words)) - len("".join(self._expected[first:last]))
                 if added >= many_added or -added >= _MANY_LETTERS:
                     yield first, last, words
+
+    def _missed(self, heard: list[str]) -> dict[int, list[str]]:
+        """The words that nothing heard resembles, each with what was heard in its place. Names are spared."""
+        missed, parted = {}, -1
+        for first, last, words in _differences(self._expected, heard):
+            for at in range(first, last) if first > parted else ():
+                sound = _sound([self._expected[at]])
+                unlike = len(sound) >= 3 and 2 * LCSseq.similarity(sound, _sound(words)) <= len(sound)
+                if unlike and not self._is_name[self._owners[at]]:
+                    missed[at] = words
+            parted = max(parted, last)
+        return missed
 
     def _confirmed(self, heard: list[str], other: list[str]) -> Iterator[tuple[int, int, list[str]]]:
         """The differences in `heard` that bring the text closer to `other` by most of their size."""
