@@ -32,7 +32,7 @@ _MAX_GAIN_DB = 200
 
 @dataclass
 class Replay:
-    """For a release that passed every other check. `release` is None for one on the Hub."""
+    """Rebuilds the parts of a release that passed every other check. `release` is None on the Hub."""
 
     provenance: Provenance
     manifest: Manifest

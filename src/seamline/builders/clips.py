@@ -20,7 +20,7 @@ from seamline.stages.clean.normalize import Normalize
 from seamline.stages.clean.quality import Quality
 from seamline.stages.correct.apply import Correct
 from seamline.stages.correct.record import RecordCorrections
-from seamline.stages.custom.stage import OwnStep
+from seamline.stages.custom.stage import CustomStep
 from seamline.stages.diarize.stage import Diarize
 from seamline.stages.gates.fidelity import FidelityGate
 from seamline.stages.gates.separation import SeparationGate
@@ -60,7 +60,7 @@ BUILDER = Builder(
         SeparationGate,
         Sensors,
         Heads,
-        OwnStep,
+        CustomStep,
     ],
     finishing=[
         Prose,

@@ -33,7 +33,7 @@ def cutting_lines(with_models: bool, align_keys: str, cutters: Collection[str]) 
 
 
 def lines(with_models: bool, align_keys: str = "", cutters: Collection[str] = ()) -> list[str]:
-    """Where `align` has a `text`, it gives every recording its words."""
+    """The recipe's lines. `text` aligns all recordings to one book, and `aligned` each to its own text."""
     off, text = "" if with_models else "# ", align_keys.startswith("text")
     aligned, (align, departures) = text or "align" in cutters, _align(align_keys, off)
     whisper = best_whisper() if with_models else SMALL

@@ -69,13 +69,13 @@ def _space(context: Context, engine: Engine, forecast: Forecast, found: Samples 
     release = estimated_release(context, count, sample_bytes) + 2 * vectors
     played = min(count, playable.MAX_SAMPLES) * sample_bytes
     release += min(playable.MAX_BYTES, min(played, parts) + joined * played)  # the report's
-    if said := DiskSpace(engine.store, context).doubt(cache - (parts if found else 0), release):
+    if said := DiskSpace(engine.store, context).warning_for(cache - (parts if found else 0), release):
         forecast.notes.append(said)
     return {"cache_bytes": round(cache), "release_bytes": round(release)}
 
 
 def _size(run: Build, engine: Engine) -> tuple[Estimate, Record, Samples | None]:
-    """With the candidates, if the audio of every source is on disk."""
+    """Estimate the sources' size. Also return the candidates, if every source's audio is on disk."""
     (sources,) = (component for component in run.components if isinstance(component, Sources))
     sizes, on_disk, record, found = [], [], Record(), None
     for source, context in sources.located(engine.store):

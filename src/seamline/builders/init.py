@@ -40,7 +40,7 @@ from seamline.sources.corpora import corpora_in
 from seamline.sources.foreign.survey import kind_of
 from seamline.sources.foreign.tars import TarKind, tar_kind
 from seamline.sources.layouts.audiofolder import is_table
-from seamline.sources.layouts.corpus import is_paperwork, some
+from seamline.sources.layouts.corpus import is_documentation, some
 from seamline.sources.mustard import find_annotations
 from seamline.sources.pairs import read_pairs
 
@@ -115,7 +115,7 @@ def _open(source: Location) -> FileTree:
         raise InputError(f"{error.message} Give a folder of audio, or a table of pairs.") from None
 
 
-def _look(
+def _detect_source(
     source: Location,
     tree: FileTree,
     builder: str | None,
@@ -159,7 +159,7 @@ def _look_at_each(
             notes.append(f"{child} was left out. {error.message}")
             continue
         try:
-            _, kind, advice = _look(location, own, builder, language, book, others)
+            _, kind, advice = _detect_source(location, own, builder, language, book, others)
         except InputError as error:
             error.message = f"In {child or tree.location}: {error.message}"
             raise
@@ -167,7 +167,9 @@ def _look_at_each(
         names = chain([stem], (f"{stem}-{number}" for number in count(2)))
         sources[next(name for name in names if name not in sources)] = kind, advice
     inside = tuple(f"{child}/" for child in children)
-    rest = [name for name in tree if not (name in children or name.startswith(inside) or is_paperwork(name))]
+    rest = [
+        name for name in tree if not (name in children or name.startswith(inside) or is_documentation(name))
+    ]
     if rest and "" not in children:
         notes.append(f"These files are part of no source, and were not read: {some(rest, 5)}.")
     notes += [
@@ -249,7 +251,7 @@ def init(
         if several:
             builder, kind, advice = builder or "transitions", "recordings", _of_all(several, notes, license)
         else:
-            builder, kind, advice = _look(origin, tree, builder, *spoken)
+            builder, kind, advice = _detect_source(origin, tree, builder, *spoken)
         stem = SUFFIX.sub("", name_of(above(origin) if tree.chosen and kind != "pairs" else origin))
         stem = Path(stem).stem if kind == "pairs" else stem
     name = "-".join(filter(None, [re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:80], builder]))

@@ -36,7 +36,7 @@ def review_server(
         return run.run(engine, through=RecordCorrections), measured
 
     with Engine(Path(cache) if cache else None, workers) as engine:
-        samples, measured = engine.healing(selected)
+        samples, measured = engine.repairing_cache(selected)
         audio = Audio(samples, engine.store, unstored_audio(samples, engine))
     table = LiveTable(file.table, samples, file.name_table)
     return ReviewServer(samples, measured, table, audio, file.outdated, port)

@@ -65,5 +65,5 @@ def build(
         return (
             forecast(start(dry_run=True), engine)
             if dry_run
-            else engine.healing(lambda: finish(start(), engine))
+            else engine.repairing_cache(lambda: finish(start(), engine))
         )

@@ -16,7 +16,7 @@ from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.quality import Quality
 from seamline.stages.correct.apply import Correct
 from seamline.stages.correct.record import RecordCorrections
-from seamline.stages.custom.stage import OwnStep
+from seamline.stages.custom.stage import CustomStep
 from seamline.stages.gates.fidelity import FidelityGate
 from seamline.stages.heads.stage import Heads
 from seamline.stages.join import Join
@@ -49,7 +49,7 @@ BUILDER = Builder(
         CompareSpeakers,
         Sensors,
         Heads,
-        OwnStep,
+        CustomStep,
     ],
     finishing=[
         Prose,

@@ -88,7 +88,7 @@ class Engine:
         self.store.scrub()
         self._distrusting = True
 
-    def healing(self, work: Callable[[], Outcome]) -> Outcome:
+    def repairing_cache(self, work: Callable[[], Outcome]) -> Outcome:
         """Do the work, and once more if it met a damaged blob, which only reading it can show.
 
         Both tries are one run, and spend from the same budgets.

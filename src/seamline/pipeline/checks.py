@@ -29,7 +29,7 @@ class Table(Protocol):
 
 
 def rows_of(table: Table, columns: Iterable[str]) -> Iterator[Row]:
-    """With those of the columns that the table has."""
+    """Iterate over a table's rows, with those of the columns that it has."""
     present = [name for name in dict.fromkeys(columns) if name in table.column_names]
     for piece in table.pieces(present):
         for batch in piece.to_batches(2_048):
@@ -71,7 +71,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class DeepEvidence(Evidence):
-    """With the rest of the release, which `verify --deep` has read."""
+    """`Evidence` plus the rest of the release, which only `verify --deep` reads."""
 
     labels: pa.Table | None
     lines: Callable[[str], list[Row]]  # of a JSON Lines file, by its path in the release
@@ -106,7 +106,7 @@ class CannotCheck(Exception):
 
 @dataclass(frozen=True)
 class CustomCheck:
-    """Yields each problem. `shows` is a sentence for when there is none.
+    """A function that yields each problem. `shows` is what `verify` reports if there is none.
 
     It is left out where one of `steps` has changed since the release was made.
     """
@@ -120,7 +120,7 @@ class CustomCheck:
 
 @dataclass(frozen=True)
 class AudioCheck:
-    """The same for one sample: it gets the row, and the 16-bit samples of each member that decodes."""
+    """A `CustomCheck` of one sample. It gets the row, and the 16-bit PCM of each member that decodes."""
 
     check: Callable[[Any, Row, dict[str, np.ndarray]], Iterable[str]]
     shows: str
@@ -131,7 +131,7 @@ class AudioCheck:
 
 @dataclass(frozen=True)
 class NotRepeated:
-    """`verify` says so, and why."""
+    """Marks a stage that cannot be checked. `verify` reports the reason."""
 
     reason: str
 

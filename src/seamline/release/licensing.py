@@ -54,12 +54,12 @@ def keeps_conditions(license: str, of: str) -> bool:
 
 
 def license_columns(columns: Iterable[str]) -> list[str]:
-    """Those that give a sample's own licence."""
+    """The columns that give a sample's own licence."""
     return [name for name in columns if _COLUMN.fullmatch(name)]
 
 
 def sample_license(source: str, cells: Iterable[Any]) -> str:
-    """Its source's, unless that would lose a condition of one that the sample's own cells name."""
+    """A sample's licence: its source's, unless that loses a condition of the sample's own."""
     typed = count_licenses((cell, 1) for cell in cells)
     known = {license for license in typed if is_known(license) or license == "unknown"}
     # An address beside an id only points to that licence's text.

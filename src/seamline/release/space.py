@@ -96,7 +96,7 @@ class DiskSpace:
                     release -= path.lstat().st_size
         return release
 
-    def doubt(self, cache: float, release: float) -> str | None:
+    def warning_for(self, cache: float, release: float) -> str | None:
         """A warning, where the estimates do not fit."""
         lacking = self.shortfalls(cache, release) and self.shortfalls(cache, self.minus_existing(release))
         return f"The build may not fit. It can take about {'; '.join(lacking)}." if lacking else None
@@ -120,7 +120,7 @@ class EstimateDiskSpace(Stage[None]):
         sample_bytes = audio_bytes(samples, self.sample_type.parts.values()) / len(samples)
         count = min(len(samples), context.max_samples or len(samples))
         estimate = estimated_release(context, count, sample_bytes)
-        if said := DiskSpace(engine.store, context).doubt(0, estimate):
+        if said := DiskSpace(engine.store, context).warning_for(0, estimate):
             log.warning("%s", "\n  ".join([said, *ways_to_shrink(context)]))
         return self.output()
 

@@ -26,7 +26,7 @@ def source_name(file_name: str) -> str:
 
 
 def parse_copies(given: GivenSources | None) -> dict[str, Location]:
-    """By source. Each of `given` is a path, or `NAME=PATH`."""
+    """Map sources to the locations of their copies. Each of `given` is a path, or `NAME=PATH`."""
     if isinstance(given, Mapping):
         return {name: as_location(path) for name, path in given.items()}
     copies: dict[str, Location] = {}
@@ -74,7 +74,7 @@ def find_copy(home: Location, name: str, pins: Mapping[str, str], store: Store) 
 def _candidates(
     home: Location, name: str, pins: Mapping[str, str], store: Store
 ) -> Iterator[tuple[Location, bool]]:
-    """Each with whether it is named like the source. The likely and the cheap come first."""
+    """Yield places to look, likely and cheap ones first, and whether each is named like the source."""
     if isinstance(home, Path) and re.fullmatch(NAME, name) and (home / name).is_dir():
         yield home / name, True
     tree: FileTree = open_tree(home, store)

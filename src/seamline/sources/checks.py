@@ -198,7 +198,7 @@ def _start_s(row: Row) -> float:
 
 
 def _around(segments: list[Row], start: int, end: int, rate: int) -> list[Row]:
-    """Of a file's segments in their order, those that hold these frames."""
+    """The segments, of a file's sorted ones, that contain these frames."""
     after = bisect_right(segments, (start + 1) / rate, key=_start_s)
     earliest = bisect_left(segments, start / rate - MAX_PART_S, key=_start_s)
     near = segments[min(earliest, max(0, after - 1)) : after]
@@ -206,7 +206,7 @@ def _around(segments: list[Row], start: int, end: int, rate: int) -> list[Row]:
 
 
 def _column(name: str, side: str, theirs: set[str], release: Evidence, source: Row) -> str | None:
-    """Its name in the release, where it may have made way for one of ours, or for another source's."""
+    """A source column's name in the release, where a clash may have prefixed it with `source_`."""
     fold = str.casefold if release.lists_sources else str  # a list joins columns whatever their case
     passed = {fold(column): column for column in release.provenance["passed_through"]}
     found = [

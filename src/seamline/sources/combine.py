@@ -26,7 +26,7 @@ _ROWS_EACH = 2**32  # each source numbers its table's rows from a multiple of th
 
 
 def context_for(context: Context, name: str, position: int) -> Context:
-    """With the withdrawn rows and the earlier choices of one source."""
+    """The context narrowed to one source's withdrawn rows and earlier choices."""
 
     def own(rows: Iterable[int]) -> frozenset[int]:
         return frozenset(row % _ROWS_EACH for row in rows if row // _ROWS_EACH == position)

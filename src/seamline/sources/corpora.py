@@ -12,7 +12,7 @@ from seamline.languages import language_code
 from seamline.sources.foreign.survey import kind_of
 from seamline.sources.foreign.tars import TarKind, tar_kind
 from seamline.sources.layouts import recognise
-from seamline.sources.layouts.corpus import READERS, is_paperwork
+from seamline.sources.layouts.corpus import READERS, is_documentation
 from seamline.sources.layouts.speakers import UNKNOWN, are_things, guess_pattern, known_pattern, speakers_of
 from seamline.sources.layouts.splits import are_splits, guess_split
 from seamline.sources.mustard import find_annotations
@@ -39,7 +39,7 @@ def _layout(tree: FileTree, language: str | None) -> str:
 
 
 def _archives(tree: FileTree, folders: dict[str, FileTree]) -> list[str]:
-    """Those that are no shards of one dataset, and have not been unpacked beside themselves."""
+    """The archives that are neither shards of one dataset nor already unpacked beside themselves."""
     unpacked = {loose_name(piece) for name in tree.audio for piece in name.split("/")[:2]}
     archives = [
         name
@@ -66,7 +66,7 @@ def _have_own_paperwork(folders: dict[str, FileTree], layouts: Counter[str]) -> 
     names = Counter(name for own in folders.values() for name in own.audio)
     same_prompts = max(names.values()) > 1 and not layouts.keys() <= {"audiofolder", "table"}
     return (len(folders) <= _FEW and not same_prompts) and all(
-        any("/" not in name and is_paperwork(name) for name in own.others) for own in folders.values()
+        any("/" not in name and is_documentation(name) for name in own.others) for own in folders.values()
     )
 
 

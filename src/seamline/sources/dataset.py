@@ -24,8 +24,8 @@ from seamline.sources.foreign.columns import Role
 from seamline.sources.foreign.files import open_dataset
 from seamline.sources.foreign.labels import ImportedLabels
 from seamline.sources.foreign.loose import Loose
-from seamline.sources.foreign.proposals import Unpack, propose
 from seamline.sources.foreign.reading import read
+from seamline.sources.foreign.specs import Unpack, sample_specs
 from seamline.sources.foreign.survey import Survey, kind_of, survey
 from seamline.sources.layouts import LayoutName
 from seamline.sources.source import SOURCES, Estimate, Source
@@ -94,7 +94,7 @@ class Dataset(Source):
             found = found.only(out.kept(found.shards))
             hashes = found.pins()
         contents = read(found, Unpack(), engine)
-        specs, resolved = propose(out, engine, found, contents, self.columns, self.labels)
+        specs, resolved = sample_specs(out, engine, found, contents, self.columns, self.labels)
         out.contents.inputs[HASHES] = to_json_lines({"file": name, "sha256": hashes[name]} for name in hashes)
         self._describe(out, found, resolved)
         return out.finish(specs)

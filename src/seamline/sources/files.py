@@ -55,7 +55,7 @@ def read_pins(table: Path) -> dict[str, str | None]:
 
 
 def guess_size(out: ListingBuilder, location: str, size: int, count: int = 0) -> Estimate:
-    """Of `count` clips that take `size` bytes in all, which a dry run must not download."""
+    """Estimate a source from its `count` of clips and `size` in bytes, without downloading it."""
     seconds = size / _BYTES_PER_S
     count = count or max(1, round(seconds / _USUAL_CLIP_S))
     out.summary.notes.append(f"The size of {location} is a rough guess, since its audio was not downloaded.")
@@ -117,7 +117,7 @@ class FileSource(Source):
         return tree
 
     def locations(self, out: ListingBuilder) -> list[Location]:
-        """Of what the build will read."""
+        """The locations that the build will read."""
         return [out.context.audio_folder or self.path]
 
     @abstractmethod
@@ -142,7 +142,7 @@ class FileSource(Source):
         return guess_size(out, tree.location, size, len(names))
 
     def hashed(self, out: ListingBuilder, store: Store, tree: FileTree, names: Iterable[str]) -> Hashed:
-        """Those that cannot be read go into `out.bad`."""
+        """Hash the files. Those that cannot be read go into `out.bad`."""
         ordered = sorted(set(names))
         if odd := [terminal(name) for name in ordered if terminal(name) != name or "\\" in name]:
             raise InputError(

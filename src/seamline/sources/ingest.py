@@ -105,7 +105,7 @@ class AudioSettings(Settings):
 
     @property
     def channel_number(self) -> int | None:
-        """For a span that names no channel. With None, it gets their average."""
+        """The channel for a span that names none. None means the average of all."""
         return self.channel if isinstance(self.channel, int) else None
 
 
@@ -180,7 +180,7 @@ class Ingest(Component[AudioSettings]):
         columns = _own_columns(listing) | {new.name: listing.extra[old] for old, new in theirs.items()}
         spans = dict(zip(listing.spans.column_names, listing.spans.columns, strict=True))
         bad, places, unlisted = dict(listing.bad), dict(listing.places), listing.unlisted
-        _note_near_twins(out, columns)
+        _note_similar_names(out, columns)
         index = SpanIndex(spans, sides, list(bad))
         if fingerprints := fingerprints or len(columns[SPLIT.name].unique()) > 1:
             early = [*early, FingerprintRecordings(self.settings.channel_number)]
@@ -248,7 +248,7 @@ class Ingest(Component[AudioSettings]):
 
 
 def _own_columns(listing: SourceListing) -> dict[str, Any]:
-    """With a uid, a task and a split where the source gives none."""
+    """The listing's columns, plus a uid, a task and a split where the source gives none."""
     columns = dict(zip(listing.samples.column_names, listing.samples.columns, strict=True))
     for field, default in ((TASK, DEFAULT_TASK), (SPLIT, "train")):
         given = columns[field.name]
@@ -304,7 +304,7 @@ def _sides(
         yield column, taken(cuts.pop(column), (pa.array(numbers[rows], mask=failed[rows]) for rows in at))
 
 
-def _note_near_twins(out: Record, found: dict[str, Any]) -> None:
+def _note_similar_names(out: Record, found: dict[str, Any]) -> None:
     """`Ann` and `ann.` are two groups to us, and could land on two sides of a split."""
     for columns in (["task"], ["arm"], ["speaker", "speakerA", "speakerB"]):
         spellings = defaultdict(list)
@@ -377,7 +377,7 @@ def _parts(
 
 
 def _bad_files(bad: dict[str, str], places: dict[str, str], names: Any, rows: Any, sides: int) -> list[str]:
-    """Each with the first row that lists it."""
+    """A line for each bad file, with the first row that lists it."""
     unplaced = list(bad.keys() - places.keys())
     firsts = pc.index_in(pa.array(unplaced, pa.string()), names).to_pylist() if unplaced else []
     for name, first in zip(unplaced, firsts, strict=True):

@@ -111,7 +111,7 @@ class FileWork(NamedTuple):
 
 @dataclass(frozen=True)
 class StoreParts(Step[FileWork]):
-    """It gives `parts`, in their order. It or a part may be `bad`.
+    """Decodes, cuts and stores a file's `parts`, in order. The file or a part may be `bad`.
 
     A part has an `offset` where its mean adds more than `MAX_SKEW_DB` to its level.
     """
@@ -141,24 +141,24 @@ class StoreParts(Step[FileWork]):
         return [*self.run_batch(store, [item])][-1]
 
     def run_batch(self, store: Store, items: Sequence[FileWork]) -> Iterator[Result]:
-        ahead = FusedSteps(store, self.early, (pair for item in items for pair in item.pairs))
-        yield from (self._file(store, item, ahead) for item in items)
-        ahead.keep()
+        fused = FusedSteps(store, self.early, (pair for item in items for pair in item.pairs))
+        yield from (self._file(store, item, fused) for item in items)
+        fused.keep()
 
-    def _file(self, store: Store, work: FileWork, ahead: FusedSteps) -> Result:
+    def _file(self, store: Store, work: FileWork, fused: FusedSteps) -> Result:
         item, first, file, parts = work.spans, work.first, work.spans[0].file, {}
         if len(item) > self.most_fused:
-            ahead = FusedSteps(store, (), ())
+            fused = FusedSteps(store, (), ())
         try:
             bare = self._bare(item[0])
             blocks = [(pcm.to_float(bare.pcm), bare.rate)] if bare else source_blocks(item[0], self.channel)
             for index, piece in cut_out(
-                ahead.passing(work, blocks), [(span.start, span.end) for span in item]
+                fused.passing(work, blocks), [(span.start, span.end) for span in item]
             ):
                 parts[index] = (
                     {"bad": piece.message}
                     if isinstance(piece, BadAudio)
-                    else self._part(store, item[index], *piece, bare, partial(ahead.take, first + index))
+                    else self._part(store, item[index], *piece, bare, partial(fused.take, first + index))
                 )
             result: Result = {"parts": [parts[index] for index in range(len(item))]}
         except BadAudio as error:

@@ -39,7 +39,7 @@ class SpanIndex:
         self._pairs = self._near_pairs() if sides == 2 else np.empty((0, 2), int)
 
     def _near_pairs(self) -> np.ndarray:
-        """Those whose parts lie in one file, or in two that are cut one after the other."""
+        """The pairs whose parts lie in one file, or in two that are cut one after the other."""
         pairs = self.numbers.reshape(-1, 2)
         pairs = pairs[pairs.min(axis=1) >= 0]
         pairs = np.unique(pairs[np.ptp(self._files[pairs], axis=1) <= 1], axis=0)

@@ -97,7 +97,7 @@ class SampleSpec:
 
 
 def derived_uid(spans: Iterable[Span]) -> str:
-    """From names and cut positions alone, so that adding or removing other rows never moves a uid."""
+    """A uid from file names and cut positions alone, so that other rows never affect it."""
     cuts = [(s.file.name, s.start, s.end, *([] if s.channel is None else [s.channel])) for s in spans]
     return fingerprint(cuts)[:16]
 
@@ -108,7 +108,7 @@ def _table(tabulator: Tabulator) -> pa.Table:
 
 @dataclass(frozen=True)
 class SourceListing:
-    """All that the sources found, as Arrow tables. Nothing changes it."""
+    """Everything that the sources found, as immutable Arrow tables."""
 
     sample_type: SampleType
     record: Record
@@ -127,7 +127,7 @@ class SourceListing:
         return [*own, REJECTION, PLACE, PLACEHOLDER]
 
     def with_specs(self, specs: Iterable[SampleSpec]) -> Self:
-        """With these in place of its samples. They are read a batch at a time."""
+        """A copy with these samples in place of its own. They are read a batch at a time."""
         own, extra, spans = map(Tabulator, (self.columns(), self.extra_fields, SPAN_COLUMNS))
         for batch in batches(specs):
             own.add([spec.row | {PLACE.name: spec.place} for spec in batch])
@@ -172,7 +172,7 @@ class ListingBuilder(Record):
         return {number: row for number, row in enumerate(rows) if number not in omitted}
 
     def dropped(self, columns: Iterable[str]) -> set[str]:
-        """Those that `source.drop` names, in any letter case. A misspelt name is refused."""
+        """The columns that `source.drop` names, in any letter case. A misspelt name is refused."""
         spellings = {name.strip().casefold(): name for name in columns}
         if unknown := [name for name in self.drop if name.strip().casefold() not in spellings]:
             advice = suggestion(unknown[0], list(spellings.values()))

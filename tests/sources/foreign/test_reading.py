@@ -16,8 +16,8 @@ from seamline.services.hub.remote import parse_address
 from seamline.services.redaction import redact
 from seamline.sources.foreign import survey as surveys
 from seamline.sources.foreign.files import open_dataset
-from seamline.sources.foreign.proposals import Unpack
 from seamline.sources.foreign.reading import read
+from seamline.sources.foreign.specs import Unpack
 
 FLAC = foreign.encoded(foreign.voice(0, 0.3))
 

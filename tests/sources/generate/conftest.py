@@ -31,14 +31,13 @@ def speak(tmp_path, source):
     import soundfile
 
     def run(plans, *, sample_type=TRANSITIONS, seed=0, cache="cache", **section):
-        draft = ListingBuilder(Context(sample_type, seed))
+        out = ListingBuilder(Context(sample_type, seed))
         with Engine(tmp_path / cache, workers=1) as engine:
-            offer = source(plans, **section).read(draft, engine)
-        specs = list(offer.specs())
+            listing = source(plans, **section).read(out, engine)
+        specs = list(listing.specs())
         audio = [[soundfile.read(s.file.path, dtype="int16")[0] for s in spec.spans] for spec in specs]
         rows = [spec.row for spec in specs]
-        offer = SimpleNamespace(**vars(offer), proposals=specs)
-        return SimpleNamespace(rows=rows, audio=audio, offer=offer, draft=draft, engine=engine)
+        return SimpleNamespace(rows=rows, audio=audio, specs=specs, listing=listing, out=out, engine=engine)
 
     return run
 

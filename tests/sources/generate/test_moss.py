@@ -114,10 +114,10 @@ def test_a_row_has_the_source_cards_provenance(speak, moss):
         "audio_repetition_penalty": 1.0,
     }
     assert {"Fear/adapter_model.safetensors", "Anger/adapter_config.json"} < set(
-        made.draft.provenance.models["tts_emotion_adapters"]["files"]
+        made.out.provenance.models["tts_emotion_adapters"]["files"]
     )
     assert moss.tts["model"] not in json.dumps(
-        [made.draft.provenance.recipe, made.draft.provenance.models, made.draft.provenance.sources]
+        [made.out.provenance.recipe, made.out.provenance.models, made.out.provenance.sources]
     )
 
 
@@ -135,7 +135,7 @@ def test_an_empty_take_is_tried_again_and_then_named(speak, moss):
         line for n in "abcdefgh" for line in lines("Sometimes.", n)
     ]
     made = speak(plans, tts=moss.tts, arms="independent")
-    assert made.offer.bad.keys() >= {"Four./round1-part2"}
+    assert made.listing.bad.keys() >= {"Four./round1-part2"}
     assert [row["textB"] for row in made.rows if row["run"] == "Four."] == ["Two."]
     assert sum(call["text"] == "Nothing." for call in moss.calls()) == 3
     tries = [call for call in moss.calls() if call["text"] == "Sometimes."]
@@ -145,13 +145,13 @@ def test_an_empty_take_is_tried_again_and_then_named(speak, moss):
 
 def test_a_take_that_is_cut_off_is_reported(speak, moss):
     made = speak(lines("One.", "Two."), tts=moss.tts | {"max_frames": 20}, arms="independent")
-    assert made.draft.summary.notes[0].startswith("2 takes reached the model's limit")
+    assert made.out.summary.notes[0].startswith("2 takes reached the model's limit")
 
 
 def test_later_parts_continue_the_take_that_was_kept(speak, moss):
     made = speak([PLAN], tts=moss.tts, arms="cont_notext", best_of={"takes": 3, "reward": {"seam": 1}})
     anchor, *seconds = moss.calls()[:4]
-    pool = made.draft.provenance.facts["best_of"]["scores"]["row/round1-part1"]
+    pool = made.out.provenance.facts["best_of"]["scores"]["row/round1-part1"]
     best = max(range(3), key=lambda index: pool[index]["scores"]["seam"])
     assert made.rows[0]["seedB"] == seconds[best]["seed"]
     assert [call["prefix"] for call in moss.calls()[4:]] == [
@@ -220,12 +220,12 @@ def test_a_head_steers_best_of_in_the_direction_of_its_weight(speak, moss, tmp_p
         made = speak(lines("One.", "Two."), tts=moss.tts, arms="independent", best_of=best_of)
         values = [
             take["scores"]["genu"]
-            for take in made.draft.provenance.facts["best_of"]["scores"]["Two./round1-part1"]
+            for take in made.out.provenance.facts["best_of"]["scores"]["Two./round1-part1"]
         ]
         assert len(set(values)) == 3
-        kept = f"blob:{made.offer.proposals[0].spans[1].file.sha256}"
+        kept = f"blob:{made.specs[0].spans[1].file.sha256}"
         assert read_heads(made.engine, [HeadSettings(**head)], [kept]) == [{"genu": choose(values)}]
         assert made.rows[0]["rewardB"] == weight * choose(values)
     assert len(moss.calls()) == 6  # a new reward speaks nothing again
-    assert {"genuA", "genuB", "d_genu"} <= made.draft.provenance.selected_on
-    assert str(tmp_path) not in json.dumps([made.draft.provenance.recipe, made.draft.provenance.models])
+    assert {"genuA", "genuB", "d_genu"} <= made.out.provenance.selected_on
+    assert str(tmp_path) not in json.dumps([made.out.provenance.recipe, made.out.provenance.models])

@@ -29,7 +29,7 @@ def test_a_seed_fixes_the_take_whatever_was_spoken_before(speak, piper):
     other = speak([plan()], seed=1, **options)
     again = speak([plan(["Good day.", "Come in."], id="earlier"), plan()], cache="empty", **options)
     assert again.engine.computed["speak"] == 4
-    assert again.offer.proposals[1].spans[0].file.name == first.offer.proposals[0].spans[0].file.name
+    assert again.specs[1].spans[0].file.name == first.specs[0].spans[0].file.name
     for side in (0, 1):
         assert np.array_equal(first.audio[0][side], again.audio[1][side])
         assert not np.array_equal(first.audio[0][side], other.audio[0][side])
@@ -57,7 +57,7 @@ def test_one_take_is_cut_between_its_texts_with_10_ms_dropped(speak, piper):
     for row in made.rows:
         assert json.loads(row["settingsB"])["start"] - json.loads(row["settingsA"])["end"] == 221
         assert (row["true_continuous"], row["true_same_speaker"]) == (True, True)
-    spans = [*made.offer.proposals[0].spans, made.offer.proposals[1].spans[1]]
+    spans = [*made.specs[0].spans, made.specs[1].spans[1]]
     heard = compare_with_text(
         made.engine, AsrSettings(**WHISPER), [f"blob:{span.file.sha256}" for span in spans], LINES
     )
@@ -88,7 +88,7 @@ def test_each_edit_does_what_its_name_says(speak, piper):
     assert settings.pop("end") - settings.pop("start") == len(made.audio[0][1])
     assert settings == {"length_scale": 1, "noise_scale": 0.667, "noise_w_scale": 0}
     assert second["seedA"] != second["seedB"]
-    assert "public domain, trained by Bryce Beattie" in made.draft.provenance.sources[0]["credit"]
+    assert "public domain, trained by Bryce Beattie" in made.out.provenance.sources[0]["credit"]
 
 
 def test_deliveries_differ_by_what_the_recipe_changes(speak, piper, tmp_path):
@@ -96,8 +96,8 @@ def test_deliveries_differ_by_what_the_recipe_changes(speak, piper, tmp_path):
     deliveries = {"plain": {}, "slow": {"pace": 0.7, "columns": {"mood": "tired"}}, "loud": {"gain_db": 6}}
     made = speak("lines.csv", sample_type=CLIPS, tts=piper, deliveries=deliveries)
     clips = {
-        (row["speaker"], row["delivery"]): (row, audio[0], proposal.extra)
-        for row, audio, proposal in zip(made.rows, made.audio, made.offer.proposals, strict=True)
+        (row["speaker"], row["delivery"]): (row, audio[0], spec.extra)
+        for row, audio, spec in zip(made.rows, made.audio, made.specs, strict=True)
     }
     assert len(clips) == len({row["delivery_fingerprint"] for row in made.rows}) == 6
     assert len({row["text_group"] for row in made.rows}) == 2
@@ -121,7 +121,7 @@ def test_a_caption_that_piper_cannot_read_is_reported(speak, piper):
     parts = [{"text": "Go.", "caption": "furious", "adapters": {"Anger": 0.5}}]
     made = speak([plan(parts=parts)], sample_type=CLIPS, tts=piper)
     assert (made.rows[0]["adapters"], json.loads(made.rows[0]["prompt"])) == ("{}", {"text": "Go."})
-    assert "cannot follow a caption or apply adapters" in made.draft.summary.notes[0]
+    assert "cannot follow a caption or apply adapters" in made.out.summary.notes[0]
 
 
 def test_voices_in_a_folder_are_pinned_by_hash(speak, piper, tmp_path):
@@ -133,10 +133,10 @@ def test_voices_in_a_folder_are_pinned_by_hash(speak, piper, tmp_path):
     made = speak(
         [{"parts": [{"text": "Go."}]}], sample_type=CLIPS, tts={"model": "voices", "voices": ["mine.onnx"]}
     )
-    assert sorted(made.draft.provenance.models["tts"]["files"]) == ["mine.onnx", "mine.onnx.json"]
-    assert "the voice's own model card" in made.draft.provenance.sources[0]["credit"]
+    assert sorted(made.out.provenance.models["tts"]["files"]) == ["mine.onnx", "mine.onnx.json"]
+    assert "the voice's own model card" in made.out.provenance.sources[0]["credit"]
     assert str(tmp_path) not in json.dumps(
-        [made.draft.provenance.recipe, made.draft.provenance.models, made.rows]
+        [made.out.provenance.recipe, made.out.provenance.models, made.rows]
     )
 
 
@@ -153,7 +153,7 @@ def test_best_of_keeps_the_highest_reward_and_records_every_take(speak, piper):
     best_of = {"takes": 2, "reward": {"fidelity": 2, "seam": 1}, "asr": WHISPER}
     single = speak([plan()], tts=piper, arms="second_take")
     made = speak([plan()], tts=piper, arms="second_take", best_of=best_of)
-    opening, following = made.draft.provenance.facts["best_of"]["scores"].values()
+    opening, following = made.out.provenance.facts["best_of"]["scores"].values()
     # Three words left over from a neighbour would bring it below a half.
     assert min(take["scores"]["fidelity"] for take in (*opening, *following)) > 0.7
     assert [take["reward"] for take in opening] == [2 * take["scores"]["fidelity"] for take in opening]
@@ -163,5 +163,5 @@ def test_best_of_keeps_the_highest_reward_and_records_every_take(speak, piper):
     )
     (kept,) = [take for take in following if take["kept"]]
     assert made.rows[0]["rewardB"] == kept["reward"] == max(take["reward"] for take in following)
-    assert [made.offer.proposals[0].spans[1].file.name] == kept["parts"]
-    assert {"p_edit", "werA", "werB", "rewardB"} <= made.draft.provenance.selected_on
+    assert [made.specs[0].spans[1].file.name] == kept["parts"]
+    assert {"p_edit", "werA", "werB", "rewardB"} <= made.out.provenance.selected_on

@@ -52,7 +52,7 @@ def test_openai_gets_voice_speed_and_caption(speak, monkeypatch):
     assert np.array_equal(made.audio[0][1], server.replies[1])
     assert json.loads(made.rows[0]["settingsA"])["seed_sent"] is False
     written = json.dumps(
-        [made.draft.provenance.recipe, made.draft.provenance.models, made.draft.provenance.sources, made.rows]
+        [made.out.provenance.recipe, made.out.provenance.models, made.out.provenance.sources, made.rows]
     )
     assert "127.0.0.1" not in written and "test-key" not in written
 
@@ -113,7 +113,7 @@ def test_a_generic_server_gets_nothing_that_it_might_drop(speak):
         ["input", "model", "response_format", "voice"]
     ] * 2
     assert {request["voice"] for request in server.requests} == {"a", "b"}
-    assert "cannot follow a caption" in made.draft.summary.notes[0]
+    assert "cannot follow a caption" in made.out.summary.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -143,9 +143,9 @@ def test_the_address_is_needed_only_for_a_missing_take(speak):
     with SpeechServer() as server:
         first = speak([PLAN], tts=tts(server, voices=["a"]))
         other = speak([PLAN], tts=tts(server, voices=["a"]), cache="other")
-    names = [made.offer.proposals[0].spans[0].file.name for made in (first, other)]
+    names = [made.specs[0].spans[0].file.name for made in (first, other)]
     assert names[0] != names[1]  # other audio, so another uid
-    resolved = first.draft.provenance.recipe["source"]["tts"]
+    resolved = first.out.provenance.recipe["source"]["tts"]
     assert speak([PLAN], tts=resolved).rows == first.rows
     with pytest.raises(InputError, match="has no address"):
         speak([PLAN], tts=resolved, cache="empty")
@@ -179,7 +179,7 @@ def test_speech_stops_at_its_cap_and_the_next_run_pays_for_the_rest(speak, monke
         assert len(server.billed) == 3
         made = speak(plans, sample_type=CLIPS, tts=section)
     assert len(server.billed) == len(made.rows) == 5
-    assert set(made.draft.provenance.recipe["source"]["tts"]) == {"kind", "model", "server", "voices"}
+    assert set(made.out.provenance.recipe["source"]["tts"]) == {"kind", "model", "server", "voices"}
 
 
 def test_a_budget_in_dollars_needs_a_price(speak):

@@ -41,7 +41,7 @@ _WORTH_WORKERS = 200  # samples
 
 
 def _rows(path: Path) -> list[Row]:
-    """The rows share their keys, which would be a third of their size."""
+    """Parse JSON Lines. The rows share their key strings, which saves a third of the memory."""
     return [dict(zip(map(sys.intern, row), row.values(), strict=True)) for row in json_lines(path)]
 
 

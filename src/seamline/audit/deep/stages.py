@@ -37,7 +37,7 @@ def written(recipe: Any, key: str) -> Any:
 
 
 def section_of(recipe: dict[str, Any], builder: Builder, key: str) -> Any:
-    """Of a release's recipe. Only what a stage asks for is validated."""
+    """Validate and return one section of a release's recipe."""
     owner = next((component for component in builder.components if component.key == key), None)
     if (
         owner is None
@@ -97,7 +97,7 @@ class StageChecks:
                 yield f"{names.RECIPE}: has no `{component.key}`, but the samples have its {listing(left)}"
 
     def _plan(self, component: ComponentClass, how: Verified, later: Sequence[ComponentClass]) -> str | None:
-        """Why it is not repeated, if it is not."""
+        """Schedule the check, or return the reason why it cannot run."""
         if isinstance(how, NotRepeated):
             return how.reason
         if isinstance(how, CustomCheck | AudioCheck) and not how.applies(self._evidence):

@@ -16,7 +16,7 @@ _DECADES_BELOW = 2
 
 
 def _tested(samples: Samples) -> Samples:
-    """Those that reached the filter."""
+    """The samples that reached the filter."""
     found = samples.within("found")
     return found.take(np.flatnonzero(found.arrow(BROKEN).is_valid()))
 

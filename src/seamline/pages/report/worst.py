@@ -19,7 +19,7 @@ _CLIPS = (Key("score", 1), Key("wer", -1), Key("dnsmos", 1), Key("snr_db", 1))
 
 
 def keys(samples: Samples) -> list[Key]:
-    """Those that have a value. Each settles the ties of the one before, and orders what that lacks."""
+    """The sort keys that have values. Each breaks the ties and orders the nulls of the one before."""
     return present(samples, _JOINS if len(samples.sample_type.parts) > 1 else _CLIPS)
 
 

@@ -18,7 +18,7 @@ _PATIENCE_S = 20  # another server may have been suspended while it held the loc
 
 
 def revision_of(path: Path) -> str:
-    """It changes whenever the file is written."""
+    """A token that changes whenever the file is written."""
     try:
         state = path.stat()
     except FileNotFoundError:

@@ -26,7 +26,7 @@ _MARKDOWN_HEADING = re.compile(r"^#{1,6} .*", re.M)
 
 
 def read_book(path: Path) -> str:
-    """From plain text or an EPUB."""
+    """Read a book from plain text or an EPUB."""
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path} is neither plain text nor an EPUB. Save it as one of those.")
     text = _joined(list(read_epub(path, MAX_BYTES))) if is_epub(path) else reflow(read_text(path, MAX_BYTES))

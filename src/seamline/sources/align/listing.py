@@ -169,7 +169,7 @@ def _start(words: Sequence[TimedWord], at: int) -> int:
 
 
 def _spaced(text: str, words: Sequence[TimedWord]) -> Iterator[tuple[str, int, int]]:
-    """As the text's spaces part them, so `more--than` is one. A script without spaces stays in characters."""
+    """Regroup words by the text's spaces, so `more--than` is one. Unspaced scripts stay characters."""
     position, held = 0, None
     for word in words:
         written = " ".join(word.text.split())

@@ -55,7 +55,7 @@ class AlignedRecording(pydantic.BaseModel):
 
 
 def place_of(row: Row) -> Place:
-    """Of a sample with the `PLACE_COLUMNS`, before normalizing trimmed it."""
+    """Where a sample lay in its file before normalizing trimmed it, from its `CUT_COLUMNS`."""
     start, end, head, tail = (row.get(name) or 0 for name in PLACE_COLUMNS[3:])
     return row["file"], row.get("file_track"), row.get("file_channel"), start - head, end + tail
 

@@ -49,7 +49,7 @@ def _engine(language: str) -> RbnfEngine | None:
 
 
 def _spelled(number: int | str, language: str, *purposes: FormatPurpose) -> list[str]:
-    """In every gender and case that the Unicode CLDR has rules for. The usual form comes first."""
+    """Spell a number in every gender and case that the Unicode CLDR knows, the usual form first."""
     engine, forms = _engine(language), []
     for purpose in purposes if engine else ():
         assert engine
@@ -119,7 +119,7 @@ def _with_digits(word: str, language: str) -> Iterator[str]:
 
 @lru_cache(maxsize=2**14)
 def readings(word: str, language: str) -> tuple[str, ...]:
-    """Of a word without its punctuation. The first is taken where the audio prefers none."""
+    """The ways to say a word without punctuation. The first is the default."""
     forms = _abbreviations(language).get(word) or [word]
     if _NUMBER.search(word):
         forms = list(islice(_with_digits(word, language), _MOST_READINGS))

@@ -172,7 +172,7 @@ class Align(Cutter[AlignSettings]):
 def _recorded(
     path: Path, specs: Sequence[SampleSpec], lengths: Segmenter
 ) -> tuple[Header, list[AlignedRecording]]:
-    """From a release, without the recordings that were withdrawn since."""
+    """Read a release's passages, without the recordings that were withdrawn since."""
     header, recordings = read_passages(path)
     afresh = "replace `align.passages` with `align.text`, which names the book"
     if (header.min_s, header.max_s) != (lengths.min_s, lengths.max_s):

@@ -83,7 +83,7 @@ class Item:
 
     @property
     def own_audio(self) -> dict[str, tuple[str, Any]]:
-        """Without a join whose parts are there, since it would repeat them."""
+        """The item's audio, leaving out a join that only repeats its parts."""
         joined = self.audio.keys() >= TRANSITIONS.members.keys()
         return {name: made for name, made in self.audio.items() if not (joined and name == TRANSITIONS.whole)}
 

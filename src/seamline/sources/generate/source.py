@@ -205,7 +205,7 @@ class Generate(Source):
 
 
 def _typed_columns(specs: list[SampleSpec]) -> list[Field]:
-    """Give each of the user's own columns one type, and every proposal a value in it."""
+    """Give each of the user's own columns one type, and every sample a value in it."""
     fields = []
     for name in sorted({name for spec in specs for name in spec.extra}):
         kind, values = from_values([spec.extra.get(name) for spec in specs], False)

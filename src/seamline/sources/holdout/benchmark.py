@@ -33,7 +33,7 @@ class Benchmark:
     sentences: frozenset[int]  # by `sentence_keys`
 
     def audio_in(self, fingerprints: Fingerprints, engine: Engine) -> pa.Table:
-        """Its own stretches, and their copies in these recordings."""
+        """The benchmark's own stretches, and their copies in these recordings."""
         return pa.concat_tables([self.audio, find_copies(self.audio, fingerprints, engine, coarse=True)])
 
     def described(self, name: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def folder_of(number: int) -> str:
 
 
 def keys_of(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[set[int]]:
-    """Of each row's texts. A pair also says its two texts in a row."""
+    """The sentence keys of each row's texts. A pair also gets those of its two texts joined."""
     for row in rows:
         texts = dict(zip(columns, row, strict=True))
         halves = [text for text in map(texts.get, ("textA", "textB")) if isinstance(text, str)]

@@ -87,7 +87,7 @@ def _recordings(items: Iterable[Item]) -> Iterator[dict[str, Any]]:
 
 
 def _channels(made: dict[str, Any]) -> Iterator[tuple[int, str]]:
-    """With their fingerprints. One that equals the mix adds nothing."""
+    """Yield each channel with its fingerprint, skipping one that equals the mix."""
     for channel, words in enumerate(made["words"], ALL_CHANNELS):
         if channel == ALL_CHANNELS or words != made["words"][0]:
             yield channel, words
@@ -108,7 +108,7 @@ def as_table(stretches: Iterable[Stretch]) -> pa.Table:
 
 @lru_cache(1)
 def _cuts(cuts: tuple[Cut, ...]) -> dict[str, Cut]:
-    """By an item's key, which names no channel in a mono file."""
+    """Index cuts by an item's key, which names no channel in a mono file."""
     return {key_of((*cut[:2], None)): cut for cut in cuts} | {key_of(cut): cut for cut in cuts}
 
 
@@ -164,7 +164,7 @@ def _listed(tree: FileTree, layout: str | None) -> Survey:
 
 
 def _open(settings: BenchmarkSettings, store: Store) -> Survey:
-    """Unlike a dataset's, a benchmark's lists may name audio outside its folder."""
+    """Survey a benchmark. Unlike a dataset's, its lists may name audio outside its folder."""
     assert settings.path
     tree = open_dataset(settings.path, store)
     is_list = tree.chosen and (not kind_of(tree.chosen) or tree.chosen in METADATA)
@@ -209,7 +209,7 @@ def _text_columns(found: Survey, items: Sequence[Item], chosen: str | None) -> l
 
 
 def read_benchmark(settings: BenchmarkSettings, engine: Engine) -> tuple[Benchmark, list[str]]:
-    """With notes for the user."""
+    """Read a benchmark, and return it with notes for the user."""
     try:
         found = _open(settings, engine.store)
         items = _items(found, settings.split, engine)

@@ -54,7 +54,7 @@ def _part_fingerprints(samples: Samples, parts: Parts, engine: Engine) -> Finger
 
 
 class Holdout(Stage[Sequence[BenchmarkSettings] | None]):
-    """It comes before `dedupe`, which might otherwise keep only the copy that this then rejects."""
+    """Rejects benchmark samples. It precedes `dedupe`, which might keep only the copy that this rejects."""
 
     key, section, always = KEY, HoldoutSettings, True  # a version inherits its benchmarks
     purpose = "Benchmarks whose audio and sentences must stay out."

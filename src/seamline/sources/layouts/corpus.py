@@ -28,7 +28,7 @@ _NAMED = 20
 _SIDES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}
 
 
-def is_paperwork(name: str) -> bool:
+def is_documentation(name: str) -> bool:
     return bool(_PAPERWORK.fullmatch(posixpath.basename(name)))
 
 
@@ -124,7 +124,7 @@ class Reader(ABC):
         entries = self._merged(entries)
         if names and not entries:
             raise InputError(f"{some(names, 3)} lists no audio.", self.notes)
-        unread = [name for name in self.tree.others if name not in self.used and not is_paperwork(name)]
+        unread = [name for name in self.tree.others if name not in self.used and not is_documentation(name)]
         notes = [*self.notes, *self._unread_notes(unread)]
         return Corpus(layout, entries, sorted(self.used), unread, notes, self.folders_may_be_speakers)
 

@@ -14,7 +14,7 @@ from seamline.io.files import is_audio
 from seamline.io.tables import workbook
 from seamline.io.tables.text import read_head, read_text
 from seamline.sources.layouts.by_id import IdReader
-from seamline.sources.layouts.corpus import READERS, Entry, is_paperwork
+from seamline.sources.layouts.corpus import READERS, Entry, is_documentation
 from seamline.sources.layouts.id_lines import LANGUAGE, Lines, split_lines
 from seamline.sources.layouts.names import FILES, IDS, usual
 from seamline.sources.layouts.splits import subset_in
@@ -67,7 +67,7 @@ class IdList(IdReader):
             name
             for name in self.candidates("")
             if posixpath.splitext(name)[1].lower() in _SUFFIXES
-            and not (is_paperwork(name) or named_as_other_text(name))
+            and not (is_documentation(name) or named_as_other_text(name))
             and self._is_list(name)
         ]
 

@@ -18,7 +18,7 @@ def usual(names: tuple[str, ...], columns: list[str]) -> list[str]:
 
 
 def text_columns(columns: list[str]) -> list[str]:
-    """All that hold what a sample says, a part of a pair, or the recording that a part was cut from."""
+    """The columns that hold the words of a sample, of a part, or of a part's whole recording."""
     names = (*TEXTS, "text_normalized", "text_original", "raw_transcription")
     sided = [name + side for name in names for side in ("", "A", "B")]
     return usual((*sided, *(f"source_{name}" for name in sided)), columns)

@@ -72,7 +72,7 @@ def known_pattern(names: Sequence[str]) -> str | None:
 
 
 def _shared(keys: Iterable[tuple[str, str]]) -> bool:
-    """Of pairs of a key and a folder, whether any key is in several folders."""
+    """Whether any key of these (key, folder) pairs is in several folders."""
     folders = defaultdict(set)
     for key, folder in keys:
         folders[key].add(folder)

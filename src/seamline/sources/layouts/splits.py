@@ -46,7 +46,7 @@ def is_ambiguous(name: str) -> bool:
 
 
 def guess_splits(names: Iterable[str]) -> dict[str, str | None]:
-    """For the subsets of one corpus. Beside `test`, and with no `dev`, `evaluation` is for validation."""
+    """Map subsets to splits. Beside `test` and with no `dev`, `evaluation` means validation."""
     splits = {name: guess_split(name) for name in sorted(names)}
     if "test" in map(str.lower, splits) and "validation" not in splits.values():
         splits |= {name: "validation" for name in splits if name.lower() in ("eval", "evaluation")}
@@ -84,7 +84,7 @@ def check_split_names(splits: Iterable[str]) -> None:
 
 
 def split_name(given: str) -> str:
-    """It becomes part of file names, and the Hub keeps `all` for itself."""
+    """A split's name that is safe in file names. The Hub reserves `all`."""
     name = re.sub(r"[^a-z0-9]+", "_", unicodedata.normalize("NFKC", given).lower()).strip("_")[:60]
     return "train" if name in ("", "all") else name
 

@@ -14,7 +14,7 @@ from seamline.sources.layouts.splits import (
 
 
 def _names(entry: Entry) -> list[str]:
-    """All that `source.splits` may call a row by."""
+    """The names by which `source.splits` may refer to a row."""
     manifest = (entry.manifest or "").split("/")
     names = [entry.subset or entry.row.get("split"), *manifest, without_suffixes(manifest[-1])]
     return [name.casefold() for name in (*names, *entry.span[0].split("/")[:-1]) if name]

@@ -58,11 +58,11 @@ class Segment(Cutter[Segmenter]):
         # A dry run downloads no model, so its count of clips can be a little low.
         encoder = diarize.sensor().encoder() if diarize and not self.context.dry_run else None
         step = FindSegments(settings, encoder, audio.channel_number if audio else None)
-        whole, wanted = self._sorted(listing, engine)
+        whole, wanted = self._partition(listing, engine)
         out, bad = self.output(resolved=settings.resolved()), dict(listing.bad)
         seconds: dict[str, float] = defaultdict(float)
         counts = Counter(dict.fromkeys(("recordings", "clips", "tight_cuts", "texts_dropped"), 0))
-        for spec, result in zip(wanted, engine.stream(step, [each.spans[0] for each in wanted]), strict=True):
+        for spec, result in zip(wanted, engine.stream(step, [spec.spans[0] for spec in wanted]), strict=True):
             if "bad" in result:
                 bad.setdefault(spec.spans[0].file.name, result["bad"])
             # Ingest names what is bad, and a segment that lies beyond the end of its file.
@@ -77,18 +77,18 @@ class Segment(Cutter[Segmenter]):
             for start, end, verdict in result["segments"]:
                 seconds[verdict] += (end - start) / result["rate"]
                 counts["clips"] += verdict == "speech"
-        if all(each.row[REJECTION.name] for each in whole):
-            reasons = (f"{each.spans[0].file.name}: {each.row[REJECTION.name]}" for each in whole)
+        if all(spec.row[REJECTION.name] for spec in whole):
+            reasons = (f"{spec.spans[0].file.name}: {spec.row[REJECTION.name]}" for spec in whole)
             raise InputError("`segment` found no clip of speech, so there is nothing to build.", reasons)
         self._describe(out, step, counts, seconds)
         return replace(listing, bad=bad, record=listing.record.plus(out)).with_specs(whole)
 
-    def _sorted(self, listing: SourceListing, engine: Engine) -> tuple[list[SampleSpec], list[SampleSpec]]:
-        """Those that stay whole, and those to listen to. The source's own segments stay, where they fit."""
-        readable = (each.spans[0] for each in listing.specs() if each.spans[0].file.name not in listing.bad)
+    def _partition(self, listing: SourceListing, engine: Engine) -> tuple[list[SampleSpec], list[SampleSpec]]:
+        """Divide the specs into those that stay whole and those to cut. Short given segments stay."""
+        readable = (spec.spans[0] for spec in listing.specs() if spec.spans[0].file.name not in listing.bad)
         files = list({span.file: None for span in readable if span.end is not None})
         rates = {
-            file: each["rate"] for file, each in zip(files, engine.stream(ReadRate(), files), strict=True)
+            file: result["rate"] for file, result in zip(files, engine.stream(ReadRate(), files), strict=True)
         }
         whole: list[SampleSpec] = []
         wanted: list[SampleSpec] = []

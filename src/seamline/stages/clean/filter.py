@@ -46,7 +46,7 @@ def applied(samples: Samples) -> list[Test]:
 
 
 def _tests(rules: Mapping[str, Any], fields: Mapping[str, Field], sample_type: SampleType) -> list[Test]:
-    """In the order of their names, so that the order in a recipe changes nothing."""
+    """Match rules to columns, sorted by name so that their order in the recipe changes nothing."""
     found, problems = [], []
     for typed, rule in sorted(rules.items()):
         sided = (
@@ -72,7 +72,7 @@ def is_private(test: Test, fields: Mapping[str, Field]) -> bool:
 
 
 def private_failures(samples: Samples, guessed_speakers: bool) -> tuple[dict[str, np.ndarray], list[str]]:
-    """By side, the name of the first private rule that each sample fails, or None; and notes for the user.
+    """For each side and sample, the first private rule that it fails; and notes for the user.
 
     With `guessed_speakers`, a sample with no speaker has only not been heard yet.
     """

@@ -71,7 +71,7 @@ class CorrectionStage(Stage[None]):
 
 
 class Correct(CorrectionStage):
-    """It follows `diarize` and `transcribe`, and comes before all that is computed from their values."""
+    """Applies corrections, after `diarize` and `transcribe` and before anything that reads their values."""
 
     fills = (TEXT.name, TEXT_SOURCE.name, SPEAKER.name, SPEAKER_SOURCE.name, *ABOUT_TEXT, *ABOUT_SPEAKER)
     rejects, open_ended = (DROPPED, MISFIT), True
@@ -157,7 +157,7 @@ class _Table:
         self.set(source, dict.fromkeys(values, CORRECTED))
 
     def columns(self) -> dict[Column, Any]:
-        """Those that changed, and what each was before."""
+        """The columns that changed, and their values before the change."""
         found: dict[Column, Any] = {}
         for name, column in self._changed.items():
             key = name if isinstance(column, Field) else column

@@ -62,7 +62,7 @@ def _check(release: Evidence) -> Iterator[str]:
 
 
 class RecordCorrections(CorrectionStage):
-    """It follows the withdrawals, whose words must not stay in inputs/, and the selection."""
+    """Stores the corrections, after the selection and without the words of withdrawn samples."""
 
     verified = CustomCheck(
         _check,

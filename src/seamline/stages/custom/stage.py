@@ -55,7 +55,7 @@ class CustomStepSettings(Settings):
         return bool(self.sha256) or any((folder / names.PROVENANCE).exists() for folder in folders[:3])
 
 
-class OwnStep(Stage[CustomStepSettings]):
+class CustomStep(Stage[CustomStepSettings]):
     key, section, default = "steps", Annotated[tuple[CustomStepSettings, ...], OneOrSeveral], ()
     purpose = "Your own Python functions, which add columns."
     verified = NotRepeated("`verify` never runs a step of the maintainer's")

@@ -48,7 +48,7 @@ class LabelFields(Stage[None]):
         return SCORE_FIELDS + ([] if sample_type == CLIPS else SEAM_FIELDS)
 
     def writes(self) -> list[Field]:
-        """With a column for each dimension of the label tables and the rubric. The ratings give its type."""
+        """The standard fields, plus a column for each dimension of the label tables and the rubric."""
         named = [
             (table.by, name)
             for table in self.context.settings(ImportLabels) or ()

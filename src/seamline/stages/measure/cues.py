@@ -64,7 +64,7 @@ Reference = dict[str, tuple[float, float]]  # field -> mean and spread
 
 
 def calibrate(positions: np.ndarray) -> Reference:
-    """From a row for each of `SCALES` and a column for each clip, with NaN for what is not known."""
+    """Compute a reference from a row for each of `SCALES` and a column for each clip. NaN is unknown."""
     reference = {}
     for scale, row in zip(SCALES, positions, strict=True):
         if len(values := row[~np.isnan(row)].tolist()) >= FEWEST_CLIPS:

@@ -66,7 +66,7 @@ def whole_components(
     )
 
 
-def afresh(memberships: list[list[str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
+def new_assignment(memberships: list[list[str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
     side, close = whole_components(memberships, shares, seed)
     return side if close else _assign_groups(Counter(chain(*memberships)), shares, seed)
 
@@ -84,7 +84,7 @@ def _renamed(memberships: list[list[str]], homes: list[str | None], side: Mappin
     ]
 
 
-def extended(
+def extend_assignment(
     memberships: list[list[str]],
     homes: list[str | None],
     previous: Previous,
@@ -115,7 +115,7 @@ def extended(
     return {group: dealt[root] for group, root in component.items() if group not in side} | side
 
 
-def further(
+def assign_further_column(
     splits: list[str | None],
     values: list[list[str]],
     fixed: Mapping[str, str],

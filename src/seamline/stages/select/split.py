@@ -22,7 +22,12 @@ from seamline.release import names
 from seamline.release.format import SplitBy
 from seamline.sample_types import SampleType
 from seamline.settings import Settings, suggestion
-from seamline.stages.select.group_split import afresh, extended, further, whole_components
+from seamline.stages.select.group_split import (
+    assign_further_column,
+    extend_assignment,
+    new_assignment,
+    whole_components,
+)
 from seamline.stages.transcribe.words import words
 from seamline.versions.homes import HOME, SEVERAL, homes
 from seamline.versions.identity import parts_in
@@ -166,11 +171,11 @@ class Splitter:
         linked, previous, seed = self._linked(first), self.context.previous, self.context.seed
         if previous:
             previous = previous.choosing(self._before_the_list(first, previous))
-            return extended(
+            return extend_assignment(
                 linked, [None if home == SEVERAL else home for home in self.homes], previous, shares, seed
             )
         if linked == first:
-            return afresh(first, shares, seed)
+            return new_assignment(first, shares, seed)
         return whole_components(linked, shares, seed, self._sure(first))[0]
 
     def _before_the_list(self, first: list[list[str]], previous: Previous) -> dict[str, str]:
@@ -220,7 +225,7 @@ class Splitter:
             fixed |= {
                 value: split for own in values for value in own if (split := previous.choice("split", value))
             }
-        side = further(splits, values, fixed, self.shares, self.context.seed)
+        side = assign_further_column(splits, values, fixed, self.shares, self.context.seed)
         for position, (split, own) in enumerate(zip(splits, values, strict=True)):
             if split and (other := next((side[value] for value in own if side[value] != split), None)):
                 found.rejections[position] = f"{LINKS}: it is in {split}, and its {by} in {other}"
@@ -302,7 +307,7 @@ def _reassigned(
 
 
 class Split(Stage[SplitSettings | None]):
-    """It comes before the proxy, since it may have to reject samples that link two splits."""
+    """Assigns splits. It precedes the proxy, since it may reject samples that link two splits."""
 
     key, section, fills, always = "split", SplitSettings, ("split",), True
     purpose = "Make the splits. By default, the source's own are kept."

@@ -97,7 +97,7 @@ def _spread(recipe: Recipe, dimension: Dimension) -> Recipe:
 
 
 def _distil(recipe: Recipe, dimension: Dimension, group: str, engine: Engine, output: Path) -> dict[str, Any]:
-    built = engine.healing(lambda: _release(recipe, group, engine, output / "release"))
+    built = engine.repairing_cache(lambda: _release(recipe, group, engine, output / "release"))
     spread = recipe.select.by == f"zero_shot_{dimension.name}"
     if not spread:
         built["notes"].append(

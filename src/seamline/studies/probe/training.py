@@ -39,7 +39,7 @@ _RIVALS = {
 
 def _train_both(engine: Engine, curriculum: Curriculum, base: Located) -> dict[str, Trained]:
     return {
-        name: engine.healing(
+        name: engine.repairing_cache(
             partial(train, engine.store, base, curriculum.lessons(name), label_reward, title)
         )
         for name, title in ((OWN, "Adapter"), (SHUFFLED, "Control"))

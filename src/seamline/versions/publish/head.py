@@ -31,7 +31,7 @@ class Comparison:
 
 
 def looks_like_release(files: set[str]) -> bool:
-    """Also where some of its files were deleted. Another tool's dataset may use a few of these names."""
+    """Whether these files are a release, even with some deleted. Other tools share a few names."""
     return bool(files & _RECORDS) or len(files & _USUAL) > 3
 
 
@@ -40,7 +40,7 @@ def address_of(repo: HubRepo, commit: str) -> str:
 
 
 def open_published(repo: HubRepo, commit: str) -> Opened:
-    """With its exclusions and what it inherited. An edited card or an extra file does not matter here."""
+    """Open a published release with its history. An edited card or an extra file is ignored."""
     release = open_small(address_of(repo, commit))
     inventory = release.inventory
     if not storage.exclusions_of(release).rules and release.provenance.excluded:

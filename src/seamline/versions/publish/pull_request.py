@@ -84,7 +84,7 @@ class PullRequest:
                 return tip
 
     def check(self, payload: Payload, tip: str, parent: str, removals: list[str]) -> None:
-        """It must be the parent with the release's changes and no others, since a merge takes all of it."""
+        """Refuse a pull request that has changes beside the release's, since a merge takes them all."""
         before, tree = self.repo.files(parent), self.repo.files(tip)
         for name in removals:
             del before[name]

@@ -22,7 +22,7 @@ _SHORTEST_TURN, _MARGIN = 10, 10  # frames
 
 
 def activity_of(odds: np.ndarray) -> Activity:
-    """From each speaker's probability in each frame."""
+    """Find speech, overlap and speaker changes from each speaker's probability in each frame."""
     from scipy.ndimage import maximum_filter1d
 
     speech = odds.sum(axis=1) > _SPEAKING

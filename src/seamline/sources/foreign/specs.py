@@ -36,7 +36,7 @@ class Unpack(ShardStep):
         return store.put(audio.data)
 
 
-def propose(
+def sample_specs(
     out: ListingBuilder,
     engine: Engine,
     found: Survey,
@@ -76,20 +76,22 @@ def propose(
     imported = None
     if pairs or out.sample_type == CLIPS:
         fields, rows = _typed(contents, renamed)
-        ours = [each for each in (TRUE_CONTINUOUS, TRUE_SAME_SPEAKER) if pairs and found.release]
-        out.fields = [each for each in ours if (each.name, each.type) in {(f.name, f.type) for f in fields}]
+        ours = [field for field in (TRUE_CONTINUOUS, TRUE_SAME_SPEAKER) if pairs and found.release]
+        out.fields = [
+            field for field in ours if (field.name, field.type) in {(f.name, f.type) for f in fields}
+        ]
         for item, row, its_spans in zip(contents.items, rows, spans, strict=True):
-            taken = {name: row.pop(name) for name in (*own, *(each.name for each in out.fields))}
+            taken = {name: row.pop(name) for name in (*own, *(field.name for field in out.fields))}
             specs.append(SampleSpec(its_spans, taken | {"split": split_name(item.split)}, row, item.name))
         _derive_uids(specs)
         replaced: set[str] = set()
         # A rating of a join says nothing of one of its parts.
         if pairs or audio[0] not in ("partA", "partB"):
             imported, replaced = _import_labels(out, specs, found, contents, roles, given_labels)
-        gone = {*own, *replaced, *(each.name for each in out.fields)}
-        out.extra_fields = [each for each in fields if each.name not in gone]
+        gone = {*own, *replaced, *(field.name for field in out.fields)}
+        out.extra_fields = [field for field in fields if field.name not in gone]
         for spec in specs:
-            spec.extra = {each.name: spec.extra[each.name] for each in out.extra_fields}
+            spec.extra = {field.name: spec.extra[field.name] for field in out.extra_fields}
     else:
         if given_labels:
             raise InputError("`source.labels` rate whole recordings, and this build cuts and joins them.")
@@ -118,9 +120,9 @@ def _are_uids(items: Sequence[Item], column: str) -> bool:
 
 
 def _derive_uids(specs: Sequence[SampleSpec]) -> None:
-    """From the audio's bytes: a row's place in a shard may mean other audio in the next revision."""
+    """Derive uids from the audio, since a row's position may change in the next revision."""
     seen: Counter[str] = Counter()
-    for spec in (each for each in specs if not each.row.get("uid")):
+    for spec in (spec for spec in specs if not spec.row.get("uid")):
         uid = fingerprint([(s.file.sha256 or s.file.name, s.start, s.end) for s in spec.spans])[:16]
         seen[uid] += 1
         spec.row["uid"] = uid if seen[uid] == 1 else f"{uid}-{seen[uid]}"
@@ -162,7 +164,7 @@ def _import_labels(
     roles: dict[str, str],
     given: ImportedLabels | None,
 ) -> tuple[ImportedLabels | None, set[str]]:
-    rated = [(each.row["uid"], item) for each, item in zip(specs, contents.items, strict=True)]
+    rated = [(spec.row["uid"], item) for spec, item in zip(specs, contents.items, strict=True)]
     before = len(out.contents.ratings)
     if found.release and given:
         raise InputError("A Seamline release says who gave each of its labels: remove `source.labels`.")
