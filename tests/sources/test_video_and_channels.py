@@ -1,6 +1,7 @@
 """From `init` to `verify --deep --sources`: subtitles on the right audio, track and channel."""
 
 import json
+import re
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -42,7 +43,7 @@ def initialised(folder, *flags):
 def checked(folder, member="audio"):
     """The rows in their order in the sources, each with its `samples`, once they replay and rebuild."""
     run = cli("verify", folder / "out", "--deep", "--sources", folder / "in")
-    assert run.code == 0 and "parts replay" in run.out, run.out + run.err
+    assert run.code == 0 and re.search("parts? replays? from", run.out), run.out + run.err
     run = cli(
         "build",
         folder / "out/recipe.yaml",
