@@ -36,6 +36,7 @@ def lines(with_models: bool, align_keys: str = "", cutters: Collection[str] = ()
     """The recipe's lines. `text` aligns all recordings to one book, and `aligned` each to its own text."""
     off, text = "" if with_models else "# ", align_keys.startswith("text")
     aligned, (align, departures) = text or "align" in cutters, _align(align_keys, off)
+    overlap = f"overlap_s: {{max: {MAX_OVERLAP_S:g}}}"
     whisper = best_whisper() if with_models else SMALL
     transcribe = f"{off}transcribe: {{model: {whisper}}}  # fills `text`. --dry-run says how long it takes"
     sure_text = f"  {off}text_confidence: {{min: {MIN_TEXT_CONFIDENCE:g}, nulls: keep}}  # null where given"
@@ -51,7 +52,7 @@ def lines(with_models: bool, align_keys: str = "", cutters: Collection[str] = ()
         f"  snr_db: {{min: {MIN_SNR_DB:g}}}",
         f"  clipped_share: {{max: {MAX_CLIPPED_SHARE:g}}}",
         f"  lufs: {{min: {MIN_LUFS:g}}}",
-        f"  overlap_s: {{max: {MAX_OVERLAP_S:g}}}",
+        f"  # {overlap}  # readers of a book take turns" if text else f"  {overlap}",
         f"  background_db: {{max: {MAX_BACKGROUND_DB:g}}}",
         f"  reverb_db: {{max: {MAX_REVERB_DB:g}}}",
         f"  {off}speaker_confidence: {{min: {MIN_SPEAKER_CONFIDENCE:g}, nulls: keep}}  # null where given",
