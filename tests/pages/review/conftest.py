@@ -85,6 +85,26 @@ def curated(_curated, tmp_path):
     return shutil.copytree(_curated, tmp_path / "curated") / "recipe.yaml"
 
 
+@pytest.fixture(scope="module")
+def _window(browser):
+    """Small, and with no animation frames, since drawing is most of what these tests cost."""
+    with browser.new_context(viewport={"width": 880, "height": 120}) as made:
+        made.set_default_timeout(60_000)
+        made.add_init_script("requestAnimationFrame = () => 0")
+        made.new_page()  # which keeps it open
+        yield made
+
+
+@pytest.fixture
+def context(_window):
+    errors = []
+    _window.on("weberror", lambda error: errors.append(error.error))
+    yield _window
+    for page in _window.pages[1:]:
+        page.close()
+    assert not errors
+
+
 @pytest.fixture
 def serve():
     """Start a review of a recipe. Its `stop` ends it early."""

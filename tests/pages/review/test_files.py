@@ -102,14 +102,17 @@ def test_a_row_is_shown_and_changed_with_its_audio_after_that_got_another_uid(pl
     assert [(row.uid, row.text) for row in read_corrections(server.table.path)] == [("new", "Second")]
 
 
-@pytest.mark.parametrize(
-    "changes", [{"text": " "}, {"drop": "yes"}, {"textA": "a"}, {"drop": True, "keep": True}]
-)
-def test_what_a_build_would_refuse_is_not_saved(plain, serve, changes):
+def test_words_come_back_as_typed_and_what_a_build_would_refuse_is_not_saved(plain, serve):
     server = serve(plain, port=0)
-    with pytest.raises(HTTPError, match="400"):
-        post(server.url, "c01", **changes)
+    for changes in ({"text": " "}, {"drop": "yes"}, {"textA": "a"}, {"drop": True, "keep": True}):
+        assert post(server.url, "c01", **changes)["refused"]
     assert not server.table.path.exists()
+    texts = ["NA", "null", "None", "-", "007", "1.50", "'tis", "=1", "-5 degrees", "a;b\tc", "yes", "#1"]
+    for number, text in enumerate(texts):
+        post(server.url, f"c{number:02d}", text=text, new_speaker=text)
+    assert [(row.text, row.new_speaker) for row in read_corrections(server.table.path)] == [
+        (t, t) for t in texts
+    ]
 
 
 def test_a_named_table_may_be_absent_and_one_that_would_go_unused_is_refused(plain, serve, built):

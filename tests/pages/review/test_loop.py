@@ -6,7 +6,7 @@ import seamline
 from firefox import CONTROL, ENTER
 from support import cli
 
-WORDS = [f'Take {number}: "Zoë", <b>=1</b>' for number in range(9)] + ["=SUM(A1)"]
+WORDS = ['"Zoë", <b>', "=1+1", *(f"Du {number}" for number in range(8))]
 
 
 class Chromium:
@@ -19,7 +19,7 @@ class Chromium:
         self.page.goto(url)
 
     def wait_for(self, expression):
-        self.page.wait_for_function(f"() => {expression}", timeout=60_000)
+        self.page.wait_for_function(f"() => {expression}", polling=50)
 
     def press(self, *chords):
         for chord in chords:
@@ -32,10 +32,8 @@ class Chromium:
 @pytest.fixture(params=["chromium", "firefox"])
 def tab(request):
     if request.param == "firefox":
-        yield request.getfixturevalue("firefox")
-    else:
-        with request.getfixturevalue("browser").new_context() as context:
-            yield Chromium(context.new_page())
+        return request.getfixturevalue("firefox")
+    return Chromium(request.getfixturevalue("context").new_page())
 
 
 def test_ten_texts_a_merge_and_three_drops_make_exactly_that_version(tab, serve, plain):

@@ -13,21 +13,15 @@ from support import RATE, speech, write_audio, write_csv, write_pairs, write_rec
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture
-def context(browser):
-    errors = []
-    with browser.new_context() as made:
-        made.set_default_timeout(60_000)
-        made.on("weberror", lambda error: errors.append(error.error))
-        yield made
-    assert not errors
-
-
 def opened(context, server, address=""):
     page = context.new_page()
     page.goto(server.url + address)
     expect(page.locator("#uid")).not_to_be_empty()
     return page
+
+
+def until(page, function):
+    page.wait_for_function(function, polling=50)
 
 
 def at(page, uid):
@@ -56,7 +50,7 @@ def funnel(page):
 
 
 def length(page, where=".part"):
-    page.wait_for_function(f"() => document.querySelector('{where} audio')?.duration")
+    until(page, f"() => document.querySelector('{where} audio')?.duration")
     return page.locator(f"{where} audio").evaluate("audio => audio.duration")
 
 
@@ -115,8 +109,9 @@ def test_a_duplicate_plays_beside_the_stretch_that_it_repeats(context, serve, cu
     expect(page.locator("#original h3")).to_have_text("original")
     assert length(page) == 2.5
     page.keyboard.press("o")
-    page.wait_for_function(
-        "() => (audio => audio.played.length && audio.paused)(document.querySelector('#original audio'))"
+    until(
+        page,
+        "() => (audio => audio.played.length && audio.paused)(document.querySelector('#original audio'))",
     )
     start, end = page.locator("#original audio").evaluate("({ played }) => [played.start(0), played.end(0)]")
     assert start == pytest.approx(1.5, abs=0.05) and 3.95 < end < length(page, "#original")
@@ -139,7 +134,7 @@ def test_a_moved_threshold_and_a_keep_show_what_the_build_then_keeps(context, se
     page.get_by_label("as a slider").press("End")
     expect(page.locator("#effect")).to_contain_text("would keep 0 clips (0 s): 0 more and 2 fewer")
 
-    page.goto(f"{server.url}#list=filter lufs")
+    page = opened(context, server, "#list=filter lufs")
     at(page, "faint")
     page.keyboard.press("k")
     assert saved(page, server) == [{"uid": "faint", "keep": True}]
@@ -221,11 +216,15 @@ def test_the_search_finds_corrected_words_and_any_column_and_a_reload_resumes(co
     at(opened(context, server), "c02")  # the first that was not heard
 
 
-def test_playing_on_goes_from_clip_to_clip_at_the_chosen_speed(context, serve, plain):
-    page = opened(context, serve(plain), "#speaker=s1")
+def test_a_speaker_plays_on_at_the_chosen_speed_and_a_merge_across_splits_is_warned_of(context, serve, plain):
+    plain.write_text(plain.read_text() + "split: {by: speaker, test: 0.25}\n")
+    page = opened(context, serve(plain), "#q=split:test")
     page.keyboard.type("+++c ")
-    at(page, "c07")
+    expect(page.locator("#position")).to_have_text("4 of 4")
     assert length(page) and page.locator("audio").evaluate("audio => audio.playbackRate") == 2
+    train = page.evaluate("clips.find(clip => clip.get('split') === 'train').speaker('')")
+    page.keyboard.type(f"m{train}")
+    expect(page.locator("#naming-result")).to_contain_text(f"{train}, who has 4 clips. They are in train.")
 
 
 def test_a_phone_shows_all_of_the_page_and_needs_no_key(browser, serve, curated):
@@ -250,9 +249,7 @@ def test_each_part_of_a_pair_is_heard_and_corrected(context, serve, tmp_path):
     server = serve(recipe := write_recipe(tmp_path))
     page = opened(context, server, "#clip=u001")
     page.keyboard.press(" ")
-    page.wait_for_function(
-        "() => [...document.querySelectorAll('audio')].filter(a => a.played.length).length == 2"
-    )
+    until(page, "() => [...document.querySelectorAll('audio')].filter(a => a.played.length).length == 2")
     page.keyboard.type("bsBo\n")
     retype(page, "the second")
     saved(page, server)
@@ -267,7 +264,8 @@ def test_the_build_gives_what_the_page_showed_over_three_versions(context, serve
     for version in range(1, 4):
         server = serve(plain)
         page = opened(context, server, "#list=found")
-        for _ in range(15):
+        page.evaluate("loadPlayers = () => {}")  # nobody listens here
+        for _ in range(12):
             page.evaluate(f"reveal(clips[{chance.choice([0, 1, 4, 8, 9, 12])}])")
             keys = chance.choice(
                 ["d", "k", "u", "e!\n", *(f"{key}{chance.choice(names)}\n" for key in "smm")]

@@ -104,11 +104,8 @@ def _seconds(samples: Samples) -> np.ndarray:
 
 def listing(samples: Samples, measured: Samples, settled: Settled) -> dict[str, Any]:
     """`measured` are the same samples as they reached the filter."""
-    sides, tests, recipe = (
-        list(samples.sample_type.parts),
-        filter.applied(samples),
-        samples.record.provenance.recipe,
-    )
+    sides, recipe = list(samples.sample_type.parts), samples.record.provenance.recipe
+    tests = filter.applied(samples)
     rejections, tested = samples[REJECTION], np.asarray(measured.arrow(REJECTION).is_null())
     # What rejects a sample ahead of the filter, if it is not dropped and has no typed text.
     reasons = [
@@ -126,7 +123,9 @@ def listing(samples: Samples, measured: Samples, settled: Settled) -> dict[str, 
     public = [test for test in tests if not filter.is_private(test, samples.fields)]
     doubts, ranks, weakest = by_trust(samples)
     shown = ["uid", *(key.column for key in doubts), *(name for test in public for name in test.columns)]
-    columns = {name: column(samples, name) for name in shown}
+    # A merge of speakers from two splits costs clips, once those splits are released.
+    splits_speakers = "speaker" in np.atleast_1d(recipe.get("split", {}).get("by", ""))
+    columns = {name: column(samples, name) for name in shown + ["split"] * splits_speakers}
     for side in sides:
         columns |= {f"text{side}": settled.texts(side), f"speaker{side}": settled.speakers(side)}
     fields = {name: [field.type, field.meaning] for name, field in samples.fields.items()}
@@ -135,6 +134,7 @@ def listing(samples: Samples, measured: Samples, settled: Settled) -> dict[str, 
         "name": recipe["name"],
         "sides": sides,
         "sharesSpeaker": len(sides) > 1 and speaker_column(samples.fields, sides[0]) == "speaker",
+        "splitsSpeakers": splits_speakers,
         "fields": {name: ["string", ""] for name in columns} | fields,
         "columns": columns,
         "audio": audio_ids(samples),

@@ -105,11 +105,11 @@ class ReviewServer(LocalServer):
             return None
         kind = "uid" if "uid" in body else "speaker"
         name, changes = body.get(kind), body.get("changes")
+        # A refusal is no error, or the page would try it for ever, ahead of all later edits.
         if not (_is_text(name) and isinstance(changes, dict) and self._can_take(kind, changes)):
-            raise InputError("This is no correction that the page makes.")
+            return json_response({"refused": "The table cannot hold this correction."})
         position = self.table.settled.positions.get(str(name))
         if kind == "uid" and (position is None or body.get("audio") != self._audio_ids[position]):
-            # It is an answer and no error, or the page would try it for ever, ahead of all later edits.
             return json_response({"refused": f"The clip {name} is gone, or is other audio now."})
         return json_response(self.table.change((kind, str(name)), changes))
 

@@ -4,7 +4,7 @@ const [undoable, redoable] = [[], []];
 let typing = null; // the entry of `undoable` that further keystrokes belong to
 
 const tell = (message) => (byId("notice").textContent = message);
-const tidy = (text) => text.normalize().trim().replace(/\s+/g, " ");
+const tidy = (text) => text.normalize().replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
 
 // Returns the changes that take these back.
 function write(changes) {

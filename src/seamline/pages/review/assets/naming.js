@@ -24,7 +24,11 @@ function showNaming() {
   const others = [...speakers.keys()].filter((other) => other !== own && other.toLowerCase().includes(name.toLowerCase()));
   byId("names").replaceChildren(...others.slice(0, MOST_SPEAKERS).map((value) => html("option", { value })));
   const known = speakers.has(name) && `${naming.everywhere ? "Merges with" : "Joins"} ${name}, who has ${plural(speakers.get(name).length, "clip")}.`;
-  byId("naming-result").textContent = name && name !== own ? known || "A new name." : "Type a new name, or that of another speaker.";
+  const result = name && name !== own ? known || "A new name." : "Type a new name, or that of another speaker.";
+  const split = speakers.get(name)?.[0]?.get("split");
+  const crosses = setup.splitsSpeakers && split && split !== current().get("split");
+  const cost = ` They are in ${split}. If both are released already, the next version loses the clips of one split.`;
+  byId("naming-result").replaceChildren(result, html("span", { class: "warning" }, Boolean(crosses) && cost));
 }
 
 function closeNaming() {
