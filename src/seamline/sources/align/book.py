@@ -84,7 +84,7 @@ def _joined(paragraphs: list[str]) -> str:
     signs = [sign for sign in (is_bare, is_capitals) if sum(map(len, filter(sign, paragraphs))) < half]
 
     def is_heading(paragraph: str) -> bool:
-        marked = any(sign(paragraph) for sign in (*signs, _NUMBERED_HEADING.match))
+        marked = bool(_NUMBERED_HEADING.match(paragraph)) or any(sign(paragraph) for sign in signs)
         return (marked and len(paragraph) <= _LONGEST_HEADING) or not any(map(str.isalnum, paragraph))
 
     return "\n\n".join(BREAK if is_heading(paragraph) else paragraph for paragraph in paragraphs)
