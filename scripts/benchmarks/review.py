@@ -3,7 +3,8 @@
     OMP_NUM_THREADS=1 python -m scripts.benchmarks.review [--clips 100000] [--corrections 2000]
 
 The clips are 0.2 s of synthetic sound, since the page's work depends on their number and not their length.
-Each has a text of 15 words and one of 200 speakers. All times are CPU time, the browser's of its main thread.
+Each has a text of 15 words and one of 200 speakers, and the filter has six rules.
+All times are CPU time, the browser's of its main thread.
 """
 
 import argparse
@@ -28,20 +29,27 @@ name: bench
 builder: clips
 license: cc0-1.0
 source: {kind: recordings, path: audio, license: cc0-1.0}
-filter: {rms_db: {min: -30}}
+filter:
+  duration_s: {min: 0.1}
+  energy_std_db: {max: 50, nulls: keep}
+  filler_rate: {max: 50, nulls: keep}
+  pause_count: {max: 50, nulls: keep}
+  pause_longest_s: {max: 50, nulls: keep}
+  rms_db: {min: -30}
 corrections: fixes.csv
 """
 RATE, CLIP_S, PER_FILE = 8000, 0.2, 1000
-KEYS = {
-    "Next clip": ["ArrowDown"],
-    "Type a letter, and go on": ["e", "x", "Enter"],
-    "Drop": ["d"],
-    "Rename a speaker": ["m", "z", "Enter"],
-    "Undo that": ["u"],
-    "Search for a word": ["/", *"w17", "Enter"],
-    "Clear the search": ["/", "Backspace", "Enter"],
-    "Open a rule": ["Shift+F"],
-    "Move its threshold": ["t", *"-25", "Enter"],
+# The keys of each action, and what the page shows once it is done.
+ACTIONS = {
+    "Open a rule": (["Shift+F"], "This keeps"),
+    "Move its threshold": (["t", *"-25", "Enter"], "would be removed"),
+    "Open the kept clips": (["f"], "1 of"),
+    "Next clip": (["ArrowDown"], "2 of"),
+    "Type a letter, and go on": (["e", "x", "Enter"], "3 of"),
+    "Drop": (["d"], "Dropped"),
+    "Rename a speaker": (["m", "z", "Enter"], "is named z"),
+    "Undo that": (["u"], "Undone"),
+    "Search for a word": (["/", *"w17", "Enter"], "w17"),
 }
 
 
@@ -58,7 +66,7 @@ def write_corpus(folder: Path, clips: int, corrections: int) -> None:
             row = {"audio_filepath": f"{first}.wav", "offset": start, "duration": CLIP_S, "text": words}
             rows.append(json.dumps(row | {"uid": f"{number:016d}", "speaker": f"s{number % 200}"}))
     (folder / "audio/manifest.json").write_text("\n".join(rows))
-    fixes = (f"{number:016d},Other words.\n" for number in random.choice(clips, corrections, replace=False))
+    fixes = (f"{number:016d},Other words.\n" for number in random.permutation(clips)[:corrections])
     (folder / "fixes.csv").write_text("uid,text\n" + "".join(fixes))
     (folder / "recipe.yaml").write_text(RECIPE)
 
@@ -81,13 +89,13 @@ def time_page(server: ReviewServer) -> None:
         tab.goto(server.url)
         tab.locator(".player").wait_for()
         print(f"Open the page: {used_ms():.0f} ms")
-        for what, keys in KEYS.items():
+        for what, (keys, result) in ACTIONS.items():
             tab.evaluate("sounding?.stop()")
             before = used_ms()
             for key in keys:
                 tab.keyboard.press(key)
-            time.sleep(0.5)  # the page waits for the typing to rest
-            tab.wait_for_function("() => queue.state === 'saved'")
+            done = "text => queue.state === 'saved' && document.body.innerText.includes(text)"
+            tab.wait_for_function(done, arg=result, polling=200)
             print(f"{what}: {used_ms() - before:.0f} ms")
     server.shutdown()
 

@@ -11,11 +11,14 @@ for (const rule of rules) {
   rule.failing = rule.columns.map((name) => new Set(rule.failing[name])); // whatever its bounds are
 }
 
-const isOutside = (value, { min, max }) => value != null && ((min != null && value < min) || (max != null && value > max));
+const isOutside = (value, { min, max }) =>
+  value != null && ((min != null && value < min) || (max != null && value > max));
 
 const failsRule = (clip, rule, bounds = rule) =>
   rule.columns.some(
-    (name, index) => (rule.failing[index].has(clip.at) || isOutside(columns[name][clip.at], bounds)) && !clip.hasCorrected(setup.about[name]),
+    (name, index) =>
+      (rule.failing[index].has(clip.at) || isOutside(columns[name][clip.at], bounds)) &&
+      !clip.hasCorrected(setup.about[name]),
   );
 
 // As the build has it: with a to b and b to c, both become c, and names in a circle are exchanged.
@@ -82,7 +85,9 @@ class Clip {
     const broken = verdict !== "keep" && rules.find((rule) => failsRule(this, rule, moved?.get(rule)));
     if (broken) return broken.key;
     // Only a build can tell whether a clip that has come back is a duplicate, and whether it is selected.
-    return built === DROPPED || built === lines[setup.early[this.at]]?.key || rules.some(({ key }) => key === built) ? KEPT : built;
+    return built === DROPPED || built === lines[setup.early[this.at]]?.key || rules.some(({ key }) => key === built)
+      ? KEPT
+      : built;
   }
 
   uncorrected(column) {

@@ -4,7 +4,11 @@ const [undoable, redoable] = [[], []];
 let typing = null; // the entry of `undoable` that further keystrokes belong to
 
 const tell = (message) => (byId("notice").textContent = message);
-const tidy = (text) => text.normalize().replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
+const tidy = (text) =>
+  text
+    .normalize()
+    .replace(/[\s\p{Cc}\p{Cs}]+/gu, " ")
+    .trim();
 
 // Returns the changes that take these back.
 function write(changes) {
@@ -98,7 +102,11 @@ function renameSpeaker(old, name) {
 // Writes no more than it takes to get from what the clip would have without a row to `wanted`.
 function setVerdict(clip, wanted, what) {
   const given = clip.verdict(NOTHING);
-  const cells = { drop: null, keep: null, ...(wanted === given ? {} : wanted ? { [wanted]: true } : { [given]: false }) };
+  const cells = {
+    drop: null,
+    keep: null,
+    ...(wanted === given ? {} : wanted ? { [wanted]: true } : { [given]: false }),
+  };
   if (clip.verdict() !== wanted) edit(what, [[`uid:${clip.uid}`, cells]]);
 }
 

@@ -15,7 +15,10 @@ function countLists() {
   counts.set(EDITED, { samples: 0, seconds: 0 });
   for (const clip of clips) {
     const fate = clip.fate();
-    if (fate !== clip.builtFate) [add(fate, clip, 1), add(clip.builtFate, clip, -1)];
+    if (fate !== clip.builtFate) {
+      add(fate, clip, 1);
+      add(clip.builtFate, clip, -1);
+    }
     if (clip.isCorrected) add(EDITED, clip, 1);
   }
   speakers = speakersNow();
@@ -39,15 +42,24 @@ function showViews() {
     listLine(titleOf(key), counts.get(key), key === view.list && !view.speaker, { list: key, speaker: "", around: "" });
   const funnel = lines
     .filter(({ key }) => key !== DROPPED || counts.get(key).samples || view.list === key)
-    .map((line) => (line.unlisted ? listLine(line.title, { ...line, samples: line.samples || null }) : opening(line.key)));
+    .map((line) =>
+      line.unlisted ? listLine(line.title, { ...line, samples: line.samples || null }) : opening(line.key),
+    );
   byId("funnel").replaceChildren(...funnel, ...setup.notes.map((note) => html("p", { class: "muted" }, note)));
   byId("more-views").replaceChildren(...[EDITED, ...(speakers.size ? [VOICES] : [])].map(opening));
   const voices = [...speakers].filter(([, own]) => own.length);
   byId("speakers").replaceChildren(
-    ...voices.slice(0, MOST_SPEAKERS).map(([name, own]) =>
-      listLine(name, { samples: own.length, seconds: totalSeconds(own) }, name === view.speaker, { list: KEPT, speaker: name }),
-    ),
-    ...(voices.length > MOST_SPEAKERS ? [html("p", { class: "muted" }, `and ${counted(voices.length - MOST_SPEAKERS)} more`)] : []),
+    ...voices
+      .slice(0, MOST_SPEAKERS)
+      .map(([name, own]) =>
+        listLine(name, { samples: own.length, seconds: totalSeconds(own) }, name === view.speaker, {
+          list: KEPT,
+          speaker: name,
+        }),
+      ),
+    ...(voices.length > MOST_SPEAKERS
+      ? [html("p", { class: "muted" }, `and ${counted(voices.length - MOST_SPEAKERS)} more`)]
+      : []),
   );
   byId("view-title").textContent = `${titleOf(view.list)}${view.speaker && `, of ${view.speaker}`}`;
 }

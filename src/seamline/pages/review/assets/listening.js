@@ -28,15 +28,24 @@ async function loadPlayers(plays) {
   const [clip, turn] = [current(), (opening = { plays })];
   players.forEach((player) => player.close());
   players = new Map();
-  [byId("original"), ...[...parts.values()].map(({ listening }) => listening)].forEach((node) => node.replaceChildren());
+  [byId("original"), ...[...parts.values()].map(({ listening }) => listening)].forEach((node) =>
+    node.replaceChildren(),
+  );
   if (!clip) return;
   // Around a threshold, both sides are heard as they were measured, before any normalizing.
   const query = { uid: clip.uid, ...(currentRule() ? { measured: 1 } : {}) };
-  const heard = await connection.get("clip", query).catch(({ message }) => ({ parts: sides.map(() => ({ problem: message })) }));
+  const heard = await connection
+    .get("clip", query)
+    .catch(({ message }) => ({ parts: sides.map(() => ({ problem: message })) }));
   if (opening !== turn) return;
   sides.forEach((side, index) => {
-    const tracks = { [wholeKey(side)]: { title: side || "Play", label: side ? `Play part ${side}` : "Play the clip", source: "audio" } };
-    players.set(side, playerFor(heard.parts[index], tracks, wholeKey(side), () => onEnded(clip, index)));
+    const tracks = {
+      [wholeKey(side)]: { title: side || "Play", label: side ? `Play part ${side}` : "Play the clip", source: "audio" },
+    };
+    players.set(
+      side,
+      playerFor(heard.parts[index], tracks, wholeKey(side), () => onEnded(clip, index)),
+    );
     parts.get(side).listening.append(players.get(side).node);
   });
   if (heard.original) showOriginal(heard.original);
@@ -46,13 +55,25 @@ async function loadPlayers(plays) {
 function showOriginal({ uid, stretch, ...part }) {
   const [from, to] = stretch ?? [0, undefined];
   const tracks = {
-    o: { title: stretch ? `${from.toFixed(1)} to ${clock(to)}` : "Play", label: "Play the stretch that it repeats", source: "audio", from, to },
+    o: {
+      title: stretch ? `${from.toFixed(1)} to ${clock(to)}` : "Play",
+      label: "Play the stretch that it repeats",
+      source: "audio",
+      from,
+      to,
+    },
     w: { title: "Whole", label: "Play the whole original", source: "audio" },
   };
   players.set("original", playerFor(part, tracks, "w"));
   const original = clipsByUid.get(uid);
   byId("original").append(
-    html("div", { class: "sample-head" }, html("h3", {}, uid), fateTag(original), html("span", { class: "muted" }, "The original")),
+    html(
+      "div",
+      { class: "sample-head" },
+      html("h3", {}, uid),
+      fateTag(original),
+      html("span", { class: "muted" }, "The original"),
+    ),
     players.get("original").node,
     html("p", { class: "muted", dir: "auto" }, texts.map((name) => original.get(name)).join(" ")),
   );
@@ -71,7 +92,8 @@ function play(side, goesOn = false) {
 }
 
 function playAll() {
-  if (!players.size) opening.plays = true; // they are on their way
+  if (!players.size)
+    opening.plays = true; // they are on their way
   else if (sounding?.track) sounding.stop();
   else play(sides[0], true);
 }

@@ -12,7 +12,9 @@ function typedName() {
 function askName(side, everywhere) {
   const speaker = current().speaker(side);
   naming = { side, everywhere: everywhere && speaker != null };
-  byId("naming-what").textContent = naming.everywhere ? `Every clip of ${speaker} is by` : `This ${side ? `part ${side}` : "clip"} is by`;
+  byId("naming-what").textContent = naming.everywhere
+    ? `Every clip of ${speaker} is by`
+    : `This ${side ? `part ${side}` : "clip"} is by`;
   byId("naming").hidden = false;
   byId("name").value = "";
   byId("name").focus();
@@ -21,9 +23,13 @@ function askName(side, everywhere) {
 
 function showNaming() {
   const [name, own] = [typedName(), current().speaker(naming.side)];
-  const others = [...speakers.keys()].filter((other) => other !== own && other.toLowerCase().includes(name.toLowerCase()));
+  const others = [...speakers.keys()].filter(
+    (other) => other !== own && other.toLowerCase().includes(name.toLowerCase()),
+  );
   byId("names").replaceChildren(...others.slice(0, MOST_SPEAKERS).map((value) => html("option", { value })));
-  const known = speakers.has(name) && `${naming.everywhere ? "Merges with" : "Joins"} ${name}, who has ${plural(speakers.get(name).length, "clip")}.`;
+  const known =
+    speakers.has(name) &&
+    `${naming.everywhere ? "Merges with" : "Joins"} ${name}, who has ${plural(speakers.get(name).length, "clip")}.`;
   const result = name && name !== own ? known || "A new name." : "Type a new name, or that of another speaker.";
   const split = speakers.get(name)?.[0]?.get("split");
   const crosses = setup.splitsSpeakers && split && split !== current().get("split");

@@ -16,6 +16,11 @@ function editWords() {
   box.setSelectionRange(box.value.length, box.value.length);
 }
 
+function playPart(side) {
+  chooseSide(side);
+  play(side);
+}
+
 function changeSpeed(steps) {
   const speed = byId("speed");
   speed.selectedIndex = Math.min(Math.max(speed.selectedIndex + steps, 0), speed.length - 1);
@@ -36,12 +41,19 @@ const onClip = {
   e: editWords,
   s: () => askName(chosenSide, false),
   m: () => askName(chosenSide, true),
-  v: () => changeView({ speaker: view.speaker ? "" : (current().speaker(chosenSide) ?? ""), list: view.list === VOICES ? KEPT : view.list }, current()),
+  v: () =>
+    changeView(
+      {
+        speaker: view.speaker ? "" : (current().speaker(chosenSide) ?? ""),
+        list: view.list === VOICES ? KEPT : view.list,
+      },
+      current(),
+    ),
   d: () => drop(current()),
   k: () => keep(current()),
   o: () => players.get("original")?.toggle("o"),
   w: () => players.get("original")?.toggle("w"),
-  ...Object.fromEntries(sides.filter(Boolean).map((side) => [wholeKey(side), () => [chooseSide(side), play(side)]])),
+  ...Object.fromEntries(sides.filter(Boolean).map((side) => [wholeKey(side), () => playPart(side)])),
 };
 const onPage = {
   u: undo,
@@ -62,20 +74,33 @@ async function start() {
   countLists();
   await loadCorrections();
   await readAddress();
-  listenForKeys(new Map([...withClip, ...Object.entries(onPage)]), { repeating: ["arrowdown", "arrowup", "arrowleft", "arrowright"] });
+  listenForKeys(new Map([...withClip, ...Object.entries(onPage)]), {
+    repeating: ["arrowdown", "arrowup", "arrowleft", "arrowright"],
+  });
   connection.watch();
 }
 
 addEventListener("keydown", (event) => {
   const isUndo = (event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "z" && !isTyping();
-  const leaves = (event.key === "Escape" && !event.isComposing) || (event.key === "Enter" && event.target.matches("#threshold input"));
+  const leaves =
+    (event.key === "Escape" && !event.isComposing) ||
+    (event.key === "Enter" && event.target.matches("#threshold input"));
   if (isUndo) (event.shiftKey ? redo : undo)();
-  if (leaves) [closeNaming(), document.activeElement.blur()];
+  if (leaves) {
+    closeNaming();
+    document.activeElement.blur();
+  }
   if (isUndo || leaves) event.preventDefault();
 });
 // A clicked control gives up the focus, so that Enter and Space keep their meaning. A tabbed-to one keeps it.
-addEventListener("click", ({ detail, target }) => detail && target.closest("button, summary, [type=checkbox], .wave")?.blur());
-addEventListener("change", ({ target }) => target.matches("select") && !target.matches(":focus-visible") && target.blur());
+addEventListener(
+  "click",
+  ({ detail, target }) => detail && target.closest("button, summary, [type=checkbox], .wave")?.blur(),
+);
+addEventListener(
+  "change",
+  ({ target }) => target.matches("select") && !target.matches(":focus-visible") && target.blur(),
+);
 addEventListener("hashchange", readAddress);
 
 byId("search").oninput = ({ target }) => soon(() => search(target.value));

@@ -19,7 +19,8 @@ const changesSide = (clip, rule) => failsRule(clip, rule) !== failsRule(clip, ru
 function aroundThreshold(rule) {
   const tried = triedBounds(rule);
   const belongs = { both: () => true, changed: changesSide }[view.around] ?? ((clip) => failsRule(clip, rule, tried));
-  const distance = (clip) => Math.min(...valuesOf(clip, rule).flatMap((value) => boundsOf(rule).map((name) => Math.abs(value - tried[name]))));
+  const distance = (clip) =>
+    Math.min(...valuesOf(clip, rule).flatMap((value) => boundsOf(rule).map((name) => Math.abs(value - tried[name]))));
   const tested = clips.filter((clip) => !clip.rejectedBy);
   const some = tested.filter((clip) => belongs(clip, rule));
   if (!some.length) view.around = "both";
@@ -35,7 +36,10 @@ function axisFor(values, bounds) {
   const [forth, back] = isLog ? [(value) => Math.log(Math.max(value, least / 100)), Math.exp] : [Number, Number];
   const margin = (forth(high) - forth(low)) / BINS || Math.abs(high) || 1;
   const [start, width] = [forth(low) - margin, forth(high) - forth(low) + 2 * margin];
-  return { share: (value) => (forth(value) - start) / width, value: (share) => +back(start + share * width).toPrecision(3) };
+  return {
+    share: (value) => (forth(value) - start) / width,
+    value: (share) => +back(start + share * width).toPrecision(3),
+  };
 }
 
 function boundControls(rule, name) {
@@ -44,15 +48,23 @@ function boundControls(rule, name) {
   const tryOut = (value) => {
     if (Number.isNaN(value)) return;
     moved.set(rule, { ...triedBounds(rule), [name]: value });
-    if (value === rule[name] && boundsOf(rule).every((bound) => moved.get(rule)[bound] === rule[bound])) moved.delete(rule);
+    if (boundsOf(rule).every((bound) => moved.get(rule)[bound] === rule[bound])) moved.delete(rule);
     showEffect();
     soon(() => changeView({ around: moved.has(rule) ? "changed" : "" }));
   };
   const value = triedBounds(rule)[name];
-  const slider = html("input", { type: "range", max: SLIDER_STEPS, value: place(value), "aria-label": `${label}, as a slider` });
+  const slider = html("input", {
+    type: "range",
+    max: SLIDER_STEPS,
+    value: place(value),
+    "aria-label": `${label}, as a slider`,
+  });
   const box = html("input", { type: "number", step: "any", value, "aria-label": label });
   slider.oninput = () => tryOut((box.valueAsNumber = panel.axis.value(slider.value / SLIDER_STEPS)));
-  box.oninput = () => [(slider.value = place(box.valueAsNumber)), tryOut(box.valueAsNumber)];
+  box.oninput = () => {
+    slider.value = place(box.valueAsNumber);
+    tryOut(box.valueAsNumber);
+  };
   return { slider, box: html("label", {}, `${name} `, box) };
 }
 
@@ -63,7 +75,14 @@ function showThreshold() {
   if (panel?.rule !== rule) {
     moved.clear();
     const values = clips.flatMap((clip) => (clip.rejectedBy ? [] : valuesOf(clip, rule)));
-    panel = { rule, values, axis: axisFor(values, boundsOf(rule).map((name) => rule[name])) };
+    panel = {
+      rule,
+      values,
+      axis: axisFor(
+        values,
+        boundsOf(rule).map((name) => rule[name]),
+      ),
+    };
     const controls = boundsOf(rule).map((name) => boundControls(rule, name));
     const options = [...AROUND].map(([value, title]) => html("option", { value }, title));
     byId("threshold").replaceChildren(
@@ -74,7 +93,11 @@ function showThreshold() {
         "div",
         { class: "bar" },
         controls.map(({ box }) => box),
-        html("select", { id: "around", "aria-label": "Which clips", onchange: ({ target }) => changeView({ around: target.value }) }, options),
+        html(
+          "select",
+          { id: "around", "aria-label": "Which clips", onchange: ({ target }) => changeView({ around: target.value }) },
+          options,
+        ),
       ),
       html("p", { id: "effect", role: "status" }),
     );
@@ -92,21 +115,28 @@ function showEffect() {
   // On a square-root scale, the few clips near a threshold still show beside the many.
   const top = Math.sqrt(Math.max(1, ...heights.flat()));
   const bars = heights.map((own, fails) => {
-    const path = own.map((count, bin) => (count ? `M${bin} 100v${-Math.max(3, (100 * Math.sqrt(count)) / top)}h0.9V100z` : ""));
+    const path = own.map((count, bin) =>
+      count ? `M${bin} 100v${-Math.max(3, (100 * Math.sqrt(count)) / top)}h0.9V100z` : "",
+    );
     return svg("path", { d: path.join(""), class: fails ? "fails" : "passes" });
   });
   const marks = [min, max].filter((bound) => bound != null).map((bound) => axis.share(bound) * BINS);
   byId("histogram").replaceChildren(...bars, ...marks.map((x) => svg("line", { x1: x, x2: x, y1: 0, y2: 100 })));
 
   const kept = counts.get(KEPT);
-  if (!moved.has(rule)) return (byId("effect").textContent = `This keeps ${plural(kept.samples, "clip")} (${duration(kept.seconds)}).`);
+  if (!moved.has(rule))
+    return (byId("effect").textContent = `This keeps ${plural(kept.samples, "clip")} (${duration(kept.seconds)}).`);
   const changed = clips.filter((clip) => changesSide(clip, rule));
   const gained = changed.filter((clip) => clip.fate() !== KEPT && clip.fate(moved) === KEPT);
   const lost = changed.filter((clip) => clip.fate() === KEPT && clip.fate(moved) !== KEPT);
   const seconds = kept.seconds + totalSeconds(gained) - totalSeconds(lost);
   const bounds = boundsOf(rule).map((name) => `${name}: ${triedBounds(rule)[name]}`);
   byId("effect").replaceChildren(
-    html("strong", {}, `This would keep ${plural(kept.samples + gained.length - lost.length, "clip")} (${duration(seconds)})`),
+    html(
+      "strong",
+      {},
+      `This would keep ${plural(kept.samples + gained.length - lost.length, "clip")} (${duration(seconds)})`,
+    ),
     `: ${counted(gained.length)} more and ${counted(lost.length)} fewer${setup.laterSteps && `, not counting ${setup.laterSteps}`}. `,
     "To have that, set ",
     html("code", {}, bounds.join(", ")),

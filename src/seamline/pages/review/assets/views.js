@@ -20,10 +20,19 @@ function sortedBy(some, valueOf) {
 }
 
 const ORDERS = new Map([
-  ["", { title: setup.doubts.length ? "Least trustworthy first" : "In the order of the recordings", by: (clip) => setup.ranks[clip.at] }],
+  [
+    "",
+    {
+      title: setup.doubts.length ? "Least trustworthy first" : "In the order of the recordings",
+      by: (clip) => setup.ranks[clip.at],
+    },
+  ],
   ...setup.doubts.map(([column, sign]) => [
     column,
-    { title: `${sign > 0 ? "Lowest" : "Highest"} ${column} first`, by: (clip) => (clip.get(column) == null ? null : sign * clip.get(column)) },
+    {
+      title: `${sign > 0 ? "Lowest" : "Highest"} ${column} first`,
+      by: (clip) => (clip.get(column) == null ? null : sign * clip.get(column)),
+    },
   ]),
   ...(setup.doubts.length ? [["place", { title: "In the order of the recordings", by: () => 0 }]] : []),
 ]);
@@ -51,7 +60,9 @@ function changeView(changes, wanted) {
   view = { ...view, ...changes };
   terms = searchTerms(view.q, { samples: clips, fields, texts });
   listed = members().filter(
-    (clip) => (!view.speaker || sides.some((side) => clip.speaker(side) === view.speaker)) && terms.every(({ test }) => test(clip)),
+    (clip) =>
+      (!view.speaker || sides.some((side) => clip.speaker(side) === view.speaker)) &&
+      terms.every(({ test }) => test(clip)),
   );
   const hasOwnOrder = view.list === VOICES || Boolean(currentRule() && boundsOf(currentRule()).length);
   if (!hasOwnOrder) sortedBy(listed, ORDERS.get(view.order).by);
@@ -72,7 +83,8 @@ async function search(query, wanted) {
 
 function move(steps) {
   const to = Math.min(Math.max(position + steps, 0), listed.length - 1);
-  if (to === position) return steps === 1 && tell(`${byId("notice").textContent} That was the last clip of this list.`.trim());
+  if (to === position)
+    return steps === 1 && tell(`${byId("notice").textContent} That was the last clip of this list.`.trim());
   position = to;
   openClip(true);
 }
