@@ -23,7 +23,7 @@ _SAME_AUDIO = ("recording", "channel", "start_s", "end_s")
 
 
 def column(samples: Samples, name: str) -> list[Any]:
-    """As JSON can hold it, and from before the corrections."""
+    """A column's values before the corrections, with null for numbers that JSON cannot hold."""
     values = uncorrected(samples, name)
     if samples.fields[name].type != "number":
         return values

@@ -124,5 +124,5 @@ class ReviewServer(LocalServer):
 
 
 def _is_text(value: object) -> bool:
-    """As the table would give it back."""
+    """Whether a value is text that would survive being saved in the table."""
     return isinstance(value, str) and value == value.strip() != "" and "\0" not in value
