@@ -68,10 +68,10 @@ class Convert(Step[Located]):
 
         class Converter(TransformersConverter):  # type: ignore[misc]
             def load_model(self, model_class: Any, *_: Any, **__: Any) -> Any:
-                return pretrained(model_class, item, dtype="float32")
+                return pretrained(model_class, item, dtype="auto")  # as stored, which can halve the memory
 
         with loading(item, _ALTERNATIVE), tempfile.TemporaryDirectory(prefix="seamline-") as folder:
-            Converter(str(item.folder)).convert(folder, quantization="int8", force=True)
+            Converter(str(item.folder)).convert(folder, quantization="int8_float32", force=True)
             files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
             processor = WhisperProcessor.from_pretrained(item.folder)
         return {
