@@ -115,7 +115,7 @@ def test_one_unlikely_phrase_sets_the_confidence():
 
 @pytest.mark.parametrize(
     ("cores", "gigabytes", "cpu", "model"),
-    [(2, 64, True, "small"), (16, 8, True, "small"), (16, 64, True, "turbo"), (2, 8, False, "turbo")],
+    [(1, 64, True, "small"), (16, 8, True, "small"), (2, 8, True, "turbo"), (2, 8, False, "turbo")],
 )
 def test_the_model_suits_the_machine(monkeypatch, cores, gigabytes, cpu, model):
     monkeypatch.setattr(choice, "available_cores", lambda: cores)
@@ -130,7 +130,7 @@ def test_the_time_needed_follows_the_model_and_the_cores(monkeypatch):
         said = choice.time_needed(model, "int8", "cpu", 100_000, 500_000)
         return float(said.partition("about ")[2].partition(" hours")[0])
 
-    assert hours(choice.TURBO, 2) > 3 * hours(choice.SMALL, 2) > 5 * hours(choice.SMALL, 4)
+    assert hours(choice.TURBO, 2) > 2 * hours(choice.SMALL, 2) > 3 * hours(choice.SMALL, 4)
     assert "if the model is as large as" in choice.time_needed("./mine", "int8", "cpu", 1, 5)
 
 

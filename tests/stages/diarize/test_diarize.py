@@ -143,6 +143,7 @@ def test_a_voice_keeps_its_id_in_the_next_version_and_can_be_withdrawn(tmp_path,
     write_csv(tmp_path / "withdrawn.csv", [{"speaker": goes}])
     summary, speakers = version("v2", previous="v1", exclude="withdrawn.csv")
     assert speakers == [stays, stays] and summary["excluded"] == 3
+    assert any("There is no test split" in note for note in summary["notes"])
     choices = pq.read_table(tmp_path / "v2/inputs/previous-choices.parquet")["choice"].to_pylist()
     assert choices and goes not in choices
     seamline.build(tmp_path / "v2/recipe.yaml", output=tmp_path / "same", sources=tmp_path / "raw", workers=1)

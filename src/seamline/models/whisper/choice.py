@@ -6,18 +6,18 @@ from seamline.engine.executors import available_cores
 from seamline.models.device import on_cpu
 
 SMALL, TURBO = "openai/whisper-small", "openai/whisper-large-v3-turbo"
-# CPU seconds for a clip of up to 9 s in int8, on an AMD EPYC. `scripts/evaluations/transcripts.py` has them.
-_CLIP_COSTS = {"turbo": 8, "large": 12, "medium": 5, "small": 1.3, "base": 0.45, "tiny": 0.25}
+# CPU seconds for a clip of up to 9 s in int8, on an AMD EPYC. Only those of turbo and small are measured.
+_CLIP_COSTS = {"turbo": 3.5, "large": 7, "medium": 3.5, "small": 1.3, "base": 0.45, "tiny": 0.25}
 _CLIP_S, _FLOAT32_FACTOR = 9, 4
-_TURBO_CORES, _TURBO_BYTES_A_CORE = 8, 3 << 29
+_TURBO_GB, _TURBO_GB_A_CORE = 3, 2  # each worker holds the model
 
 
 def best_whisper() -> str:
-    """The one that errs least, of those that transcribe several times faster than people speak."""
+    """Turbo makes a third of small's errors in three times as long, so it is taken wherever it fits."""
     import psutil
 
     cores = available_cores()
-    roomy = cores >= _TURBO_CORES and psutil.virtual_memory().total >= cores * _TURBO_BYTES_A_CORE
+    roomy = cores > 1 and psutil.virtual_memory().total / 2**30 >= _TURBO_GB + cores * _TURBO_GB_A_CORE
     return TURBO if roomy or not on_cpu() else SMALL
 
 

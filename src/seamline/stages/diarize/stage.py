@@ -17,7 +17,7 @@ from seamline.io.markup import plural
 from seamline.models.device import Device
 from seamline.models.location import ModelName, Revision
 from seamline.pipeline.checks import Evidence, NotRepeated, rows_of
-from seamline.pipeline.samples import Samples
+from seamline.pipeline.samples import Columns, Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Need, Settings
@@ -149,7 +149,7 @@ class Diarize(Stage[DiarizeSettings]):
         resolved = settings.model_dump(include={"kind", "speakers", "threshold"}, exclude_none=True)
         out = self.output(resolved=resolved | (encoder.located.resolved() if encoder else {}))
         speakers = given
-        assessed: dict[Field, list[Any]] = {field: [None] * len(given) for field in _ASSESSED}
+        assessed: Columns = {field: [None] * len(given) for field in _ASSESSED}
         if all(given):
             out.summary.notes.append("The source names every clip's speaker, so `diarize` guessed none.")
         else:
@@ -163,7 +163,7 @@ class Diarize(Stage[DiarizeSettings]):
 
     def _guess(
         self, out: Output, samples: Samples, engine: Engine, given: list[str | None]
-    ) -> tuple[list[Any], dict[Field, list[Any]]]:
+    ) -> tuple[list[Any], Columns]:
         settings, sensor = self.settings, self.settings.sensor()
         if (settings.speakers or 0) > len(samples):
             raise InputError(f"diarize.speakers is {settings.speakers}, and there are {len(samples)} clips.")

@@ -114,10 +114,11 @@ class CheckSplits(Stage[None]):
             self.context.exclusions,
         )
         wanted = set(asked.shares() if asked else ())
-        wanted |= {kept.split for kept in previous.samples.values()} if previous else set()
-        if not (empty := " and ".join(sorted(wanted - set(present)))):
+        before = {kept.split for kept in previous.samples.values()} if previous else set()
+        if not (empty := " and ".join(sorted((wanted | before) - set(present)))):
             return
-        if exclusions and exclusions.rules:  # a withdrawal is always possible
+        never_filled = asked and asked.min_groups and before <= set(present)
+        if exclusions and exclusions.rules and not never_filled:  # a withdrawal is always possible
             yield (
                 f"The {empty} split is empty, now that the withdrawn samples are out. No released audio can "
                 "move into it, so it stays empty until a version adds new audio."
