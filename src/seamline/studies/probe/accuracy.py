@@ -54,7 +54,7 @@ def clip_scores(study: Study, replies: Mapping[Key, str]) -> dict[str, Scores]:
         condition: {
             clip.uid: given.count(str(clip.label)) / len(given)
             for clip in study.asked
-            if (given := [each for seed in study.seeds if (each := chosen[clip.uid, condition, seed])])
+            if (given := [pick for seed in study.seeds if (pick := chosen[clip.uid, condition, seed])])
         }
         for condition in study.conditions
     }
