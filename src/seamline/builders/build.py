@@ -29,6 +29,7 @@ from seamline.stages.select.split import Split
 from seamline.versions.corrections.load import LoadCorrections
 from seamline.versions.exclude import Exclude
 from seamline.versions.inherit import Inherit
+from seamline.versions.renames import with_renames
 from seamline.versions.withdrawal import withdraw
 
 Part = TypeVar("Part", bound=Component[Any])
@@ -141,6 +142,7 @@ class Build:
             return samples
         samples = samples.without(np.flatnonzero(samples.arrow(PLACEHOLDER).is_valid()))
         bad_input.refuse(samples)
+        samples = with_renames(samples)
         for stage in _running([own for own in self.builder.measuring if own in wanted], samples.context):
             samples = apply(stage, samples, engine)
         return self._withdrawn(samples, engine, rejected_only=False)

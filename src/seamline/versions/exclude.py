@@ -29,7 +29,7 @@ from seamline.versions import storage
 from seamline.versions.exclusions import REUSABLE, Exclusions, Rule, column_name, rule_hash
 from seamline.versions.identity import any_same_audio, labelled, merged, parts_in, with_label
 from seamline.versions.inherit import read_beside, shorthand
-from seamline.versions.previous import hashed_id
+from seamline.versions.previous import Previous, choice_key, hashed_id
 from seamline.versions.recognition import candidates_of
 from seamline.versions.withdrawal import filtered_out
 
@@ -121,6 +121,14 @@ class Exclude(Component[ExcludeSettings | None]):
     key, section, always = "exclude", Annotated[ExcludeSettings, shorthand("path")], True
     purpose = "The samples, files or speakers to withdraw."
     verified = ()  # with `RecordExclusions`
+
+    @classmethod
+    def inherit(cls, release: Evidence, state: Previous) -> Previous:
+        columns = {"speaker", "speakerA", "speakerB"}.intersection(release.manifest.column_names)
+        speakers = {name for column in columns for name in release.manifest[column].unique().to_pylist()} - {
+            None
+        }
+        return state.choosing({choice_key("seen", rule_hash("speaker", name)): "yes" for name in speakers})
 
     def load(self) -> tuple[Exclusions, Record]:
         out, found = Record(), Exclusions()
@@ -222,6 +230,11 @@ class RecordExclusions(Stage[None]):
                 "the source as it is now."
             )
             out.summary.notes += self._reused(found, samples)
+            if unheard := len(found.rules.keys() - set(found.audio["label"].to_pylist())):
+                out.summary.notes.append(
+                    f"{plural(unheard, 'exclusion', 'hold')} by name alone, because the source no longer has "
+                    "that audio under that name. If you renamed it, withdraw it again by its new name."
+                )
         return out
 
     def _reused(self, found: Exclusions, samples: Samples) -> Iterator[str]:
@@ -236,8 +249,11 @@ class RecordExclusions(Stage[None]):
     def _refuse_idle(self, found: Exclusions, samples: Samples) -> None:
         """A misspelt name must not pass for a withdrawal."""
         columns, problems = sorted({column_name(name) for name in samples.fields}), []
+        previous = self.context.previous
         for key in (key for key in found.typed if key not in found.matched):
             column = found.rules[key].column
+            if previous and previous.choice("seen", key):  # a speaker who has left the source
+                continue
             absent = not {column, f"{column}a"} & set(columns)
             advice = f" (its header names no such column; {suggestion(column, columns)})" if absent else ""
             if column in ("speaker", "file") and samples.fields.get(SOURCE.name) == SOURCE:
@@ -246,6 +262,6 @@ class RecordExclusions(Stage[None]):
         if problems:
             raise InputError(
                 "These exclusions reach no sample, in the source or in the previous release. "
-                "Correct them, or remove the rows:",
+                "Correct them, or remove the rows. To withdraw a file that has left the source, put it back:",
                 problems,
             )

@@ -73,7 +73,9 @@ class FindHomes(Stage[None]):
             audio = self._recognised(previous, samples, parts, engine)
             previous = replace(previous, audio=audio, searched=searched)
         out = self.output({HOME: homes(previous, samples["uid"], parts)})
-        out.contents.inputs = storage.previous_files(previous)
+        present = samples.within("found")["uid"] if previous.renamed else []  # not the withdrawn
+        renamed = {uid: previous.renamed[uid] for uid in present if uid in previous.renamed}
+        out.contents.inputs = storage.previous_files(replace(previous, renamed=renamed))
         return out
 
     def _recognised(self, previous: Previous, samples: Samples, parts: Parts, engine: Engine) -> pa.Table:

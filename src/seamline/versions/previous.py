@@ -41,6 +41,8 @@ class Previous:
     # All audio released so far, labelled with its split. None in format 1, which knew samples by uid alone.
     audio: pa.Table | None = None
     release: "Opened | None" = None  # where there is one. It is never stored
+    # The earlier uid of each sample that has another now. It is empty for new audio under an earlier uid.
+    renamed: dict[str, str] = field(default_factory=dict)
     searched: str | None = None  # a hash of the recordings in which copies of `audio` have been looked for
     source: str | None = None  # the one of a list that is being read. Nor is this
 
@@ -54,9 +56,12 @@ class Previous:
     def sample(self, uid: str) -> PreviousSample | None:
         return self.samples.get(hashed_id(uid))
 
+    def earlier_uid(self, uid: str) -> str:
+        return self.renamed.get(uid, uid)
+
     def places(self, uids: Iterable[str]) -> list[PreviousSample | None]:
         """For the samples that keep their place in the selection and in the shards."""
-        return [None if self.refit else self.sample(uid) for uid in uids]
+        return [None if self.refit else self.sample(self.earlier_uid(uid)) for uid in uids]
 
     def choice(self, kind: str, *subject: Any) -> str | None:
         """What a stage chose in an earlier version, such as a group's split."""

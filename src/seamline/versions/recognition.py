@@ -20,7 +20,7 @@ from seamline.errors import CheckFailed
 from seamline.pipeline.samples import FINGERPRINT, Samples, rows_in
 from seamline.release.shard_audio import parts_at
 from seamline.release.verify.opening import Opened, open_candidates
-from seamline.versions.identity import ALL_CHANNELS, KNOWN, STRETCH, WHOLE_S, Parts, merged, parts_in
+from seamline.versions.identity import ALL_CHANNELS, KNOWN, STRETCH, WHOLE_S, Parts, as_cut, merged, parts_in
 
 Fingerprints = Mapping[tuple[int, int], Ref]  # by recording and channel
 _AROUND_S = 2
@@ -85,6 +85,13 @@ def candidates_of(release: Opened) -> tuple[Any, Parts]:
         side: own.set_column(len(STRETCH) - 1, "pcm", released[side]["pcm"].take(selected).fill_null(0))
         for side, own in parts.items()
     }
+
+
+def candidate_cuts(release: Opened) -> tuple[Any, Parts]:
+    """The same, with the silence that `normalize` trimmed."""
+    table, parts = candidates_of(release)
+    ours = set(table.column_names) - set(release.provenance.passed_through)
+    return table, as_cut(parts, lambda name: table[name] if name in ours else pa.nulls(len(table)))
 
 
 def released_fingerprints(release: Opened, recordings: Any = None) -> Iterator[tuple[int, int, np.ndarray]]:

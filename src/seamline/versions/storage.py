@@ -28,6 +28,7 @@ EXCLUDED, EXCLUDED_AUDIO = "excluded.json", "excluded-audio.parquet"
 _TYPES = (pa.string(), pa.string(), pa.int64(), pa.int64(), pa.string(), pa.float64())
 _SAMPLES = pa.schema(zip(("uid_hash", *PreviousSample._fields), _TYPES, strict=True))
 _CHOICES = pa.schema({"subject": pa.string(), "choice": pa.string()})
+_RENAMED = "renamed:"
 
 Read = Callable[[str, Callable[[Path], Any]], Any]  # parses a file of a release, as `Inventory.read` does
 
@@ -84,12 +85,13 @@ def previous_files(previous: Previous) -> dict[str, bytes]:
     document = _Document.model_validate(previous, from_attributes=True)
     document.format_version = 1 if previous.audio is None else 2
     samples = [(key, *sample) for key, sample in sorted(previous.samples.items())]
+    renamed = {_RENAMED + uid: earlier for uid, earlier in previous.renamed.items()}
     return {
         PREVIOUS: to_readable_json(
             document.model_dump(mode="json", exclude={"searched"} if previous.audio is None else None)
         ),
         SAMPLES: parquet_bytes(_from_rows(_SAMPLES, samples)),
-        CHOICES: parquet_bytes(_from_rows(_CHOICES, sorted(previous.choices.items()))),
+        CHOICES: parquet_bytes(_from_rows(_CHOICES, sorted((previous.choices | renamed).items()))),
     } | ({} if previous.audio is None else {AUDIO: parquet_bytes(previous.audio)})
 
 
@@ -105,7 +107,11 @@ def read_previous(read: Read) -> Previous | None:
         return None
     kept = {key: PreviousSample(*rest) for key, *rest in rows_in(*samples.columns)}
     facts = document.model_dump(mode="json", exclude={"format_version"})
-    return Previous(**facts, samples=kept, choices=dict(rows_in(*choices.columns)), audio=audio)
+    chosen = dict(rows_in(*choices.columns))
+    renamed = {
+        key.removeprefix(_RENAMED): chosen.pop(key) for key in list(chosen) if key.startswith(_RENAMED)
+    }
+    return Previous(**facts, samples=kept, choices=chosen, audio=audio, renamed=renamed)
 
 
 def exclusion_files(exclusions: Exclusions) -> dict[str, bytes]:

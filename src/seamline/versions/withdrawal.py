@@ -36,6 +36,8 @@ def withdraw(samples: Samples, engine: Engine, private: Marks, rejected_only: bo
     if not (before.rules or private):
         return samples
     table, parts = samples.table.select(list(samples.fields)), parts_of(samples)
+    if rejected_only and samples.context.corrections:
+        table = _without_speakers(table, samples)
     found, withdrawn = _search(before, samples, table, parts, engine) if before.rules else (before, {})
     scope = np.asarray(samples.arrow(REJECTION).is_valid()) if rejected_only else np.ones(len(samples), bool)
     marks = {
@@ -70,6 +72,15 @@ def withdraw(samples: Samples, engine: Engine, private: Marks, rejected_only: bo
     return replace(
         samples.without(np.flatnonzero(removed)), context=replace(samples.context, exclusions=found)
     )
+
+
+def _without_speakers(table: pa.Table, samples: Samples) -> pa.Table:
+    """A rule names a speaker as the corrections will leave them. Only the rejected are judged before that."""
+    rejected = samples.arrow(REJECTION).is_valid()
+    for name in {"speaker", "speakerA", "speakerB"}.intersection(table.column_names):
+        own = pc.if_else(rejected, table[name], pa.scalar(None, table[name].type))
+        table = table.set_column(table.column_names.index(name), name, own)
+    return table
 
 
 def _first(count: int, *marks: np.ndarray | None) -> np.ndarray:

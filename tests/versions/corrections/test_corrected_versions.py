@@ -126,6 +126,32 @@ def test_a_withdrawal_takes_the_corrected_words_and_names_with_it(corpus):
     corpus.check_last()
 
 
+def test_a_withdrawal_names_the_speaker_as_the_corrections_left_them(corpus):
+    for speaker in ("ann", "bob", "cy"):
+        corpus.add(speaker)
+    table = fixes(corpus, {"speaker": "ann", "new_speaker": "bob"}, {"speaker": "bob", "new_speaker": "ann"})
+    corpus.build(corrections=table)
+    version = corpus.build(corrections=table, exclude=corpus.exclude({"speaker": "ann"}))
+    assert by_take(version, "speaker") == {0: "bob", 2: "cy"}
+    corpus.check_last()
+
+
+def test_a_speakers_correction_follows_resampled_audio_and_an_overruled_text_is_forgotten(corpus):
+    corpus.add("ann", 2)
+    uid = corpus.build().uid_of(0)
+    corpus.build(
+        corrections=fixes(corpus, {"speaker": "ann", "new_speaker": "Host"}, {"uid": uid, "text": "Oops"})
+    )
+    corpus.rename_speaker("ann", "s01")
+    for file in corpus.files.values():
+        file.rate = 22_050
+    corpus.add("ann")
+    version = corpus.build(corrections=fixes(corpus, {"uid": uid, "text": "Right"}))
+    assert by_take(version, "speaker") == {0: "Host", 1: "Host", 2: "ann"}
+    assert by_take(version, "text")[0] == "Right" and not traces(version.folder, "Oops")
+    corpus.check_last()
+
+
 def test_rows_that_cannot_be_right_are_refused(corpus):
     corpus.add("ann", 2, columns={"consent": "yes"})
     corpus.add("bob", columns={"consent": "no"})
@@ -140,6 +166,7 @@ def test_rows_that_cannot_be_right_are_refused(corpus):
         ([{"uid": one, "textA": "a"}], {}, "a clip has no textA"),
         ([{"uid": private, "keep": "yes"}], {"filter": {"consent": {"in": ["yes"]}}}, "cannot be corrected"),
         ([{"speaker": "bob", "new_speaker": "B"}], {"filter": {"speaker": {"not_in": ["B"]}}}, "`exclude`"),
+        ([{"speaker": "bob", "new_speaker": "B"}], {"filter": {"speaker": {"not_in": ["bob"]}}}, "renames"),
     ):
         with pytest.raises(seamline.InputError, match=cause):
             corpus.build(corrections=fixes(corpus, *rows), **keys)

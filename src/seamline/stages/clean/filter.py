@@ -110,9 +110,13 @@ def _refuse_corrected_names(test: Test, samples: Samples) -> None:
     edits = (
         samples.context.corrections.edits if samples.context.corrections and test.name == "speaker" else []
     )
-    if named := {edit.new_speaker for edit in edits}.intersection(test.rule.not_in or ()):
+    renames = [edit for edit in edits if edit.new_speaker]
+    if named := {name for edit in renames for name in (edit.name, edit.new_speaker)} & {
+        *(test.rule.not_in or ())
+    }:
         raise InputError(
-            "filter.speaker removes names that `corrections` gives. Withdraw them with `exclude`, or `drop` "
+            "filter.speaker removes speakers whom `corrections` renames. "
+            "Withdraw them with `exclude`, or `drop` "
             "them in the corrections:",
             sorted(map(str, named)),
         )

@@ -1,5 +1,6 @@
 """`diarize`: give a speaker to each clip that has none, with one id for one voice across files."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -133,12 +134,15 @@ class Diarize(Stage[DiarizeSettings]):
 
     @classmethod
     def inherit(cls, release: Evidence, state: Previous) -> Previous:
-        rows = rows_of(release.candidates, ("uid", SPEAKER.name, SPEAKER_SOURCE.name))
-        guessed = (row for row in rows if row.get(SPEAKER_SOURCE.name) == "model")
-        voices = {
-            choice_key("speaker", row["uid"]): masked(row.get(SPEAKER.name), row["uid"]) for row in guessed
-        }
-        return state.choosing({key: voice for key, voice in voices.items() if voice})
+        choices, assessed = {}, [field.name for field in _ASSESSED]
+        ours = set(assessed).isdisjoint(release.provenance["passed_through"])
+        for row in rows_of(release.candidates, ("uid", SPEAKER.name, SPEAKER_SOURCE.name, *assessed)):
+            uid = row["uid"]
+            if row.get(SPEAKER_SOURCE.name) == "model" and (voice := masked(row.get(SPEAKER.name), uid)):
+                choices[choice_key("speaker", uid)] = voice
+            if ours and row.get(VOICE_GROUP.name):
+                choices[choice_key("assessed", uid)] = json.dumps([row.get(name) for name in assessed])
+        return state.choosing(choices)
 
     def reads(self) -> Iterable[str]:
         return ("speaker", "file", "start")
@@ -157,8 +161,8 @@ class Diarize(Stage[DiarizeSettings]):
         out.columns = {
             replace(samples.fields.get(SPEAKER.name, SPEAKER), meaning=SPEAKER.meaning): speakers,
             SPEAKER_SOURCE: ["given" if name else "model" for name in given],
-            **assessed,
         }
+        out.columns.update(assessed.items())
         return out
 
     def _guess(
@@ -171,9 +175,8 @@ class Diarize(Stage[DiarizeSettings]):
         vectors = np.array([parts[0] for parts in sensor.vectors(samples, engine, self.context)])
         groups = cluster(vectors, samples.seconds(), likeness, settings.speakers).tolist()
         previous = samples.context.previous
-        earlier = [
-            masked(previous.choice("speaker", uid), uid) if previous else None for uid in samples["uid"]
-        ]
+        uids = [previous.earlier_uid(uid) if previous else uid for uid in samples["uid"]]
+        earlier = [masked(previous.choice("speaker", uid), uid) if previous else None for uid in uids]
         places = list(zip(samples["file"], samples["start"], strict=True))
         names = name_voices(groups, given, earlier, places)
         kept = earlier if previous and not previous.refit else [None] * len(samples)
@@ -192,11 +195,22 @@ class Diarize(Stage[DiarizeSettings]):
         def where_guessed(values: np.ndarray) -> list[Any]:
             return [None if name else value for name, value in zip(given, values.tolist(), strict=True)]
 
-        return speakers, {
+        assessed = {
             CONFIDENCE: where_guessed(found.confidence.round(3)),
             VOICE_GROUP: [ids[group] for group in alike],
             SPEAKER_CERTAIN: where_guessed(found.certain),
         }
+        # These depend on the other clips. A clip keeps its own, or every new recording would change its row.
+        for position, uid in enumerate(uids):
+            values = (
+                json.loads(previous.choice("assessed", uid) or "[]")
+                if previous and not previous.refit
+                else []
+            )
+            if values and (values[0] is None) == bool(given[position]):
+                for field, value in zip(_ASSESSED, values, strict=True):
+                    assessed[field][position] = value
+        return speakers, assessed
 
     def _describe(self, out: Output, guessed: Counter[str], threshold: float) -> None:
         settings, sensor = self.settings, self.settings.sensor()

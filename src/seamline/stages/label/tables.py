@@ -13,15 +13,17 @@ import pyarrow.compute as pc
 from seamline.engine.runner import Engine
 from seamline.errors import InputError, refuse_newer
 from seamline.fields import Row
-from seamline.io.canonical import to_json_lines
+from seamline.io.canonical import to_json, to_json_lines
 from seamline.io.markup import from_csv_cell
 from seamline.io.tables import columns
 from seamline.io.tables.reader import Table, find_header, read_table
 from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Forecast, Output, Stage
+from seamline.release.parsing.documents import json_lines
 from seamline.release.ratings import DISCONTINUITIES, By, rating
 from seamline.settings import OneOrSeveral, RecipePath, Settings
-from seamline.versions.previous import hashed_id
+from seamline.versions.previous import Previous, hashed_id
+from seamline.versions.withdrawal import filtered_out
 
 FORMAT_VERSION = 1
 _HASHES = tuple(f"{column}_pcm_sha256" for column in ("partA", "partB", "concat", "audio"))
@@ -184,6 +186,16 @@ def _once_per_rater(rows: dict[int, Row], table: Table) -> dict[int, Row]:
     return {index: row for index, row in rows.items() if index not in repeated}
 
 
+def _rated_before_renames(previous: Previous | None) -> set[bytes]:
+    """The previous release's ratings of uids that name other audio now."""
+    if not (previous and previous.release and previous.renamed):
+        return set()
+    inventory = previous.release.inventory
+    tables = (name for name in inventory.listed if _STORED.fullmatch(name.removeprefix("inputs/")))
+    rows = (row for name in tables for row in inventory.read(name, lambda path: list(json_lines(path))) or ())
+    return {to_json(row) for row in rows if row.get("uid") in previous.renamed}
+
+
 class ImportLabels(Stage[Sequence[LabelSettings]]):
     key, section, default, on = "labels", Annotated[tuple[LabelSettings, ...], OneOrSeveral], (), "found"
     purpose = "Tables of ratings."
@@ -196,6 +208,11 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, problems = self.output(resolved=[]), []
         withdrawn = samples.context.exclusions.uids() if samples.context.exclusions else set()
+        previous = samples.context.previous
+        if previous and filtered_out(samples.context.exclusions):  # which leaves no uid to tell them by
+            withdrawn |= previous.samples.keys() - set(map(hashed_id, samples["uid"]))
+            withdrawn -= set(map(hashed_id, previous.renamed.values()))
+        stale = _rated_before_renames(previous)
         for settings in self.settings:
             table, name = settings.read(), f"labels-{len(out.contents.inputs) + 1}.jsonl"
             rows = {at: row for at, row in enumerate(table.rows) if hashed_id(row["uid"]) not in withdrawn}
@@ -217,6 +234,10 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
             for index, row in rows.items():
                 if fault := _mismatch(row, audio.get(row["uid"])):
                     problems.append(f"{table.place(index)}: {fault}")
+                elif to_json(row) in stale and not any(map(row.get, _HASHES)):
+                    problems.append(
+                        f"{table.place(index)}: {row['uid']} was other audio when it got this rating"
+                    )
                 about: Row = {
                     "origin": f"inputs/{name}",
                     "rater": row.get("rater"),

@@ -17,10 +17,10 @@ from seamline.release.verify.opening import Opened, open_small
 from seamline.settings import RecipePath, Settings
 from seamline.versions.corrections.edits import EDITS, STORED, Corrections, Edit, read_stored
 from seamline.versions.corrections.table import Correction, pinned, read_corrections
-from seamline.versions.identity import as_cut, labelled, merged, with_label
+from seamline.versions.identity import labelled, merged, with_label
 from seamline.versions.inherit import read_beside, shorthand
 from seamline.versions.previous import hashed_id
-from seamline.versions.recognition import candidates_of, landmarks_from_release
+from seamline.versions.recognition import candidate_cuts, landmarks_from_release
 
 Typed = dict[str, tuple[Edit, Correction]]  # by the edit's key
 
@@ -149,9 +149,7 @@ class LoadCorrections(Component[CorrectionSettings | None]):
 
 
 def _named_in(release: Opened, edits: list[Edit]) -> pa.Table:
-    table, parts = candidates_of(release)
-    ours = set(table.column_names) - set(release.provenance.passed_through)
-    parts = as_cut(parts, lambda name: table[name] if name in ours else pa.nulls(len(table)))
+    table, parts = candidate_cuts(release)
     found = []
     for side, stretches in parts.items():
         for by, column in (("uid", "uid"), ("speaker", speaker_column(table.column_names, side))):

@@ -142,6 +142,9 @@ class Matcher:
         seen = same_audio(earlier, self._cuts) >= 0 if previous else np.ones(len(names), bool)
         for edit in edits:
             known = with_label(self._corrections.audio, edit.key)
+            if previous and not (same_audio(known, self._cuts) >= 0).any():  # it may be in other files now
+                known = landmarks_from_release(known, previous.release)
+                known = merged([known, find_copies(known, self._fingerprints, self._engine, True)])
             own = (same_audio(known, self._cuts) >= 0) & follows
             named = numbers == (speakers.index(edit.name) if edit.name in speakers else -2)
             if own.any() and not (own & named).any():
@@ -191,13 +194,17 @@ def as_stored(corrections: Corrections, samples: Samples, engine: Engine) -> Cor
     """For these samples alone. Of audio that is gone, as a withdrawal's is, no word and no name is kept."""
     parts, position = cuts_of(samples), {uid: at for at, uid in enumerate(samples["uid"])}
     edits, idle, rows = [], [], defaultdict(list)
-    for edit in applied_to(samples):
+    texts = Outcome.of(applied := applied_to(samples)).text
+    for edit in applied:
         own, copies = edit.parts, edit.copies
+        if edit.text and not edit.listed and all(texts[part] != edit.text for part in (*own, *copies)):
+            edit.text = None  # a later row overrules it
         gone = {} if own or copies else {"name": None, "text": None, "new_speaker": None, "keep": None}
         edit = edit.model_copy(update={"parts": own or copies, "copies": copies if own else []} | gone)
-        if edit.listed or edit.values():
-            edits.append(edit)
-            idle += [edit.key] * bool(gone)
+        if not (edit.listed or edit.values()):
+            continue
+        edits.append(edit)
+        idle += [edit.key] * bool(gone)
         for uid, side in edit.parts:
             rows[side].append((position[uid], edit.key))
     audio = merged(
