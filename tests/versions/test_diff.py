@@ -100,7 +100,7 @@ def test_moves_come_first_and_samples_are_named_with_their_old_and_new_words(tmp
     old = version("old", 0, {"s2": {"text": long + "cat"}})
     new = version("new", 1, {"s1": {"text": "sentence number nought"}, "s2": {"text": long + "dog"}})
     (was,), (now,) = (
-        [row for row in seamline.open_release(each) if row["split"] == "test"] for each in (old, new)
+        [row for row in seamline.open_release(release) if row["split"] == "test"] for release in (old, new)
     )
     assert was["speaker"] != now["speaker"]
 

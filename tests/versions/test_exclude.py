@@ -20,8 +20,8 @@ def test_a_withdrawn_speaker_leaves_no_trace_stays_out_and_can_come_back(dataset
     keys = {"builder": builder, "labels": {"path": "ratings.csv"}}
     second = dataset.build(**keys, previous="v1", exclude="withdrawn.csv")
     audio = [row.get("audio_sha256") or row["concat_sha256"] for row in theirs.values()]
-    secrets = ["voice1x", "take3x", "line 4x", "lawyer", *theirs, *(each[:16] for each in audio)]
-    assert {each for _, each in traces(first["folder"], *secrets)} == set(secrets) - {"lawyer"}
+    secrets = ["voice1x", "take3x", "line 4x", "lawyer", *theirs, *(digest[:16] for digest in audio)]
+    assert {secret for _, secret in traces(first["folder"], *secrets)} == set(secrets) - {"lawyer"}
     assert traces(second["folder"], *secrets) == []
     assert second["excluded"] == second["changes"]["withdrawn"] == len(theirs)
     assert json.loads((second["folder"] / "provenance.json").read_text())["excluded"] == len(theirs)

@@ -33,8 +33,8 @@ def test_no_figure_of_the_old_tracker_reaches_the_next_version(dataset):
     assert dataset.again(second) == second["digest"]
     dataset.again(old_second)  # its inputs/ hold the old tracker's statistics
     assert pitched(seamline.open_release(dataset.folder / "again")) == afresh
-    for each in (old_second, second):
-        assert seamline.verify(each["folder"], deep=True, previous=first["folder"]).samples == 6
+    for release in (old_second, second):
+        assert seamline.verify(release["folder"], deep=True, previous=first["folder"]).samples == 6
 
     dataset.add(2, 3)
     third = dataset.build(previous=second["folder"].name, **KEYS)

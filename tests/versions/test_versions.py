@@ -47,7 +47,7 @@ def test_five_versions_of_random_changes_move_no_sample_and_no_untouched_byte(da
 
         for uid, row in after["rows"].items():
             assert {homes.get(uid, row["split"]), homes.get(speaker_of(row), row["split"])} == {row["split"]}
-            assert not files_of(row) & {each["file"] for each in withdrawn}
+            assert not files_of(row) & {rule["file"] for rule in withdrawn}
         for uid, row in before["rows"].items():
             if not files_of(row) & {edited["file_name"], gone["file_name"]}:
                 assert after["rows"][uid]["json_sha256"] == row["json_sha256"]
@@ -110,7 +110,7 @@ def test_a_sample_never_crosses_a_split_and_refit_keeps_only_the_splits(tmp_path
     build(tmp_path, split=SPLIT)
     old = {row["uid"]: row for row in seamline.open_release(shutil.move(tmp_path / "out", tmp_path / "v1"))}
     train, test = (
-        next(row for row in rows if old[row["uid"]]["split"] == each) for each in ("train", "test")
+        next(row for row in rows if old[row["uid"]]["split"] == split) for split in ("train", "test")
     )
     rows.append(train | {"uid": "bridge", "speakerB": test["speakerB"]})
     train |= {"speakerA": test["speakerA"], "speakerB": test["speakerB"]}

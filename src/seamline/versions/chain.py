@@ -25,7 +25,7 @@ from seamline.versions.previous import Previous
 # What a maintainer gives a sample, beside its audio and the source's own columns.
 _GIVEN = ("task", "arm", "text", "speaker", "license", "file", "file_sha256", "start", "end")
 _ORIGINS = ("text_source", "speaker_source")  # the first correction may add these columns
-_RATED = ("human_", "judge_", "label_", *(each.name for each in (*SCORE_FIELDS, *SEAM_FIELDS)))
+_RATED = ("human_", "judge_", "label_", *(field.name for field in (*SCORE_FIELDS, *SEAM_FIELDS)))
 # The parts of a recipe that change no measured value.
 _HARMLESS = {
     "name",
@@ -48,7 +48,7 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
     if (named := new.provenance.previous) != old.digest:
         said = f"follows the release {named}" if named else "names no previous release"
         inventory.report(names.PROVENANCE, f"{said}, and {old.inventory.title} has the digest {old.digest}")
-    inventory.report(names.MANIFEST, *(f"changed split: {each}" for each in moves(old, new)))
+    inventory.report(names.MANIFEST, *(f"changed split: {move}" for move in moves(old, new)))
     back = (f"{uid}: is back, although it is excluded {_WHERE}" for uid in returned(old, new))
     inventory.report(f"{names.INPUTS}/{storage.EXCLUDED}", *back)
     if named != old.digest:
@@ -56,9 +56,9 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
     inherited = storage.read_previous(inventory.read)
     due = inherited and inherited_state(old, components, inherited.refit)
     inventory.report(f"{names.INPUTS}/{storage.EXCLUDED}", *lost_exclusions(old, new))
-    recipes = [each.inventory.read(names.RECIPE, yaml_document) for each in (old, new)]
+    recipes = [release.inventory.read(names.RECIPE, yaml_document) for release in (old, new)]
     inventory.report(old.inventory.title, *old.inventory.problems)
-    if not (due and inherited and all(isinstance(each, dict) for each in recipes)):
+    if not (due and inherited and all(isinstance(recipe, dict) for recipe in recipes)):
         return []
     if wrong := _not_inherited(due, inherited):
         inventory.report(f"{names.INPUTS}/{storage.PREVIOUS}", f"did not inherit its {listing(wrong)} truly")
@@ -71,7 +71,7 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
     inventory.report(names.PROVENANCE, *_miscounted(new, counts))
     later = places(old.manifest.keys, new.manifest.keys)  # each old sample's place in the new manifest
     shared, kept = np.flatnonzero(later >= 0), later >= 0
-    before, after = (each.manifest.table["json_sha256"] for each in (old, new))
+    before, after = (release.manifest.table["json_sha256"] for release in (old, new))
     changed = shared[unequal(before.take(shared), after.take(later[shared]))]
     kept[changed] = False
     shown = [
@@ -81,8 +81,10 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
     if reasons := ["`refit`"] if inherited.refit else _other_methods(old, new, *recipes):
         return [*shown, f"Untouched rows and shards were free to change, because of {listing(reasons)}."]
     inventory.report(names.MANIFEST, *_drifted(old, new, changed, later[changed]))
-    whole = [each for each in old.provenance.shards if kept[old.manifest.by_shard.get(each.home, [])].all()]
-    for name in (name for each in whole for name in (each.tar, each.scalars, each.parquet) if name):
+    whole = [
+        shard for shard in old.provenance.shards if kept[old.manifest.by_shard.get(shard.home, [])].all()
+    ]
+    for name in (name for shard in whole for name in (shard.tar, shard.scalars, shard.parquet) if name):
         if inventory.listed.get(name) != old.inventory.listed.get(name):
             inventory.report(name, f"none of its samples changed, but it is not the file {_WHERE}")
     rows = "A row changed only with its audio, words, labels or source"
@@ -129,7 +131,7 @@ def _alike(one: Any, other: Any) -> bool:
 def _miscounted(new: Opened, counts: dict[str, int]) -> list[str]:
     found = totals(new.provenance.changes)
     found["removed"] += found.pop("withdrawn")
-    return [f"in `changes`, {each}" for each in disagreements(found, counts, "between the two manifests")]
+    return [f"in `changes`, {phrase}" for phrase in disagreements(found, counts, "between the two manifests")]
 
 
 def lost_exclusions(old: Opened, new: Opened) -> Iterator[str]:
@@ -149,7 +151,7 @@ def _other_methods(old: Opened, new: Opened, *recipes: Any) -> list[str]:
         settings = recipe | {"select": select | sizes if isinstance(select, dict) else select}
         sides.append(
             {f"`{key}` in the recipe": value for key, value in settings.items() if key not in _HARMLESS}
-            | {f"the step {name}": each.version for name, each in facts.steps.items() if each.version > 1}
+            | {f"the step {name}": step.version for name, step in facts.steps.items() if step.version > 1}
             | {f"the stage {name}": version for name, version in facts.stages.items() if version > 1}
             | {
                 "the columns": [
@@ -162,9 +164,12 @@ def _other_methods(old: Opened, new: Opened, *recipes: Any) -> list[str]:
 
 def _drifted(old: Opened, new: Opened, before: np.ndarray, after: np.ndarray) -> Iterator[str]:
     """Of the samples at these positions, those whose measured values differ although their inputs do not."""
-    sample_type, columns = new.provenance.sample_type, [each.name for each in new.manifest.fields]
+    sample_type, columns = new.provenance.sample_type, [field.name for field in new.manifest.fields]
     given = {name + side for name in _GIVEN for side in sample_type.parts} | {"task", "arm", "license"}
-    given |= {*new.provenance.passed_through, *(f"{each}_pcm_sha256" for each in sample_type.parts.values())}
+    given |= {
+        *new.provenance.passed_through,
+        *(f"{member}_pcm_sha256" for member in sample_type.parts.values()),
+    }
     origins = [name for name in columns if name.startswith(_ORIGINS)]
     measured = [name for name in columns if name not in given and not name.startswith((*_RATED, *_ORIGINS))]
 

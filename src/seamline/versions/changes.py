@@ -37,7 +37,7 @@ def counted(found: Iterable[Change]) -> dict[str, dict[str, int]]:
 
 
 def totals(counts: dict[str, dict[str, int]]) -> dict[str, int]:
-    return {kind: sum(each.get(kind, 0) for each in counts.values()) for kind in KINDS}
+    return {kind: sum(split.get(kind, 0) for split in counts.values()) for kind in KINDS}
 
 
 def _check(evidence: Evidence) -> Iterator[str]:
@@ -64,8 +64,8 @@ class Changes(Stage[None]):
         if not previous:
             return out
         now = (
-            (each.uid, each.row["split"], sha256(to_json(each.row)), seconds)
-            for each, seconds in zip(samples, samples.seconds().tolist(), strict=True)
+            (sample.uid, sample.row["split"], sha256(to_json(sample.row)), seconds)
+            for sample, seconds in zip(samples, samples.seconds().tolist(), strict=True)
         )
         found = list(sample_changes(now, previous, samples.context.exclusions))
         lengths: dict[tuple[str, str], float] = defaultdict(float)

@@ -72,7 +72,7 @@ class _Side:
         self.settings = dict(_flat(recipe))
         self.pins = dict(_flat(provenance.model_dump(mode="json", include=_PINS)))
         self.sources = read_pins(inventory, provenance)
-        self.fields = [each.name for each in manifest.fields]
+        self.fields = [column.name for column in manifest.fields]
         self.embedding, self.vectors = None, Hashes(0)
         if embedding := provenance.embedding:
             self.embedding, report = embedding.name, partial(inventory.report, embedding.file)
@@ -96,7 +96,7 @@ class _Side:
     def values(self, positions: np.ndarray, name: str) -> pa.ChunkedArray:
         if name == self.embedding:
             batches = np.array_split(positions, len(positions) // 10_000 + 1)
-            return pa.chunked_array([[self.vectors[at] for at in each] for each in batches], pa.string())
+            return pa.chunked_array([[self.vectors[at] for at in batch] for batch in batches], pa.string())
         return self.manifest.table[name].take(positions)
 
     def pins_unlike(self, other: "_Side") -> dict[str, Any]:
@@ -115,11 +115,11 @@ def _plain(value: Any) -> Any:
 
 def _flat(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
-        for key, each in value.items():
-            yield from _flat(each, f"{name}.{key}" if name else str(key))
-    elif isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
-        for index, each in enumerate(value):
-            yield from _flat(each, f"{name}[{index}]")
+        for key, inner in value.items():
+            yield from _flat(inner, f"{name}.{key}" if name else str(key))
+    elif isinstance(value, list) and any(isinstance(inner, dict | list) for inner in value):
+        for index, inner in enumerate(value):
+            yield from _flat(inner, f"{name}[{index}]")
     else:
         yield name, _plain(value)
 
@@ -144,14 +144,14 @@ def diff(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Difference
     for name in (name for name in after.fields if name in before.fields):
         was, now = before.values(earlier[shared], name), after.values(shared, name)
         rows = unequal(was, now) if was.type == now.type else np.arange(len(shared))
-        values = (map(_plain, each.take(rows).to_pylist()) for each in (was, now))
+        values = (map(_plain, column.take(rows).to_pylist()) for column in (was, now))
         for row, one, other in zip(rows.tolist(), *values, strict=True):
             if not same(one, other):
                 changes.setdefault(row, {})[name] = {"old": one, "new": other}
     changed = shared[sorted(changes)]
     files = {
-        name: "added" if each["old"] is None else "removed" if each["new"] is None else "changed"
-        for name, each in _changes(before.files, after.files).items()
+        name: "added" if change["old"] is None else "removed" if change["new"] is None else "changed"
+        for name, change in _changes(before.files, after.files).items()
     }
     return Difference(
         before.digest,

@@ -58,7 +58,7 @@ def _rules(path: Path, notes: list[str]) -> Iterator[tuple[str, str, str]]:
         )
     required = [name for name in find_header(path, (*_NAMING, "file_name")) if column_name(name) in _NAMING]
     try:
-        header = [each.name for each in read_table(path, required=required).fields]
+        header = [field.name for field in read_table(path, required=required).fields]
     except NoRows:
         if not required:
             raise InputError(
