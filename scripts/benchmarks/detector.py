@@ -9,9 +9,12 @@ import argparse
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
+import soundfile
 from threadpoolctl import threadpool_limits
 
 import seamline
@@ -49,13 +52,16 @@ def scanned(speech: np.ndarray, minutes: int, folder: Path) -> str:
     (path := folder / "long.flac").write_bytes(
         encode_flac(to_int16(np.resize(speech, minutes * 960_000)), 16_000)
     )
-    began = time.process_time()
-    seamline.scan(path)
-    speed = 60 * minutes / (time.process_time() - began)
+    # In turn, so that both meet the same load.
+    jobs = partial(seamline.scan, path), partial(soundfile.read, path, dtype="float32")
+    scan_s, decode_s = np.median(
+        [[timeit(job, timer=time.process_time, number=1) for job in jobs] for _ in range(3)], axis=0
+    )
     tracemalloc.start()
     seamline.scan(path)
     most = tracemalloc.get_traced_memory()[1]
-    return f"scan, {minutes} minutes of FLAC: {speed:.0f} times real time, {most / 1e6:.0f} MB of arrays"
+    speed = f"{60 * minutes / scan_s:.0f} times real time, {scan_s / decode_s:.0f} times the decoding"
+    return f"scan, {minutes} minutes of FLAC: {speed}, {most / 1e6:.0f} MB of arrays"
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
     python -m scripts.tools.detector_corpora UNPACKED OUTPUT [--data ../shared/data]
 
-Three are recorded speech from Debian's packages, which docs/detector.md names. Piper speaks the fourth.
+They come from the shared data, from Debian's packages, which docs/detector.md names, and from Piper.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import numpy as np
 import soundfile
 import yaml
 
+from seamline.audio.decode import decode
 from seamline.io.canonical import derive_seed, sha256
 from seamline.io.tables.reader import read_table
 from seamline.models.tts.backend import Request
@@ -42,6 +43,35 @@ def dialogue(unpacked: Path, language: str, output: Path) -> None:
         lines = [path for path in unpacked.rglob(f"{language}/*-*-*.ogg") if path.name.split("-")[1] == role]
         for path in [path for path in shuffled(lines) if soundfile.info(path).duration >= 2][:90]:
             shutil.copyfile(path, output / role / path.name)
+
+
+def minor_roles(unpacked: Path, output: Path) -> None:
+    """The other Czech roles. A role's name holds for one level, and it needs a few lines to be of use."""
+    roles: dict[str, list[Path]] = {}
+    for path in shuffled(unpacked.rglob("cs/*-*-*.ogg")):
+        if (role := path.name.split("-")[1]) not in ("m", "v") and soundfile.info(path).duration >= 2:
+            roles.setdefault(f"{path.parents[1].name}-{role}", []).append(path)
+    for role, paths in roles.items():
+        for path in paths[:12] if len(paths) >= 4 else ():
+            (output / role).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, output / role / path.name)
+
+
+def chapters(data: Path, output: Path) -> None:
+    """The audiobook in pieces of 10 s, with each chapter as one voice."""
+    for path in (data / "audiobook").glob("*.mp3"):
+        (output / path.stem).mkdir(parents=True, exist_ok=True)
+        samples, rate = decode(path)
+        for start_s in range(20, min(len(samples) // rate - 20, 220), 10):
+            piece = samples[start_s * rate : (start_s + 10) * rate]
+            soundfile.write(output / path.stem / f"{start_s:03}.flac", piece, rate)
+
+
+def sentences(data: Path, output: Path) -> None:
+    """FLEURS does not name its speakers, so each sentence is a voice of its own."""
+    for path in (data / "languages").glob("*.ogg"):
+        (output / path.stem).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, output / path.stem / path.name)
 
 
 def prompts(voice: Path, output: Path) -> None:
@@ -89,6 +119,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for language in ("cs", "nl"):
         dialogue(options.unpacked, language, options.output / language)
+    minor_roles(options.unpacked, options.output / "roles")
+    chapters(options.data, options.output / "audiobook")
+    sentences(options.data, options.output / "fleurs")
     for folder in (options.unpacked / "usr/share/asterisk/sounds").iterdir():
         if folder.name.startswith(LANGUAGES):
             prompts(folder, options.output / "asterisk" / folder.name)

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from scipy.signal import istft, stft
 
 import seamline
 from seamline.seams.detector import scanner
+from seamline.seams.detector.finds import Find, merged
 from support import RATE, cli, speech, write_audio
 from talk import cut_in_two
 
@@ -51,6 +53,41 @@ def test_edits_are_found_listed_and_labelled_in_the_order_of_the_files(edited, h
     ]
     assert (tmp_path / "labels/<b>&take-2.seams.txt").read_text() == ""
     assert f"00:{times(results[0])[0]:05.2f}"[:-1] in cli("scan", path).out
+
+
+@pytest.mark.parametrize("rate", [RATE, 48_000])
+def test_a_vocoded_word_is_listed_with_both_its_ends_and_a_vocoded_take_is_not(halves, rate, tmp_path):
+    take, word = np.concatenate(halves[1]), slice(int(1.5 * RATE), int(2.1 * RATE))
+    sizes = np.abs(stft(take, nperseg=512, noverlap=384)[2])
+    phases = np.random.default_rng(0).uniform(0, 7, sizes.shape)
+    for _ in range(10):
+        vocoded = istft(sizes * np.exp(1j * phases), nperseg=512, noverlap=384)[1][: len(take)]
+        phases = np.angle(stft(vocoded, nperseg=512, noverlap=384)[2])
+    take[word] = vocoded[word]
+    paths = [
+        write_audio(tmp_path / name, soxr.resample(samples, RATE, rate), rate)
+        for name, samples in (("word.wav", take), ("whole.wav", vocoded))
+    ]
+    (seam,), none = (result["seams"] for result in seamline.scan(paths, threshold=0.6, labels=tmp_path))
+    assert (seam["time_s"], seam["end_s"]) == pytest.approx((1.5, 2.1), abs=0.15)
+    assert none == []
+    assert any("in texture" in sentence for sentence in seam["evidence"])
+    assert (tmp_path / "word.seams.txt").read_text().startswith(f"{seam['time_s']:f}\t{seam['end_s']:f}\t")
+    assert f" to 00:{seam['end_s']:05.2f}"[:-1] in cli("scan", paths[0]).out
+
+
+def test_a_stretch_and_the_points_at_its_ends_are_one_edit():
+    def listed(p_edit):
+        found = [
+            Find(3, 3, 0.9, []),
+            Find(3.1, 4.4, p_edit, []),
+            Find(4.5, 4.5, 0.7, []),
+            Find(6, 6, 0.3, []),
+        ]
+        return [(find.time_s, find.end_s, find.p_edit) for find in merged(found)]
+
+    assert listed(0.95) == [(3.1, 4.4, 0.95), (6, 6, 0.3)]
+    assert listed(0.4) == [(3, 3, 0.9), (4.5, 4.5, 0.7), (6, 6, 0.3)]
 
 
 def test_neither_the_rate_nor_the_gain_nor_the_assembler_hides_an_edit(halves, tmp_path):
@@ -119,7 +156,7 @@ def test_an_empty_list_says_what_the_scan_cannot_see(tmp_path):
     run, as_json = cli("scan", path, "--page", page), cli("scan", path, "--json")
     assert "no likely edits" in run.out and as_json.json[0]["seams"] == []
     for text in (run.out, as_json.err, page.read_text("utf-8")):
-        assert "cannot see edits the size of a word, or those of a neural speech editor" in text
+        assert "cannot see most deleted words, or a new word in a take that was then generated anew" in text
 
 
 def test_scanning_imports_nothing_heavy(edited):

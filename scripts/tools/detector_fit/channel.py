@@ -1,15 +1,18 @@
 """Rooms, microphones, noise and codecs. A channel treats a whole recording, before it is cut."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
 from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.signal import fftconvolve
 
+from seamline.audio.decode import decode
 from seamline.audio.level import level
-from seamline.audio.pcm import peak, to_float, to_int16
+from seamline.audio.pcm import peak, resample, to_float, to_int16
 from seamline.seams.detector.spectra import RATE
 
 _USUAL_LEVEL = 0.08
@@ -40,6 +43,48 @@ def transmit(samples: np.ndarray, channel: int, chance: np.random.Generator) -> 
     if setup.random() < 0.08:
         sound = codec(sound, setup)
     return to_float(to_int16(sound))
+
+
+def colour(samples: np.ndarray, chance: np.random.Generator, spread_db: float) -> np.ndarray:
+    size = fft.next_fast_len(len(samples) + 512, real=True)
+    curve = _curve(fft.rfftfreq(size, 1 / RATE), chance, spread_db, 0)
+    return fft.irfft(fft.rfft(samples, size) * curve, size)[: len(samples)]
+
+
+def master(samples: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+    """An equaliser, perhaps a filter at either end, and another phase, as an editor's last step."""
+    size = fft.next_fast_len(len(samples) + 2048, real=True)
+    hertz = fft.rfftfreq(size, 1 / RATE).astype(np.float32)
+    angles = chance.uniform(0, 7) + chance.normal(0, 2) * np.log1p(hertz / 100)
+    response = _microphone(hertz, chance) * (np.cos(angles) + 1j * np.sin(angles))
+    return fft.irfft(fft.rfft(samples, size) * response.astype(np.complex64), size)[: len(samples)]
+
+
+class Surroundings:
+    """Recorded noise, music and rooms."""
+
+    def __init__(self, folder: Path) -> None:
+        def read(paths: list[Path]) -> list[np.ndarray]:
+            sounds = (resample(*decode(path), RATE) for path in paths)
+            return [sound / level(sound, RATE, 0.2) for sound in sounds if level(sound, RATE, 0.2) > 1e-4]
+
+        self.noises = read(sorted(folder.glob("noise/*/*.ogg"))[::2])
+        self.music = read(sorted(folder.glob("music/*.ogg")))
+        self.rooms = [
+            room[np.abs(room).argmax() :][:RATE] for room in read(sorted(folder.glob("rooms/*.flac")))
+        ]
+
+    def sound(self, samples: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+        pool = self.music if chance.random() < 0.2 else self.noises
+        sound = pool[chance.integers(len(pool))]
+        start = chance.integers(max(len(sound) - len(samples), 0) + 1)
+        sound = np.pad(sound[start : start + len(samples)], (0, max(len(samples) - len(sound), 0)), "reflect")
+        return samples + sound * np.float32(level(samples, RATE) * 10 ** (-chance.uniform(8, 40) / 20))
+
+    def room(self, samples: np.ndarray, setup: np.random.Generator) -> np.ndarray:
+        echo = self.rooms[setup.integers(len(self.rooms))]
+        wet = fftconvolve(samples, echo / np.linalg.norm(echo))[: len(samples)]
+        return samples + wet * np.float32(10 ** (setup.uniform(-24, -3) / 20))
 
 
 def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:

@@ -16,8 +16,14 @@ HELD_OUT = {f"librispeech/{reader}" for reader in (61, 1580, 2094, 3575, 3729, 4
 HELD_OUT |= {"piper/kristin", "piper/norman", "nl", "asterisk"}
 # Designs were compared on these, and the calibration is fitted to them.
 TUNING = {f"librispeech/{reader}" for reader in (237, 1320, 2830, 4970, 7127, 8463)} | {"piper/john", "cs"}
+# Only the scanner is fitted on these.
+SCAN_ONLY = {"roles", "audiobook", "fleurs"}
+# A voice and its synthetic clone. The listener meets neither, so that it can be tested on their mixture.
+CLONED = {"ljspeech", "piper/ljspeech"}
 # How often a scene is drawn from each.
 SHARES = {"librispeech": 0.72, "emodb": 0.1, "ljspeech": 0.02, "piper": 0.16}
+SHARES |= {"roles": 0.2, "audiobook": 0.08, "fleurs": 0.08}
+LAID_OUT = ("piper", "cs", "nl", "asterisk", "roles", "audiobook", "fleurs")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Recording:
     samples: np.ndarray
     # The samples between sentences, where they are known.
     gaps: tuple[tuple[int, int], ...] = ()
+    # The same samples after a neural codec.
+    coded: np.ndarray | None = None
 
     def among(self, names: set[str]) -> bool:
         return bool({self.corpus, self.speaker} & names)
@@ -36,7 +44,7 @@ def read(data: Path, laid_out: Path) -> list[Recording]:
     """A speaker's recordings are in order of their names, so that neighbours tend to be of one sitting."""
     folders = {name: [data / "speech" / name] for name in ("librispeech", "emodb", "ljspeech")}
     folders["librispeech"].append(data / "speech-extra")
-    folders |= {name: [laid_out / name] for name in ("piper", "cs", "nl", "asterisk")}
+    folders |= {name: [laid_out / name] for name in LAID_OUT}
     if missing := [str(folder) for each in folders.values() for folder in each if not folder.is_dir()]:
         raise SystemExit(f"No such folder: {', '.join(missing)}. docs/detector.md says how to lay them out.")
     return [_recording(corpus, path) for corpus, each in folders.items() for path in _audio_files(each)]
@@ -53,6 +61,14 @@ def _recording(corpus: str, path: Path) -> Recording:
     gaps = json.loads(marks.read_bytes()) if marks.exists() else []
     scaled = tuple((start * RATE // rate, end * RATE // rate) for start, end in gaps)
     return Recording(corpus, f"{corpus}/{path.parent.name}", resample(samples, rate, RATE), scaled)
+
+
+def by_corpus(recordings: Iterable[Recording], among: set[str]) -> dict[str, list[Recording]]:
+    found: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        if recording.among(among):
+            found.setdefault(recording.corpus, []).append(recording)
+    return found
 
 
 def by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:

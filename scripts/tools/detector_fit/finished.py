@@ -30,6 +30,8 @@ class Finished:
     seams: np.ndarray
     arms: np.ndarray
     speaker: str = ""
+    # Of the stretch that was replaced from each seam on, if one was.
+    length: int = 0
 
 
 def assemble(
@@ -75,19 +77,16 @@ def scene(recordings: Sequence[Recording], seed: int) -> Finished:
         # The first part may start with its recording, and the last end with it.
         if not parts and (count == 1 or cuts[1] < 8 * RATE):
             cuts[0] = 0
-        if len(parts) + len(cuts) - 1 >= count and (count == 1 or len(samples) - cuts[-2] < 8 * RATE):
+        if len(parts) + 1 == count and (count == 1 or len(samples) - cuts[0] < 8 * RATE):
             cuts[-1] = len(samples)
         # Only what is used goes through the channel, with time for a room to start ringing.
         lead = max(cuts[0] - RATE // 2, 0)
         samples, cuts = samples[lead : cuts[-1] + RATE // 10], cuts - lead
         samples = samples if untouched else transmit(samples, channel, chance)
-        # Put together again, a take shows the assembler's own trace with no other take behind it.
-        again = len(cuts) > 2 and assembler != "inserted silence"
-        spans = [(cuts[0], cuts[1] - 80), (cuts[1] + 80, cuts[2])] if again else [(cuts[0], cuts[-1])]
-        pieces = [samples[start:end] for start, end in spans]
-        if all(len(piece) > RATE // 4 and level(piece, RATE) > level(samples, RATE) / 4 for piece in pieces):
-            parts += pieces
-            arms += [OTHER_SPEAKER if changes else SAME_SPEAKER, CONTINUOUS][: len(pieces)]
+        part = samples[cuts[0] : cuts[1]]
+        if len(part) > RATE // 4 and level(part, RATE) > level(samples, RATE) / 4:
+            parts.append(part)
+            arms.append(OTHER_SPEAKER if changes else SAME_SPEAKER)
     samples, seams = assemble(parts, assembler, matched, chance)
     samples = resample(resample(samples, RATE, 8000), 8000, RATE) if narrow else samples
     return Finished(codec(samples, chance) if coded else samples, seams, np.array(arms[1:], int))
@@ -133,18 +132,15 @@ def _assembler(chance: np.random.Generator) -> str:
 
 
 def _cuts(samples: np.ndarray, gaps: np.ndarray, whole: bool, chance: np.random.Generator) -> np.ndarray:
-    """Where a part starts and ends and, for some, a point between them at which it is cut as well."""
+    """Where a part starts and ends."""
     sound, length = envelope([(samples, RATE)]), len(samples)
     if len(gaps) and chance.random() < 0.75:
         points = [0, *(sum(halves(sound, int(start), int(end))) // 2 for start, end in gaps), length]
         first = chance.integers(not whole, len(points) - 2)
-        count = min(chance.choice([1, 2]), len(points) - first - 1)
-        return np.sort([points[first], *chance.choice(points[first + 1 :], count, replace=False)])
+        return np.array([points[first], chance.choice(points[first + 1 :])])
     if whole and length < 12 * RATE:
         return np.array([0, length])
-    count = 3 if chance.random() < 0.2 else 2
-    lengths = RATE * np.exp(chance.uniform(np.log(0.9), np.log(8), count - 1))
-    marks = np.r_[0, np.cumsum(lengths)] * min(1, 0.75 * length / lengths.sum())
+    marks = np.array([0, min(RATE * np.exp(chance.uniform(np.log(0.9), np.log(8))), 0.75 * length)])
     marks += chance.uniform(0.1 * length, 0.9 * length - marks[-1])
     reach = min(np.diff(marks).min() * chance.uniform(0.3, 1), marks[0] * 4, (length - marks[-1]) * 4)
     quiet = [halves(sound, int(mark - 2 * reach), int(mark + 2 * reach))[0] for mark in marks]

@@ -1,6 +1,6 @@
 """Finished takes as the scanner sees them, and how many edits it then finds at how many false alarms."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from scripts.tools.detector_fit.finished import TOLERANCE_S, Finished
 from scripts.tools.detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins
 from seamline.seams.detector import dips, placing
+from seamline.seams.detector.finds import Find
+from seamline.seams.detector.long import Piece, sieved
 from seamline.seams.detector.model import Line
 from seamline.seams.detector.network import Cue, Network, log_odds_terms
-from seamline.seams.detector.scanner import EDITS_PER_MINUTE, Piece, Scanner
+from seamline.seams.detector.scanner import EDITS_PER_MINUTE
 from seamline.seams.detector.spectra import RATE
 from seamline.seams.detector.track import Track
 
@@ -70,12 +72,12 @@ class Scanned:
     def share(self, threshold: float, arm: int) -> float:
         return float((self.at_seams[self.arms == arm] >= threshold).mean())
 
-    def weighted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def weighted(self, per_minute: float = EDITS_PER_MINUTE) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each find's `p_edit`, its truth, and a weight that makes edits as rare as `scan` expects."""
         edits = self.at_seams[self.arms != CONTINUOUS]
         p = np.r_[edits[edits > 0], self.elsewhere]
         truth = np.arange(len(p)) < (edits > 0).sum()
-        return p, truth, np.where(truth, EDITS_PER_MINUTE * self.minutes / len(edits), 1)
+        return p, truth, np.where(truth, per_minute * self.minutes / len(edits), 1)
 
     def reliability(self) -> list[list[str]]:
         """For ranges of `p_edit`: how many finds, their mean, and the share of them that are edits."""
@@ -91,21 +93,31 @@ class Scanned:
         ]
 
 
-def examine(takes: Iterable[Finished], screen: Network) -> Iterator[Examined]:
+def outlines(take: Finished, screen: Network) -> Iterator[Joins]:
+    """For the sieve: the dip nearest to each edit, and every dip that is not near one."""
+    track = Track(take.samples)
+    if len((found := dips.find(track, screen)).starts):
+        cues = {"sieve": placing.outline(track, found)}
+        yield Examined(found, cues, placing.setting(track, found), take.seams, take.arms).joins()
+
+
+def examine(takes: Iterable[Finished], screen: Network, sieve: Network) -> Iterator[Examined]:
     for take in takes:
         track = Track(take.samples)
-        if count := len((found := dips.find(track, screen)).starts):
+        if count := len((found := sieved(track, dips.find(track, screen), sieve)).starts):
             cues = Piece(track, found).cues(np.arange(count))
             cues = {name: replace(cue, bands=cue.bands.astype("f2", "C")) for name, cue in cues.items()}
             yield Examined(found, cues, placing.setting(track, found), take.seams, take.arms)
 
 
-def scan(fitted: Scanner, takes: Iterable[Finished]) -> Scanned:
+def scan(finder: Callable[[np.ndarray], Iterable[Find]], takes: Iterable[Finished]) -> Scanned:
+    """A find counts for an edit if its start or its end lies in the edit or within the tolerance of it."""
     at_seams, arms, elsewhere, samples = [], [], [], 0
     for take in takes:
-        finds = list(fitted.finds([(take.samples, RATE)]))
-        times, p = np.array([(seam.time_s, seam.p_edit) for seam in finds]).reshape(-1, 2).T
-        near = np.abs(times[:, None] - take.seams / RATE) <= TOLERANCE_S
+        finds = np.array([(find.time_s, find.end_s, find.p_edit) for find in finder(take.samples)])
+        times, p = finds.reshape(-1, 3)[:, :2, None] * RATE, finds.reshape(-1, 3)[:, 2]
+        reach = TOLERANCE_S * RATE
+        near = ((times >= take.seams - reach) & (times <= take.seams + take.length + reach)).any(axis=1)
         at_seams += [p[column].max(initial=0) for column in near.T]
         arms += list(take.arms)
         elsewhere += list(p[~near.any(axis=1)])
@@ -113,8 +125,8 @@ def scan(fitted: Scanner, takes: Iterable[Finished]) -> Scanned:
     return Scanned(np.array(at_seams), np.array(arms, int), np.array(elsewhere), samples / RATE / 60)
 
 
-def calibration(result: Scanned) -> Line:
+def calibration(result: Scanned, per_minute: float = EDITS_PER_MINUTE) -> Line:
     """From what a scanner that has none made of takes by speakers whom its networks never met."""
-    p, truth, weights = result.weighted()
+    p, truth, weights = result.weighted(per_minute)
     model = LogisticRegression().fit(logit(p)[:, None], truth, weights)
     return Line(model.coef_[0], float(model.intercept_[0]))

@@ -7,7 +7,7 @@ import typer
 
 from seamline.cli.help import App
 from seamline.cli.output import Json, say, say_json, warn
-from seamline.pages.scan.wording import BLIND_SPOTS, clock
+from seamline.pages.scan.wording import BLIND_SPOTS, clock, place
 
 app = App()
 
@@ -31,8 +31,8 @@ def scan(
 ) -> None:
     """Find the edits in finished takes, with the evidence for each.
 
-    It cannot see edits the size of a word, or those of a neural speech editor. A real change of speaker is
-    listed too. The exit code is 0 whatever is found.
+    It finds joins between takes and replaced words, and says which kinds it misses. A real change of speaker
+    is listed too. The exit code is 0 whatever is found.
     """
     from seamline.seams.detector.scanner import THRESHOLD
     from seamline.seams.scan import scan as run
@@ -52,8 +52,5 @@ def _lines(result: dict[str, Any]) -> list[str]:
     count, length = len(result["seams"]), clock(result["duration_s"])
     return [
         f"{result['file']}: {count or 'no'} likely edit{'s' * (count != 1)} in {length}",
-        *(
-            f"  {clock(seam['time_s'])}  p_edit {seam['p_edit']:.2f}  {seam['evidence'][0]}"
-            for seam in result["seams"]
-        ),
+        *(f"  {place(seam)}  p_edit {seam['p_edit']:.2f}  {seam['evidence'][0]}" for seam in result["seams"]),
     ]

@@ -23,7 +23,8 @@ def scan(
 
     Each file, in their order, has `file`, `duration_s` and the `seams` whose `p_edit` reaches `threshold`.
     `labels` is a folder for Audacity label tracks, and `page` an HTML file in which each seam can be played.
-    An empty list is not an all-clear: edits the size of a word, and a neural speech editor's, are not seen.
+    A seam's `end_s` exceeds its `time_s` where a short stretch was replaced. An empty list is not an
+    all-clear: most deleted words are not seen, nor a new word in a take that was generated anew as a whole.
     """
     names = [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     if not names:
@@ -79,7 +80,12 @@ def _scan(name: str, threshold: float) -> dict[str, Any]:
             yield samples, rate
 
     seams = [
-        {"time_s": round(find.time_s, 3), "p_edit": find.p_edit, "evidence": find.evidence}
+        {
+            "time_s": round(find.time_s, 3),
+            "end_s": round(find.end_s, 3),
+            "p_edit": find.p_edit,
+            "evidence": find.evidence,
+        }
         for find in shipped().finds(counted(), threshold)
     ]
     return {"file": name, "duration_s": round(seconds, 6), "seams": seams}
@@ -97,5 +103,5 @@ def _label_names(names: Sequence[str]) -> Iterator[str]:
 
 def _label_track(seams: Sequence[dict[str, Any]]) -> str:
     return "".join(
-        f"{seam['time_s']:.6f}\t{seam['time_s']:.6f}\tp_edit {seam['p_edit']:.2f}\n" for seam in seams
+        f"{seam['time_s']:.6f}\t{seam['end_s']:.6f}\tp_edit {seam['p_edit']:.2f}\n" for seam in seams
     )

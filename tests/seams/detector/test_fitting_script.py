@@ -3,7 +3,18 @@
 import numpy as np
 import pytest
 
-from scripts.tools.detector_fit import channel, corpora, evaluation, finished, joins, training
+from scripts.tools.detector_fit import (
+    channel,
+    corpora,
+    evaluation,
+    finished,
+    joins,
+    listening,
+    training,
+    vocoders,
+    words,
+)
+from seamline.seams.detector import listener
 from seamline.seams.detector.network import Cue, Network, log_odds_terms
 from support import speech
 
@@ -55,6 +66,33 @@ def test_an_assembler_knows_where_its_seam_is(assembler):
     assert seam == pytest.approx(
         (np.flatnonzero(samples > 0)[-1] + np.flatnonzero(samples < 0)[0]) / 2, abs=2
     )
+
+
+@pytest.mark.parametrize("length", [0, 3000])
+def test_a_word_is_put_where_its_edit_says(length):
+    piece = np.full(length and length + 2 * words.MARGIN, -1, np.float32)
+    host = np.arange(1, 20_001, dtype=np.float32)
+    take = words.put(host, slice(6000, 11_000), piece, np.random.default_rng(0))
+    assert (list(take.seams), take.length) == ([6000], length)
+    wanted, fades = np.r_[host[:6000], [-1] * length, host[11_000:]], np.array([6000, 6000 + length])
+    assert (np.abs(np.flatnonzero(take.samples != wanted)[:, None] - fades).min(axis=1) <= 320).all()
+
+
+def test_numpy_runs_the_listener_that_torch_fitted():
+    torch = pytest.importorskip("torch")
+    samples, chance = speech(3), np.random.default_rng(0)
+    span = slice(16_000, 28_000)
+    piece = vocoders.source_filter(words.widened(samples, span), chance)
+    (example,) = listening.examples(words.put(samples, span, piece, chance))
+    layers = listening.train([example], epochs=60, width=16, step=0.02)
+    inputs = [figures[None] / np.float32(32) for figures in (example.bands, example.whole)]
+    odds = listener.listen(layers, *inputs)
+    tensors = {name: [torch.tensor(array) for array in layer] for name, layer in layers.items()}
+    assert listener.listen(tensors, *map(torch.tensor, inputs), torch).numpy() == pytest.approx(
+        odds, abs=1e-3
+    )
+    inside, truth = odds[0, :, listener.INSIDE], example.truth[:, listener.INSIDE]
+    assert inside[truth == 1].mean() > 0 > inside[truth == 0].mean()
 
 
 def test_nobody_is_both_tuned_on_and_held_out():

@@ -13,7 +13,7 @@ from seamline.audio.pcm import encode_flac, headroom_gain, peak, to_int16
 from seamline.audio.spans import cut_out, frames_of
 from seamline.errors import BadAudio, InputError
 from seamline.pages.common.bundle import bundle
-from seamline.pages.scan.wording import BLIND_SPOTS, clock
+from seamline.pages.scan.wording import BLIND_SPOTS, clock, place
 
 REACH_S = 3
 MAX_EMBEDDED_BYTES = 64_000_000  # a larger page is slow to open
@@ -64,9 +64,7 @@ def _recording(result: dict[str, Any], clips: _ClipStore) -> dict[str, Any]:
     path, seconds = Path(result["file"]), result["duration_s"]
     rate, times = sample_rate(path), [seam["time_s"] for seam in result["seams"]]
     # Formatted here, so that the page rounds as the terminal does.
-    seams = [
-        seam | {"clock": clock(seam["time_s"]), "figure": f"{seam['p_edit']:.2f}"} for seam in result["seams"]
-    ]
+    seams = [seam | {"clock": place(seam), "figure": f"{seam['p_edit']:.2f}"} for seam in result["seams"]]
     spans = [frames_of(max(0, time - REACH_S), min(seconds, time + REACH_S), rate) for time in times]
     peaks = np.zeros(int(np.clip(_BARS_PER_S * seconds, _FEWEST_BARS, _MOST_BARS)), np.float32)
 

@@ -2,5 +2,6 @@
 
 A `track` holds audio as frames, `sides` summarises what lies on each side of a point, `cues` compares two
 sides, a `network` weighs each cue, and `evidence` puts the weights into words. `parts` and `model` do that
-for two separate parts, `dips` and `scanner` for every pause of a finished take, and `chain` for many takes.
+for two separate parts, `chain` for many takes, and `dips` and `long` for the pauses of a finished take.
+`short` finds replaced words from each frame's `texture`, with the `listener`. The `scanner` runs both.
 """

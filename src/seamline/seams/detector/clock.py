@@ -14,8 +14,6 @@ from seamline.seams.detector.track import FRAME, HOP
 
 # In frames a second: of common vocoders and neural codecs, then of MP3. Each also covers its multiples.
 RATES_HZ = (22050 / 256, 22050 / 512, 22050 / 300, 24000 / 256, 62.5, 80, 75, 50, 44100 / 576, 48000 / 576)
-# A take runs on with no slip or, where Seamline cut it and joined it again, with exactly 35 ms lost.
-SLIPS_S = (0, 0.035)
 # The frames that are read on each side, and the slips that are tried within one tick of the clock.
 _SPANS, _STEPS = np.array([10, 45, 160, 400]), 1024
 # In standard errors.
@@ -49,18 +47,18 @@ class Clock:
 
     def across(self, a: np.ndarray, b: np.ndarray) -> tuple[Cue, list[Change]]:
         """Of the frames before `a` and after `b`, in standard errors: how plain the clock is on each side,
-        how well the sides agree at each slip, and how much better they do at the best slip of all.
+        how well the sides agree with no slip, and how much better they do at the best slip of all.
         """
         last = len(self._sums) - 1
         before = self._phasors((a[:, None] - _SPANS).clip(0), a[:, None])
         after = self._phasors(b[:, None] + 1, (b[:, None] + 1 + _SPANS).clip(0, last))
         plain = np.sort([(np.abs(side) ** 2 - 1) @ self._weights for side in (before, after)], axis=0)
         cross = (before.conj() * after * self._weights).astype(np.complex64)
-        given = [(cross @ np.exp(-2j * np.pi * self._hertz * slip_s)).real for slip_s in SLIPS_S]
+        unslipped = cross.real.sum(axis=2)
         first = round(self._hertz[0] / self.rate_hz)
         slipped = fft.hfft(np.pad(cross, ((0, 0), (0, 0), (first, 0))), _STEPS) / 2
         anywhere = slipped.max(axis=2)
-        figures = [np.arcsinh(cue) for cue in (*plain, *given, anywhere, anywhere - np.max(given, axis=0))]
+        figures = [np.arcsinh(figure) for figure in (*plain, unslipped, anywhere, anywhere - unslipped)]
         turns = slipped[:, -2].argmax(axis=1) / _STEPS
         return cues.cue([], figures), list(map(self._change, plain[0, :, -2], turns))
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft
 from scipy.ndimage import minimum_filter1d
 
 from seamline.audio.pitch import stretches
@@ -12,8 +11,8 @@ from seamline.seams.detector import cues
 from seamline.seams.detector.network import Cue, Network
 from seamline.seams.detector.parts import Side
 from seamline.seams.detector.sides import context, edge, ripple
-from seamline.seams.detector.spectra import CONTEXT_S, RATE, bank, hann, likeness
-from seamline.seams.detector.track import DEPTH, FRAME, HOP, Track
+from seamline.seams.detector.spectra import CONTEXT_S, RATE, bank, likeness
+from seamline.seams.detector.track import DEPTH, FRAME, HOP, Frames, Track
 
 # A side starts this many samples from the seam, whose place is known only to the frame. It also keeps a
 # crossfade out of the cues.
@@ -66,7 +65,7 @@ def quiet_points(track: Track) -> np.ndarray:
     """The middle of each frame that is near the bottom of a dip, with speech somewhere on both sides."""
     low = (track.dip >= 0.9) & (track.energy <= minimum_filter1d(track.energy, 5) + 0.8)
     solid = minimum_filter1d(~track.hollow, 5)
-    return np.asarray(np.flatnonzero(low & solid & _inside(track)) * HOP + FRAME // 2)
+    return np.asarray(np.flatnonzero(low & solid & amid_speech(track)) * HOP + FRAME // 2)
 
 
 def find(track: Track, screen: Network, within: slice = slice(0, None)) -> Dips:
@@ -75,7 +74,7 @@ def find(track: Track, screen: Network, within: slice = slice(0, None)) -> Dips:
     points = quiet_points(track)
     points = points[(points >= within.start - RATE // 2) & (points < stop + RATE // 2)]
     odds = [screen.log_odds(glance(track, batch)) for batch in batches(points)]
-    inside = _inside(track)
+    inside = amid_speech(track)
     runs = np.array([run for run in stretches(track.hollow) if inside[run[0]]], int).reshape(-1, 2)
     starts, ends = np.r_[points, runs[:, 0] * HOP], np.r_[points, (runs[:, 1] - 1) * HOP + FRAME]
     bounds = np.tile([0, len(track.frames) * HOP + FRAME], (len(starts), 1))
@@ -121,7 +120,7 @@ def examine(track: Track, found: Dips) -> tuple[Side, Side]:
     return a, b
 
 
-def _inside(track: Track) -> np.ndarray:
+def amid_speech(track: Frames) -> np.ndarray:
     spoken = track.spoken[1:]
     return np.asarray((spoken >= _LEAST_SPEECH) & (spoken[-1] - spoken >= _LEAST_SPEECH))
 
@@ -144,23 +143,20 @@ def _clicks(track: Track, points: np.ndarray) -> np.ndarray:
 
 def _phases(track: Track, points: np.ndarray) -> list[np.ndarray]:
     """Whether hum, harmonics and a room's ringing keep their phase and their size through each point."""
-    starts = points[:, None] + HOP * np.arange(-2, 3) - FRAME // 2
-    distinct, places = np.unique(starts, return_inverse=True)
-    places = places.reshape(starts.shape)
-    spectra = fft.rfft(track.windows(distinct, FRAME) * hann(FRAME, False))
+    frames = (points[:, None] // HOP + np.arange(-2, 3)).clip(0, len(track.spectra) - 1)
+    # Neighbouring points share most of their frames, so all is computed once for each frame.
+    distinct, places = np.unique(frames, return_inverse=True)
+    before, at, after = places.reshape(frames.shape)[:, 1:4].T
+    spectra = track.spectra[distinct]
     sizes = np.abs(spectra) + np.float32(1e-6)
-    turns = (spectra * (1 / sizes))[places]
-    advances = turns[:, 1:] * turns[:, :-1].conj()
+    turns = spectra * (1 / sizes)
+    advances = turns[1:] * turns[:-1].conj()
+    early, late = (advances.take(rows, axis=0, mode="clip") for rows in (before - 1, after))
+    inner, outer = advances[before], advances.take(at, axis=0, mode="clip").conj()
     # A tone advances as far in each hop. One that was spliced does so on both sides, and not in between.
-    back = advances[:, 2:].conj()
-    agreements = [advances[:, 0] * advances[:, 3] * advances[:, 1].conj() * back[:, 0]]
-    agreements += [advances[:, 0] * back[:, 1], advances[:, 1] * back[:, 0]]
-    weights, smooth = np.minimum(sizes[places[:, 1]], sizes[places[:, 3]]), bank(FRAME, 2)
-    phases = (
-        np.stack([(agreement.real * weights) @ smooth for agreement in agreements], axis=1)
-        / (weights @ smooth)[:, None]
-    )
-    bands = np.log10(sizes**2 @ bank(FRAME) + DEPTH)[places]
-    details = ripple(sizes**2)
-    alike = likeness(details[places[:, 1]], details[places[:, 3]])[:, None]
-    return [phases, alike, bands[:, 2:3] - (bands[:, 1:2] + bands[:, 3:4]) / 2]
+    agreements = [early * late * inner.conj() * outer, early * late.conj(), inner * outer]
+    weights, smooth = np.minimum(sizes[before], sizes[after]), bank(FRAME, 2)
+    phases = np.stack([(agreement.real * weights) @ smooth for agreement in agreements], axis=1)
+    details, bands = ripple(sizes**2), track.frames[frames[:, 1:4]]
+    alike = likeness(details[before], details[after])[:, None]
+    return [phases / (weights @ smooth)[:, None], alike, bands[:, 1:2] - (bands[:, :1] + bands[:, 2:]) / 2]

@@ -137,8 +137,10 @@ def _parse(data: bytes, path: Path) -> Detector:
     prediction = None
     if extra := content.get("prediction"):
         limits = None if extra["limits"] is None else tuple(_numbers(extra["limits"]).reshape(2).tolist())
-        prediction = Prediction(str(extra["target"]), _line(extra, _TERMS + len(NAMES)), limits)
-    return Detector(networks, _line(content["calibration"], _TERMS), content["fitted_on"], prediction, number)
+        prediction = Prediction(str(extra["target"]), parse_line(extra, _TERMS + len(NAMES)), limits)
+    return Detector(
+        networks, parse_line(content["calibration"], _TERMS), content["fitted_on"], prediction, number
+    )
 
 
 @cache
@@ -149,11 +151,11 @@ def _inputs(number: int) -> list[tuple[int, int]]:
 
 
 def parse_network(content: dict[str, Any]) -> Network:
-    return Network(_layers(content["per_band"]), _layers(content["overall"]))
+    return Network(parse_layers(content["per_band"]), parse_layers(content["overall"]))
 
 
 def plain_network(network: Network) -> dict[str, Any]:
-    return {"per_band": _plain_layers(network.per_band), "overall": _plain_layers(network.overall)}
+    return {"per_band": plain_layers(network.per_band), "overall": plain_layers(network.overall)}
 
 
 def _numbers(values: Any) -> np.ndarray:
@@ -163,11 +165,11 @@ def _numbers(values: Any) -> np.ndarray:
     return numbers
 
 
-def _line(content: dict[str, Any], inputs: int) -> Line:
+def parse_line(content: dict[str, Any], inputs: int) -> Line:
     return Line(_numbers(content["weights"]).reshape(inputs), float(_numbers(content["bias"])))
 
 
-def _layers(content: list[dict[str, Any]]) -> list[Layer]:
+def parse_layers(content: list[dict[str, Any]]) -> list[Layer]:
     return [
         (_numbers(layer["weights"]).astype("f4"), _numbers(layer["bias"]).astype("f4")) for layer in content
     ]
@@ -181,5 +183,5 @@ def plain_line(line: Line) -> dict[str, Any]:
     return {"weights": _plain(line.weights, 8), "bias": _plain(line.bias, 8)}
 
 
-def _plain_layers(layers: list[Layer]) -> list[dict[str, Any]]:
-    return [{"weights": _plain(weights, 4), "bias": _plain(bias, 4)} for weights, bias in layers]
+def plain_layers(layers: list[Layer], digits: int = 4) -> list[dict[str, Any]]:
+    return [{"weights": _plain(weights, digits), "bias": _plain(bias, digits)} for weights, bias in layers]

@@ -1,15 +1,18 @@
 """Which of several dips holds the edit? The cues that read whole seconds rise at every dip near one."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from seamline.seams.detector import cues, dips
 from seamline.seams.detector.network import Cue
 from seamline.seams.detector.spectra import BANDS, RATE
-from seamline.seams.detector.track import HOP, Track
+from seamline.seams.detector.track import HOP, Sums, Track
 
 # A dip is weighed against so many before and after it, which take the place of a cue's bands.
 _AROUND = np.r_[-BANDS // 2 : 0, 1 : BANDS // 2 + 1]
 REACH_S = 5
+# In frames: how far the sieve looks to each side.
+_SPANS = np.array([25, 80, 250])
 
 
 def setting(track: Track, found: dips.Dips) -> np.ndarray:
@@ -26,6 +29,25 @@ def setting(track: Track, found: dips.Dips) -> np.ndarray:
     widths = np.sort([np.log1p(np.abs(edge - at)) for edge in pause], axis=0)
     seconds = np.abs(track.spoken[(found.bounds // HOP).clip(0, last + 1)] - spoken[:, None]) * HOP / RATE
     return np.column_stack([seconds, np.column_stack([depth, *sides]).clip(0, 6), *widths.clip(0, 4), hollow])
+
+
+def outline(track: Track, found: dips.Dips) -> Cue:
+    """For the sieve: the shape of each dip, and how the running means step across it."""
+    count, settings = len(track.frames), setting(track, found)
+    first = (found.starts // HOP - 1).clip(1, count)[:, None]
+    last = (found.ends // HOP + 1).clip(0, count - 1)[:, None]
+
+    def step(sums: Sums) -> np.ndarray:
+        after = sums.mean(last, (last + _SPANS).clip(0, count))
+        return np.asarray(after - sums.mean(first, (first - _SPANS).clip(0)))
+
+    speech, noise = step(track.speech)[..., :BANDS], step(track.quiet)
+    timbre = speech - speech.mean(axis=2, keepdims=True)
+    at = (found.points // HOP).clip(0, count - 1)
+    deeper = [(maximum_filter1d(track.dip, width)[at] - track.dip[at]).clip(0, 3) for width in (9, 31, 101)]
+    whole = [found.glances.clip(-6, 8), np.log(settings[:, :2].clip(0.1, 4)), settings[:, 2:], *deeper]
+    whole += [timbre.std(axis=2), np.abs(noise).mean(axis=2), np.abs(step(track.melody)[..., 0])]
+    return cues.cue([np.abs(timbre), np.abs(np.gradient(timbre, axis=2)), np.abs(noise)], whole)
 
 
 def among(found: dips.Dips, terms: np.ndarray, settings: np.ndarray) -> Cue:

@@ -10,10 +10,10 @@ from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from seamline.seams.detector import cues
-from seamline.seams.detector.clock import RATES_HZ, SLIPS_S, Clock, multiples
+from seamline.seams.detector.clock import RATES_HZ, Clock, multiples
 from seamline.seams.detector.evidence import Change
 from seamline.seams.detector.network import Cue
-from seamline.seams.detector.spectra import BANDS, RATE, hann
+from seamline.seams.detector.spectra import BANDS, RATE
 from seamline.seams.detector.track import DEPTH, FRAME, HOP, Track
 
 # Tones are sought in blocks of so many frames, which overlap by half, on a grid of 0.2 Hz.
@@ -28,7 +28,7 @@ _DETUNINGS_HZ = np.linspace(-0.21, 0.21, 15)
 
 class Tones:
     def __init__(self, track: Track) -> None:
-        spectra = fft.rfft(track.framed * hann(FRAME, False))[:, : _BINS[-1] + 1]
+        spectra = track.spectra[:, : _BINS[-1] + 1]
         around = uniform_filter1d(uniform_filter1d(np.abs(spectra) ** 2, 3, axis=0), 5, axis=1).clip(0)
         # Each cell counts as much as it is quiet, but digital silence holds no tone and counts for nothing.
         solid = around[:, 4:].mean(axis=1) > 5 * DEPTH
@@ -64,8 +64,9 @@ def _powers(cells: np.ndarray, count: int) -> np.ndarray:
     powers = np.empty((blocks.shape[1], len(_GRID)), np.float32)
     index = _BINS * 2 * _BLOCK + _GRID % (2 * _BLOCK)
     for row, block in zip(powers, blocks.transpose(1, 0, 2), strict=True):
-        scaled = block * (1 / (np.linalg.norm(block, axis=1, keepdims=True) + np.float32(1e-12)))
-        row[:] = np.abs(fft.fft(scaled, 2 * _BLOCK)).ravel()[index] ** 2
+        scaled = block * (1 / (np.sqrt(np.vecdot(block, block).real) + np.float32(1e-12)))[:, None]
+        np.abs(fft.fft(scaled, 2 * _BLOCK).take(index), out=row)
+    np.square(powers, out=powers)
     # A held note is loud in one block, and a tone is there in all of them.
     return np.minimum(powers, 16, out=powers)
 
@@ -84,7 +85,8 @@ def _strongest(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # One in each 3 Hz, and none at the edge of a stronger one.
         tops = near[: len(near) // 16 * 16].reshape(-1, 16).argmax(axis=1) + np.arange(len(near) // 16) * 16
         peaks = near[tops] * (near[tops] >= maximum_filter1d(near[tops], 3))
-        places[number] = tops[np.argsort(-peaks, kind="stable")[:BANDS]]
+        best = np.argpartition(-peaks, BANDS)[:BANDS]
+        places[number] = tops[best[np.argsort(-peaks[best])]]
         strengths[number] = near[places[number]] / 2
     return places, strengths
 
@@ -121,13 +123,11 @@ def _compare(
     weaker = np.minimum(one, other)
     rows = [np.log1p(weaker), np.log1p(np.maximum(one, other))]
     whole = [np.log1p(weaker.mean(axis=1)), np.log1p(strengths[:, [0, 1, 3, 7, 15]])]
-    for slip_s in SLIPS_S:
-        slip = _turned(hertz * slip_s)[..., None]
-        agreement = (turn * slip).real / (np.abs(turn) + np.float32(1e-9))
-        # How much better two tones fit than one, whichever frequency that one takes.
-        loss = (both.max(axis=3) - (both / 2 + (cross * slip[..., None]).real).max(axis=3)).clip(0)
-        rows += [agreement, agreement * np.log1p(weaker), np.log1p(loss)]
-        whole += [np.log1p(loss.mean(axis=1)), (agreement * weaker).sum(axis=1) / (weaker.sum(axis=1) + 1)]
+    agreement = turn.real / (np.abs(turn) + np.float32(1e-9))
+    # How much better two tones fit than one, whichever frequency that one takes.
+    loss = (both.max(axis=3) - (both / 2 + cross.real).max(axis=3)).clip(0)
+    rows += [agreement, agreement * np.log1p(weaker), np.log1p(loss)]
+    whole += [np.log1p(loss.mean(axis=1)), (agreement * weaker).sum(axis=1) / (weaker.sum(axis=1) + 1)]
     rows += [np.log1p(strengths)[..., None], np.log10(hertz)[..., None]]
     clearest = np.arange(len(a)), weaker[..., -1].argmax(axis=1)
     degrees = np.abs(np.angle(turn[..., -1][clearest], deg=True))

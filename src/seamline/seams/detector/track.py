@@ -40,7 +40,7 @@ class Sums:
         return np.asarray(total / (self.weights[far] - self.weights[near])[..., None].astype(np.float32))
 
 
-class Track:
+class Frames:
     """Of mono samples at `RATE`. Powers are in bels, relative to `level`."""
 
     def __init__(self, samples: np.ndarray) -> None:
@@ -50,10 +50,10 @@ class Track:
         samples = (samples / loudness).astype(np.float32)
         self.level, self.offset = 2 * np.log10(loudness), offset / loudness
         self._padded = np.pad(samples, _MARGIN, "reflect")
-        self.framed = sliding_window_view(self._padded[_MARGIN:-_MARGIN], FRAME)[::HOP]
+        self.spectra = fft.rfft(sliding_window_view(samples, FRAME)[::HOP] * hann(FRAME, False))
 
-        fine = power(self.framed, hann(FRAME, False))
-        bands = fine @ bank(FRAME) + DEPTH
+        self._fine = fine = np.square(np.abs(self.spectra))
+        self._bands = bands = fine @ bank(FRAME) + DEPTH
         self.frames = np.log10(bands)
         self.energy = np.log10(bands[:, 3:].mean(axis=1))
         self.hollow = self.energy < -7.3
@@ -63,6 +63,14 @@ class Track:
         self.spoken = np.r_[0, np.cumsum(self.speaking)]
         self.octaves, self.voicing = _pitch(fine)
         self.voiced = self.speaking & (self.voicing >= 0.4)
+
+
+class Track(Frames):
+    """With the running sums that the cues read."""
+
+    def __init__(self, samples: np.ndarray) -> None:
+        super().__init__(samples)
+        samples, fine, bands = self._padded[_MARGIN:-_MARGIN], self._fine, self._bands
         self.shapes = self.frames @ CEPSTRUM[:, :SHAPE]
 
         self.grain = Sums(self.speaking, np.log(paired(fine) + DEPTH))

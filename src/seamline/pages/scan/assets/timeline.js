@@ -48,11 +48,11 @@ class Timeline {
     return `left:${(100 * seconds) / this.seconds}%`;
   }
 
-  #markOf({ id, time_s, p_edit, clock, figure }) {
+  #markOf({ id, time_s, end_s, p_edit, clock, figure }) {
     const [title, style] = [`${clock}, p_edit ${figure}`, `${this.#place(time_s)};--p:${p_edit}`];
     // Tab passes over the marks, since the cards and N reach the same seams.
     const link = html("a", { href: `#${id}`, tabindex: -1, style, title, "aria-label": title });
-    return { link, line: html("span", { style }) };
+    return { link, line: html("span", { style: `${style};min-width:${(100 * (end_s - time_s)) / this.seconds}%` }) };
   }
 
   draw() {
