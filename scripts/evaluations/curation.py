@@ -1,9 +1,8 @@
 """Measure `segment`, `diarize` and `transcribe` on recordings whose words and speakers are known.
 
-    measure_curation.py voices|words|speed FOLDER    a folder with a metadata.csv: file_name, speaker, text
-    measure_curation.py conversation FOLDER          a folder of WAV files, and RTTM files that name them
+    python -m scripts.evaluations.curation voices|words|speed FOLDER
 
-Where the table has a column `new_speaker`, only the rows marked true are used.
+FOLDER has a metadata.csv: file_name, speaker, text. With a column `new_speaker`, only its true rows are used.
 """
 
 import argparse
@@ -189,35 +188,13 @@ def words(engine: Engine, source: Path, work: Path, options: argparse.Namespace)
     print(f"Words that no clip holds whole, by forced alignment: {share(len(spans) - whole, len(spans))}")
 
 
-def conversation(engine: Engine, source: Path, work: Path, options: argparse.Namespace) -> None:
-    turns = defaultdict(list)
-    for line in (
-        line.split() for path in sorted(source.glob("*.rttm")) for line in path.read_text().splitlines()
-    ):
-        start, length = float(line[3]) * RATE, float(line[4]) * RATE
-        turns[f"{line[1]}.wav"].append(Turn(round(start), round(start + length), line[7]))
-    for keys in ({}, {"diarize": {"kind": options.kind}}):
-        rows = clips_of(engine, write_recipe(work, source, segment={"kind": options.segmenter}, **keys))
-        rows = [row for row in rows if row["file"] in turns]
-        heard = [voices_in(row, turns[row["file"]]) for row in rows]
-        spoken_in = [(row, voices) for row, voices in zip(rows, heard, strict=True) if voices.total()]
-        mixed = sum(voices.total() - max(voices.values()) > SECOND_VOICE_S for _, voices in spoken_in)
-        print(
-            f"{keys or 'segment'}: a second voice in {share(mixed, len(rows))}; "
-            f"no labelled speech in {len(rows) - len(spoken_in)}"
-        )
-    right = rightly_named(
-        [row for row, _ in spoken_in], [voices.most_common(1)[0][0] for _, voices in spoken_in]
-    )
-    print(f"Right speaker: {share(right, len(spoken_in))}")
-
-
 _RUN = """
 import sys
 from pathlib import Path
 from seamline.builders.recipe import BUILDERS, load_recipe
 from seamline.engine.runner import Engine
-work, last = Path(sys.argv[1]), next(each for each in BUILDERS["clips"] if each.__name__ == sys.argv[2])
+work = Path(sys.argv[1])
+last = next(own for own in BUILDERS["clips"].components if own.__name__ == sys.argv[2])
 with Engine(work / sys.argv[2], 1) as engine:
     load_recipe(work / "recipe.yaml").start(output=work / "out").run(engine, through=last)
 """
@@ -247,7 +224,7 @@ def speed(engine: Engine, source: Path, work: Path, options: argparse.Namespace)
 
 
 if __name__ == "__main__":
-    measures = {function.__name__: function for function in (voices, words, conversation, speed)}
+    measures = {function.__name__: function for function in (voices, words, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("folder", type=Path)
