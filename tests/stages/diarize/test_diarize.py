@@ -45,6 +45,12 @@ def test_a_stray_clip_joins_its_voice_and_a_stranger_does_not():
     assert cluster(vectors[:1], np.ones(1), LIKENESS).tolist() == [0]
 
 
+def test_long_clips_must_be_more_alike_than_short_ones_to_be_one_voice():
+    vectors = np.array([[1, 0]] * 5 + [[0.76, 0.65]] * 5)
+    voices = [cluster(vectors, np.full(10, seconds), Ge2e.likeness).max() + 1 for seconds in (3, 10)]
+    assert voices == [1, 2]
+
+
 def test_a_clip_between_two_voices_is_unsure_and_like_voices_form_a_group():
     ann, hoarse, bo, cy = np.array([[1, 0, 0, 0], [0.7, 0.714, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
     vectors = np.array([ann, ann, hoarse, hoarse, bo, bo, (ann + bo) / 2**0.5, cy])

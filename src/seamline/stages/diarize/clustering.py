@@ -12,7 +12,7 @@ import numpy as np
 BLOCK = 1000
 _MOST_ROUNDS = 8
 _STRAY_S = (3, 5, 7, 10)  # the smallest groups join first, so that they can add up to a voice
-_SHORT_S = 2
+_SHORT_S, _USUAL_S = 2, 3
 _GROUP_SPREADS = 2.3  # one person on two telephone lines lies that far below the threshold
 CERTAIN = 0.8  # the least confidence of a clip in a held-out split
 
@@ -23,6 +23,12 @@ class Likeness:
 
     threshold: float  # groups above it are one voice
     spread: float  # about the standard deviation of the cosines between one person's clips
+    noisy_s: float = 0  # the length of speech whose embedding is half noise
+
+    def evened(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """Longer clips are more alike, whoever speaks. These give them the cosines of clips of 3 s."""
+        noise = self.noisy_s / np.maximum(seconds, _USUAL_S)
+        return np.asarray(vectors * np.sqrt((1 + noise) / (1 + self.noisy_s / _USUAL_S))[:, None])
 
 
 def _merge(sums: np.ndarray, seconds: np.ndarray, least: float, fewest: int) -> np.ndarray:
@@ -117,7 +123,7 @@ def cluster(
     vectors: np.ndarray, seconds: np.ndarray, likeness: Likeness, count: int | None = None
 ) -> np.ndarray:
     """A voice's number for each unit vector. `count`, where it is known, takes the threshold's place."""
-    vectors, seconds = vectors.astype(np.float32), seconds.astype(np.float32)
+    vectors, seconds = likeness.evened(vectors, seconds).astype(np.float32), seconds.astype(np.float32)
     groups = _linked(vectors, seconds, likeness.threshold)
     if count and groups.max() < count:
         return _linked(vectors, seconds, -np.inf, count)
@@ -143,10 +149,11 @@ def assess(vectors: np.ndarray, seconds: np.ndarray, voices: np.ndarray, likenes
     """The confidence is a softmax over the clip's voice, the nearest other voice, and someone unknown."""
     from scipy.special import softmax
 
-    vectors, voices = vectors.astype(np.float64), _numbered(voices)
+    vectors, voices = likeness.evened(vectors, seconds).astype(np.float64), _numbered(voices)
     means, totals = _means(vectors, seconds, voices)
     others_s = totals[voices] - seconds
-    with_others = np.einsum("ij,ij->i", vectors, means[voices]) * totals[voices] - seconds
+    rest = means[voices] * totals[voices, None] - vectors * seconds[:, None]
+    with_others = np.einsum("ij,ij->i", vectors, rest)
     # The only clip of a voice is right if it is no one else's, and a short one may be however unlike them.
     alone = others_s < 1e-6
     apart = likeness.threshold - 2 * likeness.spread * np.minimum(1, _SHORT_S / seconds)

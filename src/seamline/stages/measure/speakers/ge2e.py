@@ -10,5 +10,5 @@ from seamline.stages.measure.speakers.neural import NeuralSensor
 @SPEAKERS.register("ge2e")
 class Ge2e(NeuralSensor):
     meaning = "Cosine of the parts' GE2E speaker embeddings."
-    likeness = Likeness(threshold=0.74, spread=0.06)
+    likeness = Likeness(threshold=0.74, spread=0.06, noisy_s=0.25)
     kind: Literal["ge2e"] = "ge2e"
