@@ -39,7 +39,7 @@ def transmit(samples: np.ndarray, channel: int, chance: np.random.Generator) -> 
         sound = np.tanh(sound / setup.uniform(1.5, 5))
     # Some corpora normalise each file, and others keep the recording's gain.
     loudness = float(setup.choice([peak(sound), 12 * level(sound, RATE), 20], p=[0.3, 0.2, 0.5]))
-    sound *= 10 ** (setup.uniform(-22, -1) / 20) / loudness
+    sound *= 10 ** (setup.uniform(-22, -1) / 20) / max(loudness, 1e-9)
     if setup.random() < 0.08:
         sound = codec(sound, setup)
     return to_float(to_int16(sound))
