@@ -18,7 +18,8 @@ def scan(
     threshold: Annotated[
         float | None,
         typer.Option(
-            metavar="P", help="The least p_edit to list. Default: 0.26, for about one false alarm a minute."
+            metavar="P",
+            help="The least p_edit to list. Default: 0.26, for about one false alarm a minute in audiobooks.",
         ),
     ] = None,
     labels: Annotated[
