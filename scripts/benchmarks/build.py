@@ -4,90 +4,87 @@ import argparse
 import os
 import shutil
 import sys
-import tempfile
 from collections import defaultdict
-from importlib.util import find_spec
 from pathlib import Path
 
 import soundfile
 
-from scripts.harness.timing import cpu_name, spread
-from scripts.harness.workload import RECIPE, Measured, build_command, measure, write_corpus
+from scripts.harness.command import run_in_scratch, speech_parser
+from scripts.harness.timing import Measured, beside, cpu_name, measure, print_table, spread
+from scripts.harness.workload import RECIPE, build_command, make_cold, write_corpus
 
 RIVALS = ("datasets", "lhotse", "pydub")
 PYDUB_PAIRS = 50  # it starts FFmpeg for every file, so its time is scaled up from these
 MB_A_PAIR = 0.55
 SHARDS = 20  # at least
+FLOOR = "The codec floor"
+VARIANTS = {
+    "`release: {audio: parquet}`": ("parquet", ""),
+    "`split`": ("both", "split: {by: task, test: 0.2}"),
+}
 
 
 def rival(name: str, folder: Path, pairs: int) -> Measured:
     count = min(pairs, PYDUB_PAIRS) if name == "pydub" else pairs
-    script = ["-m", "scripts.benchmarks.rivals"]
-    os.sync()
-    run = measure([sys.executable, *script, name, str(folder), str(count)])
+    run = measure([sys.executable, "-m", "scripts.benchmarks.rivals", name, folder, count])
     shutil.rmtree(folder / name)
-    return Measured(run.seconds * pairs / count, run.cpu_seconds * pairs / count, run.peak_mb, {})
+    times = (seconds * pairs / count for seconds in (run.seconds, run.cpu_seconds, run.main_seconds))
+    return Measured(*times, run.peak_mb, "")
 
 
-def one_round(folder: Path, pairs: int, rivals: list[str]) -> dict[str, Measured]:
-    def build() -> Measured:
-        os.sync()
-        return measure(build_command(folder))
+def one_round(options: argparse.Namespace, folder: Path) -> dict[str, Measured]:
+    def build(audio: str = "both", more: str = "", source: list[str] | None = None) -> Measured:
+        release = f"release: {{audio: {audio}, shard_mb: {options.pairs * MB_A_PAIR / SHARDS:g}}}"
+        (folder / "recipe.yaml").write_text(f"{RECIPE}labels: [{{path: labels.csv}}]\n{release}\n{more}")
+        return measure([*(source or []), *build_command(folder, "--workers", options.workers)])
 
     (folder / "labels.csv").write_text("uid,score\np0,3\n")
-    runs = {"codec floor, one core": rival("floor", folder, pairs)}
-    runs["codec floor, two cores"] = rival("shared_floor", folder, pairs)
-    runs["cold build"] = build()
-    runs["unchanged rerun"] = build()
+    runs = {FLOOR: rival("floor", folder, options.pairs), "Cold build": build(), "Unchanged rerun": build()}
     (folder / "labels.csv").write_text("uid,score\np0,4\n")
-    runs["one label changed"] = build()
+    runs["One label changed"] = build()
     samples, rate = soundfile.read(folder / "audio/0/0.flac")
     soundfile.write(folder / "audio/0/0.flac", samples[::-1], rate)
-    runs["one source changed"] = build()
-    for name in ("out", "cache"):
-        shutil.rmtree(folder / name)
-    return runs | {name: rival(name, folder, pairs) for name in rivals}
+    runs["One source changed"] = build()
+    make_cold(folder)
+    other = ["env", f"PYTHONPATH={options.beside}"]
+    for title, keys in {"": ("both", ""), **VARIANTS}.items():
+        if title:
+            runs[f"Cold, with {title}"] = build(*keys)
+            make_cold(folder)
+        if options.beside and keys[0] == "both":
+            runs[f"The other checkout, cold {title}"] = build(*keys, other)
+            make_cold(folder)
+    return runs | {name: rival(name, folder, options.pairs) for name in options.rivals}
 
 
-def main(speech: Path, folder: Path, pairs: int, rounds: int, rivals: list[str]) -> None:
-    write_corpus(speech, folder, pairs)
-    settings = f"labels: [{{path: labels.csv}}]\nrelease: {{shard_mb: {pairs * MB_A_PAIR / SHARDS:g}}}\n"
-    (folder / "recipe.yaml").write_text(RECIPE + settings)
-    for name in [name for name in rivals if find_spec(name) is None]:
-        print(f"{name} is not installed, and is left out")
-        rivals.remove(name)
+def main(options: argparse.Namespace, folder: Path) -> None:
+    write_corpus(options.speech, folder, options.pairs)
     runs = defaultdict(list)
-    for _ in range(rounds):
-        for what, run in one_round(folder, pairs, rivals).items():
+    for _ in range(options.rounds):
+        for what, run in one_round(options, folder).items():
             runs[what].append(run)
 
-    print(
-        f"{pairs} pairs on {os.cpu_count()} cores of {cpu_name()}: the median and range of {rounds} rounds\n"
-    )
-    print("| Work | Seconds | CPU seconds | Beside the floor | Beside the cold build | Shards written |")
-    print("|---|---|---|---|---|---|")
-    for what, own in runs.items():
-        ratios = (
-            spread([run.seconds / base.seconds for run, base in zip(own, runs[other], strict=True)], form)
-            for other, form in (("codec floor, one core", ".2f"), ("cold build", ".1%"))
-        )
-        steps = [run.result["steps"].get("shards", {"computed": 0}) for run in own if run.result]
-        cells = [
+    def cells(what: str, own: list[Measured]) -> list[str]:
+        shards = [run.result["steps"].get("shards", {}).get("computed", 0) for run in own if run.result]
+        return [
             what,
-            spread([run.seconds for run in own], ".1f"),
-            spread([run.cpu_seconds for run in own], ".1f"),
-            *ratios,
-            spread([step["computed"] for step in steps], "g") if steps else "",
+            spread((run.cpu_seconds for run in own), ".1f"),
+            beside(own, runs[FLOOR]),
+            spread((run.main_seconds for run in own), ".1f"),
+            spread((run.seconds for run in own), ".1f"),
+            spread(shards, "g") if shards else "",
         ]
-        print(f"| {' | '.join(cells)} |")
+
+    print(f"{options.pairs} pairs, {options.workers} workers, {options.rounds} rounds, {cpu_name()}\n")
+    header = ["Work", "CPU seconds", "Beside the floor", "In the main process", "Seconds", "Shards written"]
+    print_table(header, (cells(*item) for item in runs.items()))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC clips, such as LibriSpeech's")
+    parser = speech_parser(__doc__)
     parser.add_argument("--pairs", type=int, default=2000, help="each takes 3 MB of disk")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=list(RIVALS))
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.speech, Path(scratch), arguments.pairs, arguments.rounds, arguments.rivals)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=["datasets"])
+    parser.add_argument("--beside", type=Path, help="the src/ of another checkout, to build with too")
+    run_in_scratch(main, parser)

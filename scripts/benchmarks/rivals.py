@@ -1,4 +1,4 @@
-"""Other ways to join a table of pairs and store three FLACs for each: `bench_rivals.py NAME FOLDER PAIRS`.
+"""Other ways to join a table of pairs and store three FLACs for each: `rivals.py NAME FOLDER PAIRS`.
 
 Each is what a competent user of that library would write. `lhotse` needs `pip install lhotse urllib3`.
 """
@@ -30,12 +30,6 @@ def floor(folder: Path, rows: Rows) -> None:
         (a, rate), (b, _) = (soundfile.read(row[part], dtype="int16") for part in ("partA", "partB"))
         for samples in (a, b, np.concatenate([a, b])):
             hashlib.sha256(_flac(samples, rate)).digest()
-
-
-def shared_floor(folder: Path, rows: Rows) -> None:
-    """The floor on all workers, which shows what a second core is worth on this machine."""
-    with Pool(WORKERS) as pool:
-        pool.starmap(floor, [(folder, rows[n::WORKERS]) for n in range(WORKERS)])
 
 
 def _pydub_sample(row: dict[str, str]) -> dict[str, Any]:
@@ -98,5 +92,5 @@ if __name__ == "__main__":
     with (corpus / "pairs.csv").open() as file:
         table = [r | {p: str(corpus / r[p]) for p in ("partA", "partB")} for r in csv.DictReader(file)]
     (corpus / name).mkdir()
-    works = {function.__name__: function for function in (floor, shared_floor, pydub, lhotse, datasets)}
+    works = {function.__name__: function for function in (floor, pydub, lhotse, datasets)}
     works[name](corpus / name, table[:pairs])

@@ -9,7 +9,6 @@ Converting and loading a model are not timed.
 
 import argparse
 import csv
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from scripts.harness.command import run_in_scratch, speech_parser
 from scripts.harness.timing import cpu_name, spread
 from seamline.audio.pcm import encode_flac
 from seamline.engine.runner import Engine
@@ -33,12 +33,17 @@ ENGINES = ("faster-whisper", "int8", "float32")
 Listener = Callable[[list[Path]], list[dict]]
 
 
-def peer(located: Located, language: str, folder: Path) -> Listener:
+def convert_for_peer(located: Located, folder: Path) -> None:
     from ctranslate2.converters import TransformersConverter
-    from faster_whisper import WhisperModel
 
     copied = ["tokenizer.json", "preprocessor_config.json"]
     TransformersConverter(str(located.folder), copy_files=copied).convert(str(folder), quantization="int8")
+
+
+def peer(located: Located, language: str, folder: Path) -> Listener:
+    from faster_whisper import WhisperModel
+
+    convert_for_peer(located, folder)
     model = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=1)
 
     def transcribe(path: Path) -> dict:
@@ -134,13 +139,11 @@ def main(options: argparse.Namespace, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("speech", type=Path, help="a folder of 16 kHz clips")
+    parser = speech_parser(__doc__)
     parser.add_argument("--clips", type=int, default=16, help="in each run")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, nargs=2, default=(0, 30), metavar=("SHORTEST", "LONGEST"))
     parser.add_argument("--model", default="openai/whisper-base")
     parser.add_argument("--language", default="en")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES[:2]))
-    with tempfile.TemporaryDirectory() as folder:
-        main(parser.parse_args(), Path(folder))
+    run_in_scratch(main, parser)

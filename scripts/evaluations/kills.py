@@ -6,26 +6,26 @@ import random
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 import seamline
-from scripts.harness.workload import RECIPE, build_command, measure, write_corpus
+from scripts.harness.command import run_in_scratch, speech_parser
+from scripts.harness.timing import measure
+from scripts.harness.workload import RECIPE, build_command, make_cold, write_corpus
 
 
-def main(speech: Path, folder: Path, kills: int) -> None:
-    write_corpus(speech, folder, 60, 3)
+def main(options: argparse.Namespace, folder: Path) -> None:
+    write_corpus(options.speech, folder, options.pairs, 3)
     previous = measure(build_command(folder)).result["digest"]
     shutil.move(folder / "out", folder / "previous")
     shutil.rmtree(folder / "cache")
     (folder / "recipe.yaml").write_text(RECIPE + "release: {shard_mb: 2}\n")
     whole = measure(build_command(folder))
     rng, stages = random.Random(0), Counter[str]()
-    for kill in range(kills):
-        for name in ("out", "cache"):
-            shutil.rmtree(folder / name)
+    for kill in range(options.kills):
+        make_cold(folder)
         shutil.copytree(folder / "previous", folder / "out")
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         with subprocess.Popen(build_command(folder), text=True, process_group=0, **pipes) as process:
@@ -38,13 +38,11 @@ def main(speech: Path, folder: Path, kills: int) -> None:
         assert seamline.open_release(folder / "out").digest in (previous, whole.result["digest"])
         assert measure(build_command(folder)).result["digest"] == whole.result["digest"]
         assert not [path for path in folder.glob(".out*") if path.is_dir()]
-    print(f"{kills} kills, each with a whole release and the same digest after a rerun: {dict(stages)}")
+    print(f"{options.kills} kills, each with a whole release and the same digest on a rerun: {dict(stages)}")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC clips, such as LibriSpeech's")
+    parser = speech_parser(__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.speech, Path(scratch), arguments.kills)
+    parser.add_argument("--pairs", type=int, default=60)
+    run_in_scratch(main, parser)

@@ -10,12 +10,13 @@ import argparse
 import csv
 import json
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import seamline
+from scripts.harness.command import run_in_scratch, speech_parser
+from scripts.harness.timing import print_table
 from scripts.harness.workload import write_corpus
 
 LICENSE = {"license": "cc-by-4.0"}
@@ -55,31 +56,29 @@ def cases(speech: Path, folder: Path, files: int) -> Iterator[Case]:
     ]
     (folder / "plans.yaml").write_text(json.dumps(plans))
     source = {"kind": "generate", "path": "plans.yaml", "tts": PIPER, "arms": "second_take"} | LICENSE
-    yield "generate", {"source": source}, None
+    if plans:
+        yield "generate", {"source": source}, None
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("speech", type=Path)
-    parser.add_argument("--files", type=int, default=60)
-    options = parser.parse_args()
-    print("| Build | Release, MB | Estimate | Times the source | Cache, MB | Estimate | Times the source |")
-    print("|---" * 7 + "|")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for title, keys, audio in cases(options.speech, folder, options.files):
-            (recipe := folder / "recipe.yaml").write_text(json.dumps({"name": "space"} | LICENSE | keys))
-            out, cache, cells = folder / "out" / title, folder / "cache" / title, [title]
-            space = seamline.build(recipe, output=out, cache=cache, workers=1, dry_run=True)["space"]
-            seamline.build(recipe, output=out, cache=cache, workers=1)
-            for real, said in (
-                (bytes_in(out), space["release_bytes"]),
-                (bytes_in(cache), space["cache_bytes"]),
-            ):
-                times = f"{real / bytes_in(audio, '*.flac'):.1f}" if audio else ""
-                cells += [f"{real / 1e6:.1f}", f"{said / real - 1:+.0%}", times]
-            print(f"| {' | '.join(cells)} |", flush=True)
+def cells(title: str, keys: dict[str, Any], audio: Path | None, folder: Path) -> Iterator[str]:
+    (recipe := folder / "recipe.yaml").write_text(json.dumps({"name": "space"} | LICENSE | keys))
+    out, cache = folder / "out" / title, folder / "cache" / title
+    space = seamline.build(recipe, output=out, cache=cache, workers=1, dry_run=True)["space"]
+    seamline.build(recipe, output=out, cache=cache, workers=1)
+    yield title
+    for real, said in ((bytes_in(out), space["release_bytes"]), (bytes_in(cache), space["cache_bytes"])):
+        times = f"{real / bytes_in(audio, '*.flac'):.1f}" if audio else ""
+        yield from (f"{real / 1e6:.1f}", f"{said / real - 1:+.0%}", times)
+
+
+def main(options: argparse.Namespace, folder: Path) -> None:
+    print_table(
+        ["Build", "Release, MB", "Estimate", "Times the source", "Cache, MB", "Estimate", "Times the source"],
+        (list(cells(*case, folder)) for case in cases(options.speech, folder, options.files)),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    parser = speech_parser(__doc__)
+    parser.add_argument("--files", type=int, default=60, help="with fewer than 10, Piper is left out")
+    run_in_scratch(main, parser)

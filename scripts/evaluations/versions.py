@@ -2,20 +2,21 @@
 
 import argparse
 import sys
-import tempfile
 from pathlib import Path
 
 import seamline
+from scripts.harness.command import run_in_scratch, speech_parser
 from scripts.harness.workload import RECIPE, write_corpus
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from fakes.hub_server import Hub
 
 
-def main(speech: Path, folder: Path, pairs: int, shard_mb: float) -> None:
-    write_corpus(speech, folder, pairs + pairs // 100, seconds=3)
+def main(options: argparse.Namespace, folder: Path) -> None:
+    pairs = options.pairs
+    write_corpus(options.speech, folder, pairs + max(1, pairs // 100), seconds=3)
     table = (folder / "pairs.csv").read_text().splitlines(keepends=True)
-    recipe = f"{RECIPE}release: {{shard_mb: {shard_mb}}}\n"
+    recipe = f"{RECIPE}release: {{shard_mb: {options.shard_mb}}}\n"
     with Hub() as hub, hub.connected(folder):
         for version, rows in enumerate((table[: pairs + 1], table), 1):
             (folder / "pairs.csv").write_text("".join(rows))
@@ -30,10 +31,7 @@ def main(speech: Path, folder: Path, pairs: int, shard_mb: float) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC clips, such as LibriSpeech's")
+    parser = speech_parser(__doc__)
     parser.add_argument("--pairs", type=int, default=300)
     parser.add_argument("--shard-mb", type=float, default=0.75)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.speech, Path(scratch), arguments.pairs, arguments.shard_mb)
+    run_in_scratch(main, parser)

@@ -1,0 +1,60 @@
+"""What a user would write to curate a recording: `plain_curation.py RECORDING WHISPER OUTPUT`.
+
+Silero cuts it, faster-whisper transcribes (WHISPER is a converted model), GE2E tells the voices apart and
+DNSMOS scores each clip. It prints the clips, and the CPU seconds that DNSMOS took.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+RATE = 16_000
+
+
+def main(recording: str, whisper: str, output: str) -> None:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    import torch
+    from faster_whisper import WhisperModel
+    from resemblyzer import VoiceEncoder, preprocess_wav
+    from silero_vad import get_speech_timestamps, load_silero_vad
+    from sklearn.cluster import AgglomerativeClustering
+
+    torch.set_num_threads(1)
+    wave = soundfile.read(recording, dtype="float32")[0]
+    # With Silero's default of 100 ms, clips would be phrases, and each costs Whisper a whole window.
+    found = get_speech_timestamps(
+        torch.from_numpy(wave),
+        load_silero_vad(onnx=True),
+        max_speech_duration_s=20,
+        min_silence_duration_ms=500,
+    )
+    clips = [wave[clip["start"] : clip["end"]] for clip in found]
+    model, encoder = (
+        WhisperModel(whisper, "cpu", compute_type="int8", cpu_threads=1),
+        VoiceEncoder("cpu", False),
+    )
+    vectors = np.stack([encoder.embed_utterance(preprocess_wav(clip)) for clip in clips])
+    voices = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=0.25)
+    for number, (row, clip, voice) in enumerate(zip(found, clips, voices.fit_predict(vectors), strict=True)):
+        segments, _ = model.transcribe(
+            clip, language="en", beam_size=1, temperature=0, without_timestamps=True
+        )
+        row |= {"text": "".join(segment.text for segment in segments), "speaker": str(voice)}
+        soundfile.write(Path(output, f"{number}.flac"), clip, RATE)
+
+    start = time.process_time()
+    from speechmos import dnsmos
+
+    for row, clip in zip(found, clips, strict=True):
+        row["dnsmos"] = float(dnsmos.run(clip, RATE)["ovrl_mos"])
+    print(json.dumps({"clips": found, "dnsmos_s": time.process_time() - start}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
