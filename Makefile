@@ -2,12 +2,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint schemas guides
+# The tests that need no model, browser or cluster, and little time.
+QUICK := $(addprefix tests/,audio io/tables pipeline builders/test_recipe.py engine/test_cache.py \
+	release/test_format.py release/test_kept.py sources/test_ingest.py sources/test_recordings.py \
+	stages/clean/test_filter.py stages/select/test_selection.py stages/select/test_split.py)
+
+.PHONY: check demo test lint schemas guides
 
 demo: .venv/demo.stamp
 	$(BIN)/seamline build builders/demo.yaml -o shards/demo
 	$(BIN)/seamline verify shards/demo
 	@echo "Open shards/demo/report/index.html to listen. The dataset card is shards/demo/README.md."
+
+check: lint
+	$(BIN)/pytest -q -n 2 --dist loadfile $(QUICK)
 
 test: .venv/dev.stamp
 	scripts/tools/install_test_programs.sh

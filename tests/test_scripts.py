@@ -15,7 +15,7 @@ SCRIPTS = sorted(
     for folder in ("benchmarks", "evaluations", "tools")
     for path in (ROOT / "scripts" / folder).glob("[a-z]*.py")
 )
-# The arguments, and the last thing that it prints.
+# The arguments, and something that it prints late.
 TINY = {
     "benchmarks.build": ("SPEECH --pairs 2 --rounds 1 --workers 1 --rivals", "| Cold, with `split` |"),
     "benchmarks.clips": ("SPEECH --clips 2 --runs 1 --workers 1", "| With `quality` and `normalize` |"),
@@ -23,13 +23,13 @@ TINY = {
     "benchmarks.verify": ("SPEECH --gigabytes 0.001 --runs 1", "| `verify --deep` |"),
     "benchmarks.prosody": ("", "80 tones"),
     "benchmarks.report": ("--samples 30 --workers 1", "page: arm"),
-    "benchmarks.review": ("--clips 20 --corrections 2", ""),
-    "evaluations.cleaning": ("SPEECH", ""),
-    "evaluations.holdout": ("SPEECH --copies 1", ""),
+    "benchmarks.review": ("--clips 20 --corrections 2", "The server's peak"),
+    "evaluations.cleaning": ("SPEECH", "removed, hum"),
+    "evaluations.holdout": ("SPEECH --copies 1", "candidates took"),
     "evaluations.kills": ("SPEECH --kills 1 --pairs 2", "1 kills"),
     "evaluations.space": ("SPEECH --files 2", "| pairs of 0.25 s |"),
     "evaluations.versions": ("SPEECH --pairs 2", "v2:"),
-    "evaluations.channels": ("--data DATA --trials 1", ""),
+    "evaluations.channels": ("--data DATA --trials 1", "real calls"),
     "evaluations.curation": ("speed SPEECH --hours 0.002 --through Segment", "through Segment"),
 }
 
@@ -37,9 +37,9 @@ TINY = {
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     folder, rows = tmp_path_factory.mktemp("speech"), []
-    for number in range(4):
-        write_audio(folder / f"{number}.flac", speech(2.5, number, voice=number // 2))
-        rows.append({"file_name": f"{number}.flac", "speaker": f"s{number // 2}", "text": f"line {number}"})
+    for number, voice in enumerate([0, 0, 1, 2, 3, 4, 5, 6]):
+        write_audio(folder / f"{number}.flac", speech(2.5, number, voice=voice))
+        rows.append({"file_name": f"{number}.flac", "speaker": f"s{voice}", "text": f"line {number}"})
     write_csv(folder / "metadata.csv", rows)
     return folder
 
@@ -74,9 +74,7 @@ def test_a_script_runs_to_its_end_at_a_tiny_size(name, corpus, request, monkeypa
     arguments, last = TINY[name]
     places = {"SPEECH": corpus, "DATA": "DATA" in arguments and request.getfixturevalue("data")}
     run_script(name, [places.get(word, word) for word in arguments.split()], monkeypatch)
-    out = capsys.readouterr().out
-    open("/tmp/speed/outs.txt","a").write(name+"\n"+out[-300:]+"\n")
-    assert last in out
+    assert last in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", [name for name in SCRIPTS if name not in TINY])

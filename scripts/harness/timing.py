@@ -4,6 +4,7 @@ import compileall
 import json
 import os
 import platform
+import resource
 import statistics
 import subprocess
 import sys
@@ -51,10 +52,14 @@ def _peak_mb(process: psutil.Process) -> float:
     return 0
 
 
+def _children_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def measure(command: Sequence[object], cwd: Path | None = None) -> Measured:
     """Time a whole process, and watch the kernel's high-water mark of it and its workers. Linux only."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start, peak = time.perf_counter(), 0.0
+        start, before, peak = time.perf_counter(), _children_seconds(), 0.0
         with subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=output, stderr=errors) as child:
             process = psutil.Process(child.pid)
             # Until it is waited for, the kernel keeps its own time apart from its workers'.
@@ -66,7 +71,7 @@ def measure(command: Sequence[object], cwd: Path | None = None) -> Measured:
         errors.seek(0)
         if child.returncode:
             sys.exit(f"{child.args} ended with {child.returncode}:\n{errors.read()}")
-        return Measured(seconds, sum(used[:4]), used.user + used.system, peak, output.read())
+        return Measured(seconds, _children_seconds() - before, used.user + used.system, peak, output.read())
 
 
 @cache
