@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # The tests that need no model, browser or cluster, and little time.
-QUICK := $(addprefix tests/,audio io/tables pipeline builders/test_recipe.py engine/test_cache.py \
+QUICK := $(addprefix tests/,audio io/tables pipeline builders/test_clips.py builders/test_recipe.py \
+	engine/test_cache.py sources/layouts \
 	release/test_format.py release/test_kept.py sources/test_ingest.py sources/test_recordings.py \
 	stages/clean/test_filter.py stages/select/test_selection.py stages/select/test_split.py)
 

@@ -96,7 +96,12 @@ def script_text(name):
 
 
 def test_every_script_is_cited_by_the_manual_or_used_by_another():
-    pages = [ROOT / "Makefile", ROOT / "README.md", ROOT / "examples/README.md", *(ROOT / "docs").rglob("*.md")]
+    pages = [
+        ROOT / "Makefile",
+        ROOT / "README.md",
+        ROOT / "examples/README.md",
+        *(ROOT / "docs").rglob("*.md"),
+    ]
     manual = " ".join(page.read_text("utf-8") for page in pages)
     unused = [
         name

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import chain, groupby
 from pathlib import Path
 
 from seamline.audio.decode import SUFFIXES
@@ -161,8 +162,10 @@ def _order(entry: Entry) -> tuple[str, float, float, int, str]:
 
 
 def _refuse_repeats(entries: Sequence[Entry]) -> None:
+    """`entries` are in the order of their files."""
     places = defaultdict(list)
-    for entry in entries:
+    by_file = (list(own) for _, own in groupby(entries, lambda entry: entry.row["file_name"]))
+    for entry in chain.from_iterable(own for own in by_file if len(own) > 1):
         # Two people may speak at the same time, where each utterance has its id.
         places[entry.stretch, entry.row.get("uid") if entry.is_segment else None].append(str(entry.place))
     if twice := [f"{key[0]}: {' and '.join(rows)}" for (key, _), rows in places.items() if len(rows) > 1]:

@@ -221,9 +221,12 @@ class Reader(ABC):
 
     def _merged(self, entries: list[Entry]) -> list[Entry]:
         """A corpus may list an utterance in its whole and again in a split, or in a subset of that split."""
+        ordered = sorted(_without_unions(entries), key=lambda entry: not entry.row.get("split"))
+        if len({entry.manifest for entry in entries}) < 2:
+            return ordered
         first: dict[Any, Entry] = {}
         kept = []
-        for entry in sorted(_without_unions(entries), key=lambda entry: not entry.row.get("split")):
+        for entry in ordered:
             earlier = first.setdefault(entry.stretch, entry)
             repeats = (
                 earlier.manifest != entry.manifest

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
 
@@ -91,7 +92,8 @@ def split_name(given: str) -> str:
 
 def folder_subsets(names: Iterable[str]) -> dict[str, str | None]:
     """Each file's folder at the highest level that holds splits. Empty where there is none."""
-    paths = {name: name.split("/")[:-1] for name in names}
+    folders = {name: sys.intern(name[: name.rfind("/") + 1]) for name in names}
+    paths = {folder: folder.split("/")[:-1] for folder in set(folders.values())}
     branched = False
     for depth in range(max(map(len, paths.values()), default=0)):
         branches = {tuple(path[: depth + 1]) for path in paths.values() if len(path) > depth}
@@ -99,6 +101,7 @@ def folder_subsets(names: Iterable[str]) -> dict[str, str | None]:
         # Further down, as in ESD's 0011/Angry/train/, a folder must hold splits and nothing else.
         divided = len(branches) > len({branch[:-1] for branch in branches}) and all(map(_splits_named, level))
         if are_splits(level) and (not branched or (divided and "train" in map(guess_split, level))):
-            return {name: path[depth] if len(path) > depth else None for name, path in paths.items()}
+            found = {folder: path[depth] if len(path) > depth else None for folder, path in paths.items()}
+            return {name: found[folder] for name, folder in folders.items()}
         branched |= len(level) > 1
     return {}
