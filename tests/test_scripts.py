@@ -30,7 +30,10 @@ TINY = {
     "evaluations.space": ("SPEECH --files 2", "| pairs of 0.25 s |"),
     "evaluations.versions": ("SPEECH --pairs 2", "v2:"),
     "evaluations.channels": ("--data DATA --trials 1", "real calls"),
-    "evaluations.curation": ("speed SPEECH --hours 0.002 --through Segment", "through Segment"),
+    "evaluations.curation": (
+        "speed DATA/speech/librispeech --hours 0.004 --through Segment",
+        "through Segment",
+    ),
 }
 
 
@@ -72,8 +75,8 @@ def run_script(name, arguments, monkeypatch):
 @pytest.mark.parametrize("name", TINY)
 def test_a_script_runs_to_its_end_at_a_tiny_size(name, corpus, request, monkeypatch, capsys):
     arguments, last = TINY[name]
-    places = {"SPEECH": corpus, "DATA": "DATA" in arguments and request.getfixturevalue("data")}
-    run_script(name, [places.get(word, word) for word in arguments.split()], monkeypatch)
+    place, folder = ("DATA", request.getfixturevalue("data")) if "DATA" in arguments else ("SPEECH", corpus)
+    run_script(name, [word.replace(place, str(folder)) for word in arguments.split()], monkeypatch)
     assert last in capsys.readouterr().out
 
 
