@@ -24,7 +24,7 @@ from seamline.sample_types import SAMPLE_TYPES, SampleType
 
 def sample(sample_type: SampleType) -> dict[str, Any]:
     stages = BUILDERS[sample_type.builder].components
-    always = [stage for stage in stages if not stage.key or stage.default not in (None, ())]
+    always = [stage for stage in stages if not (stage.key or stage.fills) or stage.default not in (None, ())]
     ours = declared_names(stages, sample_type)
     fields = [field for stage in stages for field in stage.fields(sample_type) if field.name in ours]
     return json_schema(f"A sample of a Seamline {sample_type.builder} release", fields) | {

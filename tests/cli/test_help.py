@@ -43,7 +43,7 @@ def test_arguments_defaults_and_required_options():
     words = " ".join(cli("join", "--help").out.split())
     assert words.startswith("Usage: seamline join A B [C ...] [OPTIONS] ")
     assert "-o, --output FILE A .flac, .wav or .aiff file. Required." in words
-    assert "The length of each crossfade. Default: 25. --json Print" in words
+    assert "The length of each crossfade. Default: 25. --keep-order" in words
 
 
 def test_a_mistake_gets_the_same_usage_line():

@@ -157,7 +157,7 @@ def test_later_parts_continue_the_take_that_was_kept(speak, moss):
     assert [call["prefix"] for call in moss.calls()[4:]] == [
         anchor["output"] + seconds[best]["output"][-50:]
     ] * 3
-    assert "rewardA" not in made.rows[0]  # an opening part has no seam to be judged on
+    assert made.rows[0]["rewardA"] is None  # an opening part has no seam to be judged on
 
 
 def test_deliveries_share_a_speaker_through_the_plain_take(speak, moss):

@@ -2,7 +2,6 @@
 
 import pickle
 import zipfile
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 import torch
 
 
-@cache
 def _allow_numpy() -> None:
     """Arrays and scalars of numbers or text, as NumPy 1 and 2 name them. None of these calls other code."""
     rebuilders: list[Any] = [np.zeros(0).__reduce__()[0], np.float32(0).__reduce__()[0]]
@@ -30,7 +28,7 @@ def _allow_numpy() -> None:
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Mapped, not copied, so that the workers of one machine share a large head."""
-    _allow_numpy()
+    _allow_numpy()  # each time, since another library may have reset the list
     try:
         return dict(torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path)))
     except pickle.UnpicklingError:

@@ -66,7 +66,7 @@ def distil_heads(
             )
             alone = _spread(loaded, dimension).model_copy(update={"judge": judge})
             if dry_run:
-                results[dimension.name] = plan(alone.start(), engine)
+                results[dimension.name] = plan(alone.start(dry_run=True), engine)
                 continue
             log.info("Dimension %s", dimension.name)
             results[dimension.name] = _distil(alone, dimension, group, engine, root / dimension.name)
