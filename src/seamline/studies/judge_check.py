@@ -126,7 +126,7 @@ def _preview(
     skip_bad: bool,
 ) -> dict[str, Any]:
     unjudged = recipe.model_copy(update={"judge": None})
-    size = plan_build(unjudged.start(audio_folder=audio_folder, skip_bad=skip_bad), engine)
+    size = plan_build(unjudged.start(audio_folder=audio_folder, skip_bad=skip_bad, dry_run=True), engine)
     rated = {row["uid"] for table in recipe.labels if table.by == "human" for row in table.read().rows}
     sample_type = SAMPLE_TYPES[recipe.builder]
     prompt, seconds = prompt_for(rubric, sample_type), seconds_heard(sample_type, size["seconds_each"])

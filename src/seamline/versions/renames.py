@@ -16,11 +16,9 @@ def with_renames(samples: Samples) -> Samples:
     if not (previous and previous.release):
         return samples
     (candidates, before), count = candidate_cuts(previous.release), len(samples)
-    pairs = None  # each is an earlier position times `count`, plus a present one
-    for side, stretches in cuts_of(samples).items():
-        own = np.dot([count, 1], same_cuts(before[side], stretches))
-        pairs = own if pairs is None else np.intersect1d(pairs, own)
-    was, now = np.divmod(pairs, count)
+    # Each is an earlier position times `count`, plus a present one. In a pair, both parts must match.
+    matches = [np.dot([count, 1], same_cuts(before[side], own)) for side, own in cuts_of(samples).items()]
+    was, now = np.divmod(np.intersect1d(matches[0], matches[-1]), count)
     old, new = candidates["uid"].take(was), samples.arrow("uid").take(now)
     stayed = old.filter(pc.equal(old, new)).combine_chunks()
     moved = pc.invert(pc.or_(pc.is_in(old, stayed), pc.is_in(new, stayed)))

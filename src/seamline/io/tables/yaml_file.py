@@ -98,6 +98,7 @@ def add_key(path: Path, key: str, value: str) -> bytes:
     """The file with a top-level key that it lacks or leaves empty. All else stays as it was typed."""
     text, before = read_text(path, MAX_BYTES), read_yaml(path)
     root, entry = yaml.compose(text, _Loader), to_yaml({key: value}).decode().rstrip()
+    assert isinstance(root, yaml.MappingNode)
     quoted = f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}"
     own = next((pair for pair in root.value if pair[0].value.lower() == key), None)
     if own:

@@ -99,7 +99,7 @@ def _places(samples: Samples) -> np.ndarray:
 
 def _seconds(samples: Samples) -> np.ndarray:
     frames = (samples.detail(member, "frames").fill_null(0) for member in samples.sample_type.parts.values())
-    return np.round(np.sum([np.asarray(own) for own in frames], axis=0) / samples.sample_rate, 2)
+    return np.asarray(np.sum([np.asarray(own) for own in frames], axis=0) / samples.sample_rate).round(2)
 
 
 def listing(samples: Samples, measured: Samples, settled: Settled) -> dict[str, Any]:

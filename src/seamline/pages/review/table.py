@@ -74,8 +74,9 @@ class LiveTable:
                 if not places:
                     places, rows = [len(rows)], [*rows, Correction()]
                 # The user may have typed several rows for one name. The last takes the new cells.
+                emptied: Row = dict.fromkeys(changes)
                 for at in places[:-1]:
-                    rows[at] = replace(rows[at], **dict.fromkeys(changes))
+                    rows[at] = replace(rows[at], **emptied)
                 rows[places[-1]] = self._changed(key, rows[places[-1]], changes)
                 rows = [
                     row
@@ -89,7 +90,9 @@ class LiveTable:
 
     def _changed(self, key: Key, row: Correction, changes: Row) -> Correction:
         (kind, name), settled = key, self.settled.cells.get(key, {})
-        cells = {column: settled.get(column) if cell is None else cell for column, cell in changes.items()}
+        cells: Row = {
+            column: settled.get(column) if cell is None else cell for column, cell in changes.items()
+        }
         if kind == "speaker":
             return replace(row, speaker=name, **cells)
         position = self.settled.positions[name]
@@ -100,8 +103,6 @@ class LiveTable:
                 cells[column] = self.settled.outcome.speaker[name, side]
         row = replace(row, uid=name, audio=pin(self._samples, position), **cells)
         # `drop` and `keep` exclude each other, and a settled one is not the page's to empty.
-        return (
-            replace(row, **{"keep" if changes.get("drop") else "drop": None})
-            if row.drop and row.keep
-            else row
-        )
+        if row.drop and row.keep:
+            return replace(row, keep=None) if changes.get("drop") else replace(row, drop=None)
+        return row

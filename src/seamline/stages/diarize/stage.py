@@ -195,7 +195,7 @@ class Diarize(Stage[DiarizeSettings]):
         def where_guessed(values: np.ndarray) -> list[Any]:
             return [None if name else value for name, value in zip(given, values.tolist(), strict=True)]
 
-        assessed = {
+        assessed: Columns = {
             CONFIDENCE: where_guessed(found.confidence.round(3)),
             VOICE_GROUP: [ids[group] for group in alike],
             SPEAKER_CERTAIN: where_guessed(found.certain),
