@@ -45,9 +45,9 @@ def read(data: Path, laid_out: Path) -> list[Recording]:
     folders = {name: [data / "speech" / name] for name in ("librispeech", "emodb", "ljspeech")}
     folders["librispeech"].append(data / "speech-extra")
     folders |= {name: [laid_out / name] for name in LAID_OUT}
-    if missing := [str(folder) for each in folders.values() for folder in each if not folder.is_dir()]:
+    if missing := [str(folder) for group in folders.values() for folder in group if not folder.is_dir()]:
         raise SystemExit(f"No such folder: {', '.join(missing)}. docs/detector.md says how to lay them out.")
-    return [_recording(corpus, path) for corpus, each in folders.items() for path in _audio_files(each)]
+    return [_recording(corpus, path) for corpus, group in folders.items() for path in _audio_files(group)]
 
 
 def _audio_files(folders: Iterable[Path]) -> list[Path]:
@@ -80,8 +80,8 @@ def by_speaker(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
 
 def cast(recordings: Sequence[Recording], chance: np.random.Generator) -> list[list[Recording]]:
     """The recordings of each speaker of one corpus, in a random order of speakers."""
-    names = sorted({each.corpus for each in recordings})
+    names = sorted({recording.corpus for recording in recordings})
     shares = np.array([SHARES.get(name, 1) for name in names])
     corpus = chance.choice(names, p=shares / shares.sum())
-    speakers = list(by_speaker(each for each in recordings if each.corpus == corpus).values())
+    speakers = list(by_speaker(recording for recording in recordings if recording.corpus == corpus).values())
     return [speakers[index] for index in chance.permutation(len(speakers))]

@@ -12,7 +12,7 @@ from seamline.audio.cut import GAP_S, envelope, halves
 from seamline.audio.level import level
 from seamline.audio.pcm import resample, to_float, to_int16
 from seamline.audio.silence import audible
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.parts import TRIM_DB, Side, compare
 from seamline.seams.detector.sides import context, edge
 from seamline.seams.detector.spectra import CONTEXT_S, RATE
@@ -25,7 +25,7 @@ CONTINUOUS, SAME_SPEAKER, OTHER_SPEAKER = range(3)
 class Joins:
     """Each array has a row per join. `speakers` has A's."""
 
-    cues: dict[str, Cue]
+    cues: dict[str, CueFeatures]
     arms: np.ndarray
     speakers: np.ndarray
 
@@ -41,7 +41,7 @@ class Joins:
             )
             for piece in pieces
         ]
-        cues = {name: Cue.together([join.cues[name] for join in small]) for name in small[0].cues}
+        cues = {name: CueFeatures.together([join.cues[name] for join in small]) for name in small[0].cues}
         return Joins(
             cues, *(np.concatenate([getattr(join, name) for join in small]) for name in ("arms", "speakers"))
         )

@@ -13,7 +13,7 @@ from seamline.seams.detector import dips, placing
 from seamline.seams.detector.finds import Find
 from seamline.seams.detector.long import Piece, sieved
 from seamline.seams.detector.model import Line
-from seamline.seams.detector.network import Cue, Network, log_odds_terms
+from seamline.seams.detector.network import CueFeatures, Network, log_odds_terms
 from seamline.seams.detector.scanner import EDITS_PER_MINUTE
 from seamline.seams.detector.spectra import RATE
 from seamline.seams.detector.track import Track
@@ -24,12 +24,12 @@ class Examined:
     """A take as the scanner sees it before its networks, so that several can be tried on it."""
 
     found: dips.Dips
-    cues: dict[str, Cue]
+    cues: dict[str, CueFeatures]
     settings: np.ndarray
     seams: np.ndarray
     arms: np.ndarray
 
-    def among(self, networks: dict[str, Network]) -> Cue:
+    def among(self, networks: dict[str, Network]) -> CueFeatures:
         return placing.among(self.found, log_odds_terms(networks, self.cues), self.settings)
 
     def near(self, points: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from scripts.tools.detector_fit.joins import Joins
-from seamline.seams.detector.network import PRIOR, ZONES, Cue, Network
+from seamline.seams.detector.network import PRIOR, ZONES, CueFeatures, Network
 
 _BATCH = 128
 
@@ -81,7 +81,7 @@ def _error(logits: np.ndarray, arms: np.ndarray) -> np.ndarray:
     return (softmax(np.pad(logits, ((0, 0), (1, 0))), axis=1) - np.eye(3)[arms])[:, 1:]
 
 
-def _untrained(cue: Cue, widths: tuple[int, int, int], chance: np.random.Generator) -> Network:
+def _untrained(cue: CueFeatures, widths: tuple[int, int, int], chance: np.random.Generator) -> Network:
     def layers(*sizes: int) -> list[tuple[np.ndarray, np.ndarray]]:
         return [
             (
@@ -97,20 +97,22 @@ def _untrained(cue: Cue, widths: tuple[int, int, int], chance: np.random.Generat
     return Network(layers(cue.bands.shape[-1], *widths[:2]), layers(pooled, widths[2], 2))
 
 
-def _scaler(cue: Cue) -> tuple[Cue, Cue]:
+def _scaler(cue: CueFeatures) -> tuple[CueFeatures, CueFeatures]:
     """A figure that hardly varies here is not blown up, or other audio would throw the network far off."""
     bands = cue.bands.reshape(len(cue.whole) * cue.bands.shape[1], cue.bands.shape[2]).astype(np.float64)
-    centre = Cue(bands.mean(axis=0).astype(np.float32), cue.whole.mean(axis=0))
-    return centre, Cue(1 / (bands.std(axis=0).astype(np.float32) + 1e-3), 1 / (cue.whole.std(axis=0) + 0.1))
+    centre = CueFeatures(bands.mean(axis=0).astype(np.float32), cue.whole.mean(axis=0))
+    return centre, CueFeatures(
+        1 / (bands.std(axis=0).astype(np.float32) + 1e-3), 1 / (cue.whole.std(axis=0) + 0.1)
+    )
 
 
-def _scaled(cue: Cue, centre: Cue, gain: Cue) -> Cue:
+def _scaled(cue: CueFeatures, centre: CueFeatures, gain: CueFeatures) -> CueFeatures:
     bands = cue.bands.astype(np.float32)
     bands -= centre.bands
-    return Cue(np.multiply(bands, gain.bands, out=bands), (cue.whole - centre.whole) * gain.whole)
+    return CueFeatures(np.multiply(bands, gain.bands, out=bands), (cue.whole - centre.whole) * gain.whole)
 
 
-def _absorb(network: Network, centre: Cue, gain: Cue) -> None:
+def _absorb(network: Network, centre: CueFeatures, gain: CueFeatures) -> None:
     """Fold the scaling into the layers that read the inputs, so that a model is its weights alone."""
     for layers, middle, factor in (
         (network.per_band, centre.bands, gain.bands),
@@ -121,12 +123,12 @@ def _absorb(network: Network, centre: Cue, gain: Cue) -> None:
             bias -= middle @ weights[-len(factor) :]
 
 
-def _released(network: Network, centre: Cue, gain: Cue) -> Network:
+def _released(network: Network, centre: CueFeatures, gain: CueFeatures) -> Network:
     """A copy that reads scaled inputs: the reverse of `_absorb`."""
     network = deepcopy(network)
     _absorb(
         network,
-        Cue(-centre.bands * gain.bands, -centre.whole * gain.whole),
-        Cue(1 / gain.bands, 1 / gain.whole),
+        CueFeatures(-centre.bands * gain.bands, -centre.whole * gain.whole),
+        CueFeatures(1 / gain.bands, 1 / gain.whole),
     )
     return network

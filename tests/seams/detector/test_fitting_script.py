@@ -15,7 +15,7 @@ from scripts.tools.detector_fit import (
     words,
 )
 from seamline.seams.detector import listener
-from seamline.seams.detector.network import Cue, Network, log_odds_terms
+from seamline.seams.detector.network import CueFeatures, Network, log_odds_terms
 from support import speech
 
 
@@ -34,7 +34,7 @@ def test_the_gradients_match_finite_differences():
         (rng.normal(size=shape), rng.normal(size=shape[1])) for shape in ((3, 4), (4, 2), (8, 5), (5, 2))
     ]
     network = Network(layers[:2], layers[2:])
-    cue, slope = Cue(rng.normal(size=(6, 32, 3)), rng.normal(size=(6, 2))), rng.normal(size=(6, 2))
+    cue, slope = CueFeatures(rng.normal(size=(6, 32, 3)), rng.normal(size=(6, 2))), rng.normal(size=(6, 2))
     gradients = training.gradients_of(network, network.trace(cue), slope)
     before = network.trace(cue)[-1]
     for array, gradient in zip((array for layer in layers for array in layer), gradients, strict=True):

@@ -8,7 +8,7 @@ from scipy import fft
 
 from seamline.seams.detector import cues
 from seamline.seams.detector.evidence import Change
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.spectra import RATE
 from seamline.seams.detector.track import FRAME, HOP
 
@@ -21,7 +21,7 @@ _PLAIN = 4
 
 
 def multiples(rate_hz: float) -> np.ndarray:
-    """Those above the voice's own lowest harmonics."""
+    """The multiples of a frame rate that lie above the voice's lowest harmonics."""
     return np.arange(250 // rate_hz + 1, 7200 // rate_hz) * rate_hz
 
 
@@ -45,7 +45,7 @@ class Clock:
             )
         )
 
-    def across(self, a: np.ndarray, b: np.ndarray) -> tuple[Cue, list[Change]]:
+    def across(self, a: np.ndarray, b: np.ndarray) -> tuple[CueFeatures, list[Change]]:
         """Of the frames before `a` and after `b`, in standard errors: how plain the clock is on each side,
         how well the sides agree with no slip, and how much better they do at the best slip of all.
         """

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seamline.seams.detector import grain
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.sides import Context, Edge, distances
 from seamline.seams.detector.spectra import BANDS, CEPSTRUM, gap, likeness
 
@@ -11,7 +11,7 @@ NAMES = ("seam", "noise_floor", "timbre", "pitch", "pace", "level")
 _POSITION = np.linspace(-1, 1, BANDS, dtype=np.float32)
 
 
-def seam(a: Edge, b: Edge) -> Cue:
+def seam(a: Edge, b: Edge) -> CueFeatures:
     """Does the sound at the end of A run on into B: envelope, decay, harmonics?"""
     middle = (a.bands[:, 2:3] + b.bands[:, 2:3]) / 2
     step = b.bands[:, [0, 2, 5]] - a.bands[:, [0, 2, 5]]
@@ -36,7 +36,7 @@ def seam(a: Edge, b: Edge) -> Cue:
     return cue(rows, [*whole, step.std(axis=2), np.log10(np.abs(b.offset - a.offset) / rumble + 0.03)])
 
 
-def beyond(a: Context, b: Context) -> dict[str, Cue]:
+def beyond(a: Context, b: Context) -> dict[str, CueFeatures]:
     """The cues that read the seconds on each side."""
     # How much there is to go by.
     heard = [np.minimum(a.heard, b.heard), np.maximum(a.heard, b.heard)]
@@ -49,16 +49,16 @@ def beyond(a: Context, b: Context) -> dict[str, Cue]:
     }
 
 
-def with_grain(timbre: Cue, a: Context, b: Context) -> Cue:
+def with_grain(timbre: CueFeatures, a: Context, b: Context) -> CueFeatures:
     """What format 3 added. It comes last, and the figures before it must not change."""
     more = cue(*grain.compare(a.grain, b.grain))
     # The bands' position is there already.
-    return Cue(
+    return CueFeatures(
         np.dstack([timbre.bands, more.bands[..., :-1]]), np.hstack([timbre.whole, more.whole]), more.blank
     )
 
 
-def _noise_floor(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
+def _noise_floor(a: Context, b: Context, heard: list[np.ndarray]) -> CueFeatures:
     """Is the same noise behind both: its level and colour, hum and bandwidth?"""
     step = np.hstack([b.floor - a.floor, b.least - a.least])
     # The step's sign says nothing; whether the other statistics step the same way does.
@@ -78,7 +78,7 @@ def _noise_floor(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
     return cue(rows, [*whole, *heard])
 
 
-def _timbre(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
+def _timbre(a: Context, b: Context, heard: list[np.ndarray]) -> CueFeatures:
     """Is it the same voice at the same microphone, allowing for the different words?"""
     apart = distances(a.shapes, b.shapes)
     row_index = np.arange(len(apart))[:, None]
@@ -132,7 +132,7 @@ def _timbre(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
     return cue(rows, [np.log(np.hstack(lengths).clip(0) + 0.01), *leaning, *zones, *heard])
 
 
-def _pitch(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
+def _pitch(a: Context, b: Context, heard: list[np.ndarray]) -> CueFeatures:
     """Does the melody carry on, in the same register?"""
     one, other = register(a), register(b)
     step = b.pitch[..., 0] - a.pitch[..., 0]
@@ -151,15 +151,15 @@ def register(side: Context) -> np.ndarray:
     return np.asarray(np.nan_to_num(np.take_along_axis(np.sort(side.octaves), places, axis=1)))
 
 
-def _level(a: Context, b: Context, heard: list[np.ndarray]) -> Cue:
+def _level(a: Context, b: Context, heard: list[np.ndarray]) -> CueFeatures:
     """Is it as loud, overall and at its peaks?"""
     steps = np.hstack([b.level - a.level, b.peaks - a.peaks])
     return cue([], [steps, np.abs(steps), *heard])
 
 
-def cue(rows: list[np.ndarray], whole: list[np.ndarray]) -> Cue:
+def cue(rows: list[np.ndarray], whole: list[np.ndarray]) -> CueFeatures:
     count = len(whole[0])
     rows = [np.broadcast_to(row, (count, row.shape[1], BANDS)) for row in (*rows, _POSITION[None, None])]
     bands = np.concatenate(rows, axis=1, dtype=np.float32)[:, : None if len(rows) > 1 else 0]
     figures = np.concatenate([cue.reshape(count, -1) for cue in whole], axis=1, dtype=np.float32)
-    return Cue(bands.transpose(0, 2, 1), figures, np.zeros(count, bool))
+    return CueFeatures(bands.transpose(0, 2, 1), figures, np.zeros(count, bool))

@@ -8,7 +8,7 @@ from scipy.ndimage import minimum_filter1d
 
 from seamline.audio.pitch import stretches
 from seamline.seams.detector import cues
-from seamline.seams.detector.network import Cue, Network
+from seamline.seams.detector.network import CueFeatures, Network
 from seamline.seams.detector.parts import Side
 from seamline.seams.detector.sides import context, edge, ripple
 from seamline.seams.detector.spectra import CONTEXT_S, RATE, bank, likeness
@@ -96,7 +96,7 @@ def peaks(found: Dips, heights: np.ndarray, apart: int) -> np.ndarray:
     return np.asarray(order[np.sort(np.array(kept, int))])
 
 
-def glance(track: Track, points: np.ndarray) -> Cue:
+def glance(track: Track, points: np.ndarray) -> CueFeatures:
     """What is cheap enough to measure at every quiet frame."""
     count = len(track.frames)
     at = (points // HOP)[:, None]

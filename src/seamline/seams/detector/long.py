@@ -9,7 +9,7 @@ from seamline.seams.detector import dips, evidence, placing
 from seamline.seams.detector.cues import NAMES
 from seamline.seams.detector.finds import APART_S, Find, chances
 from seamline.seams.detector.model import Line
-from seamline.seams.detector.network import Cue, Network, log_odds_terms
+from seamline.seams.detector.network import CueFeatures, Network, log_odds_terms
 from seamline.seams.detector.parts import compare
 from seamline.seams.detector.spectra import RATE
 from seamline.seams.detector.tones import Tones
@@ -33,10 +33,14 @@ class Piece:
         tones, every = Tones(track), list(dips.batches(np.arange(len(found.starts))))
         steady = [tones.across(found.starts[rows], found.ends[rows]) for rows in every]
         self._words = {name: [words for cues in steady for words in cues[name][1]] for name in steady[0]}
-        self._at_point = {name: Cue.together([cues[name][0] for cues in steady]) for name in steady[0]}
-        self._at_point["glance"] = Cue.together([dips.glance(track, found.points[rows]) for rows in every])
+        self._at_point = {
+            name: CueFeatures.together([cues[name][0] for cues in steady]) for name in steady[0]
+        }
+        self._at_point["glance"] = CueFeatures.together(
+            [dips.glance(track, found.points[rows]) for rows in every]
+        )
 
-    def cues(self, rows: np.ndarray) -> dict[str, Cue]:
+    def cues(self, rows: np.ndarray) -> dict[str, CueFeatures]:
         beyond = compare(*dips.examine(self.track, self.found[rows]))
         return beyond | {name: cue[rows] for name, cue in self._at_point.items()}
 

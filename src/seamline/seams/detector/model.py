@@ -14,7 +14,7 @@ from seamline.errors import InputError, refuse_newer
 from seamline.io.canonical import file_sha256, to_json
 from seamline.seams.detector import evidence, parts, v1
 from seamline.seams.detector.cues import NAMES
-from seamline.seams.detector.network import Cue, Layer, Network, log_odds_terms
+from seamline.seams.detector.network import CueFeatures, Layer, Network, log_odds_terms
 from seamline.seams.detector.spectra import RATE
 
 FORMAT = "seamline-detector"
@@ -72,7 +72,7 @@ class Detector:
         terms = log_odds_terms(self.networks, cues)[0]
         return Reading(terms, evidence.changes(*summaries), bool(cues["seam"].blank[0]))
 
-    def log_odds(self, cues: dict[str, Cue]) -> np.ndarray:
+    def log_odds(self, cues: dict[str, CueFeatures]) -> np.ndarray:
         return np.asarray(self.calibration(log_odds_terms(self.networks, cues)).clip(-_SUREST, _SUREST))
 
     def p_edit(self, terms: np.ndarray) -> float:

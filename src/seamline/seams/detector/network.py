@@ -16,7 +16,7 @@ PRIOR = np.log([0.6, 0.4])
 
 
 @dataclass(frozen=True)
-class Cue:
+class CueFeatures:
     """A row per join: a table with a row per band, and a few figures for the whole spectrum.
 
     A `blank` cue had nothing to measure, and gets no weight.
@@ -27,11 +27,11 @@ class Cue:
     blank: np.ndarray = field(default_factory=lambda: np.array(False))
 
     @staticmethod
-    def together(cues: Sequence["Cue"]) -> "Cue":
-        return Cue(*map(np.concatenate, zip(*(vars(cue).values() for cue in cues), strict=True)))
+    def together(cues: Sequence["CueFeatures"]) -> "CueFeatures":
+        return CueFeatures(*map(np.concatenate, zip(*(vars(cue).values() for cue in cues), strict=True)))
 
-    def __getitem__(self, rows: np.ndarray) -> "Cue":
-        return Cue(self.bands[rows], self.whole[rows], self.blank[rows])
+    def __getitem__(self, rows: np.ndarray) -> "CueFeatures":
+        return CueFeatures(self.bands[rows], self.whole[rows], self.blank[rows])
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Network:
     def layers(self) -> list[Layer]:
         return [*self.per_band, *self.overall]
 
-    def trace(self, cues: Cue) -> list[np.ndarray]:
+    def trace(self, cues: CueFeatures) -> list[np.ndarray]:
         """The input and each layer's output for a stack of cues; training needs them all."""
         values, joined = [], cues.whole
         if self.per_band:
@@ -58,7 +58,7 @@ class Network:
         inner = np.maximum(joined @ hidden + hidden_bias, 0)
         return [*values, joined, inner, inner @ last + last_bias]
 
-    def log_odds(self, cues: Cue) -> np.ndarray:
+    def log_odds(self, cues: CueFeatures) -> np.ndarray:
         """The log-odds of an edit of either kind, by this network alone."""
         return np.asarray(np.logaddexp(*(PRIOR + self.trace(cues)[-1]).T))
 
@@ -66,12 +66,15 @@ class Network:
         """How many figures it reads per band, and for the whole. ValueError where the layers do not fit."""
         per_band = len(self.per_band[0][0]) if self.per_band else 0
         whole = len(self.overall[0][0]) - (len(ZONES) * len(self.per_band[-1][1]) if self.per_band else 0)
-        if self.trace(Cue(np.zeros((1, BANDS, per_band)), np.zeros((1, whole))))[-1].shape != (1, len(PRIOR)):
+        if self.trace(CueFeatures(np.zeros((1, BANDS, per_band)), np.zeros((1, whole))))[-1].shape != (
+            1,
+            len(PRIOR),
+        ):
             raise ValueError("it does not give one figure per kind of edit")
         return per_band, whole
 
 
-def log_odds_terms(networks: dict[str, Network], cues: dict[str, Cue]) -> np.ndarray:
+def log_odds_terms(networks: dict[str, Network], cues: dict[str, CueFeatures]) -> np.ndarray:
     """A row per join, which sums to the log-odds of an edit of either kind: a term per cue, then the rest.
 
     A cue's term is its two outputs, each weighed by how likely that kind of edit is given all the cues.

@@ -8,7 +8,7 @@ import numpy as np
 from seamline.audio.silence import sounding
 from seamline.seams.detector import cues
 from seamline.seams.detector.evidence import Summary
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.sides import Context, Edge, context, edge
 from seamline.seams.detector.spectra import CONTEXT_S, RATE, REACH_S, resampled
 from seamline.seams.detector.track import Track
@@ -58,12 +58,12 @@ def side(outward: np.ndarray, rate: int, narrowest: int = RATE, trim_db: float =
     return Side(edge(track, start, 1), context(track, start, 1))
 
 
-def read(a: Part, b: Part) -> tuple[dict[str, Cue], Summary, Summary]:
+def read(a: Part, b: Part) -> tuple[dict[str, CueFeatures], Summary, Summary]:
     narrowest = min(a[1], b[1])
     before, after = side(a[0][::-1], a[1], narrowest), side(*b, narrowest)
     return compare(before, after), before.summary(), after.summary()
 
 
-def compare(a: Side, b: Side) -> dict[str, Cue]:
+def compare(a: Side, b: Side) -> dict[str, CueFeatures]:
     found = {"seam": cues.seam(a.edge, b.edge)} | cues.beyond(a.context, b.context)
     return found | {"timbre": cues.with_grain(found["timbre"], a.context, b.context)}

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from seamline.seams.detector import cues, dips
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.spectra import BANDS, RATE
 from seamline.seams.detector.track import HOP, Sums, Track
 
@@ -31,7 +31,7 @@ def setting(track: Track, found: dips.Dips) -> np.ndarray:
     return np.column_stack([seconds, np.column_stack([depth, *sides]).clip(0, 6), *widths.clip(0, 4), hollow])
 
 
-def outline(track: Track, found: dips.Dips) -> Cue:
+def outline(track: Track, found: dips.Dips) -> CueFeatures:
     """For the sieve: the shape of each dip, and how the running means step across it."""
     count, settings = len(track.frames), setting(track, found)
     first = (found.starts // HOP - 1).clip(1, count)[:, None]
@@ -50,7 +50,7 @@ def outline(track: Track, found: dips.Dips) -> Cue:
     return cues.cue([np.abs(timbre), np.abs(np.gradient(timbre, axis=2)), np.abs(noise)], whole)
 
 
-def among(found: dips.Dips, terms: np.ndarray, settings: np.ndarray) -> Cue:
+def among(found: dips.Dips, terms: np.ndarray, settings: np.ndarray) -> CueFeatures:
     """Each dip's own figures, and a row for each neighbour: its figures, and how they compare."""
     count = len(terms)
     total = 3 * np.arcsinh(terms.sum(axis=1, keepdims=True) / 3)

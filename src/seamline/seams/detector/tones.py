@@ -12,7 +12,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from seamline.seams.detector import cues
 from seamline.seams.detector.clock import RATES_HZ, Clock, multiples
 from seamline.seams.detector.evidence import Change
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.spectra import BANDS, RATE
 from seamline.seams.detector.track import DEPTH, FRAME, HOP, Track
 
@@ -41,7 +41,7 @@ class Tones:
         combs = [np.rint(multiples(rate_hz) / _STEP_HZ).astype(int) - _GRID[0] for rate_hz in RATES_HZ]
         self._clock = Clock(cells, [powers[:, comb].mean(axis=0) for comb in combs])
 
-    def across(self, starts: np.ndarray, ends: np.ndarray) -> dict[str, tuple[Cue, list[Change]]]:
+    def across(self, starts: np.ndarray, ends: np.ndarray) -> dict[str, tuple[CueFeatures, list[Change]]]:
         """Do the tones before each start run on after its end? `tones` has a row per tone, not per band."""
         last = self._cells.shape[1] - 2 * _SPANS[-1] - 1
         a, b = (((positions - FRAME // 2) // HOP).clip(0, last) for positions in (starts, ends))
@@ -115,7 +115,7 @@ def _follow(cells: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def _compare(
     a: np.ndarray, b: np.ndarray, hertz: np.ndarray, strengths: np.ndarray
-) -> tuple[Cue, list[Change]]:
+) -> tuple[CueFeatures, list[Change]]:
     powers = np.abs(a) ** 2, np.abs(b) ** 2
     both, cross = powers[0] + powers[1], a * b
     best = both[:, :, -1:].argmax(axis=3)[..., None]

@@ -26,7 +26,7 @@ _BLOCK = 128
 
 
 class Sums:
-    """Of weighted rows. A span without weight gives its plain mean."""
+    """Running sums of weighted rows. A span without weight gives its plain mean."""
 
     def __init__(self, weights: np.ndarray, values: np.ndarray) -> None:
         weights = weights + 1e-4
@@ -66,7 +66,7 @@ class Frames:
 
 
 class Track(Frames):
-    """With the running sums that the cues read."""
+    """The frames of mono samples at `RATE`. Powers are in bels, relative to `level`."""
 
     def __init__(self, samples: np.ndarray) -> None:
         super().__init__(samples)

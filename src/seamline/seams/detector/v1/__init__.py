@@ -3,12 +3,14 @@
 import numpy as np
 
 from seamline.seams.detector.evidence import Summary
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.v1.cues import compare
 from seamline.seams.detector.v1.profile import Profile, profiles
 
 
-def read(a: tuple[np.ndarray, int], b: tuple[np.ndarray, int]) -> tuple[dict[str, Cue], Summary, Summary]:
+def read(
+    a: tuple[np.ndarray, int], b: tuple[np.ndarray, int]
+) -> tuple[dict[str, CueFeatures], Summary, Summary]:
     before, after = profiles(a, b)
     return compare(before, after), _summary(before), _summary(after)
 

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from seamline.seams.detector.network import Cue
+from seamline.seams.detector.network import CueFeatures
 from seamline.seams.detector.spectra import BANDS, CEPSTRUM, gap, likeness
 from seamline.seams.detector.v1.profile import Profile, distances
 
 _POSITION = np.linspace(-1, 1, BANDS)
 
 
-def compare(a: Profile, b: Profile) -> dict[str, Cue]:
+def compare(a: Profile, b: Profile) -> dict[str, CueFeatures]:
     return {name: cue(a, b) for name, cue in CUES.items()}
 
 
-def _seam(a: Profile, b: Profile) -> Cue:
+def _seam(a: Profile, b: Profile) -> CueFeatures:
     """Does the sound at the end of A run on into B: envelope, decay, harmonics?"""
     floor = np.minimum(a.floor, b.floor)
     middle = (a.seam[2] + b.seam[2]) / 2
@@ -39,7 +39,7 @@ def _seam(a: Profile, b: Profile) -> Cue:
     return replace(_cue(rows, whole), blank=np.array([a.side.silent[0] and b.side.silent[0]]))
 
 
-def _noise_floor(a: Profile, b: Profile) -> Cue:
+def _noise_floor(a: Profile, b: Profile) -> CueFeatures:
     """Is the same noise behind both: its level and colour, hum, bandwidth and DC offset?"""
     floor, level = (a.floor + b.floor) / 2, (a.level + b.level) / 2
     step = np.vstack([b.floor - a.floor, b.quietest - a.quietest, b.ranks[:3] - a.ranks[:3]])
@@ -59,7 +59,7 @@ def _noise_floor(a: Profile, b: Profile) -> Cue:
     return _cue(rows, [*np.log10(np.abs(offsets) / rumble + 0.03), *step[:2].std(axis=1), _gain(a, b)[1]])
 
 
-def _timbre(a: Profile, b: Profile) -> Cue:
+def _timbre(a: Profile, b: Profile) -> CueFeatures:
     """Is it the same voice at the same microphone, allowing for the different words?"""
     apart = distances(a.shapes, b.shapes)
     to_b, to_a = apart.argmin(axis=1), apart.argmin(axis=0)
@@ -92,7 +92,7 @@ def _timbre(a: Profile, b: Profile) -> Cue:
     return _cue(rows, [*np.log(np.array(whole) + 0.01), abs(a.periodicity - b.periodicity)])
 
 
-def _pitch(a: Profile, b: Profile) -> Cue:
+def _pitch(a: Profile, b: Profile) -> CueFeatures:
     """Does the melody carry on, in the same register?"""
     step = b.pitch - a.pitch
     near = np.subtract(b.near_pitch, a.near_pitch)
@@ -101,12 +101,12 @@ def _pitch(a: Profile, b: Profile) -> Cue:
     return _cue([], [*whole, a.near_pitch[0] - a.pitch[2], b.near_pitch[0] - b.pitch[2]])
 
 
-def _pace(a: Profile, b: Profile) -> Cue:
+def _pace(a: Profile, b: Profile) -> CueFeatures:
     """Does the speech move as fast?"""
     return _cue([], [*np.abs(b.pace - a.pace), *(b.pace - a.pace)])
 
 
-def _level(a: Profile, b: Profile) -> Cue:
+def _level(a: Profile, b: Profile) -> CueFeatures:
     """Is it as loud, overall and at its peaks?"""
     peaks = b.peaks - a.peaks
     return _cue([], [*_gain(a, b), abs(b.level - a.level), peaks, abs(peaks)])
@@ -127,6 +127,6 @@ def _gain(a: Profile, b: Profile) -> list[float]:
     return [b.level - a.level, np.exp(-abs(b.level - a.level) / 0.02)]
 
 
-def _cue(rows: list[np.ndarray], whole: list[float]) -> Cue:
+def _cue(rows: list[np.ndarray], whole: list[float]) -> CueFeatures:
     bands = np.vstack([*rows, _POSITION], dtype=np.float32).T if rows else np.empty((BANDS, 0), np.float32)
-    return Cue(bands[None], np.array([whole], np.float32), np.array([False]))
+    return CueFeatures(bands[None], np.array([whole], np.float32), np.array([False]))
