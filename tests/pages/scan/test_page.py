@@ -21,7 +21,7 @@ def written(folder, seconds, rate, times):
     file = write_audio(folder / "long.wav", samples, rate)
     chances = np.random.default_rng(0).permutation(len(times)) / len(times)
     seams = [
-        {"time_s": float(time), "p_edit": float(chance), "evidence": ["Planted."]}
+        {"time_s": float(time), "end_s": float(time), "p_edit": float(chance), "evidence": ["Planted."]}
         for time, chance in zip(times, chances, strict=True)
     ]
     path = folder / "seams #1.html"
