@@ -21,7 +21,7 @@ check: lint
 test: .venv/dev.stamp
 	scripts/tools/install_test_programs.sh
 	$(BIN)/python -m compileall -q src  # or, where Python writes no bytecode, every process compiles it again
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile  # on two cores: the browser and server tests mostly wait
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
