@@ -2,7 +2,7 @@
 # Install Seamline with no extras, under the newest Python here, and build with no other program on the PATH.
 # The tests' own environment has every extra and one Python, so it would hide a missing or changed library.
 set -eu
-repository=$(cd "$(dirname "$0")/.." && pwd)
+repository=$(cd "$(dirname "$0")/../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
