@@ -71,7 +71,7 @@ class ShortEdits:
     def cuts(self, frames: Frames, cuts: np.ndarray, threshold: float) -> Iterator[Find]:
         p_edit = chances(self.cut_calibration, cuts)
         peaks = (cuts == maximum_filter1d(cuts, 25)) & dips.amid_speech(frames) & (p_edit >= threshold)
-        for frame in np.flatnonzero(peaks):
+        for frame in np.flatnonzero(peaks).tolist():
             evidence = ["The sound does not run on from one moment to the next, as at a cut."]
             yield Find(_seconds(frame), _seconds(frame), float(p_edit[frame]), evidence)
 
