@@ -125,9 +125,8 @@ class Exclude(Component[ExcludeSettings | None]):
     @classmethod
     def inherit(cls, release: Evidence, state: Previous) -> Previous:
         columns = {"speaker", "speakerA", "speakerB"}.intersection(release.manifest.column_names)
-        speakers = {name for column in columns for name in release.manifest[column].unique().to_pylist()} - {
-            None
-        }
+        named = (release.manifest[column].unique().drop_null() for column in columns)
+        speakers = {name for own in named for name in own.to_pylist()}
         return state.choosing({choice_key("seen", rule_hash("speaker", name)): "yes" for name in speakers})
 
     def load(self) -> tuple[Exclusions, Record]:

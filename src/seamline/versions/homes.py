@@ -117,9 +117,10 @@ class KeepLandmarks(Stage[None]):
             audio, found = storage.parquet_table(stored), samples.within("found")
             released = pa.concat_tables(parts_of(samples).values())["pcm"]
             left = (np.asarray(audio["pcm"]) != 0) & ~np.isin(audio["pcm"], released)
-            audio = landmarks_from_sources(
-                audio, fingerprints_of(found, parts_of(found)), engine.store, True, left
-            )
+            if not left.any():
+                return out
+            fingerprints = fingerprints_of(found, parts_of(found))
+            audio = landmarks_from_sources(audio, fingerprints, engine.store, coarse=True, wanted=left)
             previous = self.context.previous
             audio = landmarks_from_release(audio, previous.release if previous else None, left)
             out.contents.inputs[storage.AUDIO] = storage.parquet_bytes(audio)

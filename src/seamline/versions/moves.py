@@ -71,9 +71,7 @@ def returned(old: Opened, new: Opened) -> list[str]:
         if key not in after.lifted
     }
     audio = merged([before.audio, after.audio])
-    return excluded_in(
-        new, Exclusions(rules, audio=audio.filter(pc.is_in(audio["label"], pa.array(rules, pa.string()))))
-    )
+    return excluded_in(new, Exclusions(rules, audio=with_label(audio, *rules)))
 
 
 def moves(old: Opened, new: Opened) -> list[Move]:

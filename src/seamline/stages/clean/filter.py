@@ -107,17 +107,14 @@ def private_failures(samples: Samples, guessed_speakers: bool) -> tuple[dict[str
 
 def _refuse_corrected_names(test: Test, samples: Samples) -> None:
     """The release may keep no such name, so a later build would not know whom to leave out."""
-    edits = (
-        samples.context.corrections.edits if samples.context.corrections and test.name == "speaker" else []
-    )
-    renames = [edit for edit in edits if edit.new_speaker]
-    if named := {name for edit in renames for name in (edit.name, edit.new_speaker)} & {
-        *(test.rule.not_in or ())
-    }:
+    if test.name != "speaker" or not (corrections := samples.context.corrections):
+        return
+    renames = [edit for edit in corrections.edits if edit.new_speaker]
+    names = {name for edit in renames for name in (edit.name, edit.new_speaker)}
+    if named := names.intersection(test.rule.not_in or ()):
         raise InputError(
             "filter.speaker removes speakers whom `corrections` renames. "
-            "Withdraw them with `exclude`, or `drop` "
-            "them in the corrections:",
+            "Withdraw them with `exclude`, or `drop` them in the corrections:",
             sorted(map(str, named)),
         )
 

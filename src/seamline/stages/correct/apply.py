@@ -1,6 +1,5 @@
 """Put a person's words, speakers and verdicts in place of the source's or a model's."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -9,13 +8,12 @@ import pyarrow.compute as pc
 
 from seamline.engine.runner import Engine
 from seamline.fields import TEXT, TRUE_SAME_SPEAKER, Field
-from seamline.models.aligner import Align
 from seamline.pipeline.context import Context
 from seamline.pipeline.samples import REJECTION, Column, Samples, Working, kind_of
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.stages.diarize.stage import SPEAKER, SPEAKER_SOURCE
-from seamline.stages.transcribe.stage import LANGUAGE, TEXT_SOURCE, WORDS, Transcribe
+from seamline.stages.transcribe.stage import LANGUAGE, TEXT_SOURCE, WORDS, Transcribe, time_words
 from seamline.versions.corrections.edits import Outcome
 from seamline.versions.corrections.load import speaker_column
 from seamline.versions.corrections.match import Matcher, as_columns
@@ -30,21 +28,26 @@ def outcome_of(context: Context) -> Outcome:
     return Outcome.of(context.corrections.edits if context.corrections else ())
 
 
+def _voided(found: Outcome) -> set[tuple[str, str]]:
+    """The uid and the column of each value that described what a correction replaced."""
+    about_texts = {(uid, name + side) for uid, side in found.text for name in ABOUT_TEXT}
+    return about_texts | {(uid, name + side) for uid, side in found.identified for name in ABOUT_SPEAKER}
+
+
 def replaced(found: Outcome) -> set[tuple[str, str]]:
     """The uid and the column of each value that corrections set or voided."""
-    texts = (TEXT.name, TEXT_SOURCE.name, *ABOUT_TEXT)
+    texts = (TEXT.name, TEXT_SOURCE.name)
     speakers = (SPEAKER.name, SPEAKER_SOURCE.name)
     return (
         {(uid, name + side) for uid, side in found.text for name in texts}
         | {(uid, name + own) for uid, side in found.speaker for name in speakers for own in ("", side)}
-        | {(uid, name + side) for uid, side in found.identified for name in ABOUT_SPEAKER}
+        | _voided(found)
     )
 
 
 def overruled(found: Outcome, uids: Any) -> Callable[[int, str], bool]:
     """Whether the sample at a position passes any rule on a column: it is kept, or the column is void."""
-    void = {(uid, name + side) for uid, side in found.text for name in ABOUT_TEXT}
-    void |= {(uid, name + side) for uid, side in found.identified for name in ABOUT_SPEAKER}
+    void = _voided(found)
     own = uids.to_pylist() if void or found.kept else None
     return lambda at, column: own is not None and (own[at] in found.kept or (own[at], column) in void)
 
@@ -109,11 +112,9 @@ class Correct(CorrectionStage):
         if not ((settings := self.context.settings(Transcribe)) and settings.words and texts):
             return
         own = table.samples.take(list(texts))
-        rows = zip(texts, own.audio(self.sample_type.parts[side]), own[LANGUAGE.name + side], strict=True)
-        items = {at: (ref, texts[at]) for at, ref, language in rows if ref and settings.aligns(language)}
-        results = engine.stream(Align(settings.locate_aligner(), settings.device), list(items.values()))
-        timed = [json.dumps(own["words"], ensure_ascii=False) if own["words"] else None for own in results]
-        table.set(WORDS.of(side), dict(zip(items, timed, strict=True)))
+        refs, languages = own.audio(self.sample_type.parts[side]), own[LANGUAGE.name + side]
+        timed = time_words(settings, engine, refs, list(texts.values()), languages)
+        table.set(WORDS.of(side), dict(zip(texts, timed, strict=True)))
 
     def _judge(self, table: "_Table", positions: list[int]) -> None:
         """A typed text answers `transcribe`'s doubts. A pair's truth must still fit its speakers."""

@@ -88,6 +88,18 @@ def _before_transcription(samples: Samples, release: Evidence) -> Samples:
     return samples
 
 
+def time_words(
+    settings: TranscribeSettings, engine: Engine, refs: list[Any], texts: list[Any], languages: list[Any]
+) -> list[str | None]:
+    """The `words` of each text, or None where the aligner cannot time it."""
+    places = [at for at, text in enumerate(texts) if text and refs[at] and settings.aligns(languages[at])]
+    results = engine.stream(
+        Align(settings.locate_aligner(), settings.device), [(refs[at], texts[at]) for at in places]
+    )
+    found = {at: result["words"] for at, result in zip(places, results, strict=True) if result["words"]}
+    return [json.dumps(found[at], ensure_ascii=False) if at in found else None for at in range(len(texts))]
+
+
 def _uncorrected(samples: Samples) -> Samples:
     sources = zip(*(samples[TEXT_SOURCE.name + side] for side in samples.sample_type.parts), strict=True)
     return samples.take([position for position, own in enumerate(sources) if "corrected" not in own])
@@ -160,7 +172,8 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
             out.columns |= {TEXT.of(side): texts, TEXT_SOURCE.of(side): sources, LANGUAGE.of(side): languages}
             out.columns[CONFIDENCE.of(side)] = confidences
             if settings.words:
-                out.columns[WORDS.of(side)] = timed = self._words(engine, refs, texts, languages)
+                timed = time_words(self.settings, engine, refs, texts, languages)
+                out.columns[WORDS.of(side)] = timed
                 untimed.update(
                     self._why_untimed(languages[at], frames[at] / samples.sample_rate)
                     for at, words in enumerate(timed)
@@ -179,17 +192,6 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
         if not facts.get("written"):
             return self.settings
         return self.settings.model_copy(update={"precision": "int8" if "contexts" in facts else "float32"})
-
-    def _words(self, engine: Engine, refs: list[Any], texts: list[Any], languages: list[Any]) -> list[Any]:
-        settings = self.settings
-        places = [at for at, text in enumerate(texts) if text and settings.aligns(languages[at])]
-        results = engine.stream(
-            Align(settings.locate_aligner(), settings.device), [(refs[at], texts[at]) for at in places]
-        )
-        found = {at: result["words"] for at, result in zip(places, results, strict=True) if result["words"]}
-        return [
-            json.dumps(found[at], ensure_ascii=False) if at in found else None for at in range(len(texts))
-        ]
 
     def _why_untimed(self, language: str | None, seconds: float) -> str:
         if not self.settings.aligns(language):
