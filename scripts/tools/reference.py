@@ -16,17 +16,17 @@ Schema = dict[str, Any]
 OPENING = """# Reference
 
 Every [recipe key](#recipe-keys), [command](#commands) and [column](#columns).
-`make schemas` writes this page from the code.
+The [glossary](glossary.md) defines Seamline's terms. `make schemas` generates this page from the code.
 
 ## Recipe keys
 
-Paths are relative to the recipe. Defaults are in brackets. A step with none runs only if you name it.
-An empty section, such as `quality: {}`, uses its defaults.
-[`schemas/recipe.json`](../schemas/recipe.json) has the types and ranges, for an editor."""
+Paths are relative to the recipe. Defaults are in parentheses. A processing step with no default runs only
+if the recipe has its key. An empty section, such as `quality: {}`, runs the step with its default settings.
+[`schemas/recipe.json`](../schemas/recipe.json) gives each key's type and range, for use in an editor."""
 COMMON = {
     "model": "A model's id on the Hub, or a folder.",
     "revision": "The commit, branch or tag on the Hub. The release records the commit.",
-    "device": "`auto`, `cpu`, `cuda` or `cuda:N`.",
+    "device": "Where the model runs: `auto`, `cpu`, `cuda` or `cuda:N`.",
 }
 
 
@@ -67,12 +67,12 @@ def _sections(recipe: Schema, schema: Schema, path: str, seen: dict[str, str]) -
     if path:
         yield f"### `{path}`" + (f" with `kind: {kind}`" if kind else "")
     if first := seen.get(schema["title"]):
-        yield f"The keys of `{first}`."
+        yield f"This section has the same keys as `{first}`."
         return
     seen[schema["title"]] = path
     keys = {name: key for name, key in properties.items() if "const" not in key}
     rows = [_key(name, key, name in schema.get("required", ()), path) for name, key in keys.items()]
-    yield _list(rows)
+    yield _list(rows) or "This section has no keys."
     for name, key in keys.items():
         references = {branch["$ref"]: suffix for branch, suffix in _branches(key) if "$ref" in branch}
         for reference, suffix in references.items():
@@ -101,11 +101,11 @@ def _command(name: str, command: Any) -> Iterator[str]:
 
 def _columns() -> Iterator[str]:
     yield (
-        "A release has the columns of the steps that ran, and the source's "
-        "own. Its card and its `schema.json` list "
-        "them exactly, with\nthose of generated speech, heads and rubrics. "
-        "In a transition, a part's column ends in "
-        "`A` or `B`, and `d_NAME` is B minus A."
+        "A release has its source's columns, and those of the steps that ran. Its dataset card and "
+        "`schema.json` list them all,\nincluding columns from generated speech, heads and rubrics. In a "
+        "transition, a column that describes one part\nends in `A` or `B`, and `d_NAME` is B's value minus "
+        "A's. `w0` to `w5`, `e_A`, `e_B` and `e_boundary` are a transition's\n"
+        "[nine embeddings](models.md#the-nine-embeddings)."
     )
     found: dict[tuple[str, str], tuple[str, set[str]]] = {}
     for name, builder in sorted(BUILDERS.items()):

@@ -115,8 +115,13 @@ UID, SPLIT, TASK, ARM, TEXT = in_role(
     "identity",
     Field("uid", "string", "The sample's unique key.", pattern=UID_PATTERN, nullable=False),
     Field("split", "string", "The split that holds the sample.", nullable=False),
-    Field("task", "string", "The group for selection and for held-out evaluation.", nullable=False),
-    Field("arm", "string", "The condition under which the sample was made."),
+    Field(
+        "task",
+        "string",
+        "The sample's group, such as a scene. Selection balances tasks, and evaluation holds them out.",
+        nullable=False,
+    ),
+    Field("arm", "string", "The experimental condition under which the sample was made."),
     Field("text", "string", "The words spoken, where they are known."),
 )
 SOURCE = Field(
@@ -126,7 +131,12 @@ SOURCE = Field(
     nullable=False,
     role="provenance",
 )
-TRUE_CONTINUOUS = Field("true_continuous", "boolean", "Before the join, B continued A's take.", role="truth")
+TRUE_CONTINUOUS = Field(
+    "true_continuous", "boolean", "Whether B directly followed A in the original recording.", role="truth"
+)
 TRUE_SAME_SPEAKER = Field(
-    "true_same_speaker", "boolean", "The source gives A and B the same speaker.", role="truth"
+    "true_same_speaker",
+    "boolean",
+    "Whether A and B have the same speaker, according to the source.",
+    role="truth",
 )

@@ -56,19 +56,19 @@ class _Group(Settings):
 
 class _Common(Settings):
     version: int = VERSION
-    """The format of the recipe. It is not the dataset's version."""
+    """The version of the recipe format, not of the dataset."""
     name: Annotated[str, pydantic.AfterValidator(_folder_name)]
-    """The card's title. The default output folder is shards/NAME."""
+    """The dataset's name and its card's title. The default output folder is shards/NAME."""
     builder: Literal["transitions", "clips"] = "transitions"
     """The kind of dataset: pairs of parts with their join, or single clips."""
     license: License
-    """The release's licence: an id of the Hub, `public-domain`, `other` or `unknown`."""
+    """The release's licence: a Hugging Face licence id, `public-domain`, `other` or `unknown`."""
     language: Language | None = None
-    """The spoken language, such as `en`, for the models, the card and exports."""
+    """The spoken language, such as `en`. Models, the dataset card and exports use it."""
     seed: Annotated[int, pydantic.Field(ge=-(2**63), lt=2**63)] = 0
-    """Decides every random choice."""
+    """The seed for every random choice in the build."""
     skip_bad: bool = False
-    """Build without the files that cannot be used, as `--skip-bad` does."""
+    """Skip unusable audio files instead of stopping, as `--skip-bad` does."""
 
     if TYPE_CHECKING:
 
@@ -142,7 +142,7 @@ def _recipe_model() -> Any:
         sections[name] = (
             pydantic.create_model(name.capitalize(), __base__=_Group, **keys) | None,
             pydantic.Field(
-                None, description="Checks that reject samples, and stop a build that loses too many."
+                None, description="Checks that reject samples, and stop the build if they reject too many."
             ),
         )
     return pydantic.create_model("Recipe", __base__=_Common, **sections)

@@ -19,7 +19,7 @@ JOBS = {
         "init": "Look at a folder or table, and write a recipe for it.",
         "build": "Build a release from a recipe. Running it again resumes.",
         "review": "Hear the clips in a browser, and correct their words and speakers.",
-        "export": "Write a release in the layout that a trainer reads.",
+        "export": "Convert a release to the format of a training toolkit.",
     },
     "Publish it, and its next version": {
         "diff": "Compare two releases.",

@@ -31,11 +31,19 @@ def main(
         typer.Argument(metavar="DATASET", help="A folder, archive, shard, URL or hf://datasets/owner/name."),
     ],
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write the pins for a recipe here.")
+        Path | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="Write a recipe's source section, with the commit and file hashes.",
+        ),
     ] = None,
-    config: Annotated[str | None, typer.Option(metavar="NAME", help="Which of the card's configs.")] = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The config to read, if the dataset has several.")
+    ] = None,
     files: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Only these shards. May be repeated.")
+        list[str] | None, typer.Option(metavar="GLOB", help="Audit only these shards. May be repeated.")
     ] = None,
     holdout: Annotated[
         list[str] | None,
@@ -46,7 +54,8 @@ def main(
         typer.Option(metavar="N", help="Compare N recordings with their text, with Whisper. Default: none."),
     ] = 0,
     asr_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="For the spot check. Default: openai/whisper-small.")
+        str | None,
+        typer.Option(metavar="MODEL", help="The model for --spot-check. Default: openai/whisper-small."),
     ] = None,
     cache: Cache = None,
     workers: Workers = None,

@@ -13,19 +13,26 @@ _MAX_SKIPPED = 20
 
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="DIR", help="Default: shards/NAME, after the recipe's name."),
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="DIR",
+        help="The release's folder. Default: shards/NAME, with the recipe's name.",
+    ),
 ]
 Sources = Annotated[
     list[str] | None,
     typer.Option(
         metavar="[NAME=]PATH",
-        help="The folder, archive or URL of the source audio now. "
-        "With several sources, one that holds them all, or NAME=PATH for each.",
+        help="Read the source audio from this folder, archive or URL instead. For several sources, give "
+        "a folder that holds them all, or NAME=PATH for each.",
     ),
 ]
-SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Leave bad files out, and record them.")]
+SkipBad = Annotated[
+    bool, typer.Option("--skip-bad", help="Skip unusable audio files, and list them in the release.")
+]
 TrustCode = Annotated[
-    bool, typer.Option("--trust-code", help="Run the steps that came with a release's recipe.")
+    bool, typer.Option("--trust-code", help="Allow the custom Python steps in a release's recipe to run.")
 ]
 
 
@@ -92,7 +99,7 @@ def build(
     sources: Sources = None,
     skip_bad: SkipBad = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the recipe, and say what it needs.")
+        bool, typer.Option("--dry-run", help="Only check the recipe, and list what a build would need.")
     ] = False,
     trust_code: TrustCode = False,
     as_json: Json = False,

@@ -19,12 +19,15 @@ def cache(
     cache: Cache = None,
     prune: Annotated[bool, typer.Option("--prune", help="Delete what can be computed again.")] = False,
     older_than: Annotated[
-        float, typer.Option(metavar="DAYS", min=0, help="Prune only what no build has used for so long.")
+        float,
+        typer.Option(metavar="DAYS", min=0, help="Prune only what no build has used for this many days."),
     ] = 0,
-    paid: Annotated[bool, typer.Option("--paid", help="Prune paid answers and takes too.")] = False,
+    paid: Annotated[
+        bool, typer.Option("--paid", help="Also prune replies and speech from paid services.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show the step cache's size, and prune it. Paid answers and takes stay unless you say --paid."""
+    """Show the cache's size, or prune it. Results from paid services are kept unless you add --paid."""
     from seamline.engine import upkeep
     from seamline.engine.store import Store, default_cache
 

@@ -103,11 +103,12 @@ def main(
         str, typer.Argument(metavar="OLD", help="A folder, or hf://datasets/owner/name@revision.")
     ],
     new: Annotated[
-        str, typer.Argument(metavar="NEW", help="The release to compare it with, named in the same way.")
+        str,
+        typer.Argument(metavar="NEW", help="The release to compare with OLD: a folder or an hf:// address."),
     ],
     as_json: Json = False,
 ) -> None:
-    """Compare two releases: samples moved, added, removed and changed, and the settings and pins."""
+    """List the samples, splits, settings and model versions that differ between two releases."""
     from seamline.versions.diff import diff
 
     found = diff(old, new)

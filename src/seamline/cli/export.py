@@ -22,21 +22,26 @@ def main(
         Path,
         typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder, or an earlier export."),
     ],
-    split: Annotated[str | None, typer.Option(metavar="NAME", help="Only this split.")] = None,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="Export only this split.")] = None,
     sample_rate: Annotated[
-        int | None, typer.Option(metavar="HZ", help="Resample. Default: the release's rate.")
+        int | None, typer.Option(metavar="HZ", help="Resample to this rate. Default: the release's rate.")
     ] = None,
     audio: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Of transitions: partA or partB. Default: the whole take."),
+        typer.Option(
+            metavar="NAME", help="For transitions: export partA or partB. Default: the joined audio."
+        ),
     ] = None,
     relative_paths: Annotated[
         bool,
-        typer.Option("--relative-paths", help="For kaldi and lhotse: paths from DIR, so that it can move."),
+        typer.Option(
+            "--relative-paths",
+            help="For kaldi and lhotse: write paths relative to DIR, so that it can be moved.",
+        ),
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a release in the layout that a trainer reads."""
+    """Convert a release to the format of a training toolkit."""
     from seamline.release.export.run import export
 
     done = export(

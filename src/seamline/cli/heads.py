@@ -29,7 +29,11 @@ def _summary(result: dict[str, Any]) -> None:
 def train(
     release: Annotated[Path, typer.Argument(help="A release with embeddings.")],
     target: Annotated[
-        str, typer.Option(metavar="COLUMN", help="What to predict: a number, or text for a category.")
+        str,
+        typer.Option(
+            metavar="COLUMN",
+            help="The column to predict: numbers for regression, or text for classification.",
+        ),
     ],
     group: Group,
     output: Annotated[
@@ -42,7 +46,7 @@ def train(
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="Seeds the training.")] = 0,
     as_json: Json = False,
 ) -> None:
-    """Train a head on a release's embeddings, and test it on groups that it never saw."""
+    """Train a small network to predict a column from a release's embeddings, and cross-validate it."""
     from seamline.studies.heads.train import train_heads
 
     ordered = None if levels is None else levels.split(",")
@@ -73,7 +77,12 @@ def distil(
     group: Group = "speaker",
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Default: heads/NAME, after the recipe's name."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="The output folder. Default: heads/NAME, with the recipe's name.",
+        ),
     ] = None,
     cache: Cache = None,
     workers: Workers = None,
@@ -82,7 +91,7 @@ def distil(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Have a judge label clips, one dimension of its rubric at a time, and train a head for each."""
+    """Have a judge model rate clips, and train a small network to imitate it on each question."""
     from seamline.studies.heads.distil import distil_heads
 
     result = distil_heads(recipe, group=group, output=output, cache=cache, workers=workers, dry_run=dry_run)

@@ -22,7 +22,10 @@ def init(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="RECIPE", help="Default: SOURCE-BUILDER.yaml, in this folder."
+            "--output",
+            "-o",
+            metavar="RECIPE",
+            help="The recipe to write. Default: SOURCE-BUILDER.yaml, in this folder.",
         ),
     ] = None,
     builder: Annotated[
@@ -37,14 +40,16 @@ def init(
         str,
         typer.Option(
             metavar="CHOICE",
-            help="standard (ECAPA and CLAP), whisper (a Whisper encoder) or none. "
-            "With --curate, any but none finds speakers and transcribes.",
+            help="The models to use: standard (ECAPA and CLAP), whisper (a Whisper encoder) or none. With "
+            "--curate, standard and whisper also diarize and transcribe.",
         ),
     ] = "standard",
     curate: Annotated[
         bool, typer.Option("--curate", help="Cut, label, filter and normalize raw recordings into clips.")
     ] = False,
-    language: Annotated[str | None, typer.Option(metavar="CODE", help="What is spoken, such as en.")] = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="The spoken language, such as en.")
+    ] = None,
     text: Annotated[
         Path | None,
         typer.Option(
@@ -53,7 +58,7 @@ def init(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Look at a folder or table, and write a short recipe that builds as it is."""
+    """Inspect a folder or table of audio, and write a recipe that is ready to build."""
     from seamline.builders import init
 
     result = init.init(

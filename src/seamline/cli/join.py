@@ -12,8 +12,8 @@ PauseMs = Annotated[
     list[float] | None,
     typer.Option(
         metavar="N",
-        help="The whole gap between speech, filled with room tone: once for all seams, or once for each. "
-        "Default: the silence that the takes have.",
+        help="The pause at a join, filled with room tone. Give it once, or once per join. Default: the "
+        "takes' own silence.",
     ),
 ]
 CrossfadeMs = Annotated[float, typer.Option(metavar="N", help="The length of each crossfade.")]
@@ -28,7 +28,10 @@ def join(
     pause_ms: PauseMs = None,
     crossfade_ms: CrossfadeMs = 25,
     keep_order: Annotated[
-        bool, typer.Option("--keep-order", help="Join the files as listed, even as 1, 10, 2.")
+        bool,
+        typer.Option(
+            "--keep-order", help="Join the files in the order given, even if they are numbered 1, 10, 2."
+        ),
     ] = False,
     as_json: Json = False,
 ) -> None:

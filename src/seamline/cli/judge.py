@@ -51,22 +51,25 @@ def check(
             "--output",
             "-o",
             metavar="FILE",
-            help="Default: the recipe's judge.check, else RECIPE.judge-check.json.",
+            help="The result file. Default: the recipe's judge.check, else RECIPE.judge-check.json.",
         ),
     ] = None,
     cache: Cache = None,
     workers: Workers = None,
     sources: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The folder, archive or URL of the source audio now.")
+        str | None,
+        typer.Option(metavar="PATH", help="Read the source audio from this folder, archive or URL instead."),
     ] = None,
-    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave bad files out.")] = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Ask, and pay, again for stored answers.")] = False,
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Skip unusable audio files.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Ignore cached replies, and pay for new ones.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the prompt and the cost; call nothing.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the gates on clips made from the recipe's own audio. Exits 1 unless all binding gates pass."""
+    """Test whether the judge tells clean from degraded audio. Exits 1 unless all required tests pass."""
     from seamline.stages.label.judge.stage import describe_estimate
     from seamline.studies.judge_check import check_judge
 

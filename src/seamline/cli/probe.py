@@ -20,7 +20,9 @@ def main(
     release: Annotated[Path, typer.Argument(metavar="RELEASE", help="A release of `builder: clips`.")],
     model: Annotated[
         str,
-        typer.Option(metavar="NAME", help="A Hub id or folder (of an adapter too), or a name on the server."),
+        typer.Option(
+            metavar="NAME", help="A model or adapter, as a Hub id or folder, or a model's name on the server."
+        ),
     ],
     revision: Annotated[
         str | None,
@@ -28,23 +30,32 @@ def main(
     ] = None,
     base_url: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="An OpenAI-compatible chat server. Default: run it here."),
+        typer.Option(metavar="URL", help="An OpenAI-compatible chat server. Default: run the model locally."),
     ] = None,
     label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Ask for this label. Default: ask for free replies.")
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Ask the model to predict this column. Default: ask for free-form replies."
+        ),
     ] = None,
     gold: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The gold label for free replies. Default: delivery.")
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="The column with the true label, for free-form replies. Default: delivery."
+        ),
     ] = None,
     question: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Your own question or instruction.")
     ] = None,
     contrast: Annotated[
-        bool, typer.Option("--contrast", help="Also show the most contrasting cues.")
+        bool, typer.Option("--contrast", help="Also test each clip with the cues of a very different clip.")
     ] = False,
     train: Annotated[
         bool,
-        typer.Option("--train", help="First train an adapter on own cues, and a control on shuffled ones."),
+        typer.Option(
+            "--train",
+            help="First train an adapter on each clip's own cues, and a control adapter on shuffled cues.",
+        ),
     ] = False,
     steps: Annotated[
         int | None, typer.Option(metavar="N", help=f"Training steps for each adapter. Default: {STEPS}.")
@@ -52,33 +63,44 @@ def main(
     warm_steps: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="How many of them are supervised, before GRPO. Default: three quarters."
+            metavar="N", help="How many training steps are supervised, before GRPO. Default: three quarters."
         ),
     ] = None,
     seeds: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Tries of each prompt. Default: 3, or enough to balance the choices."),
+        typer.Option(
+            metavar="N",
+            help="Runs of each prompt. Default: 3, or enough to show each choice in each position.",
+        ),
     ] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="Ask about a seeded sample of N clips.")
     ] = None,
-    max_tokens: Annotated[int, typer.Option(metavar="N", help="The longest reply.")] = 64,
+    max_tokens: Annotated[
+        int, typer.Option(metavar="N", help="The maximum length of a reply, in tokens.")
+    ] = 64,
     embedding_model: Annotated[
         str, typer.Option(metavar="NAME", help="The sentence encoder for free replies, or none.")
     ] = DEFAULT_MODEL,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Default: probes/RELEASE-TASK.")
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="DIR", help="The output folder. Default: probes/RELEASE-TASK."
+        ),
     ] = None,
     budget_usd: Annotated[
         float | None, typer.Option(metavar="USD", help="The most to spend on a server. Default: 5.")
     ] = None,
     max_calls: Annotated[
-        int | None, typer.Option(metavar="N", help="The most calls. Default, with no known price: 10000.")
+        int | None,
+        typer.Option(
+            metavar="N", help="The maximum number of requests. Default, if the price is unknown: 10000."
+        ),
     ] = None,
     cache: Cache = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether a language model uses delivery cues. A null result exits with 0, like any other."""
+    """Test whether a language model uses written descriptions of prosody (cues). Exits 0 either way."""
     results = probe(
         release,
         model=model,

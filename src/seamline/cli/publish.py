@@ -34,10 +34,11 @@ def main(
         bool, typer.Option("--ignore-license", help="Publish despite an unknown or conflicting licence.")
     ] = False,
     allow_moved_splits: Annotated[
-        bool, typer.Option("--allow-moved-splits", help="Publish although audio changes split.")
+        bool, typer.Option("--allow-moved-splits", help="Publish even if audio has moved between splits.")
     ] = False,
     no_download: Annotated[
-        bool, typer.Option("--no-download", help="Read back only the hashes that the Hub lists.")
+        bool,
+        typer.Option("--no-download", help="Check the upload by the Hub's hashes, without downloading it."),
     ] = False,
     json: Json = False,
 ) -> None:

@@ -43,11 +43,15 @@ def rate(
     rater: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="Who rates, or who filled in a sheet with no name. Default: the page asks."
+            metavar="NAME",
+            help="The rater's name, also for an imported sheet that has none. Default: the page asks.",
         ),
     ] = None,
     rubric: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Default: the release's own, else the built-in one.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The questions to ask. Default: the release's rubric, else the built-in one."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides the order of the samples.")] = 0,
     port: Annotated[int, typer.Option(metavar="N", help="The port on 127.0.0.1. Default: any free one.")] = 0,
@@ -61,7 +65,11 @@ def rate(
         ),
     ] = None,
     key: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The answer key. An export's default: DIR-key.csv.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The file that maps an export's coded names to samples. Default for --export: DIR-key.csv.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:

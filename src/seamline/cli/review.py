@@ -16,12 +16,12 @@ app = App()
 
 @app.command()
 def review(
-    recipe: Annotated[
-        Path, typer.Argument(help="A recipe. What a build has measured is not measured again.")
-    ],
+    recipe: Annotated[Path, typer.Argument(help="A recipe. Cached results of earlier builds are reused.")],
     port: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The port on 127.0.0.1. Default: the recipe's own, if free."),
+        typer.Option(
+            metavar="N", help="The port on 127.0.0.1. Default: a fixed port for each recipe, if it is free."
+        ),
     ] = None,
     output: Output = None,
     cache: Cache = None,
@@ -31,7 +31,7 @@ def review(
     trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
-    """Hear a recipe's clips in a browser, and correct them. Give it the options that you build with."""
+    """Listen to a recipe's clips in a browser, and correct them. Pass the same options as to build."""
     from seamline.builders import review as reviewing
 
     def announce(url: str, table: Path) -> None:

@@ -19,7 +19,8 @@ def scan(
         float | None,
         typer.Option(
             metavar="P",
-            help="The least p_edit to list. Default: 0.26, for about one false alarm a minute in audiobooks.",
+            help="The minimum p_edit to report. Default: 0.26, for about one false alarm a minute in "
+            "audiobooks.",
         ),
     ] = None,
     labels: Annotated[

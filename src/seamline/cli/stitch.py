@@ -35,7 +35,7 @@ def stitch(
     cache: Cache = None,
     as_json: Json = False,
 ) -> None:
-    """Pick one take of each part, so that the chain says its text and joins best, and join it."""
+    """Pick the takes that join best, one for each part of a script, and join them."""
     from seamline.seams.stitch import stitch as run
 
     result = run(

@@ -22,18 +22,24 @@ def main(
         str, typer.Argument(metavar="RELEASE", help="A folder, or hf://datasets/owner/name@revision.")
     ],
     digest: Annotated[
-        str | None, typer.Option(metavar="HEX", help="The digest that it must have, from a source you trust.")
+        str | None,
+        typer.Option(
+            metavar="HEX",
+            help="The release's expected digest (SHA-256 of SHA256SUMS), from a source you trust.",
+        ),
     ] = None,
     signers: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Who may have signed it: an allowed_signers file or a public key."),
+        typer.Option(
+            metavar="FILE", help="Require a signature by a key in this allowed_signers or public key file."
+        ),
     ] = None,
     sources: Annotated[
         list[str] | None,
         typer.Option(
             metavar="[NAME=]PATH",
-            help="Also check the sources, in a folder, archive or URL. "
-            "With several, one that holds them all, or NAME=PATH for each.",
+            help="Also check the source audio in this folder, archive or URL. For several sources, give a "
+            "folder that holds them all, or NAME=PATH for each.",
         ),
     ] = None,
     deep: Annotated[
@@ -41,11 +47,12 @@ def main(
         typer.Option("--deep", help="Also decode the audio, and recompute all that needs no model."),
     ] = False,
     remeasure: Annotated[
-        int | None, typer.Option(metavar="N", help="As --deep, and run the pinned models again on N samples.")
+        int | None,
+        typer.Option(metavar="N", help="Do --deep, and also rerun the release's models on N samples."),
     ] = None,
     previous: Annotated[
         str | None,
-        typer.Option(metavar="OLD", help="Also check that it is the next version of this release."),
+        typer.Option(metavar="OLD", help="Also check that RELEASE is the next version of OLD."),
     ] = None,
     as_json: Json = False,
 ) -> None:

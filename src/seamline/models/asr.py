@@ -39,10 +39,10 @@ class AsrSettings(Settings):
     """A Whisper model on the Hub, or a folder."""
     revision: Revision | None = None
     language: Language | None = None
-    """By default the recipe's. With neither, it is detected in each clip."""
+    """The spoken language. By default the recipe's `language`, or else detected in each clip."""
     device: Device = "auto"
     precision: Precision = "float32"  # where a transcript decides which samples or takes are kept
-    """`int8` is faster on a CPU, and hears some words differently."""
+    """The model's number format. `int8` is faster on a CPU, but changes some transcribed words."""
 
     @model_validator(mode="after")
     def _fits_the_device(self) -> Self:

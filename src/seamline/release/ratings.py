@@ -28,17 +28,24 @@ RATING_FIELDS = [
 
 SCORE_FIELDS = in_role(
     "label",
-    Field("score", "number", "The human score, else the judge's, else an imported one.", None, 0, 5),
+    Field(
+        "score",
+        "number",
+        "The sample's rating: by people if any rated it, else by the judge model, else imported.",
+        None,
+        0,
+        5,
+    ),
     Field("label_source", "string", "What kind of rater gave `score`.", choices=SOURCES),
     Field("label_rater", "string", "The people or the model that gave `score`."),
-    Field("human_score", "number", "The mean over human raters.", None, 0, 5),
-    Field("judge_score", "number", "A model's judgement.", None, 0, 5),
-    Field("why", "string", "The rater's reason."),
+    Field("human_score", "number", "The mean score from human raters.", None, 0, 5),
+    Field("judge_score", "number", "The score from a judge model.", None, 0, 5),
+    Field("why", "string", "The rater's reason for the score."),
     Field("judge_raw", "string", "The judge's reply, verbatim."),
 )
 SEAM_FIELDS = in_role(
     "label",
-    Field("same_speaker", "boolean", "The rater heard one person throughout."),
+    Field("same_speaker", "boolean", "Whether the rater heard one person throughout."),
     Field("discontinuity", "string", "How much of a break the rater heard.", choices=DISCONTINUITIES),
 )
 # A rating of the dimension `judge_raw` holds the verbatim reply in `text`, whatever its outcome.

@@ -14,9 +14,9 @@ class ReleaseSettings(Settings):
     audio: Literal["both", "tar", "parquet"] = "both"
     """Which shards hold the audio."""
     shard_mb: Annotated[float, pydantic.Field(gt=0, le=50_000)] = 256
-    """The largest size of a new shard."""
+    """The maximum size of a new shard, in MB."""
     row_group_mb: Annotated[float, pydantic.Field(gt=0, le=1_000)] = 16
-    """The largest size of a Parquet row group. Keep it small for the Hub's viewer."""
+    """The maximum size of a Parquet row group, in MB. The Hub's viewer needs small groups."""
 
 
 def release_settings(context: Context) -> ReleaseSettings:

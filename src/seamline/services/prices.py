@@ -17,9 +17,9 @@ class Prices(Settings):
     text: NonNegativeFloat
     """US dollars for a million tokens of text input."""
     audio: NonNegativeFloat | None = None
-    """The same for audio input. By default, the price of text."""
+    """US dollars for a million tokens of audio input. By default, the price of text."""
     output: NonNegativeFloat
-    """The same for output."""
+    """US dollars for a million tokens of output."""
 
 
 @dataclass(frozen=True)

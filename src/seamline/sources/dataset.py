@@ -42,15 +42,15 @@ class Dataset(Source):
     config: str | None = None
     """The dataset's configuration, where it has several."""
     files: Annotated[tuple[str, ...], OneOrSeveral] = ()
-    """Patterns of the files to read, in place of the card's."""
+    """Glob patterns of the files to read. By default, those that the dataset's card lists."""
     layout: LayoutName | None = None
-    """The layout of a dataset of loose audio files."""
+    """The corpus layout, if the dataset has separate audio files rather than shards."""
     columns: dict[Role, str] = pydantic.Field(default_factory=dict)
-    """Which of the dataset's columns has which of our roles."""
+    """Maps Seamline's column names to the dataset's, as in `{audio: wav}`."""
     labels: ImportedLabels | None = None
     """Import the dataset's ratings as labels."""
     hashes: dict[str, str] | RecipePath | None = None
-    """The files' SHA-256 hashes, or a table of them. A file that differs stops the build."""
+    """Each file's expected SHA-256, inline or in a table. A mismatch stops the build."""
 
     @pydantic.model_validator(mode="after")
     def _one_revision(self) -> Self:

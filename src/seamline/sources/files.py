@@ -100,7 +100,7 @@ class FileSource(Source):
     path: RecipeLocation
     """The source's folder or table. It may be a zip, a tar or a URL."""
     hashes: RecipePath | None = None
-    """Written by a build: a table of the files' hashes. A file that differs stops the build."""
+    """Written by a build: a table of each file's expected hash. A mismatch stops the build."""
 
     def needs(self) -> list[Need]:
         return needs_of(self.path)

@@ -28,7 +28,7 @@ _CLIP_FOLDER = "utterances_final"
 class Mustard(FileSource):
     kind: Literal["mustard"] = "mustard"
     audio: RecipeLocation | None = None
-    """The folder in or below which the clips lie. By default, that of the annotations."""
+    """The folder to search for the clips. By default, the folder of the annotations file."""
 
     def locations(self, out: ListingBuilder) -> list[Location]:
         return [self.path, out.context.audio_folder or self.audio or self.path]

@@ -56,7 +56,7 @@ def _specs(
 class Pairs(FileSource):
     kind: Literal["pairs"] = "pairs"
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
-    """Our name for a column, and the table's name for it. `split: null` ignores the table's splits."""
+    """Maps Seamline's column names to the table's. `split: null` ignores the table's splits."""
 
     def locations(self, out: ListingBuilder) -> list[Location]:
         return [self.path, *super().locations(out)]

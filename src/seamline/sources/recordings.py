@@ -43,15 +43,16 @@ _TRANSCRIPTS = ("transcription", "transcript", "sentence")
 class Recordings(FileSource):
     kind: Literal["recordings"] = "recordings"
     layout: LayoutName | None = None
-    """How the corpus arranges its files. By default, it is recognised."""
+    """How the corpus arranges its files, such as `ljspeech`. By default, this is detected."""
     metadata: RecipeLocation | None = None
-    """The one table or manifest to read. By default, all that the layout has."""
+    """Read only this table or manifest. By default, all of the corpus's tables are read."""
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
-    """Our name for a column, and the table's name for it. Null ignores the column."""
+    """Maps Seamline's column names to the table's. With null, Seamline does not interpret that column."""
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
-    """For rows with no speaker: a pattern of the paths such as "{speaker}/", `one`, `voices` or `unknown`."""
+    """How to fill in missing speakers: a path pattern such as "{speaker}/", `one` (all the same person),
+    `voices` (from each file's speaker labels) or `unknown`."""
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
-    """The split of each named folder or list."""
+    """Maps names of folders or file lists to splits, as in `{train_dev: validation}`."""
     microphone: str | None = None
     """The microphone to use where a corpus has several, or `all`."""
     ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)

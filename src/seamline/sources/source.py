@@ -53,13 +53,13 @@ def _checked_name(name: str) -> str:
 
 class Source(Settings):
     name: Annotated[str, pydantic.AfterValidator(_checked_name)] | None = None
-    """Needed in a list of sources. It goes before the source's files and speakers."""
+    """Required if there are several sources. It prefixes this source's file and speaker names."""
     license: License
-    """The licence of the source's audio. `unknown` is shown on the card."""
+    """The licence of the source's audio, or `unknown`. The dataset card shows it."""
     credit: str | None = None
-    """Who made the audio, for the card."""
+    """Who made the audio, to be credited on the dataset card."""
     drop: Annotated[tuple[str, ...], OneOrSeveral] = ()
-    """Columns that stay out of the release."""
+    """Columns of the source to leave out of the release."""
     chooses_channels: ClassVar[bool] = False  # and tracks, in `read`
 
     @abstractmethod

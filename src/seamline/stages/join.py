@@ -29,23 +29,28 @@ FIELDS = [
     Field("durB", "number", "Length of part B.", "s", 0),
     Field("durCat", "number", "Length of the joined take: both parts, less one crossfade.", "s", 0),
     Field("seam_sample", "integer", "The middle of the crossfade in the joined take.", "samples", 0),
-    Field("seam_s", "number", "The time of seam_sample.", "s", 0),
+    Field("seam_s", "number", "The time of the middle of the crossfade in the joined take.", "s", 0),
     Field("gain_db", "number", "The gain that matched B's level to A's.", "dB"),
     Field(
-        "peak_gain", "number", "Below 1 where the joined take was scaled down to the peak limit.", None, 0, 1
+        "peak_gain",
+        "number",
+        "The gain that kept the joined take within the peak limit; otherwise 1.",
+        None,
+        0,
+        1,
     ),
 ]
 
 
 class JoinSettings(Settings):
     crossfade_ms: Annotated[float, pydantic.Field(ge=0, le=10_000)] = 25.0
-    """The length of the equal-power crossfade."""
+    """The length of the equal-power crossfade, in milliseconds."""
     loudest: Annotated[float, pydantic.Field(gt=0, le=1)] = LOUDEST
-    """The share of a part's frames, loudest first, that gives its level."""
+    """A part's level is the RMS of this fraction of its frames, taking the loudest."""
     max_gain_db: Annotated[float, pydantic.Field(ge=0, le=120)] = 12.0
-    """The most by which part B is raised or lowered to match part A."""
+    """The largest gain, up or down, that is applied to match part B's level to part A's."""
     peak: Annotated[float, pydantic.Field(ge=0.001, le=1)] = 0.95
-    """A join that peaks above this is scaled down to it."""
+    """The peak limit (full scale is 1). A join with a higher peak is scaled down."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ def _replay(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterat
 
 class Join(Stage[JoinSettings]):
     key, section, default, on = "join", JoinSettings, {}, "selected"
-    purpose = "The level match and the crossfade."
+    purpose = "How parts A and B are matched in level and crossfaded."
     verified = AudioCheck(_replay, "Each join replays from its parts.", (JoinParts,))
 
     @classmethod

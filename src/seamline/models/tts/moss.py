@@ -52,7 +52,7 @@ class AdapterSet(Weights):
     """PEFT adapters, each in a folder of its name under `folder`."""
 
     folder: Annotated[str, StringConstraints(pattern=r"^(\w[\w.-]*/?)*$")] = ""
-    """The subfolder that holds the LoRA adapters, each in a folder of its own name."""
+    """The subfolder that holds the LoRA adapters, each in a folder named after it."""
 
 
 @BACKENDS.register("moss")
@@ -61,23 +61,23 @@ class Moss(Backend):
     model: ModelName
     revision: Revision | None = None
     codec: Weights
-    """The audio codec's model. On the Hub it needs a full commit, as the model does."""
+    """The audio codec. If it is on the Hub, its `revision` must be a full commit hash."""
     adapters: dict[str, AdapterSet] = Field(default_factory=dict)
     """Sets of LoRA adapters, by the name that the plans use."""
     trust_remote_code: bool = False
-    """Must be true, because both models run their own code."""
+    """Must be true, because MOSS-TTS and its codec run code from their repositories."""
     language: str = "English"
     """The language's name, as the model expects it."""
     temperature: float = Field(1.0, gt=0)
     """The sampling temperature."""
     top_p: float = Field(0.95, gt=0, le=1)
-    """The probability mass of nucleus sampling."""
+    """The cumulative probability cut-off for nucleus sampling."""
     top_k: int = Field(30, ge=1)
     """The number of likeliest tokens to sample from."""
     repetition_penalty: float = Field(1.0, gt=0)
-    """Above 1, it discourages repeated tokens."""
+    """Values above 1 discourage repeated tokens."""
     max_frames: int = Field(400, ge=1)
-    """The longest take, at 12.5 frames a second."""
+    """The maximum length of a take, in codec frames (12.5 per second)."""
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     """The number format of the model's weights."""
     device: Device = "auto"

@@ -38,11 +38,11 @@ class Piper(Backend):
     """A Hub repository, or a folder with NAME.onnx and NAME.onnx.json."""
     revision: Revision | None = None
     voices: tuple[VoiceName, ...] = Field(("en_US-kristin-medium", "en_US-john-medium"), min_length=1)
-    """The voices' names. One with several speakers uses its default speaker."""
+    """The Piper voices to use. A multi-speaker voice uses its default speaker."""
     noise_scale: float | None = Field(None, ge=0, le=2)
-    """The variation in sound. By default, each voice's own."""
+    """How much the sound varies at random. By default, the voice's own setting."""
     noise_w_scale: float | None = Field(None, ge=0, le=2)
-    """The variation in timing. By default, each voice's own."""
+    """How much phoneme durations vary at random. By default, the voice's own setting."""
 
     @field_validator("voices")
     @classmethod

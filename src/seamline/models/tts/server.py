@@ -45,7 +45,7 @@ class SpeechServer(Backend):
     model: str = Field(min_length=1)
     """The server's name for the model."""
     revision: str | None = None
-    """Your own label for the weights. Change it when they change, since the cache cannot tell."""
+    """Your label for the server's weights. Change it when they change, to avoid stale cached takes."""
     server: Literal["generic", "openai", "sglang-omni"] = "generic"
     """The kind of server, which decides the fields that are sent."""
     voices: tuple[str, ...] = ()
@@ -54,15 +54,15 @@ class SpeechServer(Backend):
     base_url: Address | None = None
     """The server's address. By default, OPENAI_BASE_URL."""
     budget_usd: float | None = Field(None, ge=0)
-    """The most that one run may spend. By default $5, where the price is known."""
+    """The spending limit per run, in US dollars. By default 5, if the model's price is known."""
     max_calls: int | None = Field(None, ge=0)
-    """The most calls in one run. By default 10,000, where no price is known."""
+    """The maximum number of requests per run. By default 10,000, if the price is unknown."""
     concurrency: int | None = Field(None, ge=1, le=256)
-    """The most calls at once. By default, the number of workers."""
+    """The maximum number of concurrent requests. By default, the number of workers."""
     timeout_s: float = Field(600, gt=0, le=3600)
-    """The time limit of one attempt."""
+    """The timeout of each request, in seconds."""
     retries: int = Field(RETRIES, ge=0, le=20)
-    """Further attempts after a transient error."""
+    """How often a request is retried after a transient error."""
 
     @model_validator(mode="after")
     def _has_the_voices_it_needs(self) -> Self:

@@ -31,13 +31,13 @@ ALIGNERS = {"en": "facebook/wav2vec2-base-960h"} | {
 
 class AlignSettings(Settings):
     text: Annotated[list[RecipePath], OneOrSeveral] = pydantic.Field(default_factory=list)
-    """One or several books, as plain text or EPUB, for all recordings. By default, each one's own text."""
+    """The books that are read, as plain text or EPUB. By default, each recording's own transcript."""
     sources: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
-    """In a list of sources, the names of those to align. By default, all."""
+    """The names of the sources to align, if there are several. By default, all."""
     passages: RecipePath | None = None
-    """Written by a build: the release's passages, in place of the text and the models."""
+    """Written by a build: the aligned passages, so that a rebuild needs neither the book nor the models."""
     language: Language | None = None
-    """By default the recipe's. With neither, the text must be English."""
+    """The spoken language. By default the recipe's `language`, or else English."""
     model: ModelName | None = None
     """A CTC model or a Whisper model. By default, it depends on the language."""
     revision: Revision | None = None
@@ -45,7 +45,7 @@ class AlignSettings(Settings):
     """The number format of a CTC model."""
     device: Device = "auto"
     second_model: ModelName | None = None
-    """The Whisper model that tells a reader's departures from the first model's mistakes."""
+    """A Whisper model that checks whether the reader misread the text or `model` misheard it."""
     second_revision: Revision | None = None
     """The revision of `second_model`."""
 

@@ -41,7 +41,7 @@ NORMALIZED = Field("normalized_text", "string", "`text`, with numbers and abbrev
 SCORE = Field(
     "align_score",
     "number",
-    "The share of the text's letters that a recogniser heard, halved for each departure from the text.",
+    "The fraction of the text's letters that a recogniser heard, halved for each misreading.",
     minimum=0,
     maximum=1,
 )

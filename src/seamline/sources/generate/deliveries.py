@@ -33,17 +33,17 @@ FIELDS = [
 
 class Delivery(Settings):
     pace: float = pydantic.Field(1.0, ge=0.25, le=4)
-    """A multiple of the voice's own pace."""
+    """The speaking rate, as a multiple of the voice's normal rate."""
     gain_db: float = pydantic.Field(0.0, ge=-20, le=20)
-    """The level, relative to the other deliveries. The loudest keeps the model's level."""
+    """The level in dB, relative to the other deliveries. No delivery is amplified; the rest are lowered."""
     caption: Words | None = None
-    """Replaces the caption in the plans."""
+    """A style prompt that replaces each plan's `caption`."""
     adapters: Adapters = pydantic.Field(default_factory=dict)
-    """Added to the adapters in the plans."""
+    """LoRA adapters and their scales, applied in addition to each plan's."""
     expect: Intent = pydantic.Field(default_factory=dict)
-    """The measures that should be `higher` or `lower`, for the separation gate."""
+    """The columns that `gates.separation` expects to be `higher` or `lower` in this delivery."""
     columns: Columns = pydantic.Field(default_factory=dict)
-    """Your own values, which become columns."""
+    """Extra columns and their values for this delivery's clips."""
 
     def requires(self) -> set[Capability]:
         asked: dict[Capability, object] = {

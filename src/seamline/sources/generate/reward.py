@@ -27,11 +27,11 @@ class BestOf(Settings):
     takes: int = pydantic.Field(ge=2, le=64)
     """How many times each part is spoken."""
     reward: dict[str, float]
-    """The weight of `fidelity`, `seam` or a head's column. The take with the highest sum is kept."""
+    """Weights for `fidelity`, `seam` or heads' columns. The take with the highest weighted sum is kept."""
     asr: AsrSettings | None = None
     """The Whisper model that scores `fidelity`."""
     heads: tuple[HeadSettings, ...] = ()
-    """The heads whose columns the reward names."""
+    """The heads that predict the columns used in `reward`."""
 
     @pydantic.model_validator(mode="before")
     @classmethod

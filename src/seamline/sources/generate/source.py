@@ -32,19 +32,19 @@ WORDS_PER_S = 2.7  # for a dry run's estimate
 class Generate(Source):
     kind: Literal["generate"] = "generate"
     path: RecipePath
-    """The plans, as YAML or a table."""
+    """The plans (scripts to speak), as a YAML file or a table."""
     tts: Annotated[Backend, BACKENDS.section("piper")] = pydantic.Field(default_factory=Piper)
     """The speech synthesiser."""
     arms: Names = ()
-    """For transitions: the arms to use in turn. By default, all that the synthesiser supports."""
+    """For transitions: the ways of generating part B, used in rotation. By default, all supported."""
     rounds: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 1
     """For transitions: how many times each plan is performed."""
     deliveries: dict[Words, Delivery] = pydantic.Field(default_factory=dict)
-    """For clips: the ways in which each text is spoken, by name."""
+    """For clips: the named speaking styles in which each text is spoken."""
     best_of: BestOf | None = None
     """Speak each part several times, and keep the best take."""
     skipped_turns: tuple[pydantic.NonNegativeInt, ...] = ()
-    """Written by a build: where withdrawn plans stood, so that the others keep their arms."""
+    """Written by a build: the positions of withdrawn plans, so that other plans keep their arms."""
 
     @pydantic.field_validator("arms")
     @classmethod

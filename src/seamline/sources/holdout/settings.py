@@ -13,21 +13,21 @@ from seamline.sources.layouts import LayoutName
 
 class BenchmarkSettings(Settings):
     name: str
-    """What the card calls the benchmark."""
+    """The benchmark's name on the dataset card."""
     path: RecipeLocation | None = None
-    """A corpus in any layout, its manifest, a dataset, a release, or a Hub address."""
+    """The benchmark: a corpus, a manifest, a dataset, a release, or a Hub address."""
     split: str | None = None
-    """Hold out only this split of it, and not all."""
+    """Hold out only this split of the benchmark. By default, all splits."""
     config: str | None = None
-    """Which of the configs on its card."""
+    """The config to read, if the benchmark's card has several."""
     files: Annotated[tuple[str, ...], OneOrSeveral] = ()
-    """Globs that choose some of its shards or audio files."""
+    """Glob patterns of the benchmark's shards or audio files to read."""
     layout: LayoutName | None = None
-    """Its layout, where that is not recognised."""
+    """The benchmark's corpus layout, if it is not detected."""
     text_column: str | None = None
-    """Its words, if they have no usual name."""
+    """The benchmark's transcript column, if it is not detected."""
     lift: bool = False
-    """Stop holding out the previous version's benchmark."""
+    """Stop holding out this benchmark, which the previous version held out."""
 
     @pydantic.field_validator("name")
     @classmethod

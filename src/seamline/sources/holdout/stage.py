@@ -57,7 +57,7 @@ class Holdout(Stage[Sequence[BenchmarkSettings] | None]):
     """Rejects benchmark samples. It precedes `dedupe`, which might keep only the copy that this rejects."""
 
     key, section, always = KEY, HoldoutSettings, True  # a version inherits its benchmarks
-    purpose = "Benchmarks whose audio and sentences must stay out."
+    purpose = "Benchmarks whose audio and sentences must not appear in the release."
     rejects, verified = (KEY,), CHECKS
 
     def reads(self) -> None:

@@ -23,7 +23,10 @@ from seamline.stages.select.split import precedence
 
 KIND = "duplicate"
 DUPLICATE_OF = Field(
-    "duplicate_of", "string", "For a rejected copy, the uid of the one that was kept.", role="provenance"
+    "duplicate_of",
+    "string",
+    "For a rejected duplicate, the uid of the sample that was kept.",
+    role="provenance",
 )
 _LOSSY = {".mp3", ".m4a", ".mp4", ".aac", ".ogg", ".oga", ".opus", ".webm", ".wma"}
 _LOSSY_DISCOUNT = 0.9
@@ -31,7 +34,7 @@ _LOSSY_DISCOUNT = 0.9
 
 class DedupeSettings(Settings):
     min_overlap: Annotated[float, pydantic.Field(ge=0.1, le=0.95)] = copies.MIN_OVERLAP
-    """The share of a sample that must repeat kept audio for it to be rejected."""
+    """Reject a sample if at least this fraction of it duplicates audio that is kept."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Dedupe(Stage[DedupeSettings]):
     """Rejects copies. It follows the filter, so that it never keeps a copy that the filter removes."""
 
     key, section, empty_means_default = "dedupe", DedupeSettings, True
-    purpose = "Reject copies of audio that is kept."
+    purpose = "Reject samples that duplicate another sample's audio."
     verified = CustomCheck(
         _check, "No two samples have the same PCM, and each rejected copy names one that was kept."
     )

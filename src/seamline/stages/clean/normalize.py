@@ -32,13 +32,13 @@ UNNORMALIZED = Working("unnormalized")
 
 class NormalizeSettings(Settings):
     lufs: Annotated[float, pydantic.Field(ge=-60, le=-5)] | None = -23.0
-    """The loudness to reach. Null leaves the level alone."""
+    """The target loudness, in LUFS. Null leaves the level unchanged."""
     peak: Annotated[float, pydantic.Field(ge=0.01, le=0.999)] = 0.95
-    """The gain is limited so that no sample passes this."""
+    """The peak limit (full scale is 1). The gain is reduced to stay within it."""
     trim: bool = False
-    """Cut the silence at each end, but never to less than `segment.min_s`."""
+    """Trim silence from both ends, but never make a clip shorter than `segment.min_s`."""
     margin_s: Annotated[float, pydantic.Field(ge=0, le=5)] = 0.1
-    """The silence that `trim` leaves at each end."""
+    """The seconds of silence that `trim` leaves at each end."""
 
     @pydantic.model_validator(mode="after")
     def _does_something(self) -> Self:
@@ -83,7 +83,7 @@ class Normalize(Stage[NormalizeSettings]):
     """Trims and levels clips. It runs early, so that later columns describe the released audio."""
 
     key, section, empty_means_default = "normalize", NormalizeSettings, True
-    purpose = "Bring each clip to one loudness, and trim its silence."
+    purpose = "Normalize each clip's loudness, and optionally trim its silence."
     alters_audio, verified = True, NotRepeated("only --sources replays it, and repeats `quality` before it")
     open_ended = True  # it moves `start` and `end`, which are ingest's
 

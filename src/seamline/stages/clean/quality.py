@@ -24,26 +24,38 @@ from seamline.settings import Need, Settings
 
 _SIGNAL = [
     Field(
-        "snr_db", "number", "Speech over noise, as estimated from the pauses.", "dB", *quality.SNR_RANGE_DB
+        "snr_db",
+        "number",
+        "The signal-to-noise ratio, with the noise estimated from the pauses.",
+        "dB",
+        *quality.SNR_RANGE_DB,
     ),
-    Field("clipped_share", "number", "The share of samples that lie at a ceiling.", None, 0, 1),
-    Field("lufs", "number", "Loudness by ITU-R BS.1770, before any normalizing. Null under -70.", "LUFS"),
-    Field("bandwidth_hz", "number", "The highest frequency within 50 dB of the speech band.", "Hz", 0),
+    Field("clipped_share", "number", "The fraction of audio samples that are clipped.", None, 0, 1),
+    Field(
+        "lufs", "number", "Loudness by ITU-R BS.1770, before any normalizing. Null below -70 LUFS.", "LUFS"
+    ),
+    Field(
+        "bandwidth_hz",
+        "number",
+        "The highest frequency whose level is within 50 dB of the speech band's.",
+        "Hz",
+        0,
+    ),
 ]
 _RANGE_DB = (conditions.QUIETEST_DB, -conditions.QUIETEST_DB)
 _CONDITIONS = [
-    Field("overlap_s", "number", "The time in which two people speak, as a model estimates it.", "s", 0),
+    Field("overlap_s", "number", "The duration of overlapping speech, as a model estimates it.", "s", 0),
     Field(
         "background_db",
         "number",
-        "The power of noise, music and other sounds against that of the speech, as a model estimates it.",
+        "The level of noise, music and other sounds relative to the speech, as a model estimates it.",
         "dB",
         *_RANGE_DB,
     ),
     Field(
         "reverb_db",
         "number",
-        "Sound that arrives over 50 ms late against the rest (C50, negated), as a model estimates it.",
+        "Reverberation after 50 ms relative to earlier sound (C50, negated), as a model estimates it.",
         "dB",
         *_RANGE_DB,
     ),
@@ -58,7 +70,7 @@ def _known(kind: str) -> str:
 
 class QualitySettings(Settings):
     mos: Annotated[str, pydantic.AfterValidator(_known)] | None = None
-    """A learned predictor of quality to run too, such as `dnsmos`."""
+    """A model that predicts mean opinion scores, such as `dnsmos`."""
 
     def needs(self) -> list[Need]:
         return [Need("extra", PREDICTORS[self.mos].extra)] if self.mos else []

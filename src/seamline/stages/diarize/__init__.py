@@ -1,1 +1,1 @@
-"""Give a speaker to each clip that has none."""
+"""Assign a speaker to each clip that has none, by clustering voices."""

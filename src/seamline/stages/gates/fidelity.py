@@ -23,10 +23,16 @@ from seamline.stages.transcribe.stage import TEXT_SOURCE, Transcribe
 from seamline.stages.transcribe.words import WordErrors, tidy, word_errors, words
 
 FIELDS = [
-    Field("asr_text", "string", "What Whisper heard."),
+    Field("asr_text", "string", "Whisper's transcript of the audio."),
     Field("wer", "number", "Whisper's word errors per word of the text, both normalised.", None, 0),
     Field("insertions", "integer", "Words that Whisper heard and the text lacks.", None, 0),
-    Field("added_words", "integer", "The insertions that are not just a word misheard as two.", None, 0),
+    Field(
+        "added_words",
+        "integer",
+        "Inserted words, not counting a word that Whisper merely split in two.",
+        None,
+        0,
+    ),
     Field("deletions", "integer", "Words of the text that Whisper did not hear.", None, 0),
     Field("text_match", "string", "Of the text columns compared, the one closest to what Whisper heard."),
 ]
@@ -36,12 +42,12 @@ class FidelitySettings(AsrSettings):
     max_wer: Annotated[float, pydantic.Field(ge=0)] = 0.25
     """The highest word error rate that passes."""
     max_added_words: Annotated[int, pydantic.Field(ge=0)] = 0
-    """The most words that the audio may have beyond its text."""
+    """The maximum number of spoken words that are not in the text."""
     # The audio must say the first. The others are texts that it might say instead.
     columns: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] = ("text",)
-    """The audio must say the first of these texts, and be closer to it than to the others."""
+    """Text columns. The audio must match the first, and match it better than the others."""
     max_rejected: Share = 0.25
-    """The build stops if the gate rejects more than this share."""
+    """The build stops if this check rejects more than this fraction of the samples."""
 
     def rejection_reason(self, errors: WordErrors) -> str | None:
         if errors.wer <= self.max_wer and errors.added <= self.max_added_words:
@@ -89,7 +95,7 @@ class FidelityGate(WhisperStage[FidelitySettings]):
     """Transcribe each part that has a text, and reject the samples that say something else."""
 
     key, section = "gates.fidelity", FidelitySettings
-    purpose = "Reject the samples that do not say their text."
+    purpose = "Reject samples whose audio, as Whisper transcribes it, does not match their text."
     empty_means_default = True
     verified = Recompute()
 

@@ -9,9 +9,9 @@ Cue = Literal["f0_median_hz", "f0_std_st", "f0_final_slope", "rms_db", "words_pe
 Intent = dict[Cue, Literal["higher", "lower"]]
 
 TEXT_GROUP = Field("text_group", "string", "Shared by clips with the same words, whatever the punctuation.")
-DELIVERY = Field("delivery", "string", "The name of the way in which the text was spoken.")
+DELIVERY = Field("delivery", "string", "The name of the speaking style in which the text was spoken.")
 INTENT = Field(
-    "delivery_intent", "string", "JSON: the measures meant to be higher or lower than in other deliveries."
+    "delivery_intent", "string", "JSON: the columns expected to be higher or lower than in other deliveries."
 )
 
 

@@ -39,17 +39,18 @@ _LEVELS = {"higher": 1, None: 0, "lower": -1}
 SEPARATION = Field(
     "separation",
     "number",
-    "The weakest contrast with another delivery of this text by this speaker, in margins. 1 or more passes.",
+    "The smallest difference from this speaker's other deliveries of the text, divided by the required "
+    "difference. 1 or more passes.",
 )
 
 
 class SeparationSettings(Settings):
     expect: dict[str, Intent] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """For each delivery of recordings, the measures that should be `higher` or `lower`."""
+    """For each delivery of recorded speech, the columns that should be `higher` or `lower` in it."""
     margins: dict[Cue, Annotated[float, pydantic.Field(gt=0)]] = {}  # noqa: RUF012
-    """The least difference in a measure, where it is not the default."""
+    """For each column, the minimum difference between deliveries, overriding the default."""
     max_rejected: Share = 0.25
-    """The build stops if the gate rejects more than this share."""
+    """The build stops if this check rejects more than this fraction of the samples."""
 
     def margin(self, cue: Cue) -> float:
         return self.margins.get(cue, MARGINS[cue][0])
@@ -132,7 +133,7 @@ class SeparationGate(Stage[SeparationSettings]):
     """Both clips of a failing pair are rejected: the figures cannot say which of them missed its mark."""
 
     key, section, empty_means_default = "gates.separation", SeparationSettings, True
-    purpose = "Reject the deliveries that do not differ as intended."
+    purpose = "Reject clips whose speaking styles (deliveries) of one text do not differ as intended."
     verified = CustomCheck(_check, "Each clip's `separation` follows from the candidates' prosody.")
 
     @classmethod

@@ -71,17 +71,17 @@ class HeadSettings(Settings):
     model: ModelName | None = None
     revision: Revision | None = None
     encoder: EncoderKeys = pydantic.Field(default_factory=EncoderKeys)
-    """The head's encoder. Needed only to allow remote code, or to name a folder."""
+    """The head's encoder. Needed only to set `trust_remote_code`, or to use a local copy."""
     dimensions: tuple[str, ...] | None = None
-    """For `voicenet`: the dimensions' codes, or `all`. By default TEMP, CHNK and DFLU."""
+    """For `voicenet`: codes of the traits to predict, or `all`. By default TEMP, CHNK and DFLU."""
     classify: bool = False
-    """For `voicenet`: add a level and its confidence for each dimension."""
+    """For `voicenet`: also predict each trait as a discrete level, with a confidence."""
     emotions: tuple[str, ...] | None = None
     """For `emonet`: the emotions' names, or `all`."""
     name: trained.ColumnName | None = None
-    """For `trained` and `zero_shot`: the end of the column's name."""
+    """For `trained` and `zero_shot`: NAME in the column `head_NAME` or `zero_shot_NAME`."""
     levels: Annotated[dict[int, str], pydantic.Field(min_length=2)] | None = None
-    """For `zero_shot`: each integer level, and its description."""
+    """For `zero_shot`: maps each integer on the scale to a description of how it sounds."""
 
     @pydantic.field_validator("dimensions", "emotions", mode="before")
     @classmethod

@@ -128,7 +128,7 @@ def _absolute(settings: Sequence[HeadSettings], models: bool) -> tuple[HeadSetti
 
 class Heads(Stage[Sequence[HeadSettings]]):
     key, section, default = "heads", Annotated[tuple[HeadSettings, ...], OneOrSeveral], ()
-    purpose = "Small networks that add measures, such as tempo or emotion."
+    purpose = "Small networks that predict columns, such as tempo or emotion, from embeddings."
     verified = Recompute(narrowed=_absolute)
 
     @classmethod

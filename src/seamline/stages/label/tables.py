@@ -198,7 +198,7 @@ def _rated_before_renames(previous: Previous | None) -> set[bytes]:
 
 class ImportLabels(Stage[Sequence[LabelSettings]]):
     key, section, default, on = "labels", Annotated[tuple[LabelSettings, ...], OneOrSeveral], (), "found"
-    purpose = "Tables of ratings."
+    purpose = "Tables of ratings to import as labels."
     verified = ()  # plain `verify` holds labels.parquet to its tables
 
     def forecast(self, forecast: Forecast) -> None:

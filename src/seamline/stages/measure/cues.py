@@ -24,11 +24,13 @@ from seamline.versions.previous import Previous, hashed_id
 
 FEWEST_CLIPS = 5
 FIELDS = [
-    Field("cues", "string", "The prosody in words and numbers, relative to `cues_reference` in this split."),
+    Field(
+        "cues", "string", "A text description of the clip's prosody, relative to other clips in its split."
+    ),
     Field(
         "cues_reference",
         "string",
-        "The clips that `cues` compares with: the speaker's, the split's, or none where there are too few.",
+        "Whether `cues` is relative to the speaker's clips, the whole split, or nothing (too few clips).",
         choices=("speaker", "dataset", "none"),
     ),
 ]

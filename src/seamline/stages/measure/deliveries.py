@@ -34,7 +34,7 @@ class Deliveries(Stage[str]):
     """`delivery` names a column of the source. Without it, one of that very name serves."""
 
     key, section, on, always = "delivery", str, "found", True
-    purpose = "The column that names each clip's delivery. A column called `delivery` needs no setting."
+    purpose = "The column that names each clip's speaking style. By default, the column `delivery`."
     verified = Recompute(audio=False, given=_unless_generated)
 
     @classmethod

@@ -23,13 +23,20 @@ FIELDS = in_role(
         "bound_off_mid", "number", "1 minus the cosine of e_boundary and the sum of e_A and e_B.", None, 0, 2
     ),
     *(Field(f"step{k}", "number", f"1 minus the cosine of w{k} and w{k + 1}.", None, 0, 2) for k in range(5)),
-    Field("step_max", "number", "The largest of the five steps.", None, 0, 2),
-    Field("step_mean", "number", "The mean of the five steps.", None, 0, 2),
-    Field("step_std", "number", "The population deviation of the five steps.", None, 0, 1),
-    Field("step_range", "number", "The largest step minus the smallest.", None, 0, 2),
-    Field("step_concentration", "number", "step_max over traj_total; null where nothing moves.", None, 0, 1),
-    Field("curvature", "number", "The mean angle between consecutive step vectors.", "rad", 0, 3.1416),
-    Field("traj_total", "number", "The sum of the five steps.", None, 0, 10),
+    Field("step_max", "number", "The largest of step0 to step4.", None, 0, 2),
+    Field("step_mean", "number", "The mean of step0 to step4.", None, 0, 2),
+    Field("step_std", "number", "The population standard deviation of step0 to step4.", None, 0, 1),
+    Field("step_range", "number", "The largest of step0 to step4 minus the smallest.", None, 0, 2),
+    Field("step_concentration", "number", "step_max divided by traj_total; null if that is 0.", None, 0, 1),
+    Field(
+        "curvature",
+        "number",
+        "The mean angle by which the path of embeddings from w0 to w5 turns at each step.",
+        "rad",
+        0,
+        3.1416,
+    ),
+    Field("traj_total", "number", "The sum of step0 to step4.", None, 0, 10),
 )
 
 

@@ -61,9 +61,9 @@ class EncoderKeys(Settings):
     model: ModelName | None = None
     revision: Revision | None = None
     trust_remote_code: bool = False
-    """Allow the model's own code, as VoiceCLAP needs. It requires a full commit as `revision`."""
+    """Run the model's own code, as VoiceCLAP needs. `revision` must then be a full commit hash."""
     layer: Annotated[int, pydantic.Field(ge=1)] | None = None
-    """The layer of a Whisper encoder to read."""
+    """For Whisper: the encoder layer from which embeddings are taken."""
     precision: Precision = "auto"
     """The number format. `auto` is `bfloat16` where the hardware has it."""
     device: Device = "auto"
@@ -73,7 +73,8 @@ class EmbedSettings(EncoderKeys):
     kind: Kind
     """The encoder: `clap`, `voiceclap` or `whisper`."""
     padding: Padding = "full"  # no head's `encoder` has this key: heads read the vectors they were trained on
-    """For VoiceCLAP: `sparse` skips most of the padding, which is faster and approximate."""
+    """For VoiceCLAP, which pads audio to 30 s: `sparse` skips most padding, for faster, approximate
+    results."""
 
     @pydantic.model_validator(mode="after")
     def _fits_the_kind(self) -> Self:

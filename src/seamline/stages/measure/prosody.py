@@ -24,18 +24,30 @@ from seamline.versions.previous import Previous
 
 FIELDS = [
     Field("duration_s", "number", "The length of the clip.", "s", 0),
-    Field("speech_s", "number", "From the start of the speech to its end, pauses included.", "s", 0),
+    Field("speech_s", "number", "The time from the start of the speech to its end, pauses included.", "s", 0),
     Field("rms_db", "number", "The RMS of the speech, without silence and pauses.", "dBFS", None, 0),
     Field(
         "energy_std_db", "number", "The standard deviation of the speech's level in 10 ms frames.", "dB", 0
     ),
     Field("f0_median_hz", "number", "The median pitch. Null where nothing is voiced.", "Hz", 0),
     Field("f0_std_st", "number", "The standard deviation of the pitch.", "semitones", 0),
-    Field("f0_final_slope", "number", "The slope of the pitch over its last 0.5 s.", "semitones/s"),
-    Field("pause_count", "integer", "Silences of 0.2 s or more inside the speech.", None, 0),
-    Field("pause_mean_s", "number", "The mean length of those pauses. Null where there is none.", "s", 0),
-    Field("pause_longest_s", "number", "The longest of those pauses. Null where there is none.", "s", 0),
-    Field("words_per_min", "number", "The text's words over `speech_s`. Null with no text.", "1/min", 0),
+    Field("f0_final_slope", "number", "The slope of the pitch contour over its last 0.5 s.", "semitones/s"),
+    Field("pause_count", "integer", "The number of silences of 0.2 s or more inside the speech.", None, 0),
+    Field(
+        "pause_mean_s",
+        "number",
+        "The mean length of the pauses in `pause_count`. Null if there are none.",
+        "s",
+        0,
+    ),
+    Field("pause_longest_s", "number", "The length of the longest pause. Null if there are none.", "s", 0),
+    Field(
+        "words_per_min",
+        "number",
+        "The transcript's words per minute of `speech_s`. Null with no transcript.",
+        "1/min",
+        0,
+    ),
 ]
 _SPEECH, _PACE = FIELDS[1], FIELDS[-1]
 _CLICK_S = 0.05

@@ -25,14 +25,25 @@ from seamline.sample_types import CLIPS, SampleType
 
 SENSORS = in_role(
     "sensor",
-    Field("syllable_rate", "number", "Syllable nuclei per second, first speech to last.", "1/s", 0),
+    Field(
+        "syllable_rate",
+        "number",
+        "Syllable nuclei per second, from the start of the speech to its end.",
+        "1/s",
+        0,
+    ),
     Field("run_length", "number", "Mean length of speech between pauses of 200 ms or more.", "s", 0),
     Field(
         "filler_rate", "number", "Fillers and repeated words per word; null with no transcript.", None, 0, 1
     ),
 )
 LEVEL_DB = Field(
-    "level_db", "number", "B's level minus A's, before matching.", "dB", role="sensor", difference=True
+    "level_db",
+    "number",
+    "B's level minus A's, before the levels are matched.",
+    "dB",
+    role="sensor",
+    difference=True,
 )
 _FILLERS = Working("fillers", "number")
 LEVELS = (Working("levelA", "number"), Working("levelB", "number"))

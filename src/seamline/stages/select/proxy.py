@@ -19,7 +19,10 @@ from seamline.stages.select.stage import SelectByProxy, numeric_column, ranked_c
 from seamline.versions.previous import Previous
 
 PROXY = Field(
-    "proxy", "number", "A weighted sum of the sensors' z-scores. It steers selection; it is no label."
+    "proxy",
+    "number",
+    "A heuristic for how well the parts join: a weighted sum of standardized measurements. It guides "
+    "selection, and is not a label.",
 )
 # Each place takes the first of its fields that the build has: a head's, else the model-free one.
 _PLACES = [

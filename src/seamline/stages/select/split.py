@@ -36,10 +36,16 @@ from seamline.versions.previous import Previous, choice_key
 Share = Annotated[float, pydantic.Field(ge=0, lt=1)]
 # A stage that guesses speakers may write these two, and a split by speaker then honours them.
 VOICE_GROUP = Field(
-    "voice_group", "string", "Guessed speakers who sound alike, and so share a split.", role="provenance"
+    "voice_group",
+    "string",
+    "A group of guessed speakers who sound alike, and so are kept in one split.",
+    role="provenance",
 )
 SPEAKER_CERTAIN = Field(
-    "speaker_certain", "boolean", "Whether `speaker` is sure enough for a held-out split.", role="provenance"
+    "speaker_certain",
+    "boolean",
+    "Whether `speaker` is certain enough for a test or validation split.",
+    role="provenance",
 )
 MOVED = Working("moved", "boolean")  # a new sample that the source lists in another split than its audio's
 LINKS, CHANGES, UNSURE = "links two splits", "would change split", "unsure speaker"
@@ -47,13 +53,14 @@ LINKS, CHANGES, UNSURE = "links two splits", "would change split", "unsure speak
 
 class SplitSettings(Settings):
     by: str | Annotated[list[str], pydantic.Field(min_length=1)] = "task"
-    """The column, or columns, of which no value may be in two splits."""
+    """The column or columns to group by, such as `speaker`. Each value is in only one split."""
     test: Share = 0.2
-    """The share of the test split."""
+    """The fraction of the data to put in the test split."""
     validation: Share = 0
-    """The share of the validation split."""
+    """The fraction of the data to put in the validation split."""
     min_groups: Annotated[int, pydantic.Field(ge=2)] | None = None
-    """With fewer values of `by`, all goes to train. With it, an empty split is no error."""
+    """If `by` has fewer distinct values than this, every sample goes to train. Setting it also allows
+    empty splits."""
 
     @pydantic.field_validator("by")
     @classmethod
@@ -310,7 +317,7 @@ class Split(Stage[SplitSettings | None]):
     """Assigns splits. It precedes the proxy, since it may reject samples that link two splits."""
 
     key, section, fills, always = "split", SplitSettings, ("split",), True
-    purpose = "Make the splits. By default, the source's own are kept."
+    purpose = "Make train, validation and test splits. By default, the source's splits are kept."
     rejects = (LINKS, CHANGES, UNSURE)
     verified = CustomCheck(
         _check,

@@ -29,7 +29,9 @@ from seamline.stages.select.budget import COLUMNS, Budget
 from seamline.stages.select.strata import buckets_for, choose, edges_of
 from seamline.versions.previous import Previous
 
-BUCKET = Field("bucket", "integer", "The candidate's stratum for selection, from 0 (lowest).", None, 0)
+BUCKET = Field(
+    "bucket", "integer", "The quantile bucket from which the sample was selected; 0 is the lowest.", None, 0
+)
 MAX_BUCKETS = 101
 _NO_VALUE = "no value to select by"
 Hours = Annotated[float, pydantic.Field(gt=0, le=1e9)]
@@ -40,13 +42,13 @@ class SelectSettings(Settings):
     count: Annotated[int, pydantic.Field(ge=1)] | None = None
     """The number of samples to select, evenly over tasks and buckets. By default, all."""
     hours: Hours | None = None
-    """At most this much audio in all."""
+    """The maximum total duration of the selected audio, in hours."""
     speaker_hours: Hours | None = None
-    """At most this much of each speaker."""
+    """The maximum duration selected per speaker, in hours."""
     buckets: Annotated[int, pydantic.Field(ge=1, le=MAX_BUCKETS)] | Literal["values"] = 5
-    """The number of quantile buckets. `values` makes one for each value of `by`."""
+    """The number of quantile buckets to select evenly from, or `values` for one per value of `by`."""
     weights: Annotated[dict[str, Weight], pydantic.Field(min_length=1)] | None = None
-    """For transitions: the weight of each column in the proxy."""
+    """For transitions: each column's weight in `proxy`, the score that defines the buckets."""
     by: str | None = None
     """For clips: the numeric column whose quantiles are the buckets."""
 
@@ -124,7 +126,7 @@ class SelectByColumn(Stage[SelectSettings]):
     """Selects evenly over a column's buckets. Without a column there is one bucket."""
 
     key, section, default = "select", SelectSettings, {}
-    purpose = "Choose among the candidates. By default, all are kept."
+    purpose = "Select a subset of the samples for the release. By default, all are kept."
     owned_keys: ClassVar[tuple[str, ...]] = ("select.by",)
     rejects = (_NO_VALUE,)
     verified: ClassVar[CustomCheck] = CustomCheck(_check, "The selection recomputes.")

@@ -27,7 +27,7 @@ Typed = dict[str, tuple[Edit, Correction]]  # by the edit's key
 
 class CorrectionSettings(Settings):
     path: RecipePath
-    """A table of uid or speaker, and what to change."""
+    """A table in which each row names a uid or a speaker, and the change to make."""
     inherit: bool = True
     """Whether earlier versions' corrections apply too."""
 

@@ -17,11 +17,11 @@ class Segmenter(Settings):
 
     kind: str
     min_s: Annotated[float, pydantic.Field(ge=0)] = 2
-    """The shortest clip."""
+    """The minimum length of a clip, in seconds."""
     max_s: Annotated[float, pydantic.Field(ge=2, le=MAX_PART_S)] = 20
-    """The longest clip."""
+    """The maximum length of a clip, in seconds."""
     with_text: Literal["keep", "cut"] = "keep"
-    """Whether a long recording that has a text stays whole, or is cut and loses its text."""
+    """Whether a long recording with a transcript stays whole, or is cut and loses the transcript."""
     keep_music: bool = False
     """Do not remove what sounds like music. Set it for singing. Only for the kind `energy`."""
     keep_overlap: bool = False

@@ -23,11 +23,11 @@ class JudgeSettings(Settings):
     kind: str = Field(json_schema_extra=lambda schema: schema.update(enum=list(JUDGES.all())))
     """The protocol: `gemini`, or `openai` for chat completions with audio."""
     model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-    """The service's name for the model. Avoid an alias: stored answers stay in use when it moves."""
+    """The model's name. Avoid aliases: cached replies are reused even if the alias moves to a new model."""
     rubric: RecipePath | None = None
-    """A file of questions and scales. By default, the built-in one."""
+    """A file of questions and scales for the judge. By default, the built-in rubric."""
     check: RecipePath | None = None
-    """The result of `seamline judge check`, which the card quotes."""
+    """The result file of `seamline judge check`, which the dataset card quotes."""
     temperature: float = Field(0.0, ge=0, le=2)
     """The sampling temperature. Some Gemini models are reported to ignore it."""
     thinking: (
@@ -35,22 +35,22 @@ class JudgeSettings(Settings):
     ) = None
     """The reasoning effort or, for Gemini 2.5, a number of tokens."""
     max_output_tokens: int = Field(4096, ge=1)
-    """The longest reply, reasoning included."""
+    """The maximum length of a reply in tokens, including reasoning."""
     # The rest changes no answer, and stays out of a release.
     base_url: Address | None = None
     """The server's address. By default GOOGLE_GEMINI_BASE_URL or OPENAI_BASE_URL, or else the vendor's."""
     budget_usd: float | None = Field(None, ge=0)
-    """The most that one run may spend. By default $5, where the price is known."""
+    """The spending limit per run, in US dollars. By default 5, if the model's price is known."""
     max_calls: int | None = Field(None, ge=0)
-    """The most calls in one run."""
+    """The maximum number of requests per run."""
     prices: Prices | None = None
-    """The model's prices, in place of the listed ones."""
+    """The model's prices, overriding those in the `genai-prices` package."""
     concurrency: int = Field(4, ge=1, le=64)
-    """The most calls at once."""
+    """The maximum number of concurrent requests."""
     timeout_s: float = Field(120, gt=0, le=3600)
-    """The time limit of one attempt."""
+    """The timeout of each request, in seconds."""
     retries: int = Field(RETRIES, ge=0, le=20)
-    """Further attempts after a transient error."""
+    """How often a request is retried after a transient error."""
 
     @field_validator("kind")
     @classmethod

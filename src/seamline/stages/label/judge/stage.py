@@ -26,14 +26,22 @@ from seamline.stages.label.rubric import INPUT_NAME, Rubric, load_rubric
 
 FIELDS = in_role(
     "label",
-    Field("judge_outcome", "string", "How the judge's call ended; only ok gives labels.", choices=OUTCOMES),
+    Field(
+        "judge_outcome",
+        "string",
+        "The outcome of the request to the judge. Only `ok` gives labels.",
+        choices=OUTCOMES,
+    ),
     Field("judge_model", "string", "The version of the judge, as its service named it."),
     Field(
         "judge_prompt_sha256", "string", "The hash of the judge's prompt and schema.", pattern=SHA256_PATTERN
     ),
     Field("judge_usage", "string", "The tokens that the reply was billed for, as JSON."),
     Field(
-        "judge_heard", "string", "What shows that audio reached the judge.", choices=("usage", "known_answer")
+        "judge_heard",
+        "string",
+        "The proof that the judge received audio: its token usage, or a test with known sounds.",
+        choices=("usage", "known_answer"),
     ),
 )
 

@@ -46,7 +46,7 @@ def _field(meaning: str) -> Field:
 
 class CompareSpeakers(Stage[SpeakerSensor]):
     key, section, default = "speaker", Annotated[SpeakerSensor, SPEAKERS.section("spectral")], {}
-    purpose = "The model that measures `spk_sim`, the likeness of two parts' voices."
+    purpose = "The model that measures `spk_sim`, the speaker similarity of parts A and B."
     verified = Recompute()
 
     @classmethod

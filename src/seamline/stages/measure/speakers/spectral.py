@@ -18,7 +18,7 @@ from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
 
 @SPEAKERS.register("spectral")
 class Spectral(SpeakerSensor):
-    meaning = "Cosine of the parts' long-term spectra: the model-free spectral speaker sensor."
+    meaning = "Speaker similarity without a model: the cosine of the two parts' long-term spectra."
     likeness = Likeness(threshold=0.6, spread=0.15)
     kind: Literal["spectral"] = "spectral"
     model: str | None = None
