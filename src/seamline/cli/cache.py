@@ -17,7 +17,9 @@ def _line(name: str, total: dict[str, int]) -> str:
 @app.command()
 def cache(
     cache: Cache = None,
-    prune: Annotated[bool, typer.Option("--prune", help="Delete what can be computed again.")] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete cached results that can be recomputed.")
+    ] = False,
     older_than: Annotated[
         float,
         typer.Option(metavar="DAYS", min=0, help="Prune only what no build has used for this many days."),

@@ -16,7 +16,7 @@ app = App()
 def main(
     release: Annotated[str, typer.Argument(metavar="RELEASE", help="The release's folder.")],
     format: Annotated[
-        str, typer.Option(metavar="NAME", help="audiofolder, kaldi, lhotse, ljspeech or nemo.")
+        str, typer.Option(metavar="NAME", help="The format: audiofolder, kaldi, lhotse, ljspeech or nemo.")
     ],
     output: Annotated[
         Path,

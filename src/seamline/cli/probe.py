@@ -74,7 +74,7 @@ def main(
         ),
     ] = None,
     limit: Annotated[
-        int | None, typer.Option(metavar="N", help="Ask about a seeded sample of N clips.")
+        int | None, typer.Option(metavar="N", help="Test only N clips, chosen with a fixed seed.")
     ] = None,
     max_tokens: Annotated[
         int, typer.Option(metavar="N", help="The maximum length of a reply, in tokens.")

@@ -53,10 +53,10 @@ def rate(
             metavar="FILE", help="The questions to ask. Default: the release's rubric, else the built-in one."
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Decides the order of the samples.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed for the order of the samples.")] = 0,
     port: Annotated[int, typer.Option(metavar="N", help="The port on 127.0.0.1. Default: any free one.")] = 0,
     export: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write a blinded folder to send to raters.")
+        Path | None, typer.Option(metavar="DIR", help="Write an offline rating page to send to raters.")
     ] = None,
     sheets: Annotated[
         list[Path] | None,

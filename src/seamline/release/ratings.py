@@ -46,7 +46,9 @@ SCORE_FIELDS = in_role(
 SEAM_FIELDS = in_role(
     "label",
     Field("same_speaker", "boolean", "Whether the rater heard one person throughout."),
-    Field("discontinuity", "string", "How much of a break the rater heard.", choices=DISCONTINUITIES),
+    Field(
+        "discontinuity", "string", "How strong a break the rater heard at the join.", choices=DISCONTINUITIES
+    ),
 )
 # A rating of the dimension `judge_raw` holds the verbatim reply in `text`, whatever its outcome.
 STANDARD_DIMENSIONS = ("score", "same_speaker", "discontinuity", "why", "judge_raw")

@@ -12,7 +12,7 @@ KEY = "release"
 
 class ReleaseSettings(Settings):
     audio: Literal["both", "tar", "parquet"] = "both"
-    """Which shards hold the audio."""
+    """Whether WebDataset tars, Parquet shards or both hold the audio."""
     shard_mb: Annotated[float, pydantic.Field(gt=0, le=50_000)] = 256
     """The maximum size of a new shard, in MB."""
     row_group_mb: Annotated[float, pydantic.Field(gt=0, le=1_000)] = 16

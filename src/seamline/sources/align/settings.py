@@ -39,7 +39,7 @@ class AlignSettings(Settings):
     language: Language | None = None
     """The spoken language. By default the recipe's `language`, or else English."""
     model: ModelName | None = None
-    """A CTC model or a Whisper model. By default, it depends on the language."""
+    """The CTC or Whisper model that aligns the text. The default depends on the language."""
     revision: Revision | None = None
     precision: Precision = "auto"
     """The number format of a CTC model."""

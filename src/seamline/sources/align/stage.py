@@ -48,7 +48,7 @@ SCORE = Field(
 DEPARTURES = Field(
     "align_departures",
     "string",
-    "JSON: where the reader departs from `text`. Each has `at_s` in the source file, `text` and `heard`.",
+    "JSON: the reader's misreadings, each with its time in the source file (`at_s`), `text` and `heard`.",
 )
 FIELDS = [NORMALIZED, WORDS, SCORE, DEPARTURES]
 

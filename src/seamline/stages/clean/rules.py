@@ -34,7 +34,7 @@ class Rule(Settings):
     among: Annotated[Values, pydantic.Field(alias="in")] = None
     """Only these values pass. Text is compared exactly."""
     not_in: Values = None
-    """These values fail."""
+    """Samples with any of these values are rejected."""
     nulls: Literal["reject", "keep"] = "reject"
     """What happens to a sample that has no value."""
 

@@ -25,7 +25,7 @@ from seamline.stages.transcribe.words import WordErrors, tidy, word_errors, word
 FIELDS = [
     Field("asr_text", "string", "Whisper's transcript of the audio."),
     Field("wer", "number", "Whisper's word errors per word of the text, both normalised.", None, 0),
-    Field("insertions", "integer", "Words that Whisper heard and the text lacks.", None, 0),
+    Field("insertions", "integer", "The number of words that Whisper heard and the text lacks.", None, 0),
     Field(
         "added_words",
         "integer",
@@ -33,7 +33,7 @@ FIELDS = [
         None,
         0,
     ),
-    Field("deletions", "integer", "Words of the text that Whisper did not hear.", None, 0),
+    Field("deletions", "integer", "The number of words in the text that Whisper did not hear.", None, 0),
     Field("text_match", "string", "Of the text columns compared, the one closest to what Whisper heard."),
 ]
 

@@ -50,7 +50,7 @@ class SelectSettings(Settings):
     weights: Annotated[dict[str, Weight], pydantic.Field(min_length=1)] | None = None
     """For transitions: each column's weight in `proxy`, the score that defines the buckets."""
     by: str | None = None
-    """For clips: the numeric column whose quantiles are the buckets."""
+    """For clips: a numeric column. Samples are selected evenly across its quantiles."""
 
     @pydantic.model_validator(mode="after")
     def _values_of_a_column(self) -> Self:

@@ -36,7 +36,7 @@ LANGUAGE = Field(
 CONFIDENCE = Field(
     "text_confidence",
     "number",
-    "Whisper's mean probability for a token of `text`, in its least likely phrase. Null for a given text.",
+    "Whisper's mean token probability in the least likely phrase of `text`. Null if `text` was given.",
     minimum=0,
     maximum=1,
 )
@@ -45,11 +45,12 @@ WORDS = Field("words", "string", "JSON: a list of each word's `text`, `start_s` 
 
 class TranscribeSettings(asr.AsrSettings):
     precision: asr.Precision = "auto"
-    """`auto` is `int8` on a CPU and `float32` on a GPU. A next version keeps the previous one's."""
+    """The number format. `auto` is `int8` on a CPU and `float32` on a GPU, or the format that the
+    `previous` release used."""
     words: bool = False
-    """Add the time of each word, for given texts too."""
+    """Add word timestamps, also for transcripts that came with the source."""
     aligner: ModelName = ENGLISH_ALIGNER
-    """The CTC model that times the words. The default knows only English."""
+    """The CTC model that gives word timestamps. The default model supports only English."""
     aligner_revision: Revision | None = None
     """The revision of `aligner`."""
 
@@ -121,7 +122,7 @@ def _faults(release: Evidence) -> Iterator[str]:
 
 class Transcribe(asr.WhisperStage[TranscribeSettings]):
     key, section, empty_means_default, fills = "transcribe", TranscribeSettings, True, ("text",)
-    purpose = "Give a text to each part that has none, with Whisper."
+    purpose = "Transcribe audio that has no transcript, with Whisper."
     verified = (
         CustomCheck(_faults, "Each text says who wrote it, and any timed words are its own, in order."),
         Recompute(given=_before_transcription, only=_uncorrected),
