@@ -1,35 +1,40 @@
 """The recipe of `init --curate` beside a plain script with the same Whisper and GE2E.
 
-SPEECH has a metadata.csv with `file_name`, `speaker` and `text`. Each run joins other clips into one
-recording. Both sides are whole processes on one thread, and converting Whisper to int8 is not timed.
-It needs the extra `bench`.
+SPEECH has a metadata.csv with `file_name`, `speaker` and `text`. Each run joins its clips into one
+recording, in another order, and repeats none. Both sides are whole processes on one thread, and
+converting Whisper to int8 is not timed. It needs the extra `bench`.
 """
 
 import argparse
+import os
 import re
 import shutil
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 from scipy.optimize import linear_sum_assignment
 
+from scripts.benchmarks.plain_curation import DISTANCES
 from scripts.benchmarks.whisper import convert_for_peer
 from scripts.evaluations.curation import RATE, Row, Turn, read_clips, write_recording
 from scripts.harness.command import run_in_scratch, speech_parser
 from scripts.harness.timing import Measured, beside, cpu_name, measure, print_table, spread
-from scripts.harness.workload import CLIPS_RECIPE, build_command
+from scripts.harness.workload import CLIPS_RECIPE, build_command, make_cold
 from seamline.builders import curation
 from seamline.engine.runner import Engine
 from seamline.models import asr
 from seamline.models.whisper.choice import SMALL
 from seamline.models.whisper.int8 import Convert
+from seamline.sources.advice import Advice
 from seamline.stages.transcribe.words import tidy, word_errors
 
 PLAIN, WITHOUT_DNSMOS, OURS = "The plain script", "The same without DNSMOS", "`init --curate`"
 _SPEAKERS, _TURN_CLIPS = 4, 2
+_MIN_DNSMOS = 3.0
 
 
 def conversation(clips: list[Row], seconds: float, rng: np.random.Generator) -> list[Row]:
@@ -58,48 +63,75 @@ def right_speaker(rows: list[Row], turns: list[Turn]) -> float:
     return shared[linear_sum_assignment(-shared)].sum() / shared.sum()
 
 
+def with_best_speakers(rows: list[Row], turns: list[Turn]) -> list[Row]:
+    """The plain script gets the threshold that turns out best. Ours has its default."""
+    options = ([row | {"speaker": row["speakers"][at]} for row in rows] for at in range(len(DISTANCES)))
+    return max(options, key=lambda own: right_speaker(own, turns))
+
+
+def kept_share(rows: list[Row], turns: list[Turn]) -> float:
+    shared = (min(row["end"], turn.end) - max(row["start"], turn.start) for row in rows for turn in turns)
+    return sum(max(0, frames) for frames in shared) / sum(turn.end - turn.start for turn in turns)
+
+
+def run_plain(folder: Path) -> tuple[Measured, list[Row]]:
+    script = [sys.executable, "-m", "scripts.benchmarks.plain_curation"]
+    run = measure([*script, folder / "audio/long.flac", folder / "peer", folder])
+    return run, [row | {"kept": row["dnsmos"] >= _MIN_DNSMOS} for row in run.result["clips"]]
+
+
+def run_ours(folder: Path, model: str) -> tuple[Measured, list[Row]]:
+    """A second build, with no filter and not timed, transcribes the clips that the first one skipped."""
+
+    def build(lines: list[str]) -> tuple[Measured, list[Row]]:
+        recipe = re.sub(r"(transcribe: {model: )[^,}]*", rf"\g<1>{model}", "\n".join(lines))
+        (folder / "recipe.yaml").write_text(f"{CLIPS_RECIPE}language: en\n{recipe}\n")
+        run = measure(build_command(folder, "--workers", 1))
+        return run, pq.read_table(folder / "out/candidates.parquet").sort_by("start").to_pylist()
+
+    shutil.copytree(folder / "converted", folder / "cache")
+    lines = [*curation.lines(True), curation.split_line(Advice({}, "", nameless=True, unsplit=True), True)]
+    run, rows = build(lines)
+    kept = {row["uid"] for row in rows if row["selected"]}
+    _, rows = build([line for line in lines if not line.startswith(("filter:", "split:", " "))])
+    make_cold(folder)
+    return run, [row | {"kept": row["uid"] in kept} for row in rows if row["text"]]
+
+
 def main(options: argparse.Namespace, folder: Path) -> None:
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
     located, engine = asr.AsrSettings(model=options.model).locate(), Engine(folder / "converted", 1)
     engine.map(Convert(), [located])
     convert_for_peer(located, folder / "peer")
-    recipe = re.sub(
-        r"transcribe: .*", f"transcribe: {{model: {options.model}}}", "\n".join(curation.lines(True))
-    )
-    (folder / "recipe.yaml").write_text(f"{CLIPS_RECIPE}language: en\n{recipe}\n")
 
     def spoken(texts: list[str]) -> list[str]:
         return asr.NormaliseEnglish(located).run(engine.store, tidy(" ".join(texts)))["text"].split()
 
-    clips, recording = read_clips(options.speech), folder / "audio/long.flac"
-    runs, errors, speakers, lengths = defaultdict(list), defaultdict(list), defaultdict(list), []
-    for run in range(options.runs):
-        rng = np.random.default_rng(run)
-        turns = write_recording(recording, conversation(clips, 60 * options.minutes, rng), rng, tight=False)
+    clips, lengths = read_clips(options.speech, held_out=False), []
+    runs, scores = defaultdict(list), defaultdict(list)
+    for number in range(options.runs):
+        rng = np.random.default_rng(number)
+        chosen = conversation(clips, 60 * options.minutes, rng)
+        turns = write_recording(folder / "audio/long.flac", chosen, rng, tight=False)
         lengths.append(turns[-1].end / RATE)
-        plain = measure(
-            [sys.executable, "-m", "scripts.benchmarks.plain_curation", recording, folder / "peer", folder]
-        )
-        shutil.copytree(folder / "converted", folder / "cache")
-        runs[PLAIN].append(plain)
-        runs[WITHOUT_DNSMOS].append(Measured(0, plain.cpu_seconds - plain.result["dnsmos_s"], 0, 0, ""))
-        runs[OURS].append(measure(build_command(folder, "--workers", 1)))
-        ours = pq.read_table(folder / "out/candidates.parquet").sort_by("start").to_pylist()
-        shutil.rmtree(folder / "cache")
-        for what, rows in ((PLAIN, plain.result["clips"]), (OURS, [row for row in ours if row["text"]])):
-            errors[what].append(
-                word_errors(spoken([t.text for t in turns]), spoken([r["text"] for r in rows]))
-            )
-            speakers[what].append(right_speaker(rows, turns))
+        for what, (run, rows) in {OURS: run_ours(folder, options.model), PLAIN: run_plain(folder)}.items():
+            rows = with_best_speakers(rows, turns) if what == PLAIN else rows
+            errors = word_errors(spoken([turn.text for turn in turns]), spoken([row["text"] for row in rows]))
+            kept = kept_share([row for row in rows if row["kept"]], turns)
+            runs[what].append(run)
+            scores[what].append((errors.wer, right_speaker(rows, turns), kept))
+            print(f"{what}: {run.cpu_seconds:.0f} CPU s, {len(rows)} clips, {errors}", file=sys.stderr)
+    runs[WITHOUT_DNSMOS] = [
+        replace(run, cpu_seconds=run.cpu_seconds - run.result["dnsmos_s"]) for run in runs[PLAIN]
+    ]
 
     def cells(what: str, own: list[Measured]) -> list[str]:
-        wrong = sum(error.substitutions + error.deletions + error.insertions for error in errors[what])
-        total = sum(error.words for error in errors[what])
         speeds = (length / run.cpu_seconds for length, run in zip(lengths, own, strict=True))
-        accuracy = [f"{wrong} of {total}", spread(speakers[what], ".0%")] if total else ["", ""]
+        accuracy = [spread(values, ".1%") for values in zip(*scores[what], strict=True)] or [""] * 3
         return [what, spread(speeds, ".1f"), beside(own, runs[OURS]), *accuracy]
 
     print(f"{options.runs} recordings of {spread(lengths, '.0f')} s, {options.model}, {cpu_name()}\n")
-    header = ["Work", "Times real time", "CPU time beside ours", "Word errors", "Right speaker"]
+    header = ["Work", "Times real time", "CPU time beside ours", "Word errors", "Right speaker", "Kept"]
     print_table(header, (cells(*item) for item in runs.items()))
 
 

@@ -7,18 +7,22 @@ DNSMOS scores each clip. It prints the clips, and the CPU seconds that DNSMOS to
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 RATE = 16_000
+DISTANCES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35)  # between voices. Each clip gets a speaker for each
 
 
 def main(recording: str, whisper: str, output: str) -> None:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    one_thread = onnxruntime.SessionOptions()  # idle threads spin, which would count against this script
+    one_thread.intra_op_num_threads = one_thread.inter_op_num_threads = 1
     import torch
     from faster_whisper import WhisperModel
     from resemblyzer import VoiceEncoder, preprocess_wav
@@ -40,15 +44,17 @@ def main(recording: str, whisper: str, output: str) -> None:
         VoiceEncoder("cpu", False),
     )
     vectors = np.stack([encoder.embed_utterance(preprocess_wav(clip)) for clip in clips])
-    voices = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=0.25)
-    for number, (row, clip, voice) in enumerate(zip(found, clips, voices.fit_predict(vectors), strict=True)):
+    clustering = partial(AgglomerativeClustering, None, metric="cosine", linkage="average")
+    voices = np.transpose([clustering(distance_threshold=at).fit_predict(vectors) for at in DISTANCES])
+    for number, (row, clip, speakers) in enumerate(zip(found, clips, voices.tolist(), strict=True)):
         segments, _ = model.transcribe(
             clip, language="en", beam_size=1, temperature=0, without_timestamps=True
         )
-        row |= {"text": "".join(segment.text for segment in segments), "speaker": str(voice)}
+        row |= {"text": "".join(segment.text for segment in segments), "speakers": speakers}
         soundfile.write(Path(output, f"{number}.flac"), clip, RATE)
 
     start = time.process_time()
+    onnxruntime.InferenceSession = partial(onnxruntime.InferenceSession, sess_options=one_thread)
     from speechmos import dnsmos
 
     for row, clip in zip(found, clips, strict=True):

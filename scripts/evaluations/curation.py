@@ -49,9 +49,11 @@ class Turn:
     clip: Any = None
 
 
-def read_clips(folder: Path) -> list[Row]:
+def read_clips(folder: Path, held_out: bool = True) -> list[Row]:
     with (folder / "metadata.csv").open(encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row.get("new_speaker", "true") == "true"]
+        rows = [
+            row for row in csv.DictReader(file) if not held_out or row.get("new_speaker", "true") == "true"
+        ]
     return [row | {"wave": resample(*decode(folder / row["file_name"]), RATE)} for row in rows]
 
 

@@ -18,6 +18,7 @@ from seamline.stages.clean.dedupe import Dedupe
 from seamline.stages.clean.filter import Filter
 from seamline.stages.clean.normalize import Normalize
 from seamline.stages.clean.quality import Quality
+from seamline.stages.clean.screen import Screen
 from seamline.stages.correct.apply import Correct
 from seamline.stages.correct.record import RecordCorrections
 from seamline.stages.custom.stage import CustomStep
@@ -52,6 +53,7 @@ BUILDER = Builder(
         Normalize,
         ShiftWords,
         Diarize,
+        Screen,
         Transcribe,
         Correct,
         Deliveries,

@@ -5,14 +5,17 @@ recording. `scripts/tools/fit_conditions.py` fits the weights in `conditions.npz
 New weights need a new version of each step that runs it: conditions, segments and the two that transcribe.
 """
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from seamline.audio.pcm import resample
 
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 RATE, HOP = 8_000, 160
 FRAME_S = HOP / RATE
 WEIGHTS = Path(__file__).with_name("conditions.npz")
@@ -143,13 +146,16 @@ def measure(samples: np.ndarray, rate: int) -> dict[str, float]:
     }
 
 
-def estimate(samples: np.ndarray, rate: int) -> Conditions:
+def _one_pass(spectrum: np.ndarray) -> np.ndarray:
+    return outputs(features(spectrum))
+
+
+def estimate(samples: np.ndarray, rate: int, map_: Map = map) -> Conditions:
     from scipy.special import expit, softmax
 
     power = power_spectrum(resample(samples, rate, RATE))
-    spectrum, blocks = log_spectrum(power), []
-    for start in range(0, len(power), _BLOCK):
-        lead = min(start, _CONTEXT)
-        blocks.append(outputs(features(spectrum[start - lead : start + _BLOCK + _CONTEXT]))[lead:][:_BLOCK])
+    spectrum, starts = log_spectrum(power), range(0, len(power), _BLOCK)
+    passes = map_(_one_pass, [spectrum[max(0, at - _CONTEXT) : at + _BLOCK + _CONTEXT] for at in starts])
+    blocks = [found[min(at, _CONTEXT) :][:_BLOCK] for at, found in zip(starts, passes, strict=True)]
     overlap, background, reverb, weight = np.concatenate(blocks).astype(np.float64).T
     return Conditions(power.sum(axis=1), expit(overlap), expit(background), 10 * reverb - 15, softmax(weight))

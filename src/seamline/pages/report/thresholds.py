@@ -10,6 +10,7 @@ from seamline.pages.report.plots import Plot
 from seamline.pipeline.samples import Samples
 from seamline.stages.clean.filter import BROKEN, Test
 from seamline.stages.clean.rules import shown
+from seamline.stages.transcribe.stage import UNTRANSCRIBED
 
 _BINS, _BARS = 40, 12
 _DECADES_BELOW = 2
@@ -22,7 +23,13 @@ def _tested(samples: Samples) -> Samples:
 
 
 def threshold_plot(samples: Samples, test: Test) -> Plot:
-    values = [value for column in test.columns for value in _tested(samples)[column]]
+    tested = _tested(samples)
+    values = [
+        value
+        for column in test.columns
+        for value, untranscribed in zip(tested[column], tested[UNTRANSCRIBED], strict=True)
+        if not (untranscribed and value is None)
+    ]
     fails = np.zeros(len(values), bool)
     fails[[place for place, _ in test.rule.faults(values)]] = True
     unit, nulls = samples.fields[test.columns[0]].unit, values.count(None)

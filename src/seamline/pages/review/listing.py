@@ -14,7 +14,7 @@ from seamline.pages.review.trust import by_trust
 from seamline.pipeline.samples import REJECTION, SELECTED, Samples, kind_of
 from seamline.stages.clean import dedupe, filter
 from seamline.stages.correct.apply import ABOUT_SPEAKER, ABOUT_TEXT, DROPPED, uncorrected
-from seamline.stages.transcribe.stage import Transcribe
+from seamline.stages.transcribe.stage import UNTRANSCRIBED, Transcribe
 from seamline.versions.corrections.load import speaker_column
 from seamline.versions.identity import cuts_of
 from seamline.versions.withdrawal import filtered_out
@@ -129,7 +129,12 @@ def listing(samples: Samples, measured: Samples, settled: Settled) -> dict[str, 
     for side in sides:
         columns |= {f"text{side}": settled.texts(side), f"speaker{side}": settled.speakers(side)}
     fields = {name: [field.type, field.meaning] for name, field in samples.fields.items()}
-    later = {"new duplicates": "dedupe" in recipe, "the selection": "not selected" in numbers}
+    untranscribed = np.array(samples[UNTRANSCRIBED], bool)
+    later = {
+        "doubts about texts that are not written yet": (tested & untranscribed).any(),
+        "new duplicates": "dedupe" in recipe,
+        "the selection": "not selected" in numbers,
+    }
     return {
         "name": recipe["name"],
         "sides": sides,
@@ -147,7 +152,7 @@ def listing(samples: Samples, measured: Samples, settled: Settled) -> dict[str, 
         "fates": [numbers[fate] for fate in fates],
         "early": {at: numbers[kind_of(reason)] for at, reason in enumerate(reasons) if reason},
         "rejections": {at: why for at, own in enumerate(rejections) if (why := reasons[at] or own)},
-        "rules": [_rule(samples, test, tested) for test in public],
+        "rules": [_rule(samples, test, tested & ~untranscribed) for test in public],
         "settled": settled.marks(),
         # The filter does not hold what a model said of a value against its correction.
         "about": {

@@ -54,6 +54,7 @@ class Divider:
     detect: Detect | None = None
     embed: voices.Embed | None = None
     keep_overlap: bool = False
+    map_: conditions.Map = map  # runs the passes of the network that hears overlap
 
     def recording(self, blocks: Iterable[tuple[np.ndarray, int]]) -> Iterator[Segment]:
         """Five minutes at a time. The last segments of each are decided again, with what follows them."""
@@ -128,7 +129,7 @@ class Divider:
         if self.keep_overlap or not len(pieces):
             return np.zeros(len(pieces), bool)
         if not activity or (overlap := activity.overlap) is None:
-            overlap = conditions.estimate(wave, RATE).overlap.repeat(2)
+            overlap = conditions.estimate(wave, RATE, self.map_).overlap.repeat(2)
         clear, faint = (
             np.array([(overlap[start:end] > odds).sum() >= fewest for start, end in pieces])
             for odds, fewest in (_CLEAR_OVERLAP, _FAINT_OVERLAP)

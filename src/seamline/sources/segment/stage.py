@@ -59,10 +59,15 @@ class Segment(Cutter[Segmenter]):
         encoder = diarize.sensor().encoder() if diarize and not self.context.dry_run else None
         step = FindSegments(settings, encoder, audio.channel_number if audio else None)
         whole, wanted = self._partition(listing, engine)
+        spans = [spec.spans[0] for spec in wanted]
+        uncut = engine.recalled(step, spans).count(None) if engine.workers > 1 else 0
+        # Several recordings go to a worker each, unless a GPU keeps them all in this process.
+        if uncut and (uncut == 1 or not step.parallel()) and not engine.on_cluster:
+            step = replace(step, helpers=engine.local)
         out, bad = self.output(resolved=settings.resolved()), dict(listing.bad)
         seconds: dict[str, float] = defaultdict(float)
         counts = Counter(dict.fromkeys(("recordings", "clips", "tight_cuts", "texts_dropped"), 0))
-        for spec, result in zip(wanted, engine.stream(step, [spec.spans[0] for spec in wanted]), strict=True):
+        for spec, result in zip(wanted, engine.stream(step, spans), strict=True):
             if "bad" in result:
                 bad.setdefault(spec.spans[0].file.name, result["bad"])
             # Ingest names what is bad, and a segment that lies beyond the end of its file.

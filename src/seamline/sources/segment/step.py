@@ -9,15 +9,19 @@ from threadpoolctl import threadpool_limits
 
 from seamline.audio import decode, pcm
 from seamline.audio.spans import MAX_OVERSHOOT_S
+from seamline.engine.executors import Executor, InProcess
+from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Store
 from seamline.errors import BadAudio
+from seamline.models.conditions import Map
 from seamline.models.device import on_cpu
 from seamline.models.encoders import Encoder
 from seamline.sources.parts import check_unchanged, source_blocks
 from seamline.sources.segment.divide import Divider
-from seamline.sources.segment.frames import PER_S, RATE
+from seamline.sources.segment.frames import PER_S
 from seamline.sources.segment.kinds import Segmenter
+from seamline.sources.segment.sharing import shared_embed, shared_map
 from seamline.sources.specs import Span
 
 _WORD_GAP = 10  # frames. A shorter pause may lie inside a word
@@ -56,6 +60,7 @@ class FindSegments(Step[Span]):
     segmenter: Segmenter
     encoder: Encoder | None  # a speaker model, which hears changes of voice beside the spectra
     channel: int | None = None
+    helpers: Executor | None = None  # idle workers. With them, the step itself runs in this process
 
     def libraries(self) -> Sequence[str]:
         own = {*decode.LIBRARIES, *pcm.LIBRARIES, "scipy", *self.segmenter.libraries}
@@ -71,6 +76,9 @@ class FindSegments(Step[Span]):
     def parallel(self) -> bool:
         return self.segmenter.parallel() and (not self.encoder or on_cpu(self.encoder.device))
 
+    def executor(self, engine: Engine) -> Executor | None:
+        return InProcess() if self.helpers else None
+
     def run(self, store: Store, item: Span) -> Result:
         try:
             # The number of threads would change the last bits of a matrix product, and so perhaps a cut.
@@ -82,11 +90,13 @@ class FindSegments(Step[Span]):
         return result
 
     def _find(self, span: Span) -> Result:
-        keys, embed = self.segmenter, partial(self.encoder.embed, rate=RATE) if self.encoder else None
+        keys, encoder = self.segmenter, self.encoder
+        map_: Map = partial(shared_map, self.helpers) if self.helpers else map
+        embed = encoder and partial(shared_embed, encoder, map_ if on_cpu(encoder.device) else map)
         sound = SpanBlocks(source_blocks(span, self.channel), span)
         found = list(
             Divider(
-                keys.min_s, keys.max_s, keys.keep_music, keys.detector(), embed, keys.keep_overlap
+                keys.min_s, keys.max_s, keys.keep_music, keys.detector(), embed, keys.keep_overlap, map_
             ).recording(sound)
         )
         if not sound.frames or span.start + sound.frames + MAX_OVERSHOOT_S * sound.rate < (span.end or 0):

@@ -20,6 +20,7 @@ from seamline.settings import suggestion
 from seamline.stages.clean import quality
 from seamline.stages.clean.rules import Rule, is_withheld, shown
 from seamline.stages.correct.apply import outcome_of, overruled
+from seamline.stages.transcribe.stage import UNTRANSCRIBED
 from seamline.versions.corrections.edits import Outcome
 from seamline.versions.corrections.match import applied_to
 
@@ -43,6 +44,17 @@ class Test(NamedTuple):
 def applied(samples: Samples) -> list[Test]:
     """What the filter did, for the stages after it."""
     return _tests(samples.record.provenance.recipe.get("filter", {}), samples.fields, samples.sample_type)
+
+
+def tests_so_far(samples: Samples) -> list[Test]:
+    """For the stages before the filter: its rules on the columns that exist already."""
+    present = {name for column in samples.fields for name in (column, column[:-1])}
+    rules = {
+        typed: rule
+        for typed, rule in (samples.context.settings(Filter) or {}).items()
+        if {typed, typed.lower()} & present
+    }
+    return _tests(rules, samples.fields, samples.sample_type)
 
 
 def _tests(rules: Mapping[str, Any], fields: Mapping[str, Field], sample_type: SampleType) -> list[Test]:
@@ -78,13 +90,7 @@ def private_failures(samples: Samples, guessed_speakers: bool) -> tuple[dict[str
     """
     sample_type, notes = samples.sample_type, list[str]()
     marks = {side: np.full(len(samples), None) for side in sample_type.parts}
-    present = {name for column in samples.fields for name in (column, column[:-1])}
-    rules = {
-        typed: rule
-        for typed, rule in (samples.context.settings(Filter) or {}).items()
-        if {typed, typed.lower()} & present
-    }
-    tests = [test for test in _tests(rules, samples.fields, sample_type) if is_private(test, samples.fields)]
+    tests = [test for test in tests_so_far(samples) if is_private(test, samples.fields)]
     for test in reversed(tests):
         _refuse_corrected_names(test, samples)
         values = {column: samples[column] for column in test.columns}
@@ -176,12 +182,13 @@ class Filter(Stage[dict[str, Rule]]):
         out = self.output(resolved={name: rule.resolved() for name, rule in resolved.items()})
         reasons: dict[int, list[str]] = defaultdict(list)
         exempt = overruled(Outcome.of(applied_to(samples)), samples.arrow("uid"))
+        untranscribed = samples[UNTRANSCRIBED]  # their nulls were never measured, and another rule fails
         for number, test in enumerate(tests):
             values = {column: samples[column] for column in test.columns}
             out.summary.notes += [] if is_private(test, samples.fields) else _unmatched(test, values.values())
             for column in test.columns:
                 for place, fault in test.rule.faults(values[column]):
-                    if exempt(place, column):
+                    if exempt(place, column) or (untranscribed[place] and values[column][place] is None):
                         continue
                     broken[place] = broken[place] if reasons[place] else number
                     reasons[place].append(f"{column} {fault}")

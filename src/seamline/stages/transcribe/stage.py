@@ -15,7 +15,7 @@ from seamline.models.aligner import LONGEST_S, Align
 from seamline.models.location import Located, ModelName, Revision, locate_transformers, public_name
 from seamline.models.whisper.choice import time_needed
 from seamline.pipeline.checks import CustomCheck, Evidence, Recompute
-from seamline.pipeline.samples import Samples
+from seamline.pipeline.samples import Samples, Working
 from seamline.pipeline.stage import Forecast, Output
 from seamline.sample_types import SampleType
 from seamline.settings import Need
@@ -41,6 +41,7 @@ CONFIDENCE = Field(
     maximum=1,
 )
 WORDS = Field("words", "string", "JSON: a list of each word's `text`, `start_s` and `end_s`.")
+UNTRANSCRIBED = Working("untranscribed", "boolean")  # it has no text, and the filter is sure to reject it
 
 
 class TranscribeSettings(asr.AsrSettings):
@@ -149,11 +150,12 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
         settings, out = self._continuing(samples.context.previous), self.output()
         contexts: Counter[str | None] = Counter()
         written, given, untimed = 0, 0, Counter[str]()
+        skipped = samples[UNTRANSCRIBED]
         for side, member in self.sample_type.parts.items():
             texts, refs = samples[f"text{side}"], samples.audio(member)
             frames = samples.audio(member, "frames")
-            lacking = [place for place, text in enumerate(texts) if not (text or "").strip()]
-            sources: list[str | None] = ["given"] * len(texts)
+            lacking = [at for at, text in enumerate(texts) if not ((text or "").strip() or skipped[at])]
+            sources = [None if skip else "given" for skip in skipped]
             languages: list[str | None] = [None] * len(texts)
             confidences: list[float | None] = [None] * len(texts)
             results = asr.transcribe(engine, settings, [refs[at] for at in lacking])
@@ -180,7 +182,7 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
                     for at, words in enumerate(timed)
                     if texts[at] and not words
                 )
-        self._describe(out, settings, written, given, contexts)
+        self._describe(out, settings, written, given, skipped.count(True), contexts)
         if settings.words:
             self._describe_words(out, untimed, given)
         return out
@@ -202,13 +204,25 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
         return "the aligner could not fit the text to the audio. Check the text, and its script"
 
     def _describe(
-        self, out: Output, settings: TranscribeSettings, written: int, given: int, contexts: Counter[Any]
+        self,
+        out: Output,
+        settings: TranscribeSettings,
+        written: int,
+        given: int,
+        skipped: int,
+        contexts: Counter[Any],
     ) -> None:
         located, language, rejected = settings.locate(), settings.language, len(out.rejections)
         out.provenance.recipe["transcribe"] = settings.resolved()
         out.provenance.facts["transcribe"] = {"given": given, "written": written, "rejected": rejected}
+        if skipped:
+            out.provenance.facts["transcribe"]["skipped"] = skipped
+            out.summary.notes.append(
+                f"transcribe skipped {plural(skipped, 'clip')} that the filter rejects whatever the words."
+            )
         if not (written or rejected):
-            out.summary.notes.append("The source gives every text, so `transcribe` wrote none.")
+            if not skipped:
+                out.summary.notes.append("The source gives every text, so `transcribe` wrote none.")
             return
         out.provenance.models["text"] = located.pin()
         spoken = (
@@ -236,6 +250,8 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
             f"{plural(rejected, 'sample', 'were')} rejected, because it heard "
             "no speech or another language in them, "
             "left words out, or fell into a loop."
+            + f" It did not hear {plural(skipped, 'clip')} that the filter rejects anyway."
+            * bool(skipped)
         )
         out.card.caveats.append(
             f"Where `text_source` is `model`, {markup.code(located.name)} wrote the text and no person "
