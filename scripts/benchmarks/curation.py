@@ -34,7 +34,6 @@ from seamline.stages.transcribe.words import tidy, word_errors
 
 PLAIN, WITHOUT_DNSMOS, OURS = "The plain script", "The same without DNSMOS", "`init --curate`"
 _SPEAKERS, _TURN_CLIPS = 4, 2
-_MIN_DNSMOS = 3.0
 
 
 def conversation(clips: list[Row], seconds: float, rng: np.random.Generator) -> list[Row]:
@@ -69,15 +68,14 @@ def with_best_speakers(rows: list[Row], turns: list[Turn]) -> list[Row]:
     return max(options, key=lambda own: right_speaker(own, turns))
 
 
-def kept_share(rows: list[Row], turns: list[Turn]) -> float:
-    shared = (min(row["end"], turn.end) - max(row["start"], turn.start) for row in rows for turn in turns)
-    return sum(max(0, frames) for frames in shared) / sum(turn.end - turn.start for turn in turns)
-
-
-def run_plain(folder: Path) -> tuple[Measured, list[Row]]:
+def run_plain(folder: Path, every: int) -> tuple[Measured, Measured, list[Row]]:
+    """With and without DNSMOS. Where that scores only some clips, its time is scaled to all."""
     script = [sys.executable, "-m", "scripts.benchmarks.plain_curation"]
-    run = measure([*script, folder / "audio/long.flac", folder / "peer", folder])
-    return run, [row | {"kept": row["dnsmos"] >= _MIN_DNSMOS} for row in run.result["clips"]]
+    run = measure([*script, folder / "audio/long.flac", folder / "peer", folder, every])
+    rows, loading_s, scoring_s = map(run.result.get, ("clips", "loading_s", "scoring_s"))
+    rest = run.cpu_seconds - loading_s - scoring_s
+    whole = rest + loading_s + scoring_s * len(rows) / len(rows[::every])
+    return replace(run, cpu_seconds=whole), replace(run, cpu_seconds=rest), rows
 
 
 def run_ours(folder: Path, model: str) -> tuple[Measured, list[Row]]:
@@ -91,11 +89,10 @@ def run_ours(folder: Path, model: str) -> tuple[Measured, list[Row]]:
 
     shutil.copytree(folder / "converted", folder / "cache")
     lines = [*curation.lines(True), curation.split_line(Advice({}, "", nameless=True, unsplit=True), True)]
-    run, rows = build(lines)
-    kept = {row["uid"] for row in rows if row["selected"]}
+    run, _ = build(lines)
     _, rows = build([line for line in lines if not line.startswith(("filter:", "split:", " "))])
     make_cold(folder)
-    return run, [row | {"kept": row["uid"] in kept} for row in rows if row["text"]]
+    return run, [row for row in rows if row["text"]]
 
 
 def main(options: argparse.Namespace, folder: Path) -> None:
@@ -114,24 +111,23 @@ def main(options: argparse.Namespace, folder: Path) -> None:
         chosen = conversation(clips, 60 * options.minutes, rng)
         turns = write_recording(folder / "audio/long.flac", chosen, rng, tight=False)
         lengths.append(turns[-1].end / RATE)
-        for what, (run, rows) in {OURS: run_ours(folder, options.model), PLAIN: run_plain(folder)}.items():
-            rows = with_best_speakers(rows, turns) if what == PLAIN else rows
-            errors = word_errors(spoken([turn.text for turn in turns]), spoken([row["text"] for row in rows]))
-            kept = kept_share([row for row in rows if row["kept"]], turns)
+        ours, our_rows = run_ours(folder, options.model)
+        plain, without_dnsmos, plain_rows = run_plain(folder, options.dnsmos_every)
+        for what, run in ((OURS, ours), (PLAIN, plain), (WITHOUT_DNSMOS, without_dnsmos)):
             runs[what].append(run)
-            scores[what].append((errors.wer, right_speaker(rows, turns), kept))
-            print(f"{what}: {run.cpu_seconds:.0f} CPU s, {len(rows)} clips, {errors}", file=sys.stderr)
-    runs[WITHOUT_DNSMOS] = [
-        replace(run, cpu_seconds=run.cpu_seconds - run.result["dnsmos_s"]) for run in runs[PLAIN]
-    ]
+            print(f"{what}: {run.cpu_seconds:.0f} CPU s for {lengths[-1]:.0f} s", file=sys.stderr)
+        for what, rows in ((OURS, our_rows), (PLAIN, with_best_speakers(plain_rows, turns))):
+            errors = word_errors(spoken([turn.text for turn in turns]), spoken([row["text"] for row in rows]))
+            scores[what].append((errors.wer, right_speaker(rows, turns)))
+            print(f"{what}: {len(rows)} clips, {errors}, {scores[what][-1]}", file=sys.stderr)
 
     def cells(what: str, own: list[Measured]) -> list[str]:
         speeds = (length / run.cpu_seconds for length, run in zip(lengths, own, strict=True))
-        accuracy = [spread(values, ".1%") for values in zip(*scores[what], strict=True)] or [""] * 3
+        accuracy = [spread(values, ".1%") for values in zip(*scores[what], strict=True)] or ["", ""]
         return [what, spread(speeds, ".1f"), beside(own, runs[OURS]), *accuracy]
 
     print(f"{options.runs} recordings of {spread(lengths, '.0f')} s, {options.model}, {cpu_name()}\n")
-    header = ["Work", "Times real time", "CPU time beside ours", "Word errors", "Right speaker", "Kept"]
+    header = ["Work", "Times real time", "CPU time beside ours", "Word errors", "Right speaker"]
     print_table(header, (cells(*item) for item in runs.items()))
 
 
@@ -139,5 +135,8 @@ if __name__ == "__main__":
     parser = speech_parser(__doc__)
     parser.add_argument("--minutes", type=float, default=3)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument(
+        "--dnsmos-every", type=int, default=1, help="score every Nth clip, and scale the time"
+    )
     parser.add_argument("--model", default=SMALL)
     run_in_scratch(main, parser)

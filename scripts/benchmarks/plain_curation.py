@@ -1,7 +1,7 @@
-"""What a user would write to curate a recording: `plain_curation.py RECORDING WHISPER OUTPUT`.
+"""What a user would write to curate a recording: `plain_curation.py RECORDING WHISPER OUTPUT N`.
 
 Silero cuts it, faster-whisper transcribes (WHISPER is a converted model), GE2E tells the voices apart and
-DNSMOS scores each clip. It prints the clips, and the CPU seconds that DNSMOS took.
+DNSMOS scores every Nth clip. It prints the clips, and the CPU seconds that DNSMOS took.
 """
 
 import json
@@ -17,7 +17,7 @@ RATE = 16_000
 DISTANCES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35)  # between voices. Each clip gets a speaker for each
 
 
-def main(recording: str, whisper: str, output: str) -> None:
+def main(recording: str, whisper: str, output: str, every: str) -> None:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -53,13 +53,17 @@ def main(recording: str, whisper: str, output: str) -> None:
         row |= {"text": "".join(segment.text for segment in segments), "speakers": speakers}
         soundfile.write(Path(output, f"{number}.flac"), clip, RATE)
 
-    start = time.process_time()
+    loading = time.process_time()
     onnxruntime.InferenceSession = partial(onnxruntime.InferenceSession, sess_options=one_thread)
     from speechmos import dnsmos
 
-    for row, clip in zip(found, clips, strict=True):
+    dnsmos.run(clips[0], RATE)  # loads the model
+    start = time.process_time()
+    for row, clip in list(zip(found, clips, strict=True))[:: int(every)]:
         row["dnsmos"] = float(dnsmos.run(clip, RATE)["ovrl_mos"])
-    print(json.dumps({"clips": found, "dnsmos_s": time.process_time() - start}))
+    print(
+        json.dumps({"clips": found, "loading_s": start - loading, "scoring_s": time.process_time() - start})
+    )
 
 
 if __name__ == "__main__":
