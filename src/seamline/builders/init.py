@@ -46,6 +46,7 @@ from seamline.sources.pairs import read_pairs
 
 Sources = dict[str, tuple[str, Advice]]  # by name: the kind, and its keys with what was found
 _STARTING_COUNT = 200
+_GUESSED = "Naming the speakers is optional: the recipe has `diarize`, which guesses them from the voices."
 _SHARDS = ("tar", "parquet", "arrow")
 # For each choice: the speaker sensor, the encoder, and the library of each extra.
 _MODELS = {
@@ -310,7 +311,7 @@ def init(
         "recipe": str(recipe),
         "name": name,
         "found": advice.found,
-        "notes": advice.notes,
+        "notes": [*advice.notes, *([_GUESSED] if curate and encoder and advice.nameless else [])],
         "unread": advice.unread,
         "extras": list(extras),
         "missing_extras": missing,

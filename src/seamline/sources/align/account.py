@@ -56,8 +56,8 @@ class RecordPassages(Stage[None]):
         share = facts["seconds"]["clips"] / max(facts["seconds"]["recordings"], 1e-9)
         account = (
             f"Aligning {plural(len(recordings), 'recording')} gave {plural(len(clips), 'clip')}, with "
-            f"{100 * share:.0f} % of the audio and {words['aligned']:,} words, from a text of "
-            f"{words['text']:,}. The release keeps {words['kept']:,} of the aligned words."
+            f"{100 * share:.0f} % of the audio and {words['aligned']:,} of the text's "
+            f"{words['text']:,} words. The release keeps {words['kept']:,} of the aligned words."
         )
         doubtful = samples.within("selected").numbers(SCORE.name) < MIN_SCORE  # a corrected text has none
         self._describe(out, header, account, int(doubtful.sum()))
