@@ -57,6 +57,22 @@ def test_the_language_is_detected_in_a_short_context(transcribe, german, data):
     assert "liegt auf" in heard["text"] and (heard["language"], heard["context"]) == ("de", "short")
 
 
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_a_text_in_lower_case_is_decoded_again_from_a_capital(transcribe, data, precision):
+    wave = soundfile.read(data / "speech/librispeech/8224/8224-274384-0013.flac", 4 * RATE)[0]
+    (heard,) = transcribe([wave], precision=precision, language="en")  # its first pass has "his death"
+    assert heard["text"].startswith("His death in this conjuncture was")
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [(" él no está", " Él"), (" and so, he left", None), (" as Ann said", None), (" 7 days", None)]
+    + [(text, None) for text in ("", " ", " გამარჯობა ყველას", "はい")],
+)
+def test_only_a_text_with_no_capital_and_no_punctuation_is_decoded_again(text, start):
+    assert whisper.capitalized_start(text) == start
+
+
 def test_a_context_that_ruins_the_text_is_noticed(transcribe, german, monkeypatch):
     monkeypatch.setattr(int8, "LEAST_CONTEXT_S", 0)
     monkeypatch.setattr(int8, "PADDING_S", 0)

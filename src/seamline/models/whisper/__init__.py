@@ -54,6 +54,17 @@ def most_tokens(samples: int) -> int:
     return min(_MOST_TOKENS, 20 + _TOKENS_PER_S * samples // RATE)
 
 
+def capitalized_start(text: str) -> str | None:
+    """For a text in lower case with no punctuation, its first word with a capital.
+
+    Whisper keeps the style in which it began, so decoding again from this word gives a punctuated text.
+    """
+    if not text.islower() or any(mark in text for mark in ".,?!"):
+        return None
+    first = text.split()[0]
+    return f" {first.capitalize()}" if first.capitalize() != first else None
+
+
 def confidence(probabilities: Sequence[float]) -> float:
     """The geometric mean of the tokens' probabilities, in the least likely run of 16.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from seamline.models.whisper import (
     WINDOW,
     Decoding,
     as_result,
+    capitalized_start,
     most_tokens,
     read_take,
     transcribe_whole,
@@ -121,19 +122,23 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
             odds = [dict(zip(codes, row, strict=True)) for row in rows]
             languages = [language or max(own, key=own.__getitem__) for own in odds]
             options = {"language": [f"<|{code}|>" for code in languages], "task": "transcribe"}
-        generated = model.generate(
-            encoder_outputs=encoded,
-            do_sample=False,
-            num_beams=1,
-            force_unique_generate_call=True,
-            max_new_tokens=most_tokens(max(len(take.wave) for take in takes)),
-            **options,
-        ).tolist()
+        generate = partial(model.generate, do_sample=False, num_beams=1, force_unique_generate_call=True)
+        longest = most_tokens(max(len(take.wave) for take in takes))
+        generated = generate(encoder_outputs=encoded, max_new_tokens=longest, **options).tolist()
         for index, (take, row) in enumerate(zip(takes, generated, strict=True)):
             # Each is held to its own limit, so that no result depends on its batch.
             limit, prompt = most_tokens(len(take.wave)), row[: row.index(config.no_timestamps_token_id) + 1]
             tokens = [token for token in row if token < processor.tokenizer.eos_token_id][:limit]
             states, frames = encoded.last_hidden_state[index : index + 1], max(1, len(take.wave) // FRAME)
+            start = capitalized_start(processor.decode(tokens))
+            if start and len(first := processor.tokenizer.encode(start, add_special_tokens=False)) < limit:
+                (row,) = generate(
+                    encoder_outputs=type(encoded)(states),
+                    decoder_input_ids=torch.tensor([prompt + first], device=model.device),
+                    max_new_tokens=limit - len(first),
+                    **options | ({"language": options["language"][index]} if options else {}),
+                ).tolist()
+                tokens = [token for token in row if token < processor.tokenizer.eos_token_id]
             decoding = Decoding(
                 processor.decode(tokens),
                 languages[index],
@@ -151,7 +156,7 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
 class TranscribeFloat32(PrefetchingStep[Ref]):
     """An item is any audio file in the store."""
 
-    name, title, version, batch = "transcribe", "Transcribing", 3, 8
+    name, title, version, batch = "transcribe", "Transcribing", 4, 8
 
     located: Located
     language: str | None

@@ -24,6 +24,7 @@ from seamline.models.whisper import (
     WINDOW,
     Decoding,
     as_result,
+    capitalized_start,
     most_tokens,
     read_take,
     transcribe_whole,
@@ -140,14 +141,18 @@ class Int8Whisper:
                 return None
             limit = min(limit, 20 + _MOST_TOKENS_PER_S * len(take) // RATE)
         prompt = [self._tokenizer.token_to_id(token) for token in ("<|startoftranscript|>", *task)]
-        (generated,) = self._model.generate(
+        generate = partial(
+            self._model.generate,
             states,
-            [[*prompt, self._tokenizer.token_to_id("<|notimestamps|>")]],
             beam_size=1,
             max_length=2 * limit,  # it keeps half for a prompt
             return_scores=True,
             return_no_speech_prob=True,
         )
+        opening = [*prompt, self._tokenizer.token_to_id("<|notimestamps|>")]
+        (generated,) = generate([opening])
+        if start := capitalized_start(self._tokenizer.decode(generated.sequences_ids[0])):
+            (generated,) = generate([opening + self._tokenizer.encode(start, add_special_tokens=False).ids])
         finished, end = len(generated.sequences_ids[0]) < limit, self._tokenizer.token_to_id("<|endoftext|>")
         tokens = [token for token in generated.sequences_ids[0] if token < end]
         likely = generated.scores[0] >= _LEAST_LOG_PROBABILITY and generated.no_speech_prob <= _MOST_NO_SPEECH
@@ -171,7 +176,7 @@ _listener = model_cache.for_one_step(Int8Whisper)
 class TranscribeInt8(Step[Ref]):
     """Transcribes in int8. The result's `context` is `short`, `window`, or `divided` among passes."""
 
-    name, title, version, batch = "transcribe-int8", "Transcribing", 2, 8
+    name, title, version, batch = "transcribe-int8", "Transcribing", 3, 8
 
     located: Located
     language: str | None
