@@ -39,7 +39,7 @@ class Advice:
     cutters: list[str] = field(default_factory=list)
     speakers: frozenset[str] = frozenset()
     unsplit: bool = False  # whether it is known to have no splits of its own
-    nameless: bool = False  # whether a recording has no speaker
+    nameless: bool = False  # whether the person in some recording is not known
 
 
 def lists_recordings(tree: FileTree) -> bool:
@@ -179,7 +179,8 @@ def advise(
     advice = Advice(
         keys, _found(listing), notes, listing.corpus.unread, remarks, offers, audio, cutters, speakers
     )
-    nameless = not all(entry.row.get("speaker") for entry in listing.entries)
+    # Labels that start again in each file do not say who returns in the next.
+    nameless = listing.speakers == VOICES or not all(entry.row.get("speaker") for entry in listing.entries)
     return replace(advice, unsplit=not listing.has_splits, nameless=nameless)
 
 

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from types import ModuleType
 
@@ -6,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import seamline
+from seamline.builders.recipe import load_recipe
 from seamline.stages.diarize import clustering
 from seamline.stages.diarize.clustering import Likeness, assess, cluster
 from seamline.stages.diarize.stage import Diarize, name_voices
@@ -98,6 +100,44 @@ def test_one_real_voice_has_one_id_across_files_and_a_given_speaker_stays(tmp_pa
 
     rows = run(tmp_path, Diarize, segment={}, diarize={"kind": "spectral", "speakers": 2})[0]
     assert len({row["speaker"] for row in rows if row["speaker_source"] == "model"}) == 2
+
+
+def test_actors_whom_the_model_groups_by_emotion_get_no_test_split(tmp_path, data):
+    for actor in ("03", "08"):
+        shutil.copytree(data / "speech/emodb" / actor, tmp_path / "raw", dirs_exist_ok=True)
+
+    def built(**split):
+        path = recipe(tmp_path, diarize={"kind": "ge2e"}, split={"by": "speaker"} | split)
+        return seamline.build(path, output=tmp_path / "out", workers=1)
+
+    with pytest.raises(seamline.InputError, match="cannot tell these voices apart"):
+        built()
+    summary = built(min_groups=4)
+    assert any("cannot tell these voices apart" in note for note in summary["notes"])
+    assert [row["split"] for row in seamline.open_release(tmp_path / "out")] == ["train"] * 81
+
+
+def test_a_person_with_a_label_in_each_file_stays_on_one_side(tmp_path, data):
+    people, turns = {}, []
+    for number, guest in enumerate((260, 2300, 8224)):
+        wave, times = joined(clip(data, 1284, number, 4), clip(data, guest, 0, 4), pause=0.5)
+        write_audio(tmp_path / f"raw/show{number}.wav", wave)
+        for label, (person, (start, end)) in enumerate(zip((1284, guest), times, strict=True)):
+            people[f"show{number}/SPEAKER_0{label}"] = person
+            turns.append(f"SPEAKER show{number} 1 {start} {end - start} <NA> <NA> SPEAKER_0{label} <NA> <NA>")
+    (tmp_path / "raw/turns.rttm").write_text("\n".join(turns))
+    for models in ("none", "standard"):  # without a speaker model, nothing can link the labels
+        path = tmp_path / f"{models}.yaml"
+        seamline.init(tmp_path / "raw", license="cc0-1.0", curate=True, models=models, output=path)
+        assert bool(load_recipe(path).split) == (models == "standard")
+
+    source = {"kind": "recordings", "path": "raw", "speakers": "voices"}
+    for seed in range(3):
+        keys = {"diarize": {"kind": "ge2e"}, "split": {"by": "speaker", "test": 0.4}, "seed": seed}
+        seamline.build(recipe(tmp_path, source=source, **keys), output=tmp_path / "out", workers=1)
+        sides = {(people[row["speaker"]], row["split"]) for row in seamline.open_release(tmp_path / "out")}
+        assert len(sides) == 4 and len({split for _, split in sides}) == 2
+    assert cli("verify", tmp_path / "out", "--deep").code == 0
 
 
 def test_ge2e_fills_spk_sim_whatever_the_level(tmp_path, data):

@@ -145,6 +145,15 @@ class Assessment:
     certain: np.ndarray  # whether it is confident, and unlike every voice outside its group
 
 
+def _distinct(margins: np.ndarray, voices: int) -> bool:
+    """Whether the model tells these voices apart, from how much nearer each clip is to its own than the next.
+
+    It groups actors by emotion, and one person's groups can lie as far apart as strangers do. What gives this
+    away is that the typical margin is small. Among more voices, the next one is nearer by chance alone.
+    """
+    return not len(margins) or bool(np.median(margins) >= max(2, 3.3 - 0.4 * np.log(voices)))
+
+
 def assess(vectors: np.ndarray, seconds: np.ndarray, voices: np.ndarray, likeness: Likeness) -> Assessment:
     """The confidence is a softmax over the clip's voice, the nearest other voice, and someone unknown."""
     from scipy.special import softmax
@@ -164,4 +173,5 @@ def assess(vectors: np.ndarray, seconds: np.ndarray, voices: np.ndarray, likenes
     groups = _linked(means, totals, likeness.threshold - _GROUP_SPREADS * likeness.spread)
     outsider = _nearest(vectors, means, groups[voices], groups)[1]
     certain = (confidence >= CERTAIN) & (outsider < likeness.threshold - likeness.spread)
+    certain &= _distinct((own - rival)[~alone] / likeness.spread, len(means))
     return Assessment(confidence, groups[voices], certain)

@@ -123,6 +123,12 @@ def name_voices(
     return names
 
 
+def _named_by_file(samples: Samples) -> bool:
+    """With `source.speakers: voices`, a person has a name in each file. Only `voice_group` can link those."""
+    rows = zip(samples["speaker"], samples.unrestricted()["voice"], strict=True)
+    return any(voice and speaker.endswith(f"/{voice}") for speaker, voice in rows)
+
+
 class Diarize(Stage[DiarizeSettings]):
     key, section, empty_means_default, fills = "diarize", DiarizeSettings, True, ("speaker",)
     purpose = "Give a speaker to each clip that has none."
@@ -156,7 +162,7 @@ class Diarize(Stage[DiarizeSettings]):
         assessed: Columns = {field: [None] * len(given) for field in _ASSESSED}
         if all(given):
             out.summary.notes.append("The source names every clip's speaker, so `diarize` guessed none.")
-        else:
+        if not all(given) or _named_by_file(samples):
             speakers, assessed = self._guess(out, samples, engine, given)
         out.columns = {
             replace(samples.fields.get(SPEAKER.name, SPEAKER), meaning=SPEAKER.meaning): speakers,
@@ -216,6 +222,12 @@ class Diarize(Stage[DiarizeSettings]):
         settings, sensor = self.settings, self.settings.sensor()
         if encoder := sensor.encoder():
             out.provenance.models["diarization"] = encoder.pin()
+        if not guessed:
+            out.card.method.append(
+                "**Speakers.** The source labels the voices of each file separately, so one person can have "
+                "several names. Names that sound alike share a `voice_group`, and so a split by speaker."
+            )
+            return
         by = f"embeddings under {encoder.described()}" if encoder else "long-term spectra"
         until = (
             f"{settings.speakers} were left"

@@ -16,7 +16,7 @@ from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
 from seamline.stages.select.sentences import sentence_keys
-from seamline.stages.select.split import MOVED, VOICE_GROUP, Split, rank
+from seamline.stages.select.split import SPEAKER_CERTAIN, MOVED, VOICE_GROUP, Split, rank
 from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in, parts_of
 from seamline.versions.recognition import find_copies, fingerprints_of, landmarks_from_sources
 
@@ -127,6 +127,15 @@ class CheckSplits(Stage[None]):
             groups = sum(samples.record.provenance.facts["split"]["groups"].values())
             by = asked.by if isinstance(asked.by, str) else asked.by[0]
             alike = " Guessed speakers who sound alike count as one." * (VOICE_GROUP.name in samples.fields)
+            if by == "speaker" and set(samples.unrestricted()[SPEAKER_CERTAIN.name]) == {False}:
+                unsure = (
+                    f"There is no {empty} split, since `diarize` cannot tell these voices apart well enough "
+                    "to keep each person on one side. To get one, name the speakers in the source."
+                )
+                if not asked.min_groups:
+                    raise InputError(f"{unsure} Or split by another column, or drop `split`.")
+                yield unsure
+                return
             if asked.min_groups:
                 yield f"There is no {empty} split, since {by} has only {plural(groups, 'value')}.{alike}"
                 return
