@@ -16,7 +16,7 @@ from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
 from seamline.stages.select.sentences import sentence_keys
-from seamline.stages.select.split import SPEAKER_CERTAIN, MOVED, VOICE_GROUP, Split, rank
+from seamline.stages.select.split import MOVED, SPEAKER_CERTAIN, VOICE_GROUP, Split, rank
 from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in, parts_of
 from seamline.versions.recognition import find_copies, fingerprints_of, landmarks_from_sources
 
