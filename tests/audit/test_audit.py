@@ -186,6 +186,16 @@ def test_copies_and_speakers_across_splits(tmp_path):
     assert levels == ["caution", "quarantine", "caution"]
 
 
+def test_a_copy_from_late_in_a_long_recording_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr("seamline.audit.sound._MEASURED_S", 2)
+    train, test = utterances([0]), utterances([1])
+    train[0]["audio"] = encoded(np.concatenate([voice(seed, 1.6) for seed in (2, 3, 4)]))
+    test[0]["audio"] = encoded(0.5 * voice(4, 1.6))
+    assert findings(write_corpus(tmp_path, train, test))["split_audio"].evidence == [
+        f"probably {TEST}/0.audio (test) = {TRAIN}/0.audio (train)"
+    ]
+
+
 def test_speakers_that_no_column_names_are_unchecked_not_fine(tmp_path):
     rows = [[{"audio": row["audio"]} for row in utterances([seed])] for seed in (0, 1)]
     assert findings(write_corpus(tmp_path, *rows))["split_speakers"].level == "unchecked"

@@ -63,7 +63,10 @@ def anchor_frames(words: np.ndarray, safety: np.ndarray) -> np.ndarray:
 
 def fingerprint(samples: np.ndarray, rate: int) -> np.ndarray:
     """Two rows of uint32: each frame's word, and 1 where the frame is an anchor."""
-    words, safety = frame_words(samples, rate)
+    return with_anchors(*frame_words(samples, rate))
+
+
+def with_anchors(words: np.ndarray, safety: np.ndarray) -> np.ndarray:
     anchors = np.zeros(len(words), "<u4")
     anchors[anchor_frames(words, safety)] = 1
     return np.stack([words, anchors])

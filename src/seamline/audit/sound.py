@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from seamline.audio import copies, decode, pcm, quality
+from seamline.audio import copies, decode, landmarks, pcm, quality
 from seamline.audio.level import is_flat
 from seamline.engine.store import Store
 from seamline.errors import BadAudio
 from seamline.sources.foreign.reading import ShardStep
 from seamline.sources.foreign.records import Audio
 
-_MEASURED_S = 120  # of a longer recording, the start is measured and compared
+_MEASURED_S = 120  # of a longer recording, only the start has its quality measured
 
 
 @dataclass(frozen=True)
 class Inspect(ShardStep):
     name = "audit-audio"
     title = "Decoding audio"
-    version = 3
+    version = 4
 
     def libraries(self) -> Sequence[str]:
         return sorted({*decode.LIBRARIES, *copies.LIBRARIES, *quality.LIBRARIES})
@@ -40,7 +40,11 @@ class Inspect(ShardStep):
             return {"fault": "silent: it holds nothing but a constant value"}
         opening = np.concatenate(start)[: _MEASURED_S * rate]
         opening = opening * np.float32(pcm.headroom_gain(pcm.peak(opening)))
-        marks = copies.fingerprint(opening, rate)
+        if frames == len(opening):
+            marks = copies.fingerprint(opening, rate)
+        else:
+            words, safety = landmarks.of_recording(decode.blocks(audio.data))
+            marks = copies.with_anchors(words, safety.astype(np.int64))
         return {
             "pcm": digest.hexdigest(),
             "seconds": frames / rate,

@@ -135,3 +135,23 @@ def test_speech_past_thirty_seconds_is_heard_and_the_language_found(tmp_path, ta
         (heard,) = compare_with_text(engine, AsrSettings(model=WHISPER["model"]), [ref], [f"{DOOR} {KEYS}"])
     assert (heard.language, heard.errors.deletions) == ("en", 0)
     assert "keys in the car" in heard.transcript
+
+
+@pytest.mark.parametrize(
+    ("language", "one", "other", "wrong"),
+    [
+        ("de", "In sieben Stunden.", "In 7 Stunden", False),
+        ("de", "Im Jahr neunzehnhundertvierundachtzig", "Im Jahr 1984", False),
+        ("fr", "Vingt-trois ou douze mille", "23 ou 12 000", False),
+        ("es", "Son 200, no doscientas una", "Son 200, no 201", False),
+        ("de", "In acht Stunden.", "In 7 Stunden", True),
+    ],
+)
+def test_a_number_in_digits_equals_its_words_in_any_language(
+    tmp_path, monkeypatch, language, one, other, wrong
+):
+    heard = [{"text": text, "language": language} for text in (other, one)]
+    monkeypatch.setattr("seamline.stages.gates.fidelity.transcribe", lambda *_: heard)
+    with Engine(tmp_path, 1) as engine:
+        compared = compare_with_text(engine, AsrSettings(model=WHISPER["model"]), [], [one, other])
+    assert [comparison.errors.wer > 0 for comparison in compared] == [wrong] * 2

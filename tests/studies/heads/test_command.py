@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -61,6 +62,26 @@ def test_each_part_is_one_example_and_the_card_names_what_it_learnt_from(folder,
     assert release.digest in card and r"\*loud\*" in card and str(folder) not in card
     config = json.loads((folder / "volume/config.json").read_text())
     assert config["encoder"]["files"] == release.provenance["models"]["embed"]["files"]
+
+
+def test_the_saved_head_learns_nothing_from_the_test_split(folder, tmp_path):
+    def weights(name, test_volumes):
+        with (folder / "pairs.csv").open() as file:
+            rows = list(csv.DictReader(file))
+        for row in rows:
+            row["split"] = "test" if row["task"] == "t2" else "train"
+            for side in "AB":
+                row[f"part{side}"] = folder / row[f"part{side}"]
+                if row["split"] == "test":
+                    row[f"volume{side}"] = test_volumes.get(row[f"volume{side}"], row[f"volume{side}"])
+        support.write_csv(tmp_path / name / "pairs.csv", rows)
+        support.build(tmp_path / name, embed=EMBED | {"model": str(folder / "whisper")})
+        head = tmp_path / name / "head"
+        seamline.train_heads(tmp_path / name / "out", target="volume", group="speaker", output=head)
+        assert "the `train` split alone" in (head / "README.md").read_text("utf-8")
+        return (head / "model.safetensors").read_bytes()
+
+    assert weights("true", {}) == weights("swapped", {"soft": "*loud*", "*loud*": "soft"})
 
 
 def test_trained_heads_of_parts_and_of_pairs_are_sensors(folder, trained):

@@ -10,7 +10,9 @@ from seamline.studies.heads.examples import Examples, connected
 
 def examples(vectors, targets, groups, classes=None, ordered=False):
     field = Field("y", "number", "")
-    return Examples(field, "y", "g", "part", vectors, targets, groups, classes, ordered, 0)
+    return Examples(
+        field, "y", "g", "part", vectors, targets, groups, classes, ordered, 0, np.zeros(len(groups), bool)
+    )
 
 
 def test_a_head_learns_what_no_linear_model_can_in_the_targets_own_units():

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice, product
 
 import numpy as np
-from unicode_rbnf import FormatPurpose, RbnfEngine
-from unicode_rbnf.engine import RbnfError
 
 from seamline.sources.align.words import NOTE_MARK, WRAPPED_HYPHEN, Boundary, Word, letters
+from seamline.stages.transcribe.numbers import NUMBER, number_readings
 
-_MOST_READINGS, _MOST_DIGITS = 64, 12
+_MOST_READINGS = 64
 _CONTEXT = 30  # letters on each side of a word, which find its place in what was heard
 _ABBREVIATIONS = {
     "en": "Mr=Mister; Mrs=Missus; Ms=Miz; Messrs=Messieurs; Dr=Doctor,Drive; St=Saint,Street; Prof=Professor;"
@@ -32,7 +30,6 @@ _ABBREVIATIONS = {
     "$=dólares,reais",
 }
 _ROMAN = re.compile(r"(?=.)M{0,3}(CM|CD|D?C{0,3})(XC|XL|L?X{0,3})(IX|IV|V?I{0,3})")
-_NUMBER = re.compile(r"(\d+(?:[.,\s]\d{3}(?!\d))*(?:[.,]\d+)?)")
 _ORDINAL_ENDING = re.compile(r"st|nd|rd|th|d|e|er|re|ème|º|ª")
 _CURRENCIES = "$£€"
 
@@ -43,57 +40,9 @@ def _abbreviations(language: str) -> dict[str, list[str]]:
     return {short: long.split(",") for short, _, long in entries}
 
 
-@cache
-def _engine(language: str) -> RbnfEngine | None:
-    return RbnfEngine.for_language(language) if language in RbnfEngine.get_supported_languages() else None
-
-
-def _spelled(number: int | str, language: str, *purposes: FormatPurpose) -> list[str]:
-    """Spell a number in every gender and case that the Unicode CLDR knows, the usual form first."""
-    engine, forms = _engine(language), []
-    for purpose in purposes if engine else ():
-        assert engine
-        names = [name for name in engine.rulesets if FormatPurpose.from_ruleset_name(name) == purpose]
-        public = [name for name in names if not engine.rulesets[name].is_private]
-        with suppress(RbnfError, ValueError):  # no rule, as for the ordinal of a fraction
-            result = engine.format_number(number, purpose, public)
-            forms += [result.text, *result.text_by_ruleset.values()]
-    return [form.replace(",", "") for form in forms]
-
-
-def _number(written: str, language: str, ordinal: bool) -> list[str]:
-    groups = re.split(r"[.,\s]", written)
-    digits, forms = "".join(groups), []
-    cardinal, year = FormatPurpose.CARDINAL, FormatPurpose.YEAR
-    if len(digits) <= _MOST_DIGITS:
-        if all(len(group) == 3 for group in groups[1:]):
-            purposes = [year, cardinal] if len(written) == 4 else [cardinal]
-            forms += _spelled(int(digits), language, *([] if ordinal else purposes), FormatPurpose.ORDINAL)
-        if len(groups) > 1:
-            whole, fraction = "".join(groups[:-1]), groups[-1]
-            forms += _spelled(f"{whole}.{fraction}", language, cardinal)
-            # As in a price or a time.
-            parts = (_spelled(int(part), language, cardinal)[:1] for part in (whole, fraction))
-            forms += map(" ".join, product(*parts))
-    if forms and ordinal:
-        return forms + ([f"the {form}" for form in forms] if language == "en" else [])
-    if all(singly := [_spelled(int(digit), language, cardinal)[:1] for digit in digits]):
-        forms.append(" ".join(name for (name,) in singly))
-    if language == "en":
-        forms += [re.sub("^one (?=hundred|thousand|million)", "a ", form) for form in forms]
-        forms += [form.replace("zero", "oh") for form in forms]
-        forms += [f"the {form}" for form in _spelled(digits[:3], language, FormatPurpose.ORDINAL)[:1]]
-        if len(written) == 4 and written.isdigit() and written[1] != "0" and written[2:] != "00":
-            high, low = (_spelled(int(half), language, cardinal)[0] for half in (written[:2], written[2:]))
-            forms.append(f"{high} hundred and {low}")
-        if written == "00":
-            forms += ["o'clock", ""]
-    return forms or [written]
-
-
 def _with_digits(word: str, language: str) -> Iterator[str]:
     """`£5`, `3rd`, `1920s`, `12:30` and the like: each number in it, and what lies between."""
-    known, parts = _abbreviations(language), _NUMBER.split(word)
+    known, parts = _abbreviations(language), NUMBER.split(word)
     if parts[0] and parts[0] in _CURRENCIES:
         parts[0], parts[-1] = "", parts[-1] or parts[0]
     ordinal, plural = (
@@ -103,7 +52,7 @@ def _with_digits(word: str, language: str) -> Iterator[str]:
     options = []
     for position, part in enumerate(parts[:-1] if ordinal or plural else parts):
         if position % 2:
-            options.append(_number(part, language, ordinal and position == len(parts) - 2))
+            options.append(number_readings(part, language, ordinal and position == len(parts) - 2))
         else:
             dash = ["to"] if part == "-" and language == "en" else []
             options.append(known.get(part.strip()) or [part.strip("-:/. "), *dash])
@@ -113,7 +62,7 @@ def _with_digits(word: str, language: str) -> Iterator[str]:
     if language == "en" and (price := re.fullmatch(r"([$£€])([\d,]+)\.(\d\d)", word)):
         small = "pence" if price[1] == "£" else "cents"
         for whole in islice(_with_digits(price[1] + price[2], language), 2):
-            cents = _number(price[3], language, False)[0]
+            cents = number_readings(price[3], language, False)[0]
             yield from (f"{whole} {cents}", f"{whole} {cents} {small}", f"{whole} and {cents} {small}")
 
 
@@ -121,7 +70,7 @@ def _with_digits(word: str, language: str) -> Iterator[str]:
 def readings(word: str, language: str) -> tuple[str, ...]:
     """The ways to say a word without punctuation. The first is the default."""
     forms = _abbreviations(language).get(word) or [word]
-    if _NUMBER.search(word):
+    if NUMBER.search(word):
         forms = list(islice(_with_digits(word, language), _MOST_READINGS))
     elif WRAPPED_HYPHEN.search(word):
         forms = [WRAPPED_HYPHEN.sub("", word), WRAPPED_HYPHEN.sub("-", word)]
@@ -129,7 +78,7 @@ def readings(word: str, language: str) -> tuple[str, ...]:
         values = [{"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}[char] for char in word]
         pairs = zip(values, [*values[1:], 0], strict=True)
         number = str(sum(-value if value < following else value for value, following in pairs))
-        forms = [*forms, *_number(number, language, False), *_number(number, language, True)]
+        forms = [*forms, *number_readings(number, language, False), *number_readings(number, language, True)]
     return tuple(dict.fromkeys(forms))
 
 

@@ -22,6 +22,8 @@ _THINGS = re.compile(
     |dutch|italian|polish|portuguese|japanese|korean|russian
     |positive|negative|english|german|french|spanish|chinese|\d+k(hz)?
     )([-_ ]?\d+|[-_ ][a-z])?
+    |(tag|sitzung|aufnahme|kapitel|teil|folge|jour|s[ée]ance|enregistrement|chapitre|partie|épisode
+    |d[íi]a|sesi[óo]n|sess[ãa]o|grabaci[óo]n|grava[çc][ãa]o|cap[íi]tulo|parte|epis[óo]dio)[-_ ]?\d+
     |\d{4}[-_.]\d\d([-_.]\d\d)?([-_ t].*)?""",
     re.VERBOSE,
 )

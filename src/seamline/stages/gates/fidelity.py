@@ -19,6 +19,7 @@ from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output
 from seamline.sample_types import SampleType
 from seamline.stages.gates.rejection import Share, reject
+from seamline.stages.transcribe.numbers import spelled_as_in
 from seamline.stages.transcribe.stage import TEXT_SOURCE, Transcribe
 from seamline.stages.transcribe.words import WordErrors, tidy, word_errors, words
 
@@ -79,13 +80,16 @@ def compare_with_text(
     english = sorted({text for *both, language in pairs if language == "en" for text in both})
     normal = dict(zip(english, engine.map(NormaliseEnglish(located), english), strict=True))
 
-    def spoken(text: str, language: str) -> list[str]:
-        # The English normaliser leaves symbols, such as the sign of 5%, that count.
-        return list(normal[text]["text"].split()) if language == "en" else words(text)
+    def spoken(text: str, other: str, language: str) -> list[str]:
+        if language == "en":  # its normaliser leaves symbols, such as the sign of 5%, that count
+            return list(normal[text]["text"].split())
+        return words(spelled_as_in(text, other, language))
 
     return [
         TranscriptComparison(
-            transcript, language, word_errors(spoken(text, language), spoken(transcript, language))
+            transcript,
+            language,
+            word_errors(spoken(text, transcript, language), spoken(transcript, text, language)),
         )
         for text, transcript, language in pairs
     ]
@@ -96,7 +100,7 @@ class FidelityGate(WhisperStage[FidelitySettings]):
 
     key, section = "gates.fidelity", FidelitySettings
     purpose = "Reject samples whose audio, as Whisper transcribes it, does not match their text."
-    empty_means_default = True
+    empty_means_default, version = True, 2
     verified = Recompute()
 
     @classmethod

@@ -55,7 +55,7 @@ def distil_heads(
 
     # The recipe's budget is for the whole command.
     budget = None if loaded.judge.cap_usd is None else loaded.judge.cap_usd / len(dimensions)
-    calls = loaded.judge.max_calls and loaded.judge.max_calls // len(dimensions)
+    calls = loaded.judge.cap_calls and loaded.judge.cap_calls // len(dimensions)
     results = {}
     with Engine(Path(cache) if cache else None, workers) as engine, tempfile.TemporaryDirectory() as scratch:
         for dimension in dimensions:

@@ -12,7 +12,7 @@ from seamline.studies.heads.examples import Examples
 _MOST_FOLDS, _MOST_VALIDATION_FOLDS = 8, 5
 
 
-def fit_head(examples: Examples, rows: np.ndarray | slice, seed: int) -> SmallHead:
+def fit_head(examples: Examples, rows: np.ndarray, seed: int) -> SmallHead:
     from seamline.models.heads.training import fit
 
     folds = group_folds(examples.groups[rows], _MOST_VALIDATION_FOLDS, seed)

@@ -35,6 +35,7 @@ class Examples:
     classes: list[Any] | None
     ordered: bool
     unlabelled: int
+    held_out: np.ndarray  # whether an example lies outside the release's `train` split, if it has one
 
 
 def read_examples(
@@ -54,8 +55,9 @@ def read_examples(
         )
 
     found: dict[tuple[Any, ...], tuple[str, str, set[Any]]] = {}
-    missing = set()
+    missing, splits = set(), {}
     for row in release:
+        splits[row["uid"]] = row["split"]
         for side, column in columns.items():
             audio = "audio" if clips else f"part{side}" if side else "concat"
             keys = _groups_of(row, group_columns, side)
@@ -69,6 +71,14 @@ def read_examples(
         raise InputError(f"No sample of {release.folder} has both a {target} and a {group}.")
     groups = connected(keys for _, _, keys in found.values())
     check_groups(len(set(groups)), group)
+
+    held_out = np.array([splits[uid] != "train" for uid, _, _ in found.values()])
+    held_out &= "train" in splits.values()
+    if len(set(np.array(groups)[~held_out])) < FEWEST_GROUPS - 1:
+        raise InputError(
+            f"A head learns from the `train` split alone, which needs {target} for two separate values of "
+            f"{group}. Build the release with a smaller test split, or with none."
+        )
 
     field = fields[next(iter(columns.values()))]
     values = [value for _, value in found]
@@ -86,6 +96,7 @@ def read_examples(
         classes,
         ordered,
         len(missing - {audio for audio, _ in found}),
+        held_out,
     )
 
 

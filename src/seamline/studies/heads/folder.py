@@ -94,7 +94,8 @@ def _card(config: HeadConfig, head: SmallHead, examples: Examples, release: Rele
         "## Results",
         f"Out of fold, in {plural(evaluation['folds'], 'fold')} over "
         f"{plural(evaluation['groups'], 'group')} of "
-        f"{code(evaluation['group'])}. The saved head was then trained on all of them.",
+        f"{code(evaluation['group'])}. The saved head was then trained on "
+        + ("the `train` split alone." if examples.held_out.any() else "all of them."),
         table(first, rows),
         " ".join(remarks(evaluation)),
         "## Use",

@@ -35,7 +35,7 @@ def train_heads(
     staging.check_outside(destination, opened.folder)
     staging.check_replaceable(destination, folder.HEAD)
     evaluation = evaluate(examples, seed)
-    head = fit_head(examples, slice(None), seed)
+    head = fit_head(examples, ~examples.held_out, seed)
     folder.write_head(destination, head, examples, evaluation, opened)
     return {
         "target": target,

@@ -75,6 +75,13 @@ def test_calls_are_capped_too_and_a_rate_limit_uses_up_none(judged, server):
     assert len(server.calls) == 3 + 1
 
 
+def test_a_model_with_no_price_has_a_cap_on_calls_by_default(judged, server, monkeypatch):
+    monkeypatch.setattr("seamline.stages.label.judge.settings.DEFAULT_CALLS", 2)
+    with pytest.raises(ServiceError, match="limit of 2 calls"):
+        judged(3, "openai", model="my-own")
+    assert len(server.calls) == 2
+
+
 def test_a_budget_below_one_call_calls_nothing(judged, server):
     with pytest.raises(ServiceError, match="budget"):
         judged(budget_usd=0.001)

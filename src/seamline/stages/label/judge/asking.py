@@ -44,7 +44,7 @@ def ask(
 ) -> JudgeResults:
     """Get the verdicts. Cached ones need no key and no SDK. `fresh` asks everything again."""
     identity, store = settings.identity(), engine.store
-    budget = engine.budgets.setdefault("judge", Budget(settings.cap_usd, settings.max_calls))
+    budget = engine.budgets.setdefault("judge", Budget(settings.cap_usd, settings.cap_calls))
     keys = [question.key(identity) for question in questions]
     missing = dict(zip(keys, questions, strict=True))
     found: dict[str, Verdict] = {}

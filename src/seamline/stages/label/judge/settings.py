@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from seamline.errors import InputError, require
 from seamline.io.progress import log
 from seamline.sample_types import TRANSITIONS
-from seamline.services.budget import DEFAULT_USD, describe
+from seamline.services.budget import DEFAULT_CALLS, DEFAULT_USD, describe
 from seamline.services.caller import Address, read_key
 from seamline.services.judges.protocol import JUDGES, Endpoint, Service
 from seamline.services.prices import Prices, token_prices
@@ -42,7 +42,7 @@ class JudgeSettings(Settings):
     budget_usd: float | None = Field(None, ge=0)
     """The spending limit per run, in US dollars. By default 5, if the model's price is known."""
     max_calls: int | None = Field(None, ge=0)
-    """The maximum number of requests per run."""
+    """The maximum number of requests per run. By default 10,000, where no price is known."""
     prices: Prices | None = None
     """The model's prices, overriding those in the `genai-prices` package."""
     concurrency: int = Field(4, ge=1, le=64)
@@ -88,6 +88,10 @@ class JudgeSettings(Settings):
             return self.budget_usd
         return None if self.address and not self.known_prices else DEFAULT_USD
 
+    @property
+    def cap_calls(self) -> int | None:
+        return DEFAULT_CALLS if self.max_calls is None and self.cap_usd is None else self.max_calls
+
     def identity(self) -> dict[str, Any]:
         """The settings that affect an answer, beside the prompt and the audio."""
         return {
@@ -124,13 +128,11 @@ class JudgeSettings(Settings):
 
     def needs(self) -> list[Need]:
         where = urlsplit(self.address).hostname if self.address else f"the {self.kind} API"
-        needs = [
+        return [
             Need("extra", self.kind),
             Need("service", f"{self.model} at {where} ({self.vendor.key_variable})"),
+            Need("money", f"at most {describe(self.cap_usd, self.cap_calls)} a run for the judge"),
         ]
-        if cap := describe(self.cap_usd, self.max_calls):
-            needs.append(Need("money", f"at most {cap} a run for the judge"))
-        return needs
 
     def prepare(self) -> None:
         """A missing key is only a warning, since a run whose answers are all stored needs none."""
