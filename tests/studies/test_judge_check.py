@@ -105,6 +105,16 @@ def test_every_arm_has_to_be_heard(run, server):
     ]
 
 
+def test_the_stored_check_keeps_no_answer_about_a_withdrawn_sample(run, tmp_path):
+    keys = {"builder": "clips", "judge": {"check": "check.json"}}
+    assert run("check", **keys).code == 0
+    trials = json.loads((tmp_path / "check.json").read_text())["trials"]
+    write_csv(tmp_path / "gone.csv", [{"uid": trials[0]["uid"]}])
+    assert run("build", exclude="gone.csv", **keys).code == 0
+    stored = json.loads((tmp_path / "out/inputs/judge-check.json").read_text())["trials"]
+    assert stored == [trial for trial in trials if trial["uid"] != trials[0]["uid"]] != []
+
+
 def test_dropped_audio_fails_the_check_in_one_call(run, server, tmp_path):
     server.usage = "dropped"
     done = run("check")

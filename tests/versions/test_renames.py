@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 import seamline
-from support import write_csv
+from support import RATE, write_csv
 
 
 def test_the_selection_and_the_voices_follow_renamed_files(corpus):
@@ -44,3 +46,51 @@ def test_a_speaker_who_has_left_the_source_can_still_withdraw(corpus):
     assert "by name alone" in corpus.build(exclude=corpus.exclude({"speaker": "bob"})).notes
     corpus.files["b.wav"] = file
     assert [row["speaker"] for row in corpus.build().rows] == ["ann"]
+
+
+def test_a_speaker_who_left_before_withdrawing_does_not_return_under_another_name(corpus):
+    corpus.add("ann")
+    corpus.add("bob", name="b.wav")
+    corpus.build()
+    file = corpus.files.pop("b.wav")
+    corpus.build()
+    corpus.build(exclude=corpus.exclude({"speaker": "bob"}))
+    corpus.files["c.flac"] = replace(file, speaker="carl", rate=22_050)
+    corpus.add("dora")
+    with pytest.raises(seamline.InputError, match=r"(?s)cannot be checked.*exclude\.earlier.*c\.flac"):
+        corpus.build()
+    assert corpus.build(exclude={"earlier": "v1"}).splits().keys() == {0, 2}
+    corpus.check_last()
+    corpus.add("dora")
+    assert corpus.build().splits().keys() == {0, 2, 3}
+
+
+def test_the_selection_follows_files_that_were_renamed_and_encoded_again(corpus):
+    corpus.keys |= {"select": {"count": 4}}
+    corpus.add("ann", 10)
+    first = corpus.build().splits()
+    corpus.files = {f"{9 - file.take}.flac": replace(file, rate=22_050) for file in corpus.files.values()}
+    assert corpus.build().splits() == first
+    corpus.check_last()
+
+
+@pytest.mark.parametrize("rate", [RATE, 22_050])
+def test_pairs_keep_their_partners_and_tasks_under_new_names(corpus, rate):
+    corpus.keys |= {"builder": "transitions", "split": {"by": "task", "test": 0.3}}
+    for number in range(4):
+        corpus.add(f"s{number}", 3)
+
+    def pairs(version):
+        return {
+            (*(part.take for part in version.parts(row)), row["arm"], row["task"], row["split"])
+            for row in version.rows
+        }
+
+    first = pairs(corpus.build())
+    corpus.files = {
+        f"{20 - file.take}.flac": replace(file, speaker=f"x{file.take // 3 * 7}", rate=rate)
+        for file in corpus.files.values()
+    }
+    assert pairs(corpus.build()) == first and len(first) == 36
+    corpus.check_last()
+    assert corpus.build().summary["changes"]["unchanged"] == 36

@@ -233,3 +233,30 @@ def test_exclusions_of_format_1_hold_and_gain_their_audio(tmp_path, data):
         return {(row["file_sha256"], row["split"]) for row in release}
 
     assert held(seamline.open_release(tmp_path / "out")) == held(before) and len(before) < len(rows)
+
+
+def test_audio_that_format_1_knows_by_name_alone_does_not_return_under_another(tmp_path, data):
+    kept = data / "kept/48a69c1"
+    with tarfile.open(kept / "releases.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    shutil.copytree(kept / "speech", tmp_path / "speech")
+    first, second = (seamline.open_release(tmp_path / name) for name in ("clips", "second"))
+    (gone,) = {row["speaker"] for row in first} - {row["speaker"] for row in second}
+    (tmp_path / "speech" / gone).rename(tmp_path / "speech/new")
+    table = tmp_path / "speech/metadata.csv"
+    table.write_text(table.read_text().replace(f"{gone}/", "new/").replace(f",{gone},", ",new,"))
+    keys = {key: second.recipe[key] for key in ("builder", "split", "seed")}
+    keys |= {"source": {"kind": "recordings", "path": "speech"}, "previous": "second"}
+    with pytest.raises(seamline.InputError, match=r"(?s)cannot be checked.*new/0\.flac"):
+        build(tmp_path, **keys)
+    build(tmp_path, **keys, exclude={"earlier": "clips"})
+    assert [row["uid"] for row in seamline.open_release(tmp_path / "out")] == [row["uid"] for row in second]
+    seamline.verify(tmp_path / "out", deep=True, previous=tmp_path / "second")
+
+
+def test_a_dropped_column_cannot_be_filtered_or_excluded_on(corpus):
+    corpus.add("ann", 2, columns={"email": "ann@example.org"})
+    rules = {"filter": {"email": {"in": ["x"]}}, "exclude": corpus.exclude({"Email": "ann@example.org"})}
+    for key, rule in rules.items():
+        with pytest.raises(seamline.InputError, match=r"source\.drop removes email before"):
+            corpus.build(source={"drop": "email"}, **{key: rule})

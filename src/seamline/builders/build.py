@@ -18,6 +18,7 @@ from seamline.pipeline.samples import PLACEHOLDER, Samples
 from seamline.pipeline.stage import Component, ComponentClass, Stage, StageClass
 from seamline.release import names
 from seamline.sample_types import SampleType
+from seamline.sources.arms import followed_choices
 from seamline.sources.holdout.stage import Holdout
 from seamline.sources.ingest import Ingest
 from seamline.sources.source import Cutter, Sources
@@ -25,6 +26,7 @@ from seamline.sources.specs import SourceListing
 from seamline.stages.clean.filter import private_failures
 from seamline.stages.correct.apply import Correct
 from seamline.stages.diarize.stage import Diarize
+from seamline.stages.diarize.withdrawn import with_withdrawn_voices
 from seamline.stages.select.split import Split
 from seamline.versions.corrections.load import LoadCorrections
 from seamline.versions.exclude import Exclude
@@ -142,10 +144,19 @@ class Build:
             return samples
         samples = samples.without(np.flatnonzero(samples.arrow(PLACEHOLDER).is_valid()))
         bad_input.refuse(samples)
-        samples = with_renames(samples)
+        samples, earlier = with_renames(samples, engine)
+        # Only now are renamed recordings recognised, and the source must pair them as it did before.
+        if (
+            earlier
+            and (previous := samples.context.previous)
+            and not previous.followed
+            and (followed := followed_choices(earlier, samples, previous.refit))
+        ):
+            previous = replace(previous, followed=followed)
+            return self._measured(replace(context, previous=previous), engine, wanted)
         for stage in _running([own for own in self.builder.measuring if own in wanted], samples.context):
             samples = apply(stage, samples, engine)
-        return self._withdrawn(samples, engine, rejected_only=False)
+        return self._withdrawn(with_withdrawn_voices(samples, engine), engine, rejected_only=False)
 
     def _listing(self, context: Context, engine: Engine) -> SourceListing:
         (sources,) = _running([Sources], context)

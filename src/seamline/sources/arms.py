@@ -3,19 +3,27 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from seamline.engine.runner import Engine
 from seamline.fields import SOURCE, TRUE_CONTINUOUS, TRUE_SAME_SPEAKER, Field, Row
 from seamline.pipeline.checks import Evidence, rows_of
-from seamline.pipeline.samples import PLACEHOLDER
+from seamline.pipeline.samples import PLACEHOLDER, Samples, rows_in
 from seamline.sample_types import CLIPS
 from seamline.sources.cutting import FindCuts
 from seamline.sources.ingest import Ingest
 from seamline.sources.layouts.corpus import some
 from seamline.sources.pairing import GROUP_PREFIX, Take, pair, part_key, speaker_groups
 from seamline.sources.specs import ListingBuilder, SampleSpec, SourceFile, Span
+from seamline.versions.identity import parts_of
 from seamline.versions.previous import Previous, choice_key, hashed_id
+from seamline.versions.renames import EarlierCandidates
 
+_LOCATING = ("file", "file_sha256", "file_channel", "start")
 _ARMS = {
     "continuous": "its own tail",
     "same_speaker": "the tail of another take by its speaker",
@@ -52,29 +60,56 @@ def _earlier_tasks(recordings: Sequence[Recording], prefix: str, previous: Previ
     }
 
 
-def inherit(release: Evidence, state: Previous) -> Previous:
-    """Each speaker's task and each head's partners, of all candidates. A refit chooses partners afresh."""
-    choices = {
-        key: value for key, value in state.choices.items() if not (state.refit and key.startswith("partner:"))
-    }
-    columns = ("task", "arm", "speakerA", "file_sha256A", "fileA", "startA", "fileB", "startB")
-    channels, listed = ("file_channelA", "file_channelB"), release.lists_sources
-    rows = rows_of(release.candidates, (*columns, *channels, SOURCE.name))
-    for row in rows if release.sample_type != CLIPS else ():
+def _choices(rows: Iterable[Row], listed: bool, refit: bool) -> dict[str, str]:
+    """Each speaker's and each file's task, and each head's partners. A refit chooses partners afresh."""
+    choices = {}
+    for row in rows:
         scope = [{"source": row[SOURCE.name]}] if listed else []
         for name in ("speakerA", "fileA", "fileB") if listed else ():  # a source pairs by its own names
             row[name] = row.get(name) and row[name].partition("/")[2]
         prefix, group, number = row["task"].rpartition(GROUP_PREFIX)
-        if row.get("speakerA") is not None and group and number.isdigit():
-            for subject in (row["speakerA"], row["file_sha256A"]):
+        if group and number.isdigit():
+            for subject in {row.get("speakerA"), row["file_sha256A"]} - {None}:
                 choices[choice_key("task", prefix, subject, *scope)] = group + number
-        if row["startB"] is not None and not state.refit:
+        if row["startB"] is not None and not refit:
             head, tail = (
                 part_key(row[f"file{side}"], row[f"start{side}"], row.get(f"file_channel{side}"))
                 for side in "AB"
             )
             choices[choice_key("partner", row["arm"], *head, *scope)] = hashed_id(*tail)
-    return replace(state, choices=choices)
+    return choices
+
+
+def inherit(release: Evidence, state: Previous) -> Previous:
+    kept = {
+        key: value for key, value in state.choices.items() if not (state.refit and key.startswith("partner:"))
+    }
+    located = (name + side for name in _LOCATING for side in "AB")
+    rows = rows_of(release.candidates, ("task", "arm", "speakerA", SOURCE.name, *located))
+    found = {} if release.sample_type == CLIPS else _choices(rows, release.lists_sources, state.refit)
+    return replace(state, choices=kept | found)
+
+
+def followed_choices(earlier: EarlierCandidates, samples: Samples, refit: bool) -> dict[str, str]:
+    """The choices of the earlier pairs whose files have another name or hash now, under those."""
+    if samples.sample_type == CLIPS:
+        return {}
+
+    def files(table: Any, side: str) -> pa.Array:
+        names, hashes = table[f"file{side}"], table[f"file_sha256{side}"]
+        return pc.binary_join_element_wise(names, hashes, "").combine_chunks()
+
+    stayed = [pc.is_in(files(earlier.table, side), files(samples.table, side)) for side in "AB"]
+    if not len(moved := np.flatnonzero(~np.all(stayed, axis=0))):
+        return {}
+    listed, columns = samples.fields.get(SOURCE.name) == SOURCE, dict[str, Any]()
+    for side, present in parts_of(samples).items():
+        heirs = earlier.heirs(side, present)[moved]
+        names = [name + side for name in _LOCATING] + [SOURCE.name] * (side == "A")
+        columns |= {name: samples.arrow(name).take(pa.array(heirs, mask=heirs < 0)) for name in names}
+    columns |= {name: earlier.table[name].take(moved) for name in ("task", "arm")}
+    rows = (dict(zip(columns, values, strict=True)) for values in rows_in(*columns.values()))
+    return _choices((row for row in rows if row["fileA"]), listed, refit)
 
 
 def _tasks(recordings: Sequence[Recording], out: ListingBuilder) -> list[str]:

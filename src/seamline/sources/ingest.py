@@ -18,7 +18,7 @@ import pydantic
 from seamline.audio.level import samples_in
 from seamline.engine.audio import EarlyStep, Stored, packing_outlines
 from seamline.engine.runner import Engine
-from seamline.engine.step import Repeatable, Result
+from seamline.engine.step import Repeatable, Result, Step
 from seamline.errors import InputError
 from seamline.fields import (
     ARM,
@@ -39,6 +39,7 @@ from seamline.pipeline.findings import disagreements
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import (
     FINGERPRINT,
+    MIXED,
     PLACEHOLDER,
     REJECTION,
     SELECTED,
@@ -56,9 +57,9 @@ from seamline.sample_types import CLIPS, SampleType
 from seamline.settings import Settings
 from seamline.sources import specs
 from seamline.sources.disk_space import require_for_parts
-from seamline.sources.fingerprints import FingerprintRecordings
+from seamline.sources.fingerprints import FingerprintMixtures, FingerprintRecordings
 from seamline.sources.layouts.corpus import some
-from seamline.sources.parts import BRIEF_S, MAX_SKEW_DB, MeasureLength, ReadRate, StoreParts
+from seamline.sources.parts import BRIEF_S, MAX_SKEW_DB, FileWork, MeasureLength, ReadRate, StoreParts
 from seamline.sources.span_index import SpanIndex
 from seamline.sources.specs import LICENSE, PLACE, SourceListing, derived_uid, spans_in
 from seamline.stages.join import Join
@@ -194,7 +195,10 @@ class Ingest(Component[AudioSettings]):
         rows = (part if "bad" in part else part | {_STORED.name: Stored.of(part)} for part in parts)
         cuts = tabulate([_STORED, _FILE_RATE, _END, _GAIN], rows)
         if fingerprints:
-            cuts[FINGERPRINT] = _fingerprints(engine, index, step.channel)
+            cuts[FINGERPRINT] = _fingerprints(engine, index, FingerprintRecordings(step.channel))
+        by_channel = step.channel is not None or spans[specs.CHANNEL.name].null_count < len(index.numbers)
+        if by_channel and self.context.exclusions and self.context.exclusions.rules:
+            cuts[MIXED] = _fingerprints(engine, index, FingerprintMixtures())
         del spans[specs.PATH.name], spans[specs.STAMP.name]
         self._describe(out, step, bad, unlisted)
         names = spans[specs.NAME.name]
@@ -269,9 +273,9 @@ def _own_columns(listing: SourceListing) -> dict[str, Any]:
     return columns
 
 
-def _fingerprints(engine: Engine, index: SpanIndex, channel: int | None) -> Any:
+def _fingerprints(engine: Engine, index: SpanIndex, step: Step[FileWork]) -> Any:
     """For each span, that of its recording."""
-    results = zip(index, engine.stream(FingerprintRecordings(channel), index), strict=True)
+    results = zip(index, engine.stream(step, index), strict=True)
     rows = (
         row for work, found in results for row in repeat({FINGERPRINT.name: found["words"]}, len(work.spans))
     )

@@ -183,7 +183,7 @@ def pair(
     def partner(take: Take, arm: str, pool: _ByLength | None) -> tuple[str, Take, Take | None]:
         """An earlier partner stays while the arm is still true of it."""
         old = previous and tails.get(previous.choice("partner", arm, *take.key) or "")
-        if old and old.task == take.task:
+        if old and old is not take and old.task == take.task:
             same = old.speaker == take.speaker
             if {"same_speaker": same, "other_speaker": old.speaker is not None and not same}.get(arm, True):
                 return arm, take, old

@@ -51,6 +51,10 @@ def end_last_cues(engine: Engine, entries: Sequence[Entry], files: Mapping[str, 
             row["end_s"] = round(seconds, 3)
 
 
+def _place(entry: Entry) -> tuple[str, int | None]:
+    return entry.span[0], entry.channel
+
+
 def spans_of(
     out: ListingBuilder,
     engine: Engine,
@@ -59,19 +63,22 @@ def spans_of(
     files: Mapping[str, SourceFile],
 ) -> Iterable[Span]:
     """`numbers` are the entries' rows. A span is made each time it is read, as there may be millions."""
-    timed = [entry.span for entry in entries if entry.is_segment and entry.span[0] in files]
-    counts = Counter(entry.span[0] for entry in entries) if timed else {}
-    alone = [(files[name], start, end) for name, start, end in timed if counts[name] == 1]
-    results = engine.stream(CompareLength(), alone) if alone else ()
+    timed = [entry for entry in entries if entry.is_segment and entry.span[0] in files]
+    # By channel, so that withdrawing one channel's row changes nothing of another's.
+    counts = Counter(map(_place, entries)) if timed else {}
+    alone = [entry for entry in timed if counts[_place(entry)] == 1]
+    items = [(files[entry.span[0]], *entry.span[1:]) for entry in alone]
+    results = engine.stream(CompareLength(), items) if alone else ()
     whole = {
-        file.name: start for (file, start, _), result in zip(alone, results, strict=True) if result["whole"]
+        _place(entry): entry.span[1] for entry, result in zip(alone, results, strict=True) if result["whole"]
     }
-    if later := [name for name, start in whole.items() if start]:
+    if later := list(dict.fromkeys(name for (name, _), start in whole.items() if start)):
         out.summary.notes.append(
             f"{len(later)} files, such as {later[0]}, are as long as their segments. "
             "They were cut already, and are taken whole."
         )
-    cut = [files[name] for name in dict.fromkeys(name for name, _, _ in timed) if name not in whole]
+    names = dict.fromkeys(entry.span[0] for entry in timed if _place(entry) not in whole)
+    cut = [files[name] for name in names]
     results = engine.stream(ReadRate(), cut) if cut else ()
     # A file with no rate is named when it is decoded. Until then its segments only have to differ.
     rates = {file.name: result["rate"] or 1000 for file, result in zip(cut, results, strict=True)}
@@ -81,7 +88,7 @@ def spans_of(
         file = files.get(name) or SourceFile.absent(name)
         if entry.place and out.sample_type != CLIPS:  # a clip has its own place
             out.places.setdefault(name, entry.place)
-        if not (start or end) or name in whole:
+        if not (start or end) or _place(entry) in whole:
             return Span(file, channel=entry.channel, row=number)
         title = f"{name} from {start or 0:.10g} s" + ("" if end is None else f" to {end:.10g} s")
         title += "" if entry.channel is None else f" on channel {entry.channel}"

@@ -32,6 +32,8 @@ from seamline.sources import arms, checks
 from seamline.sources.channels import with_tracks_and_channels
 from seamline.sources.combine import combined, context_for
 from seamline.sources.specs import LICENSE, AllWithdrawn, ListingBuilder, SourceListing
+from seamline.stages.clean.filter import Filter
+from seamline.versions.exclusions import Exclusions, column_name
 from seamline.versions.previous import Previous, choice_key
 
 
@@ -176,6 +178,13 @@ def _copy_in(home: Location, source: Source, store: Store) -> Location | None:
 def _read(source: Source, context: Context, engine: Engine) -> SourceListing:
     if dropped := license_columns(source.drop):
         raise InputError(f"source.drop: {dropped[0]} gives the samples their licences, so it has to stay.")
+    exclusions = context.exclusions or Exclusions()
+    tested = {*(context.settings(Filter) or ()), *(exclusions.rules[key].column for key in exclusions.new)}
+    if needed := {*map(column_name, source.drop)} & {*map(column_name, tested)} - {"uid", "file"}:
+        raise InputError(
+            f"source.drop removes {min(needed)} before `filter` and `exclude` can read it. Keep that column, "
+            "or name those rows by their speaker, file or uid."
+        )
     listing = source.read(ListingBuilder(context, source.drop), engine)
     if not (source.chooses_channels or listing.as_stored):
         listing = with_tracks_and_channels(listing, context, engine)

@@ -24,13 +24,15 @@ from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Component, Output, Stage
 from seamline.release import names
 from seamline.release.verify.opening import Opened, open_small
-from seamline.settings import RecipePath, Settings, suggestion
+from seamline.services.hub.remote import is_address
+from seamline.settings import Need, OneOrSeveral, RecipePath, Settings, suggestion
 from seamline.versions import storage
 from seamline.versions.exclusions import REUSABLE, Exclusions, Rule, column_name, rule_hash
 from seamline.versions.identity import any_same_audio, labelled, merged, parts_in, with_label
-from seamline.versions.inherit import read_beside, shorthand
+from seamline.versions.inherit import Location, hub_needs, read_beside, shorthand
 from seamline.versions.previous import Previous, choice_key, hashed_id
 from seamline.versions.recognition import candidates_of
+from seamline.versions.unchecked import refuse_unchecked, with_earlier
 from seamline.versions.withdrawal import filtered_out
 
 _STORED = f"{names.INPUTS}/{storage.EXCLUDED}"
@@ -42,12 +44,19 @@ class ExcludeSettings(Settings):
     """A table of the uids, files or speakers to withdraw."""
     lift: RecipePath | None = None
     """A table of earlier withdrawals to undo."""
+    earlier: Annotated[tuple[Location, ...], OneOrSeveral] = ()
+    """Older releases that still hold withdrawn audio, for withdrawals whose audio has left the source."""
+    allow_unchecked: bool = False
+    """Add new recordings although some withdrawals have no audio left to compare them with."""
 
     @pydantic.model_validator(mode="after")
     def _names_a_table(self) -> Self:
-        if not (self.path or self.lift):
+        if not (self.path or self.lift or self.earlier or self.allow_unchecked):
             raise ValueError("should name a table, or one to `lift`")
         return self
+
+    def needs(self) -> list[Need]:
+        return hub_needs(*self.earlier)
 
 
 def _rules(path: Path, notes: list[str]) -> Iterator[tuple[str, str, str]]:
@@ -148,6 +157,10 @@ class Exclude(Component[ExcludeSettings | None]):
             found = _in_release(found, release)
         elif any(found.rules[key].column == "uid" for key in found.new):
             found = self._with_last_build(found)
+        found = replace(found, releases=[release] if release else [])
+        for where in self.settings.earlier if self.settings else ():
+            if not (self.context.dry_run and is_address(where)):
+                found = with_earlier(found, open_small(where), self.context)
         return found, out
 
     def _with_last_build(self, found: Exclusions) -> Exclusions:
@@ -206,6 +219,8 @@ class RecordExclusions(Stage[None]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, found = self.output(), self.context.exclusions or Exclusions()
         self._refuse_idle(found, samples)
+        settings = self.context.settings(Exclude)
+        out.summary.notes += refuse_unchecked(found, samples, bool(settings and settings.allow_unchecked))
         if filtered := {column: count for column, (count, _) in filtered_out(found).items()}:
             out.provenance.facts["filtered_out"] = out.summary.values["filtered_out"] = filtered
             out.provenance.selected_on = {

@@ -2,9 +2,9 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,9 @@ from seamline.versions.identity import (
     without_pcm,
 )
 from seamline.versions.previous import hashed_id
+
+if TYPE_CHECKING:
+    from seamline.release.verify.opening import Opened
 
 # Labels that may pass to other audio. Once a rule on one has found its audio, it follows that alone.
 REUSABLE = ("uid", "file")
@@ -52,6 +55,7 @@ class Rule(pydantic.BaseModel):
     # Format 1 knew audio by hashed file names and frames. The next version turns these into audio.
     files: set[str] = set()
     stretches: set[tuple[str, int, int]] = set()
+    recordings: int = 0  # how many it had reached in format 1. Until as many are found, some may be renamed
 
     @pydantic.field_serializer("values", "samples", "sources", "files", "stretches")
     def _in_order(self, hashes: set[Any]) -> list[Any]:
@@ -77,6 +81,11 @@ class Hits:
     keys: list[str]  # the rule of each
 
 
+def _with_places(stretches: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """Each stretch is kept a second time as a mere place in its recording: see `recognition._filled`."""
+    return stretches, labelled(without_pcm(stretches), stretches["label"])
+
+
 @dataclass(frozen=True)
 class Exclusions:
     rules: dict[str, Rule] = field(default_factory=dict)
@@ -94,9 +103,17 @@ class Exclusions:
     redacted_rows: frozenset[int] = frozenset()  # those that stay, without their words
     filtered_clips: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # of rows that stay
     left_out: int = 0  # samples of the source
+    releases: Sequence["Opened"] = ()  # the previous one and `exclude.earlier`: they may hold that audio
+    in_source: frozenset[str] = frozenset()  # the rules whose audio the source still has
+    voiceless: frozenset[str] = frozenset()  # those on speakers of whom `diarize` has no audio at all
 
     def copy(self) -> "Exclusions":
         return replace(self, rules={key: rule.model_copy(deep=True) for key, rule in self.rules.items()})
+
+    def holding(self, stretches: pa.Table) -> "Exclusions":
+        """With more audio, labelled with its rules' keys."""
+        keys = frozenset(stretches["label"].to_pylist())
+        return replace(self, audio=merged([self.audio, *_with_places(stretches)]), new=self.new | keys)
 
     def uids(self) -> set[str]:
         return {uid for rule in self.rules.values() for uid in rule.samples}
@@ -167,11 +184,8 @@ class Exclusions:
                 [self.rules[key].column == "file" for key in stretches["label"].to_pylist()]
             )
             whole = {"channel": ALL_CHANNELS, "start_s": 0, "end_s": WHOLE_S, "pcm": 0}
-            # Each stretch is kept a second time as a mere place in its recording: see `recognition._filled`.
-            places = labelled(without_pcm(stretches), stretches["label"])
             tables += [
-                stretches,
-                places,
+                *_with_places(stretches),
                 pa.Table.from_pylist([row | whole for row in files.to_pylist()], KNOWN),
             ]
             matched |= set(hits.keys)

@@ -15,6 +15,7 @@ from seamline.pipeline.samples import Samples
 from seamline.sample_types import SampleType
 
 ALL_CHANNELS = -1
+MIXTURE = -2  # a stretch as it sounds in the average of its recording's channels. It overlaps no one channel
 WHOLE_S = 1e9  # the end of a stretch that is all of its recording
 SLACK_S = 0.05  # by which a corpus's neighbouring segments may overlap
 STRETCH = pa.schema(

@@ -26,14 +26,21 @@ def _location(value: str, info: pydantic.ValidationInfo) -> str:
     return value.strip() if is_address(value) else str(beside_recipe(value, info))
 
 
+Location = Annotated[str, pydantic.Field(min_length=1), pydantic.AfterValidator(_location)]  # of a release
+
+
+def hub_needs(*locations: str) -> list[Need]:
+    return [Need("service", f"the Hub, for {where}") for where in locations if is_address(where)]
+
+
 class PreviousSettings(Settings):
-    release: Annotated[str, pydantic.Field(min_length=1), pydantic.AfterValidator(_location)]
+    release: Location
     """The previous release: a folder, or hf://datasets/owner/name@revision."""
     refit: bool = False
     """Compute the statistics, the pairs, the selection and the shards afresh."""
 
     def needs(self) -> list[Need]:
-        return [Need("service", f"the Hub, for {self.release}")] if is_address(self.release) else []
+        return hub_needs(self.release)
 
 
 def shorthand(key: str) -> pydantic.BeforeValidator:

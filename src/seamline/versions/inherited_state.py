@@ -15,15 +15,15 @@ from seamline.release.sharding import shard_key
 from seamline.release.verify.opening import Opened, open_candidates
 from seamline.sample_types import CLIPS
 from seamline.versions import storage
-from seamline.versions.identity import labelled, merged, parts_in
+from seamline.versions.identity import labelled, merged
 from seamline.versions.previous import Previous, PreviousSample, hashed_id
+from seamline.versions.recognition import released_parts
 
 
 def released_audio(release: Opened) -> pa.Table:
     """Labelled with its split."""
-    table, provenance = release.manifest.table, release.provenance
-    parts = parts_in(table, provenance.sample_type, provenance.as_json())
-    return merged(labelled(stretches, table["split"]) for stretches in parts.values())
+    splits = release.manifest.table["split"]
+    return merged(labelled(stretches, splits) for stretches in released_parts(release).values())
 
 
 def inherited_state(release: Opened, components: Sequence[ComponentClass], refit: bool) -> Previous | None:

@@ -13,9 +13,14 @@ from seamline.pipeline.samples import rows_in
 from seamline.release.verify.opening import Opened
 from seamline.versions import storage
 from seamline.versions.exclusions import Exclusions
-from seamline.versions.identity import KNOWN, Parts, any_same_audio, merged, parts_in, with_label
+from seamline.versions.identity import KNOWN, any_same_audio, merged, with_label
 from seamline.versions.inherited_state import released_audio
-from seamline.versions.recognition import copies_of, landmarks_from_release, released_fingerprints
+from seamline.versions.recognition import (
+    copies_of,
+    landmarks_from_release,
+    released_fingerprints,
+    released_parts,
+)
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,6 @@ class Move:
 
     def __str__(self) -> str:
         return f"{'' if self.column == 'uid' else self.column + ' '}{self.value}: {self.old} -> {self.new}"
-
-
-def _parts(release: Opened) -> Parts:
-    return parts_in(release.manifest.table, release.provenance.sample_type, release.provenance.as_json())
 
 
 def _with_copies(known: pa.Table, release: Opened) -> pa.Table:
@@ -52,7 +53,7 @@ def excluded_in(release: Opened, exclusions: Exclusions, listen: bool = True) ->
     """The uids of the samples that these exclusions reach. Without `listen`, only by labels and hashes."""
     if not exclusions.rules:
         return []
-    parts, table = _parts(release), release.manifest.table
+    parts, table = released_parts(release), release.manifest.table
     if listen:
         exclusions = replace(exclusions, audio=_with_copies(exclusions.audio, release))
     return list(table["uid"].filter(exclusions.reached(table, parts)).to_pylist())
@@ -78,7 +79,11 @@ def moves(old: Opened, new: Opened) -> list[Move]:
     """The groups that either release was split by, then the samples. A group can move with no sample."""
     earlier = storage.read_previous(old.inventory.read) if old.provenance.previous else None
     before = earlier.audio if earlier and earlier.audio is not None else KNOWN.empty_table()
-    audio, parts, splits = merged([released_audio(old), before]), _parts(new), new.manifest.table["split"]
+    audio, parts, splits = (
+        merged([released_audio(old), before]),
+        released_parts(new),
+        new.manifest.table["split"],
+    )
     labels = sorted(audio["label"].unique().to_pylist())
     now = pa.concat_tables(parts.values())
     unknown = ~(np.isin(now["recording"], audio["recording"]) | np.isin(now["pcm"], audio["pcm"]))

@@ -43,6 +43,7 @@ class Previous:
     release: "Opened | None" = None  # where there is one. It is never stored
     # The earlier uid of each sample that has another now. It is empty for new audio under an earlier uid.
     renamed: dict[str, str] = field(default_factory=dict)
+    followed: dict[str, str] = field(default_factory=dict)  # `choices` again, under their audio's new names
     searched: str | None = None  # a hash of the recordings in which copies of `audio` have been looked for
     source: str | None = None  # the one of a list that is being read. Nor is this
 
@@ -65,8 +66,11 @@ class Previous:
 
     def choice(self, kind: str, *subject: Any) -> str | None:
         """What a stage chose in an earlier version, such as a group's split."""
-        own = self.source and self.choices.get(choice_key(kind, *subject, {"source": self.source}))
-        return own or self.choices.get(choice_key(kind, *subject))
+        for scope in ([{"source": self.source}], []) if self.source else ([],):
+            key = choice_key(kind, *subject, *scope)
+            if found := self.followed.get(key) or self.choices.get(key):
+                return found
+        return None
 
 
 def choice_key(kind: str, *subject: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from seamline.engine.runner import Engine
 from seamline.engine.step import Result, Step
 from seamline.engine.store import Ref, Store
 from seamline.errors import CheckFailed
-from seamline.pipeline.samples import FINGERPRINT, Samples, rows_in
+from seamline.pipeline.samples import FINGERPRINT, Samples, Working, rows_in
 from seamline.release.shard_audio import parts_at
 from seamline.release.verify.opening import Opened, open_candidates
 from seamline.versions.identity import ALL_CHANNELS, KNOWN, STRETCH, WHOLE_S, Parts, as_cut, merged, parts_in
@@ -27,12 +28,12 @@ _AROUND_S = 2
 _LONGEST_S = 200 * 3600  # of a recording: a forged start must not fill the memory
 
 
-def fingerprints_of(samples: Samples, parts: Parts) -> Fingerprints:
+def fingerprints_of(samples: Samples, parts: Parts, column: Working = FINGERPRINT) -> Fingerprints:
     return {
         (recording, channel): ref
         for side, stretches in parts.items()
         for recording, channel, ref in rows_in(
-            stretches["recording"], stretches["channel"], samples.arrow(FINGERPRINT.of(side))
+            stretches["recording"], stretches["channel"], samples.arrow(column.of(side))
         )
         if recording and ref
     }
@@ -72,6 +73,10 @@ def landmarks_from_sources(
     return _filled(known, _lacking(known, wanted), fingerprints, lru_cache(1)(store.get_array), coarse)
 
 
+def released_parts(release: Opened) -> Parts:
+    return parts_in(release.manifest.table, release.provenance.sample_type, release.provenance.as_json())
+
+
 def candidates_of(release: Opened) -> tuple[Any, Parts]:
     """A release's candidates and their audio. Only the selected have a hash of their samples."""
     manifest, candidates, provenance = release.manifest.table, open_candidates(release), release.provenance
@@ -100,8 +105,7 @@ def released_fingerprints(release: Opened, recordings: Any = None) -> Iterator[t
     It reads only the shards that hold them.
     """
     provenance, places = release.provenance, dict[tuple[Any, ...], tuple[int, str]]()
-    parts = parts_in(release.manifest.table, provenance.sample_type, provenance.as_json())
-    for side, stretches in parts.items():
+    for side, stretches in released_parts(release).items():
         wanted = np.flatnonzero(
             np.isin(stretches["recording"], stretches["recording"] if recordings is None else recordings)
         )
@@ -109,12 +113,19 @@ def released_fingerprints(release: Opened, recordings: Any = None) -> Iterator[t
         places |= {stretch: (position, side) for position, stretch in zip(wanted.tolist(), rows, strict=True)}
     stretch_at = {place: stretch for stretch, place in places.items()}
     left, held = Counter(stretch[:2] for stretch in places), defaultdict(list)
+    with refuse_unreadable(release):
+        for place, samples in parts_at(release, list(stretch_at)):
+            key, start_s = stretch_at[place][:2], min(max(stretch_at[place][2], 0), _LONGEST_S)
+            held[key].append((start_s, landmarks.of_recording([(samples, provenance.sample_rate)])))
+            if len(held[key]) == left[key]:
+                yield key[0], key[1], landmarks.laid_out(held.pop(key))
+
+
+@contextmanager
+def refuse_unreadable(release: Opened) -> Iterator[None]:
+    """Reading a shard only reports damage to the inventory. This raises it."""
     known_before = len(release.inventory.problems)
-    for place, samples in parts_at(release, list(stretch_at)):
-        key, start_s = stretch_at[place][:2], min(max(stretch_at[place][2], 0), _LONGEST_S)
-        held[key].append((start_s, landmarks.of_recording([(samples, provenance.sample_rate)])))
-        if len(held[key]) == left[key]:
-            yield key[0], key[1], landmarks.laid_out(held.pop(key))
+    yield
     if problems := release.inventory.problems[known_before:]:
         raise CheckFailed(f"The audio of {release.inventory.title} cannot be read:", problems)
 

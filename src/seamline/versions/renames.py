@@ -1,33 +1,118 @@
-"""Find the uid that each sample had in the previous release, after files were renamed or swapped."""
+"""Find the previous release's candidates in this build, after files were renamed or encoded again."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seamline.pipeline.samples import Samples
-from seamline.versions.identity import cuts_of, same_cuts
-from seamline.versions.recognition import candidate_cuts
+from seamline.engine.runner import Engine
+from seamline.pipeline.samples import Samples, Working
+from seamline.versions.identity import SLACK_S, STRETCH, Parts, cuts_of, same_audio, same_cuts
+from seamline.versions.previous import Previous
+from seamline.versions.recognition import candidate_cuts, find_copies, fingerprints_of, landmarks_from_release
+
+NEW = Working("new recording", "boolean")  # no earlier version had the recording of one of its parts
 
 
-def with_renames(samples: Samples) -> Samples:
+@dataclass(frozen=True)
+class EarlierCandidates:
+    table: Any
+    parts: Parts  # where each may lie now, with its `position` in the table. One may have several rows
+
+    def heirs(self, side: str, present: pa.Table) -> np.ndarray:
+        """For each candidate, the position of a present part that holds the middle of its own, or else -1."""
+        own = self.parts[side].to_pydict()
+        middle = np.add(own["start_s"], own["end_s"]) / 2
+        middles = pa.table(own | {"start_s": middle - SLACK_S, "end_s": middle + SLACK_S})
+        found = np.full(len(self.table), -1)
+        np.maximum.at(found, own["position"], same_audio(present, middles))
+        return found
+
+
+def with_renames(samples: Samples, engine: Engine) -> tuple[Samples, EarlierCandidates | None]:
+    """Mark the samples that are `NEW`, and note in the context the uid that each of the others had."""
     previous = samples.context.previous
     if not (previous and previous.release):
-        return samples
-    (candidates, before), count = candidate_cuts(previous.release), len(samples)
-    # Each is an earlier position times `count`, plus a present one. In a pair, both parts must match.
-    matches = [np.dot([count, 1], same_cuts(before[side], own)) for side, own in cuts_of(samples).items()]
-    was, now = np.divmod(np.intersect1d(matches[0], matches[-1]), count)
-    old, new = candidates["uid"].take(was), samples.arrow("uid").take(now)
+        return samples, None
+    (candidates, before), now = candidate_cuts(previous.release), cuts_of(samples)
+    previous, shifts = _encoded_again(previous, before, samples, now, engine)
+    earlier = EarlierCandidates(candidates, {side: _shifted(own, shifts) for side, own in before.items()})
+
+    assert previous.audio is not None
+    known = pa.concat_tables(own.select(STRETCH.names) for own in (previous.audio, *earlier.parts.values()))
+    seen = [
+        np.isin(own["recording"], known["recording"]) | np.isin(own["pcm"], known["pcm"])
+        for own in now.values()
+    ]
+    samples = samples.plus({NEW: ~np.all(seen, axis=0)})
+    # A voice's id must not pass to a new recording that takes an old one's name.
+    new = samples.arrow("uid").filter(samples.arrow(NEW)).to_pylist()
+    reused = {uid: "" for uid in new if previous.choice("speaker", uid)}
+    previous = replace(previous, renamed=reused | _renamed(earlier, samples, now))
+    return replace(samples, context=replace(samples.context, previous=previous)), earlier
+
+
+def _encoded_again(
+    previous: Previous, before: Parts, samples: Samples, now: Parts, engine: Engine
+) -> tuple[Previous, pa.Table | None]:
+    """Where the recordings that have left the source lie in new ones. `previous` gains their landmarks."""
+    assert previous.audio is not None
+    audio, (earlier, present) = previous.audio, (pa.concat_tables(own.values()) for own in (before, now))
+    gone = np.isin(audio["recording"], np.setdiff1d(earlier["recording"], present["recording"]))
+    gone &= (np.asarray(audio["pcm"]) != 0) & ~np.isin(audio["pcm"], present["pcm"])
+    unknown = set(np.setdiff1d(present["recording"], earlier["recording"]).tolist()) if gone.any() else ()
+    if not unknown:
+        return previous, None
+    audio = landmarks_from_release(audio, previous.release, wanted=gone)
+    lost = audio.filter(gone)
+    numbers = pa.array(map(str, range(len(lost))), pa.string())
+    numbered = lost.set_column(lost.column_names.index("label"), "label", numbers)
+    new = {key: ref for key, ref in fingerprints_of(samples, now).items() if key[0] in unknown}
+    copies = find_copies(numbered, new, engine, coarse=True)
+    lost = lost.take(copies["label"].cast(pa.int64()))
+    shifts = pa.table(
+        {
+            "recording": lost["recording"],
+            "channel": lost["channel"],
+            "to_recording": copies["recording"],
+            "to_channel": copies["channel"],
+            "shift_s": pc.subtract(copies["end_s"], lost["end_s"]),
+        }
+    )
+    # The stretches of one recording give nearly the same shift, and one is enough.
+    keys = [*shifts.column_names[:-1], "second"]
+    shifts = shifts.append_column("second", pc.round(shifts["shift_s"]))
+    shifts = shifts.group_by(keys, use_threads=False).aggregate([("shift_s", "mean")])
+    return replace(previous, audio=audio), shifts
+
+
+def _shifted(stretches: pa.Table, shifts: pa.Table | None) -> pa.Table:
+    """Numbered, and once more for each new recording that holds theirs."""
+    own = stretches.append_column("position", pa.array(np.arange(len(stretches))))
+    if shifts is None:
+        return own
+    moved = own.join(shifts, ["recording", "channel"], join_type="inner", use_threads=False)
+    times = [pc.add(moved[name], moved["shift_s_mean"]) for name in ("start_s", "end_s")]
+    columns = [moved["to_recording"], moved["to_channel"], *times, moved["pcm"], moved["position"]]
+    return pa.concat_tables([own, pa.table(columns, schema=own.schema)])
+
+
+def _renamed(earlier: EarlierCandidates, samples: Samples, now: Parts) -> dict[str, str]:
+    """The earlier uid of each sample that has another now, and "" for other audio under one of those."""
+    matches, count, uids = [], len(samples), samples.arrow("uid")
+    for side, own in now.items():
+        rows, positions = same_cuts(earlier.parts[side], own)
+        matches.append(np.asarray(earlier.parts[side]["position"])[rows] * count + positions)
+    was, at = np.divmod(np.intersect1d(matches[0], matches[-1]), count)  # in a pair, both parts must match
+    old, new = earlier.table["uid"].take(was), uids.take(at)
     stayed = old.filter(pc.equal(old, new)).combine_chunks()
     moved = pc.invert(pc.or_(pc.is_in(old, stayed), pc.is_in(new, stayed)))
     renamed, taken = dict[str, str](), set[str]()
-    for earlier, uid in zip(old.filter(moved).to_pylist(), new.filter(moved).to_pylist(), strict=True):
-        if earlier not in taken and uid not in renamed:  # of several copies, the first is the heir
-            renamed[uid] = earlier
-            taken.add(earlier)
-    uids = samples.arrow("uid")
+    for former, uid in zip(old.filter(moved).to_pylist(), new.filter(moved).to_pylist(), strict=True):
+        if former not in taken and uid not in renamed:  # of several copies, the first is the heir
+            renamed[uid] = former
+            taken.add(former)
     reused = uids.filter(pc.is_in(uids, pa.array(taken, pa.string()))).to_pylist()
-    previous = replace(previous, renamed=dict.fromkeys(reused, "") | renamed)
-    return replace(samples, context=replace(samples.context, previous=previous))
+    return dict.fromkeys(reused, "") | renamed

@@ -28,7 +28,7 @@ EXCLUDED, EXCLUDED_AUDIO = "excluded.json", "excluded-audio.parquet"
 _TYPES = (pa.string(), pa.string(), pa.int64(), pa.int64(), pa.string(), pa.float64())
 _SAMPLES = pa.schema(zip(("uid_hash", *PreviousSample._fields), _TYPES, strict=True))
 _CHOICES = pa.schema({"subject": pa.string(), "choice": pa.string()})
-_RENAMED = "renamed:"
+_PREFIXED = ("renamed", "followed")  # the attributes of `Previous` that share the table of its choices
 
 Read = Callable[[str, Callable[[Path], Any]], Any]  # parses a file of a release, as `Inventory.read` does
 
@@ -85,13 +85,13 @@ def previous_files(previous: Previous) -> dict[str, bytes]:
     document = _Document.model_validate(previous, from_attributes=True)
     document.format_version = 1 if previous.audio is None else 2
     samples = [(key, *sample) for key, sample in sorted(previous.samples.items())]
-    renamed = {_RENAMED + uid: earlier for uid, earlier in previous.renamed.items()}
+    more = {f"{name}:{key}": value for name in _PREFIXED for key, value in getattr(previous, name).items()}
     return {
         PREVIOUS: to_readable_json(
             document.model_dump(mode="json", exclude={"searched"} if previous.audio is None else None)
         ),
         SAMPLES: parquet_bytes(_from_rows(_SAMPLES, samples)),
-        CHOICES: parquet_bytes(_from_rows(_CHOICES, sorted((previous.choices | renamed).items()))),
+        CHOICES: parquet_bytes(_from_rows(_CHOICES, sorted((previous.choices | more).items()))),
     } | ({} if previous.audio is None else {AUDIO: parquet_bytes(previous.audio)})
 
 
@@ -108,10 +108,10 @@ def read_previous(read: Read) -> Previous | None:
     kept = {key: PreviousSample(*rest) for key, *rest in rows_in(*samples.columns)}
     facts = document.model_dump(mode="json", exclude={"format_version"})
     chosen = dict(rows_in(*choices.columns))
-    renamed = {
-        key.removeprefix(_RENAMED): chosen.pop(key) for key in list(chosen) if key.startswith(_RENAMED)
-    }
-    return Previous(**facts, samples=kept, choices=chosen, audio=audio, renamed=renamed)
+    for name in _PREFIXED:
+        own = [key for key in chosen if key.startswith(f"{name}:")]
+        facts[name] = {key.partition(":")[2]: chosen.pop(key) for key in own}
+    return Previous(**facts, samples=kept, choices=chosen, audio=audio)
 
 
 def exclusion_files(exclusions: Exclusions) -> dict[str, bytes]:
@@ -129,7 +129,7 @@ def read_exclusions(read: Read) -> Exclusions | None:
     found = Exclusions(document.rules, frozenset(document.lifted), document.filtered)
     if document.format_version == 1:
         for key, rule in found.rules.items():
-            rule.values, rule.listed = {key}, int(rule.column in REUSABLE)
+            rule.values, rule.listed, rule.recordings = {key}, int(rule.column in REUSABLE), 1
         return found
     if (audio := read(f"{names.INPUTS}/{EXCLUDED_AUDIO}", known_audio)) is None:
         return None

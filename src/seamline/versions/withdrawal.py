@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from seamline.engine.runner import Engine
 from seamline.errors import InputError
 from seamline.fields import SOURCE
-from seamline.pipeline.samples import PLACEHOLDER, REJECTION, SOURCE_ROW, Samples, rows_in
+from seamline.pipeline.samples import MIXED, PLACEHOLDER, REJECTION, SOURCE_ROW, Samples, rows_in
 from seamline.sample_types import CLIPS
 from seamline.versions.exclusions import Exclusions, Rule, column_name, rule_hash
-from seamline.versions.identity import KNOWN, WHOLE_S, Parts, merged, parts_of, same_audio
+from seamline.versions.identity import KNOWN, MIXTURE, WHOLE_S, Parts, labelled, merged, parts_of, same_audio
 from seamline.versions.previous import hashed_id
 from seamline.versions.recognition import (
     Fingerprints,
@@ -104,6 +104,8 @@ def _search(
     found, marks = _by_audio(found.bound(table, parts, last=True), samples, parts, fingerprints, engine)
     for hits in found.named(table, parts):
         marks[hits.side][hits.positions] = hits.keys
+    met = {key for side, own in parts.items() for key in marks[side][np.asarray(own["recording"]) != 0]}
+    found = replace(found, in_source=found.in_source | met - {None})
     # A withdrawn file may be gone while its row stays. With no audio to go by, the label that it had holds.
     unread = np.flatnonzero(np.any([np.asarray(own["recording"]) == 0 for own in parts.values()], axis=0))
     as_typed = Exclusions({key: Rule(column=rule.column, values={key}) for key, rule in found.rules.items()})
@@ -115,14 +117,25 @@ def _search(
 def _by_audio(
     exclusions: Exclusions, samples: Samples, parts: Parts, fingerprints: Fingerprints, engine: Engine
 ) -> tuple[Exclusions, Marks]:
-    previous = samples.context.previous
     audio = landmarks_from_sources(exclusions.audio, fingerprints, engine.store, coarse=True)
-    audio = landmarks_from_release(audio, previous.release if previous else None)
+    audio = _with_mixtures(audio, fingerprints_of(samples, parts, MIXED), engine)
+    for release in exclusions.releases:
+        audio = landmarks_from_release(audio, release)
     known = pa.concat_tables([audio, find_copies(audio, fingerprints, engine, coarse=True)])
     keys = np.array([*known["label"].to_pylist(), None], object)
     return replace(exclusions, audio=audio), {
         side: keys[same_audio(known, own)] for side, own in parts.items()
     }
+
+
+def _with_mixtures(audio: pa.Table, mixtures: Fingerprints, engine: Engine) -> pa.Table:
+    """Where several channels speak at once, a mono copy of the file has the fingerprint of none of them."""
+    if not mixtures:
+        return audio
+    places = audio.filter(pc.equal(audio["pcm"], 0))
+    mixed = landmarks_from_sources(labelled(places, places["label"]), mixtures, engine.store, coarse=True)
+    mixed = mixed.filter(pc.not_equal(mixed["landmarks"], b""))
+    return merged([audio, mixed.set_column(1, "channel", pa.repeat(MIXTURE, len(mixed)))])
 
 
 def _gained(before: Exclusions, after: Exclusions) -> list[str]:
@@ -191,8 +204,11 @@ def _from_format_1(found: Exclusions, samples: Samples, table: pa.Table, parts: 
         return found
     rows: list[tuple[object, ...]] = []
     files: dict[str, tuple[int, int]] = {}
+    readable: set[str] = set()
     for side, stretches in parts.items():
         own = np.ones(len(samples), bool)
+        names = table[f"file{side}"].filter(pc.not_equal(stretches["recording"], 0)).unique().to_pylist()
+        readable |= {hashed_id("file", name) for name in names}
         if (
             samples.sample_type != CLIPS
         ):  # in a table of pairs, format 1 listed an innocent partner's file too
@@ -203,6 +219,9 @@ def _from_format_1(found: Exclusions, samples: Samples, table: pa.Table, parts: 
         )
         files |= {hashed_id("file", name): (rate, recording) for name, rate, recording in named if recording}
     for key, rule in found.rules.items():
+        listed = rule.files | {name for name, _, _ in rule.stretches}
+        recordings = {files[name][1] for name in listed & files.keys()}
+        rule.recordings = max(rule.recordings, len(recordings) + len(listed - readable))
         for name, start, end in (*rule.stretches, *((name, 0, np.inf) for name in rule.files)):
             if name in files:
                 rate, recording = files[name]

@@ -151,7 +151,7 @@ class Diarize(Stage[DiarizeSettings]):
         return state.choosing(choices)
 
     def reads(self) -> Iterable[str]:
-        return ("speaker", "file", "start")
+        return ("speaker", "file", "start", "file_sha256")
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         settings, sensor = self.settings, self.settings.sensor()
@@ -183,7 +183,9 @@ class Diarize(Stage[DiarizeSettings]):
         previous = samples.context.previous
         uids = [previous.earlier_uid(uid) if previous else uid for uid in samples["uid"]]
         earlier = [masked(previous.choice("speaker", uid), uid) if previous else None for uid in uids]
-        places = list(zip(samples["file"], samples["start"], strict=True))
+        # In a later version, a new recording may have the name, and so the place, of a withdrawn one.
+        located = ("file", "start", "file_sha256") if previous else ("file", "start")
+        places = list(zip(*(samples[name] for name in located), strict=True))
         names = name_voices(groups, given, earlier, places)
         kept = earlier if previous and not previous.refit else [None] * len(samples)
         speakers = [name or old or names[group] for name, old, group in zip(given, kept, groups, strict=True)]

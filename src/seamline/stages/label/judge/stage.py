@@ -23,6 +23,7 @@ from seamline.stages.label.judge.question import Prompt, Question, prompt_for
 from seamline.stages.label.judge.settings import JudgeSettings
 from seamline.stages.label.judge.tokens import likely_usage, most_usage
 from seamline.stages.label.rubric import INPUT_NAME, Rubric, load_rubric
+from seamline.versions.withdrawal import filtered_out
 
 FIELDS = in_role(
     "label",
@@ -77,7 +78,7 @@ class Judge(Stage[JudgeSettings]):
             "rubric": f"inputs/{INPUT_NAME}",
         }
         if checked:
-            out.contents.inputs[result.INPUT_NAME] = checked.to_json()
+            out.contents.inputs[result.INPUT_NAME] = _without_withdrawn(checked, samples).to_json()
             out.provenance.recipe["judge"]["check"] = f"inputs/{result.INPUT_NAME}"
         versions = sorted(
             {verdict.paid.model_version or "" for verdict in asked.verdicts if verdict.paid} - {""}
@@ -91,6 +92,15 @@ class Judge(Stage[JudgeSettings]):
         card.describe(out, self.sample_type, settings, rubric, asked.verdicts, checked)
         out.summary.notes += _notes(asked, questions, settings)
         return out
+
+
+def _without_withdrawn(checked: result.CheckResult, samples: Samples) -> result.CheckResult:
+    """The gates' figures stay, but not the answers about a sample that must leave no trace."""
+    exclusions = samples.context.exclusions
+    if not (exclusions and (exclusions.rules or filtered_out(exclusions))):
+        return checked
+    present = set(samples.within("found")["uid"])
+    return checked.model_copy(update={"trials": [row for row in checked.trials if row.get("uid") in present]})
 
 
 def seconds_heard(sample_type: SampleType, take_seconds: float) -> float:

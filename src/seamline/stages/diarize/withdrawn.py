@@ -1,0 +1,75 @@
+"""Recognise a withdrawn speaker in new recordings after their own audio has left the source.
+
+A release keeps no voiceprint, so the voice is taken from the shards of an earlier release.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from seamline.audio.pcm import to_int16
+from seamline.engine.audio import Stored, store_audio
+from seamline.engine.runner import Engine
+from seamline.pipeline.samples import Samples, Working
+from seamline.release.shard_audio import parts_at
+from seamline.stages.diarize.clustering import cluster
+from seamline.stages.diarize.stage import SPEAKER_SOURCE, Diarize, DiarizeSettings, name_voices
+from seamline.versions.exclusions import Exclusions
+from seamline.versions.identity import labelled, parts_of, same_audio, with_label
+from seamline.versions.recognition import refuse_unreadable, released_parts
+from seamline.versions.renames import NEW
+
+
+def with_withdrawn_voices(samples: Samples, engine: Engine) -> Samples:
+    """The context's exclusions gain the new clips in those voices, and note the voices that none has."""
+    found, settings = samples.context.exclusions, samples.context.settings(Diarize)
+    if not (found and found.rules and settings and SPEAKER_SOURCE.name in samples.fields):
+        return samples
+    clips = samples.within("candidates")
+    guessed = np.array(clips[SPEAKER_SOURCE.name]) == "model"
+    asked = guessed & np.array(clips[NEW], bool)
+    absent = {key for key, rule in found.rules.items() if rule.column == "speaker"} - found.in_source
+    if not (absent and asked.any()):
+        return samples
+    heard = list(_released_clips(found, absent, engine))
+    found = replace(found, voiceless=frozenset(absent - {key for key, _ in heard}))
+    if heard:
+        voices = _voices(settings, clips, guessed, asked, heard, engine)
+        theirs = [position for position in np.flatnonzero(asked) if voices[position] in absent]
+        keys = [voices[position] for position in theirs]
+        found = found.holding(labelled(parts_of(clips.take(theirs))[""], keys))
+    return replace(samples, context=replace(samples.context, exclusions=found))
+
+
+def _released_clips(found: Exclusions, keys: set[str], engine: Engine) -> Iterator[tuple[str, Stored]]:
+    """The clips of these rules, each from the first release that has some."""
+    for release in found.releases:
+        audio, rate = with_label(found.audio, *keys), release.provenance.sample_rate
+        hits = same_audio(audio, released_parts(release)[""])
+        labels, places = audio["label"].to_pylist(), [(at, "") for at in np.flatnonzero(hits >= 0).tolist()]
+        with refuse_unreadable(release):
+            for (position, _), sound in parts_at(release, places):
+                yield labels[hits[position]], Stored.of(store_audio(engine.store, to_int16(sound), rate))
+        keys = keys - {labels[hit] for hit in hits[hits >= 0]}
+
+
+def _voices(
+    settings: DiarizeSettings,
+    clips: Samples,
+    guessed: np.ndarray,
+    asked: np.ndarray,
+    heard: Sequence[tuple[str, Stored]],
+    engine: Engine,
+) -> list[str]:
+    """Each clip's voice, had the withdrawn clips been in the source. Their voices are their rules' keys."""
+    sensor, member = settings.sensor(), Working(clips.sample_type.parts[""])
+    theirs = Samples(clips.context, clips.record).plus({member: [stored._asdict() for _, stored in heard]})
+    vectors = [parts[0] for own in (clips, theirs) for parts in sensor.vectors(own, engine, clips.context)]
+    likeness = replace(sensor.likeness, threshold=settings.threshold or sensor.likeness.threshold)
+    groups = cluster(np.array(vectors), np.append(clips.seconds(), theirs.seconds()), likeness).tolist()
+    speakers = clips["speaker"]
+    given = [None if guess else name for name, guess in zip(speakers, guessed, strict=True)]
+    earlier = [name if old else None for name, old in zip(speakers, guessed & ~asked, strict=True)]
+    names = name_voices(groups, given + [None] * len(heard), earlier + [key for key, _ in heard], groups)
+    return [names[group] for group in groups]

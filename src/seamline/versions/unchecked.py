@@ -1,0 +1,65 @@
+"""Withdrawals with no audio to go by: take it from an older release, or refuse recordings that may be it."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pyarrow.compute as pc
+
+from seamline.errors import InputError
+from seamline.io.markup import plural
+from seamline.pipeline.context import Context
+from seamline.pipeline.samples import Samples, rows_in
+from seamline.release.verify.opening import Opened
+from seamline.versions.exclusions import REUSABLE, Exclusions, Rule
+from seamline.versions.recognition import candidates_of
+from seamline.versions.renames import NEW
+
+
+def _by_name_alone(found: Exclusions, context: Context) -> set[str]:
+    """The rules of format 1 whose files were not all found, and those on speakers who had left the source."""
+    pairs = found.audio.group_by(["label", "recording"]).aggregate([])
+    counts, previous = Counter(pairs["label"].to_pylist()), context.previous
+    return {
+        key
+        for key, rule in found.rules.items()
+        if counts[key] < rule.recordings or (not counts[key] and previous and previous.choice("seen", key))
+    }
+
+
+def with_earlier(found: Exclusions, release: Opened, context: Context) -> Exclusions:
+    """The rules that hold by name alone gain the audio that had that name in this release."""
+    if release.provenance.sample_type != context.sample_type:
+        raise InputError(f"exclude.earlier: {release.inventory.title} was made by another builder.")
+    unbound = {key for key, rule in found.rules.items() if rule.files or rule.stretches}
+    wanted = _by_name_alone(found, context) | unbound
+    named = Exclusions({key: Rule(column=found.rules[key].column, values={key}) for key in wanted})
+    named = named.bound(*candidates_of(release))
+    gained = found.holding(named.audio).copy()
+    for rule in (gained.rules[key] for key in named.matched if gained.rules[key].column in REUSABLE):
+        rule.values, rule.files, rule.stretches = set(), set(), set()  # other audio may have the name now
+    return replace(gained, releases=[*found.releases, release])
+
+
+def refuse_unchecked(found: Exclusions, samples: Samples, allowed: bool) -> list[str]:
+    """New recordings may be withdrawn audio under another name, or a withdrawn voice. Returns the notes."""
+    if not found.rules or samples.arrow(NEW).null_count == len(samples):
+        return []
+    new = samples.within("candidates")
+    new = new.take(pc.indices_nonzero(new.arrow(NEW)))
+    if not (unchecked := _by_name_alone(found, samples.context)) and "speaker_source" in samples.fields:
+        new = new.take(pc.indices_nonzero(pc.equal(new.arrow("speaker_source"), "model")))
+    if not (len(new) and (unchecked := unchecked | found.voiceless)):
+        return []
+    said = (
+        f"The audio of {plural(len(unchecked), 'withdrawal')} is in neither the source nor the previous "
+        "release, so new recordings cannot be checked for that audio or that speaker."
+    )
+    if allowed:
+        return [f"{said} They are released, as `exclude.allow_unchecked` asks."]
+    files = rows_in(*(new.arrow(f"file{side}") for side in samples.sample_type.parts))
+    raise InputError(
+        f"{said} Name an older release that holds it as `exclude.earlier`, or put it back in the source "
+        "under its old name. If you have no copy, check these new recordings yourself and set "
+        "`exclude.allow_unchecked: true`:",
+        sorted({name for names in files for name in names}),
+    )
