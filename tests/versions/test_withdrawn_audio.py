@@ -260,3 +260,38 @@ def test_a_dropped_column_cannot_be_filtered_or_excluded_on(corpus):
     for key, rule in rules.items():
         with pytest.raises(seamline.InputError, match=r"source\.drop removes email before"):
             corpus.build(source={"drop": "email"}, **{key: rule})
+
+
+def test_audio_that_was_deleted_before_it_was_ever_released_does_not_return_unchecked(corpus):
+    corpus.keys["filter"] = {"duration_s": {"min": 1}}
+    corpus.add("ann", name="brief.wav", cuts=[(0, 0.8)])
+    corpus.add("bob")
+    corpus.build()
+    brief = corpus.files.pop("brief.wav")
+    corpus.build(exclude=corpus.exclude({"speaker": "ann"}))
+    corpus.files["other.flac"] = File(0, "carl", rate=22_050)
+    with pytest.raises(seamline.InputError, match=r"(?s)cannot be checked.*other\.flac"):
+        corpus.build()
+    corpus.files["brief.wav"] = brief
+    assert corpus.build().splits().keys() == {1}
+
+
+def test_an_unreleased_stretch_of_a_deleted_recording_is_found_by_the_rest_of_it(tmp_path, data):
+    sound = joined(*(clip(data, 121, n, 3) for n in range(4)), pause=0)[0]
+    keys = {"builder": "clips", "source": {"kind": "recordings", "path": "raw"}}
+
+    def put(name, sound, *rows):
+        shutil.rmtree(tmp_path / "raw", ignore_errors=True)
+        write_audio(tmp_path / "raw" / name, sound)
+        write_audio(tmp_path / "raw/bob.wav", clip(data, 1188, 0, 3))
+        rows = [
+            {"file_name": name, "speaker": who, "start_s": start, "end_s": end} for who, start, end in rows
+        ]
+        write_csv(tmp_path / "raw/metadata.csv", [*rows, {"file_name": "bob.wav", "speaker": "bob"}])
+
+    put("talk.wav", sound, ("ann", 0, 3), ("ann", 10, 11))
+    build(tmp_path, **keys, filter={"duration_s": {"min": 2}})
+    put("copy.flac", sound[RATE // 2 :], ("carl", 0, 2.5), ("dora", 4, 7), ("carl", 9, 11))
+    write_csv(tmp_path / "gone.csv", [{"speaker": "ann"}])
+    build(tmp_path, **keys, previous="out", exclude="gone.csv")
+    assert sorted(row["speaker"] for row in seamline.open_release(tmp_path / "out")) == ["bob", "dora"]

@@ -197,3 +197,26 @@ def find_copies(known: pa.Table, fingerprints: Fingerprints, engine: Engine, coa
     return copies_of(
         known, ((*key, result["matches"]) for key, result in zip(fingerprints, results, strict=True))
     )
+
+
+def find_shifts(known: pa.Table, fingerprints: Fingerprints, engine: Engine) -> pa.Table:
+    """Where the recordings of the known stretches lie in these, and by how many seconds later."""
+    numbers = pa.array(map(str, range(len(known))), pa.string())
+    numbered = known.set_column(KNOWN.names.index("label"), "label", numbers)
+    copies = find_copies(numbered, fingerprints, engine, coarse=True)
+    found = known.take(copies["label"].cast(pa.int64()))
+    shift_s = pc.subtract(copies["end_s"], found["end_s"])
+    # The stretches of one recording give nearly the same shift, and one is enough.
+    keys = {name: found[name] for name in ("recording", "channel")} | {"second": pc.round(shift_s)}
+    keys |= {"to_recording": copies["recording"], "to_channel": copies["channel"]}
+    shifts = pa.table(keys | {"shift_s": shift_s}).filter(pc.less(found["end_s"], WHOLE_S))
+    return shifts.group_by(list(keys), use_threads=False).aggregate([("shift_s", "mean")])
+
+
+def shifted(stretches: pa.Table, shifts: pa.Table) -> pa.Table:
+    """The stretches as they lie in the other recordings, with their further columns."""
+    moved = stretches.join(shifts, ["recording", "channel"], join_type="inner", use_threads=False)
+    columns = {name: moved[name] for name in stretches.column_names}
+    columns |= {name: moved[f"to_{name}"] for name in ("recording", "channel")}
+    columns |= {name: pc.add(moved[name], moved["shift_s_mean"]) for name in ("start_s", "end_s")}
+    return pa.table(columns, schema=stretches.schema)

@@ -11,7 +11,13 @@ from seamline.engine.runner import Engine
 from seamline.pipeline.samples import Samples, Working
 from seamline.versions.identity import SLACK_S, STRETCH, Parts, cuts_of, same_audio, same_cuts
 from seamline.versions.previous import Previous
-from seamline.versions.recognition import candidate_cuts, find_copies, fingerprints_of, landmarks_from_release
+from seamline.versions.recognition import (
+    candidate_cuts,
+    find_shifts,
+    fingerprints_of,
+    landmarks_from_release,
+    shifted,
+)
 
 NEW = Working("new recording", "boolean")  # no earlier version had the recording of one of its parts
 
@@ -38,7 +44,7 @@ def with_renames(samples: Samples, engine: Engine) -> tuple[Samples, EarlierCand
         return samples, None
     (candidates, before), now = candidate_cuts(previous.release), cuts_of(samples)
     previous, shifts = _encoded_again(previous, before, samples, now, engine)
-    earlier = EarlierCandidates(candidates, {side: _shifted(own, shifts) for side, own in before.items()})
+    earlier = EarlierCandidates(candidates, {side: _numbered(own, shifts) for side, own in before.items()})
 
     assert previous.audio is not None
     known = pa.concat_tables(own.select(STRETCH.names) for own in (previous.audio, *earlier.parts.values()))
@@ -66,37 +72,14 @@ def _encoded_again(
     if not unknown:
         return previous, None
     audio = landmarks_from_release(audio, previous.release, wanted=gone)
-    lost = audio.filter(gone)
-    numbers = pa.array(map(str, range(len(lost))), pa.string())
-    numbered = lost.set_column(lost.column_names.index("label"), "label", numbers)
     new = {key: ref for key, ref in fingerprints_of(samples, now).items() if key[0] in unknown}
-    copies = find_copies(numbered, new, engine, coarse=True)
-    lost = lost.take(copies["label"].cast(pa.int64()))
-    shifts = pa.table(
-        {
-            "recording": lost["recording"],
-            "channel": lost["channel"],
-            "to_recording": copies["recording"],
-            "to_channel": copies["channel"],
-            "shift_s": pc.subtract(copies["end_s"], lost["end_s"]),
-        }
-    )
-    # The stretches of one recording give nearly the same shift, and one is enough.
-    keys = [*shifts.column_names[:-1], "second"]
-    shifts = shifts.append_column("second", pc.round(shifts["shift_s"]))
-    shifts = shifts.group_by(keys, use_threads=False).aggregate([("shift_s", "mean")])
-    return replace(previous, audio=audio), shifts
+    return replace(previous, audio=audio), find_shifts(audio.filter(gone), new, engine)
 
 
-def _shifted(stretches: pa.Table, shifts: pa.Table | None) -> pa.Table:
-    """Numbered, and once more for each new recording that holds theirs."""
+def _numbered(stretches: pa.Table, shifts: pa.Table | None) -> pa.Table:
+    """With their positions, and once more for each new recording that holds theirs."""
     own = stretches.append_column("position", pa.array(np.arange(len(stretches))))
-    if shifts is None:
-        return own
-    moved = own.join(shifts, ["recording", "channel"], join_type="inner", use_threads=False)
-    times = [pc.add(moved[name], moved["shift_s_mean"]) for name in ("start_s", "end_s")]
-    columns = [moved["to_recording"], moved["to_channel"], *times, moved["pcm"], moved["position"]]
-    return pa.concat_tables([own, pa.table(columns, schema=own.schema)])
+    return own if shifts is None else pa.concat_tables([own, shifted(own, shifts)])
 
 
 def _renamed(earlier: EarlierCandidates, samples: Samples, now: Parts) -> dict[str, str]:

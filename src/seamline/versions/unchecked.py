@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pyarrow.compute as pc
 
 from seamline.errors import InputError
@@ -26,6 +27,15 @@ def _by_name_alone(found: Exclusions, context: Context) -> set[str]:
     }
 
 
+def _never_heard(found: Exclusions) -> set[str]:
+    """The rules with a recording that was never released, and left the source before it was withdrawn."""
+    audio = found.audio
+    heard = audio["recording"].filter(
+        pc.or_(pc.not_equal(audio["pcm"], 0), pc.not_equal(audio["landmarks"], b""))
+    )
+    return set(audio["label"].filter(~np.isin(audio["recording"], heard)).to_pylist())
+
+
 def with_earlier(found: Exclusions, release: Opened, context: Context) -> Exclusions:
     """The rules that hold by name alone gain the audio that had that name in this release."""
     if release.provenance.sample_type != context.sample_type:
@@ -46,20 +56,21 @@ def refuse_unchecked(found: Exclusions, samples: Samples, allowed: bool) -> list
         return []
     new = samples.within("candidates")
     new = new.take(pc.indices_nonzero(new.arrow(NEW)))
-    if not (unchecked := _by_name_alone(found, samples.context)) and "speaker_source" in samples.fields:
+    unchecked = _by_name_alone(found, samples.context) | _never_heard(found)
+    if found.voiceless and not unchecked:
         new = new.take(pc.indices_nonzero(pc.equal(new.arrow("speaker_source"), "model")))
     if not (len(new) and (unchecked := unchecked | found.voiceless)):
         return []
     said = (
-        f"The audio of {plural(len(unchecked), 'withdrawal')} is in neither the source nor the previous "
+        f"Some audio of {plural(len(unchecked), 'withdrawal')} is in neither the source nor the previous "
         "release, so new recordings cannot be checked for that audio or that speaker."
     )
     if allowed:
         return [f"{said} They are released, as `exclude.allow_unchecked` asks."]
     files = rows_in(*(new.arrow(f"file{side}") for side in samples.sample_type.parts))
     raise InputError(
-        f"{said} Name an older release that holds it as `exclude.earlier`, or put it back in the source "
-        "under its old name. If you have no copy, check these new recordings yourself and set "
+        f"{said} Put it back in the source under its old name, or name an older release that holds it as "
+        "`exclude.earlier`. If you have no copy, check these new recordings yourself and set "
         "`exclude.allow_unchecked: true`:",
         sorted({name for names in files for name in names}),
     )

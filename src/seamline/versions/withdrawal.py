@@ -19,9 +19,11 @@ from seamline.versions.previous import hashed_id
 from seamline.versions.recognition import (
     Fingerprints,
     find_copies,
+    find_shifts,
     fingerprints_of,
     landmarks_from_release,
     landmarks_from_sources,
+    shifted,
 )
 
 Marks = Mapping[str, np.ndarray]  # by side, for each sample: a rule's key or a filter's column, or None
@@ -52,6 +54,7 @@ def withdraw(samples: Samples, engine: Engine, private: Marks, rejected_only: bo
     real = removed & ~np.asarray(samples.arrow(PLACEHOLDER).is_valid())
     keys, columns = (_first(len(samples), *by_side.values()) for by_side in (withdrawn, private))
     gained = found.new | set(_gained(before, found))
+    gained |= {key for key, rule in found.rules.items() if not rule.samples}  # a lifted rule had them
     excluded = np.flatnonzero(real & keys.astype(bool))
     for key, uid in zip(keys[excluded], samples.take(excluded)["uid"], strict=True):
         if key in gained:
@@ -122,6 +125,10 @@ def _by_audio(
     for release in exclusions.releases:
         audio = landmarks_from_release(audio, release)
     known = pa.concat_tables([audio, find_copies(audio, fingerprints, engine, coarse=True)])
+    # A stretch that was deleted before it was fingerprinted lies where the rest of its recording is found.
+    blind = pc.and_(pc.equal(audio["landmarks"], b""), pc.less(audio["end_s"], WHOLE_S))
+    if len(blind := audio.filter(pc.and_(blind, pc.equal(audio["pcm"], 0)))):
+        known = pa.concat_tables([known, shifted(blind, find_shifts(audio, fingerprints, engine))])
     keys = np.array([*known["label"].to_pylist(), None], object)
     return replace(exclusions, audio=audio), {
         side: keys[same_audio(known, own)] for side, own in parts.items()
