@@ -34,7 +34,7 @@ from seamline.pipeline.context import Context
 from seamline.pipeline.samples import REJECTION
 from seamline.sample_types import CLIPS
 from seamline.stages.clean.rules import Rule
-from seamline.stages.select.split import Splitter
+from seamline.stages.select.splitter import Splitter
 from seamline.stages.transcribe.stage import Transcribe
 from seamline.stages.transcribe.words import word_errors, words
 

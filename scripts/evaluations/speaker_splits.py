@@ -18,7 +18,7 @@ from seamline.pipeline.context import Context
 from seamline.sample_types import CLIPS
 from seamline.stages.diarize.clustering import assess, cluster
 from seamline.stages.measure.speakers.ge2e import Ge2e
-from seamline.stages.select.split import SPEAKER_CERTAIN, VOICE_GROUP, Splitter
+from seamline.stages.select.splitter import SPEAKER_CERTAIN, VOICE_GROUP, Splitter
 
 DRAWS = 100
 

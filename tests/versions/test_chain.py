@@ -34,7 +34,7 @@ def test_an_honest_version_follows_the_one_before_and_no_other(versions):
     old, new = versions
     run = cli("verify", new, "--previous", old, "--deep")
     assert run.code == 0 and "Samples: 4 unchanged, 1 changed, 1 added, 0 removed." in run.out
-    assert "A row changed only with" in run.out and " 0 shards keep" not in run.out
+    assert "No row changed unless" in run.out and " 0 shards keep" not in run.out
     assert_named(problems(old, previous=new), "names no previous release")
     assert_named(problems(new, previous=new), "follows the release", seamline.open_release(old).digest)
 

@@ -124,7 +124,7 @@ class Write(Stage[ReleaseSettings]):
     purpose = "The format and size of the shards."
     version = 2  # of the card's wording
     verified = CustomCheck(
-        check_card, "The card's length, tables and account of its labels are true.", earlier=(1,)
+        check_card, "The card's duration, tables and description of the labels are correct.", earlier=(1,)
     )
 
     def reads(self) -> None:

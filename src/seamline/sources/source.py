@@ -117,7 +117,7 @@ class Sources(Component[Source | tuple[Source, ...]]):
     purpose = "Where the audio comes from: one source, or a list of them."
     verified = (
         CustomCheck(checks.licenses, "Each sample has its source's licence, or a stricter one of its own."),
-        CustomCheck(checks.truths, "Any truth column follows from the arm, the cuts and the speakers."),
+        CustomCheck(checks.truths, "Any `true_` column agrees with the arm, the cuts and the speakers."),
         CustomCheck(
             checks.table, "Words, speakers and the source's own columns are those of its table in inputs/."
         ),

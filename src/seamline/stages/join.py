@@ -108,7 +108,7 @@ def _replay(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterat
 class Join(Stage[JoinSettings]):
     key, section, default, on = "join", JoinSettings, {}, "selected"
     purpose = "How parts A and B are matched in level and crossfaded."
-    verified = AudioCheck(_replay, "Each join replays from its parts.", (JoinParts,))
+    verified = AudioCheck(_replay, "Joining each pair of parts again gives the stored audio.", (JoinParts,))
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:

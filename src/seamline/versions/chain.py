@@ -61,7 +61,9 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
     if not (due and inherited and all(isinstance(recipe, dict) for recipe in recipes)):
         return []
     if wrong := _not_inherited(due, inherited):
-        inventory.report(f"{names.INPUTS}/{storage.PREVIOUS}", f"did not inherit its {listing(wrong)} truly")
+        inventory.report(
+            f"{names.INPUTS}/{storage.PREVIOUS}", f"did not inherit its {listing(wrong)} correctly"
+        )
 
     now = zip(new.manifest.uids, *map(new.manifest.column, ("split", "json_sha256")), strict=True)
     counts = totals(
@@ -75,7 +77,7 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
     changed = shared[unequal(before.take(shared), after.take(later[shared]))]
     kept[changed] = False
     shown = [
-        f"It follows the release {old.digest}, inherits from it truly, and no sample or group changed split.",
+        f"It follows the release {old.digest} and keeps all that it should inherit. Nothing changed split.",
         f"Samples: {listing(f'{count} {what}' for what, count in counts.items())}.",
     ]
     if reasons := ["`refit`"] if inherited.refit else _other_methods(old, new, *recipes):
@@ -87,7 +89,7 @@ def follows(old: Opened, new: Opened, components: Sequence[ComponentClass]) -> l
     for name in (name for shard in whole for name in (shard.tar, shard.scalars, shard.parquet) if name):
         if inventory.listed.get(name) != old.inventory.listed.get(name):
             inventory.report(name, f"none of its samples changed, but it is not the file {_WHERE}")
-    rows = "A row changed only with its audio, words, labels or source"
+    rows = "No row changed unless its audio, words, labels or source did"
     intact = "1 shard keeps its" if len(whole) == 1 else f"{len(whole)} shards keep their"
     return [*shown, f"{rows}, and {intact} bytes."]
 

@@ -79,7 +79,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 class Inherit(Component[PreviousSettings]):
     key, section = "previous", Annotated[PreviousSettings, shorthand("release")]
     purpose = "The release that this version follows."
-    verified = CustomCheck(_check, "Every sample has the split that inputs/ says it had before.")
+    verified = CustomCheck(_check, "Every sample is in the split that inputs/ records for its audio.")
 
     def load(self, components: Sequence[ComponentClass]) -> tuple[Previous | None, Record]:
         out, where, path = self.output(), self.settings.release, Path(self.settings.release)

@@ -44,7 +44,7 @@ def test_a_version_has_exactly_its_corrections_and_passes_them_on(corpus):
     assert (found.added, found.removed) == ([short], [first.uid_of(5)])
     assert found.changed[first.uid_of(0)]["text"]["new"] == "The right words."
     assert found.pins["corrections.dropped"] == {"old": None, "new": 1}
-    assert "A row changed only with" in seamline.verify(second.folder, previous=first.folder).shown[-1]
+    assert "No row changed unless" in seamline.verify(second.folder, previous=first.folder).shown[-1]
     corpus.check_last()
 
     for keys in ({"corrections": table}, {}):  # twice, and then inherited alone

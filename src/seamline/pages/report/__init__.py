@@ -30,7 +30,7 @@ _STYLES = ("common/base.css", "common/player.css", "page.css")
 
 class Report(Stage[None]):
     on = "selected"
-    verified = NotRepeated("report/ is held to its hashes only")
+    verified = NotRepeated("only the hashes of report/ are checked")
 
     def reads(self) -> None:
         return None

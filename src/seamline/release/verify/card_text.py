@@ -67,7 +67,7 @@ def _misstatements(
     for what, statement in statements.items():
         if statement and statement not in text:
             line = next((line for line in statement.splitlines() if line not in text), statement)
-            yield f"does not give the {what} truly: it should have {' '.join(line.split())!r:.200}"
+            yield f"does not give the {what} correctly: it should have {' '.join(line.split())!r:.200}"
     labels = release.labels
     given = labels["source"].filter(pc.equal(labels["outcome"], "ok")) if labels else None
     raters = set(given.unique().to_pylist() if given else ())

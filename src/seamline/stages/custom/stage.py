@@ -58,7 +58,7 @@ class CustomStepSettings(Settings):
 class CustomStep(Stage[CustomStepSettings]):
     key, section, default = "steps", Annotated[tuple[CustomStepSettings, ...], OneOrSeveral], ()
     purpose = "Your own Python functions, which add columns."
-    verified = NotRepeated("`verify` never runs a step of the maintainer's")
+    verified = NotRepeated("`verify` never runs the maintainer's own code")
 
     @classmethod
     def instances(cls, settings: Any, context: Context) -> Sequence[Self]:

@@ -24,7 +24,7 @@ from seamline.sample_types import SampleType
 from seamline.settings import Need, Settings
 from seamline.stages.diarize.clustering import assess, cluster
 from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
-from seamline.stages.select.split import SPEAKER_CERTAIN, VOICE_GROUP
+from seamline.stages.select.splitter import SPEAKER_CERTAIN, VOICE_GROUP
 from seamline.versions.previous import Previous, choice_key, hashed_id
 
 SPEAKER = Field(
@@ -132,7 +132,7 @@ def _named_by_file(samples: Samples) -> bool:
 class Diarize(Stage[DiarizeSettings]):
     key, section, empty_means_default, fills = "diarize", DiarizeSettings, True, ("speaker",)
     purpose = "Give a speaker to each clip that has none."
-    verified = NotRepeated("its voices rest on candidates whose audio is not in the release")
+    verified = NotRepeated("clustering needs the rejected candidates, whose audio is not in the release")
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:

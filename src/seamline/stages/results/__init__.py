@@ -24,7 +24,7 @@ Results = dict[str, Any]
 
 class Analyse(Stage[None]):
     on = "selected"
-    verified = NotRepeated("RESULTS.md and results.json are held to their hashes only")
+    verified = NotRepeated("only the hashes of RESULTS.md and results.json are checked")
 
     def reads(self) -> None:
         return None

@@ -16,7 +16,8 @@ from seamline.pipeline.samples import Samples, rows_in
 from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
 from seamline.stages.select.sentences import sentence_keys
-from seamline.stages.select.split import MOVED, SPEAKER_CERTAIN, VOICE_GROUP, Split, rank
+from seamline.stages.select.split import MOVED, Split, rank
+from seamline.stages.select.splitter import SPEAKER_CERTAIN, VOICE_GROUP
 from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in, parts_of
 from seamline.versions.recognition import find_copies, fingerprints_of, landmarks_from_sources
 
@@ -137,7 +138,8 @@ class CheckSplits(Stage[None]):
                 yield unsure
                 return
             if asked.min_groups:
-                yield f"There is no {empty} split, since {by} has only {plural(groups, 'value')}.{alike}"
+                values = plural(groups, "distinct value")
+                yield f"There is no {empty} split, since the samples have only {values} of `{by}`.{alike}"
                 return
             raise InputError(
                 f"The {empty} split would be empty: there are {groups} distinct values of {by} "

@@ -99,7 +99,7 @@ def _check(release: DeepEvidence) -> Iterator[str]:
 
 class Proxy(Stage[None]):
     owned_keys = ("select.weights",)
-    verified = CustomCheck(_check, "The proxy recomputes.")
+    verified = CustomCheck(_check, "Computing the proxy again gives the same values.")
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:

@@ -129,7 +129,9 @@ class SelectByColumn(Stage[SelectSettings]):
     purpose = "Select a subset of the samples for the release. By default, all are kept."
     owned_keys: ClassVar[tuple[str, ...]] = ("select.by",)
     rejects = (_NO_VALUE,)
-    verified: ClassVar[CustomCheck] = CustomCheck(_check, "The selection recomputes.")
+    verified: ClassVar[CustomCheck] = CustomCheck(
+        _check, "The recipe's `select` gives the same selection again."
+    )
 
     @property
     def by(self) -> str | None:

@@ -125,7 +125,7 @@ class Transcribe(asr.WhisperStage[TranscribeSettings]):
     key, section, empty_means_default, fills = "transcribe", TranscribeSettings, True, ("text",)
     purpose = "Transcribe audio that has no transcript, with Whisper."
     verified = (
-        CustomCheck(_faults, "Each text says who wrote it, and any timed words are its own, in order."),
+        CustomCheck(_faults, "Each text has its `text_source`, and any word times match its words."),
         Recompute(given=_before_transcription, only=_uncorrected),
     )
 

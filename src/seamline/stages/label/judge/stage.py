@@ -50,7 +50,7 @@ FIELDS = in_role(
 class Judge(Stage[JudgeSettings]):
     key, section, on = "judge", JudgeSettings, "selected"
     purpose = "A model that listens to each sample and rates it."
-    verified = NotRepeated("a judge is never asked again; its ratings are held to labels.parquet")
+    verified = NotRepeated("a judge is never asked again; its ratings are compared with labels.parquet")
 
     @classmethod
     def fields(cls, sample_type: SampleType) -> list[Field]:
