@@ -25,7 +25,7 @@ class Stored(NamedTuple):
 
     @staticmethod
     def of(result: Result) -> "Stored":
-        return Stored(*map(result.get, Stored._fields))  # type: ignore[arg-type]
+        return Stored._make(map(result.get, Stored._fields))
 
     def outline(self, store: Store) -> bytes:
         ref, offset = str(self.outline_at).split("+")

@@ -28,6 +28,16 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
+def in_order(results: Iterable[tuple[int, Any]]) -> Iterator[Any]:
+    """The results of `Executor.run`, in the order of the calls."""
+    early, due = {}, 0
+    for index, result in results:
+        early[index] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
 def available_cores() -> int:
     from loky import cpu_count
 

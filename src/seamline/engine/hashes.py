@@ -5,10 +5,12 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 
+from seamline.engine.executors import Executor, in_order
 from seamline.engine.store import Store
 from seamline.io.canonical import file_sha256
 
@@ -16,6 +18,7 @@ _STEP = "hashes"
 # The coarsest clock of a file system. A file younger than this can change again and keep its times.
 _TICK_NS = 2 * 10**9
 _AT_ONCE, _THREADS = 1_024, 4
+_BLOCK = 10_000  # files. Fewer take less time than starting a worker
 
 Hashed = str | OSError
 
@@ -78,6 +81,21 @@ def stamped_hashes(store: Store, paths: Iterable[str]) -> Iterator[tuple[Hashed,
                 _STEP, ((keys[p], found[p]) for p in new if p in old and isinstance(found[p], str))
             )
             yield from ((found[p], _stamp(keys[p]) if p in old else 0) for p in some)
+
+
+def _block(store: Store, paths: list[str]) -> list[tuple[Hashed, int]]:
+    return list(stamped_hashes(store, paths))
+
+
+def hashes_on_workers(
+    workers: Executor, store: Store, root: Path, names: Sequence[str]
+) -> Iterator[tuple[Hashed, int]]:
+    """`stamped_hashes` of a folder's files, shared among the workers where there are many."""
+    paths = (f"{root}/{name}" for name in names)
+    if len(names) <= _BLOCK or workers.workers == 1:
+        return stamped_hashes(store, paths)
+    calls = ((store, list(islice(paths, _BLOCK))) for _ in range(0, len(names), _BLOCK))
+    return chain.from_iterable(in_order(workers.run(_block, calls)))
 
 
 def note_hashes(store: Store, hashes: Mapping[str, str]) -> None:

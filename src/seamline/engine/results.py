@@ -10,10 +10,10 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from seamline.io.durable import flush
 KEY_BYTES = 32
 LOG, INDEX = ".log", ".idx"
 _MOST_ENTRIES = 4_096  # a log is pruned whole
+_READ_AT_ONCE = 2**24  # bytes. Each log is opened once for so many
 _PLACE = np.dtype([("key", "<u8"), ("offset", "<u8"), ("size", "<u8")])  # with the key's first bytes
 _open_logs: dict[tuple[Path, str, int, int], str] = {}
 
@@ -98,37 +99,42 @@ class Results:
 
     def read(self, keys: bytes) -> Iterator[bytes | None]:
         """Each key's body, or None."""
-        for start in range(0, len(keys), 256 * KEY_BYTES):  # so that few files are open at once
-            yield from self._read(keys[start : start + 256 * KEY_BYTES])
+        firsts, ends = self._ranges(keys)
+        sizes = np.zeros(len(ends), np.uint64)
+        sizes[ends > firsts] = self._sizes[ends[ends > firsts] - 1]
+        cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _READ_AT_ONCE)) + 1
+        for start, stop in pairwise([0, *cuts.tolist(), len(ends)]):
+            some = keys[start * KEY_BYTES : stop * KEY_BYTES]
+            yield from self._newest(some, firsts[start:stop], ends[start:stop])
 
-    def _read(self, keys: bytes) -> Sequence[bytes | None]:
-        bodies: list[bytes | None] = []
-        opened: dict[int, BinaryIO | None] = {}
-        with ExitStack() as files:
-            for at, (first, end) in enumerate(
-                zip(*(bounds.tolist() for bounds in self._ranges(keys)), strict=True)
-            ):
-                key, body = keys[at * KEY_BYTES : (at + 1) * KEY_BYTES], None
-                while body is None and (end := end - 1) >= first:
-                    if (home := self._homes.item(end)) not in opened:
-                        opened[home] = self._open(home, files)
-                    offset, size = self._offsets.item(end), self._sizes.item(end)
-                    if (file := opened[home]) and max(offset, size) < 2**32:  # or the index is damaged
-                        file.seek(offset)
-                        body = _body(key, file.read(size))
-                bodies.append(body)
+    def _newest(self, keys: bytes, firsts: np.ndarray, ends: np.ndarray) -> list[bytes | None]:
+        """Try the last entry of each key's range, and the one before it wherever that is damaged."""
+        bodies: list[bytes | None] = [None] * len(ends)
+        waiting = np.flatnonzero(ends > firsts)
+        while len(waiting):
+            ends = ends - 1
+            waiting = waiting[np.lexsort((self._offsets[ends[waiting]], self._homes[ends[waiting]]))]
+            for own in np.split(waiting, np.flatnonzero(np.diff(self._homes[ends[waiting]])) + 1):
+                for at, entry in zip(own.tolist(), self._entries(ends[own]), strict=False):
+                    bodies[at] = _body(keys[at * KEY_BYTES : (at + 1) * KEY_BYTES], entry)
+            waiting = waiting[[bodies[at] is None for at in waiting.tolist()] & (ends > firsts)[waiting]]
         return bodies
 
-    def _open(self, home: int, files: ExitStack) -> BinaryIO | None:
+    def _entries(self, places: np.ndarray) -> Iterator[bytes]:
+        """The bytes at these places of one log. None of them if it has just been pruned."""
+        home = self._homes.item(places[0])
         path = f"{self._folder}/{self._logs[home]}{LOG}"
         if home not in self._used:
             self._used.add(home)
             with suppress(OSError):  # pruning goes by last use, and a shared cache holds others' files
                 os.utime(path)
-        try:
-            return files.enter_context(open(path, "rb"))
-        except FileNotFoundError:
-            return None
+        offsets, sizes = self._offsets[places], self._sizes[places]
+        damaged = np.maximum(offsets, sizes) >= 2**32
+        offsets[damaged] = sizes[damaged] = 0
+        with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
+            for offset, size in zip(offsets.tolist(), sizes.tolist(), strict=True):
+                file.seek(offset)
+                yield file.read(size)
 
 
 def migrate(folder: Path) -> None:

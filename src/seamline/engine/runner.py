@@ -1,6 +1,5 @@
 """Run a step over many items, computing only what the cache lacks."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from pydantic_core import from_json
 
 from seamline.engine import model_cache
 from seamline.engine.cluster import Cluster
@@ -194,5 +194,5 @@ class Engine:
 def _parsed(step: Step[Item], body: bytes | None) -> Result:
     if body is None:
         raise DamagedCache(f"A result of the step {step.name} left the cache while the build ran.")
-    result: Result = json.loads(body.decode())
+    result: Result = from_json(body)  # a third of the time that `json` takes
     return result

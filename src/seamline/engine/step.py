@@ -64,9 +64,9 @@ class Step(ABC, Generic[Item]):
     def keys(self, items: Iterable[Item]) -> bytes:
         """A SHA-256 for each item, end to end."""
         identity = fingerprint(self.name, self.version, self.pinned_libraries(), self.settings())
-        keys = bytearray()
-        for item in items:
-            keys += hashlib.sha256(to_json((identity, self.inputs(item)))).digest()
+        pair, keys = b'["%s",%%s]' % identity.encode(), bytearray()  # JSON, with the identity spelt once
+        for inputs in map(self.inputs, items):
+            keys += hashlib.sha256(pair % to_json(inputs)).digest()
         return bytes(keys)
 
     def batch_size(self) -> int:

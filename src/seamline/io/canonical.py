@@ -27,8 +27,11 @@ def sha256(data: bytes) -> str:
 
 
 def file_sha256(path: Path | str) -> str:
+    digest = hashlib.sha256()  # `file_digest` clears a large buffer for each file, however small
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(2**16):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def fingerprint(*values: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from seamline.engine.executors import in_order
 from seamline.engine.runner import Engine
 from seamline.fields import Row
 from seamline.pipeline.samples import Column, Columns, rows_in, tabulate
@@ -26,8 +27,8 @@ def map_rows(
     # Not slices, which would be pickled with all of their array.
     blocks = (pa.arange(start, min(start + BLOCK_ROWS, count)) for start in range(0, count, BLOCK_ROWS))
     calls = ((function, columns, [array.take(block) for array in arrays]) for block in blocks)
-    done = dict(engine.local.run(_block, calls))
+    done = list(in_order(engine.local.run(_block, calls)))
     return {
-        column: pa.chunked_array(chunk for at in range(len(done)) for chunk in done[at][column].chunks)
+        column: pa.chunked_array(chunk for block in done for chunk in block[column].chunks)
         for column in columns
     }

@@ -23,7 +23,7 @@ from seamline.io.canonical import file_sha256, fingerprint
 from seamline.pipeline.context import Context
 from seamline.release import staging
 from seamline.release.sharding import Shard
-from seamline.release.shards import Format, WriteShard, rename_scalars
+from seamline.release.shards import Contents, Format, WriteShard, rename_scalars
 from seamline.release.space import DiskSpace
 
 
@@ -84,7 +84,7 @@ class Placer:
         step, hashes = WriteShard(self.form, self.work), dict[str, str]()
         for name in ("data", "parquet"):
             (self.folder / name).mkdir()
-        items = [shard.contents()._replace(rows=None) for shard in shards]
+        items = [Contents(shard.name, shard.sha256, None) for shard in shards]
         stems = [step.stem(item) for item in items]
         wanted = set(stems)
         for stale in (path for path in self.work.iterdir() if path.stem not in wanted):
@@ -98,7 +98,8 @@ class Placer:
         for shard, result, paths in zip(shards, known, found, strict=True):
             if result and paths:
                 hashes |= self._take(shard, result, {k: v for k, v in paths.items() if v.parent != self.work})
-        written = iter(self.engine.map(step, Repeatable(lambda: map(Shard.contents, lacking)), afresh=True))
+        contents = Repeatable(lambda: (Contents(shard.name, shard.sha256, shard.rows()) for shard in lacking))
+        written = iter(self.engine.map(step, contents, afresh=True))
         # Only now do files leave the cache, so that a build that is stopped sooner loses none.
         for shard, stem, result, paths in zip(shards, stems, known, found, strict=True):
             if not (result and paths):

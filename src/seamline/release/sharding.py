@@ -17,7 +17,7 @@ from seamline.io.canonical import fingerprint, sha256, to_json
 from seamline.io.markup import plural
 from seamline.pipeline.samples import EMBEDDINGS, Samples, rows_in
 from seamline.release.names import ShardName
-from seamline.release.shards import SIZE, Contents, content_hash, ref_column
+from seamline.release.shards import SIZE, content_hash, ref_column
 
 _MAX_SHARDS = 5_000  # two files each in data/
 _TAR_END = 11_264  # the most that closing a tar adds
@@ -41,21 +41,23 @@ class Shard:
     table: pa.Table  # of all the samples found: the fields, and the references to their audio
     sizes: np.ndarray
 
-    def _rows(self) -> pa.Table:
+    def rows(self) -> pa.Table:
+        """The fields, the references and `SIZE`."""
         return self.table.take(self.samples.rows).append_column(SIZE, pa.array(self.sizes))
 
     @cached_property
     def key(self) -> str:
         """Only a later version asks for it, since it spells every row as JSON."""
         fields = self.samples.fields
-        batches = self._rows().select(list(fields)).to_batches(1_000)
+        batches = self.rows().select(list(fields)).to_batches(1_000)
         rows = [sha256(to_json(row)) for batch in batches for row in batch.to_pylist()]
         columns = [[field.name, field.type] for field in fields.values()]
         return shard_key(rows, columns, self.samples.record.provenance.recipe)
 
-    def contents(self) -> Contents:
-        rows = self._rows()
-        return Contents(self.name, content_hash([rows]), rows)
+    @cached_property
+    def sha256(self) -> str:
+        """Of the rows and the references to their audio. The cache knows the shard by it."""
+        return content_hash([self.rows()])
 
 
 def _sizes(samples: Samples) -> np.ndarray:

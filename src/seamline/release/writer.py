@@ -185,9 +185,8 @@ def _release(
     }
     candidates = _candidates(samples.within("found"))
     key = fingerprint(
-        content_hash(shards[0].table.to_batches(50_000)),
-        content_hash(candidates.select(["selected", "rejection"]).to_batches(50_000)),
-        content_hash(pa.table({"uid": shard.samples.arrow("uid")}) for shard in shards),
+        [shard.sha256 for shard in shards],
+        content_hash(batch.filter(pc.invert(batch["selected"])) for batch in candidates.to_batches(50_000)),
         sha256(to_json_lines(record.contents.labels)),
         {name: sha256(data) for name, data in documents.items()},
         record.contents.files,
