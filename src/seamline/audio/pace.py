@@ -22,8 +22,8 @@ def speech_runs(loudness_db: np.ndarray, hop_s: float) -> list[tuple[int, int]]:
     """The first frame and the end of each run of speech. A gap under 200 ms is not a pause."""
     speech = np.flatnonzero(loudness_db >= _threshold(loudness_db))
     breaks = np.flatnonzero((np.diff(speech) - 1) * hop_s >= MIN_PAUSE_S)
-    starts, lasts = speech[np.append(0, breaks + 1)], speech[np.append(breaks, -1)]
-    return list(zip(starts.tolist(), (lasts + 1).tolist(), strict=True))
+    starts, ends = speech[breaks + 1].tolist(), (speech[breaks] + 1).tolist()
+    return list(zip([int(speech[0]), *starts], [*ends, int(speech[-1]) + 1], strict=True))
 
 
 def _threshold(loudness_db: np.ndarray) -> float:

@@ -69,7 +69,8 @@ def _candidates(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     energy = np.maximum(lagged[:, 0], np.float32(1e-20))
     scaled = lagged / own / energy[:, None]
     before, at, after = (scaled[:, _LAGS[0] + shift : _LAGS[1] + 1 + shift] for shift in (-1, 0, 1))
-    rows, lags = np.nonzero((at > before) & (at >= after) & (at > _VOICED / 2))
+    peaks = np.flatnonzero((at > before) & (at >= after) & (at > _VOICED / 2))
+    rows, lags = np.divmod(peaks, at.shape[1])  # several times as quick as `nonzero` in two dimensions
     before, at, after = before[rows, lags], at[rows, lags], after[rows, lags]
     offset = (after - before) / (2 * ((at - before) + (at - after)))
     height, found = at + (after - before) * offset / 4, _FINE * _RATE / (_LAGS[0] + lags + offset)
@@ -93,24 +94,25 @@ def _best_path(hz: np.ndarray, gains: np.ndarray) -> np.ndarray:
         return f0
     starts, ends = np.array(runs).T
     counts = np.searchsorted(starts - ends, -np.arange(ends[0] - starts[0])).tolist()
-    frames = np.concatenate([starts[:count] + step for step, count in enumerate(counts)])
+    steps = np.arange(len(counts)).repeat(counts)
+    frames = starts[np.arange(len(steps)) - np.searchsorted(steps, steps)] + steps
     octaves = np.log2(hz)
-    moves = np.full((len(frames), _CANDIDATES + 1, _CANDIDATES + 1), -_ONSET)  # to, from
-    moves[:, 0, 0] = 0
-    moves[:, 1:, 1:] = -_OCTAVE_JUMP * np.abs(octaves[frames, :, None] - octaves[frames - 1, None, :])
-    moves[:, 1:] += gains[frames, :, None]
-    totals = np.full((len(runs), 1, _CANDIDATES + 1), -np.inf)
-    totals[:, 0, 0], done = 0, 0
+    moves = np.full((_CANDIDATES + 1, len(frames), _CANDIDATES + 1), -_ONSET)  # from, frame, to
+    moves[0, :, 0] = 0
+    moves[1:, :, 1:] = -_OCTAVE_JUMP * np.abs(octaves[frames] - octaves[frames - 1].T[:, :, None])
+    moves[:, :, 1:] += gains[frames]
+    totals = np.full((len(runs), _CANDIDATES + 1), -np.inf)
+    totals[:, 0], before, done = 0, totals.T[:, :, None], 0
     for count in counts:
-        step = moves[done : done + count]
-        step += totals[:count]
-        np.maximum.reduce(step, axis=2, out=totals[:count, 0])
+        step = moves[:, done : done + count]
+        step += before[:, :count]
+        np.maximum.reduce(step, out=totals[:count])
         done += count
     back = np.zeros((len(hz), _CANDIDATES + 1), int)
-    back[frames] = moves.argmax(axis=2)
-    totals[:, 0, 0] += _ONSET
+    back[frames] = moves.argmax(axis=0)
+    totals[:, 0] += _ONSET
     states, earlier = [0] * len(hz), back.tolist()
-    for (start, end), state in zip(runs, totals[:, 0].argmax(axis=1).tolist(), strict=True):
+    for (start, end), state in zip(runs, totals.argmax(axis=1).tolist(), strict=True):
         for frame in range(end - 1, start - 1, -1):
             states[frame], state = state, earlier[frame][state]
     chosen = np.array(states)
@@ -119,7 +121,7 @@ def _best_path(hz: np.ndarray, gains: np.ndarray) -> np.ndarray:
 
 def stretches(mask: np.ndarray) -> list[tuple[int, int]]:
     """The first frame and the end of each run of true values."""
-    edges = np.flatnonzero(np.diff(np.r_[False, mask, False])).tolist()
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], mask, [False]]))).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
@@ -130,14 +132,19 @@ def summarise(f0: np.ndarray) -> Pitch | None:
         return None
     frames = np.concatenate(runs)
     semitones = 12 * np.log2(f0[frames])
-    near = np.abs(semitones - np.quantile(semitones, 0.5, method="lower")) <= _REACH_ST
+    near = np.abs(semitones - np.sort(semitones)[(len(frames) - 1) // 2]) <= _REACH_ST
     frames, semitones = frames[near], semitones[near]
     last = (frames[-1] - frames) * HOP_S <= _ENDING_S
     slope = _median_slope(frames[last] * HOP_S, semitones[last]) if last.sum() >= _FEWEST_FRAMES else None
     return Pitch(float(np.median(f0[frames])), float(semitones.std()), slope)
 
 
+@cache
+def _every_pair(count: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(count, 1)
+
+
 def _median_slope(x: np.ndarray, y: np.ndarray) -> float:
     """Theil and Sen's: a few wrong frames, which are common as a voice dies away, do not move it."""
-    first, second = np.triu_indices(len(x), 1)
+    first, second = _every_pair(len(x))
     return float(np.median((y[second] - y[first]) / (x[second] - x[first])))

@@ -13,6 +13,7 @@ _ORDERS = np.arange(1, 49)[:, None]
 _LIFTERED_COSINES = _ORDERS * np.cos(np.pi / BANDS * _ORDERS * (np.arange(BANDS) + 0.5))
 
 
+@cache
 def band_centres(rate: int) -> np.ndarray:
     return _edges(rate)[1:-1]
 

@@ -29,7 +29,7 @@ class Stored(NamedTuple):
 
     def outline(self, store: Store) -> bytes:
         ref, offset = str(self.outline_at).split("+")
-        with store.path(ref).open("rb", buffering=0) as file:
+        with store.open(ref) as file:
             file.seek(int(offset))
             return file.read(OUTLINE_SLICES)
 

@@ -5,6 +5,7 @@ network file system, where a shared database would not. Beside each `.log` an `.
 lie. An entry carries a checksum of its key and its body, so a torn or damaged one counts as absent.
 """
 
+import copy
 import hashlib
 import os
 import shutil
@@ -14,6 +15,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -35,9 +37,16 @@ def _body(key: bytes, entry: bytes) -> bytes | None:
     return entry[64:] if entry[:64] == _checksum(key, entry[64:]) else None
 
 
-def prefixes(keys: bytes) -> np.ndarray:
+def _prefixes(keys: bytes) -> np.ndarray:
     """The first eight bytes of each key, as a number."""
     return np.frombuffer(keys, "<u8")[:: KEY_BYTES // 8]
+
+
+def first_occurrences(keys: bytes) -> np.ndarray:
+    """A mask of the keys that occur for the first time."""
+    firsts = np.zeros(len(keys) // KEY_BYTES, bool)
+    firsts[np.unique(_prefixes(keys), return_index=True)[1]] = True
+    return firsts
 
 
 def append(folder: Path, run: str, entries: Iterable[tuple[bytes, bytes]]) -> None:
@@ -85,7 +94,7 @@ class Results:
         return np.frombuffer(data, _PLACE, len(data) // _PLACE.itemsize)
 
     def _ranges(self, keys: bytes) -> tuple[np.ndarray, np.ndarray]:
-        wanted = prefixes(keys)
+        wanted = _prefixes(keys)
         return np.searchsorted(self._keys, wanted, "left"), np.searchsorted(self._keys, wanted, "right")
 
     def made_by(self, run: str) -> int:
@@ -96,6 +105,16 @@ class Results:
     def listed(self, keys: bytes) -> np.ndarray:
         """Which of the keys, given end to end, seem to have a result. Only `read` checks."""
         return np.asarray(np.not_equal(*self._ranges(keys)))
+
+    def only(self, keys: bytes) -> Self:
+        """A copy that knows just these keys, and so is small enough to send to a worker."""
+        distinct = first_occurrences(keys)
+        firsts, ends = (bounds[distinct] for bounds in self._ranges(keys))
+        counts, part = ends - firsts, copy.copy(self)
+        kept = np.sort(np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum()))
+        part._keys, part._offsets = self._keys[kept], self._offsets[kept]
+        part._sizes, part._homes = self._sizes[kept], self._homes[kept]
+        return part
 
     def read(self, keys: bytes) -> Iterator[bytes | None]:
         """Each key's body, or None."""

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import compress, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -14,7 +15,7 @@ from pydantic_core import from_json
 from seamline.engine import model_cache
 from seamline.engine.cluster import Cluster
 from seamline.engine.executors import Executor, InProcess, Processes, available_cores
-from seamline.engine.results import KEY_BYTES, Results, prefixes
+from seamline.engine.results import KEY_BYTES, Results, first_occurrences
 from seamline.engine.step import Item, PrefetchingStep, Result, Step
 from seamline.engine.store import DamagedCache, Store, default_cache
 from seamline.errors import InputError
@@ -22,6 +23,7 @@ from seamline.io import progress
 
 Outcome = TypeVar("Outcome")
 Batch = tuple[Sequence[bytes], Sequence[Any]]  # keys, and their items
+Before = Callable[[np.ndarray], None]  # gets the positions of the items that are about to be computed
 
 
 def _compute(step: Step[Item], store: Store, keys: Sequence[bytes], items: Sequence[Item]) -> None:
@@ -35,18 +37,23 @@ def _prepare(step: PrefetchingStep[Item], store: Store, keys: Sequence[bytes], i
     return keys, step.prepare(store, items)
 
 
-def _first_occurrences(keys: bytes) -> np.ndarray:
-    """A mask of the keys that occur for the first time."""
-    firsts = np.zeros(len(keys) // KEY_BYTES, bool)
-    firsts[np.unique(prefixes(keys), return_index=True)[1]] = True
-    return firsts
-
-
 def _batches(keys: bytes, items: Iterable[Item], wanted: np.ndarray, size: int) -> Iterator[Batch]:
     places, rest = np.flatnonzero(wanted) * KEY_BYTES, compress(items, wanted)
     for start in range(0, len(places), size):
         some = [keys[at : at + KEY_BYTES] for at in places[start : start + size].tolist()]
         yield some, list(islice(rest, len(some)))
+
+
+@dataclass(frozen=True)
+class _Unread:
+    """Cached results, which are read by the process that goes through them."""
+
+    step: str
+    results: Results
+    keys: bytes
+
+    def __iter__(self) -> Iterator[Result]:
+        return (_parsed(self.step, body) for body in self.results.read(self.keys))
 
 
 class Engine:
@@ -111,45 +118,62 @@ class Engine:
     def recalled(self, step: Step[Item], items: Iterable[Item]) -> list[Result | None]:
         """What the cache has, with nothing computed."""
         bodies = self._bodies(self.store.results(step.name), step.keys(items))
-        return [_parsed(step, body) if body else None for body in bodies]
+        return [_parsed(step.name, body) if body else None for body in bodies]
 
     def map(self, step: Step[Item], items: Iterable[Item], *, afresh: bool = False) -> list[Result]:
         return list(self.stream(step, items, afresh=afresh))
 
     def stream(
-        self,
-        step: Step[Item],
-        items: Iterable[Item],
-        *,
-        afresh: bool = False,
-        before: Callable[[Iterable[Item], int], None] | None = None,
+        self, step: Step[Item], items: Iterable[Item], *, afresh: bool = False, before: Before | None = None
     ) -> Iterator[Result]:
         """Compute what is missing, or all `afresh`, then read the results from the cache in the items' order.
 
         The items are gone through more than once, and only their keys are held: see `Repeatable`.
-        `before` is first given the items to be computed, and their number, if there are any.
         """
-        if step.recorded:
-            self.steps[step.name] = {"version": step.version, "libraries": step.pinned_libraries()}
         if isinstance(items, Iterator):
             items = list(items)
+        keys, results = self._complete(step, items, afresh, before)
+        for done, body in enumerate(self._bodies(results, keys)):
+            if body is None:
+                lost = np.fromiter((body is None for body in self._bodies(results, keys)), bool)
+                results = self._fill(step, keys, items, first_occurrences(keys) & lost) or results
+                rest = self._bodies(results, keys[done * KEY_BYTES :])
+                yield from (_parsed(step.name, body) for body in rest)
+                return
+            yield _parsed(step.name, body)
+
+    def blocks(
+        self, step: Step[Item], items: Iterable[Item], size: int, before: Before | None = None
+    ) -> Iterator[Iterable[Result]]:
+        """The results of `stream`, in blocks that a worker can read in this process's place.
+
+        A damaged entry then raises `DamagedCache`, and the next try reads every block here.
+        """
+        if self._distrusting:
+            rest = self.stream(step, items, before=before)
+            yield from iter(lambda: list(islice(rest, size)), [])
+            return
+        keys, results = self._complete(step, items, False, before)
+        for start in range(0, len(keys), size * KEY_BYTES):
+            some = keys[start : start + size * KEY_BYTES]
+            yield _Unread(step.name, results.only(some), some)
+
+    def _complete(
+        self, step: Step[Item], items: Iterable[Item], afresh: bool, before: Before | None
+    ) -> tuple[bytes, Results]:
+        """Compute the items that the cache does not list. Return all the keys, and what it lists then."""
+        if step.recorded:
+            self.steps[step.name] = {"version": step.version, "libraries": step.pinned_libraries()}
         keys, results = step.keys(items), self.store.results(step.name)
-        firsts = _first_occurrences(keys)
+        firsts = first_occurrences(keys)
         # What an earlier step of this run did for this one was computed, not reused.
         ahead = min(max(0, results.made_by(self.store.run) - self.computed[step.name]), int(firsts.sum()))
         self.computed[step.name] += ahead
         self.reused[step.name] += int(firsts.sum()) - ahead
         wanted = firsts if afresh else firsts & ~results.listed(keys)
         if before and wanted.any():
-            before(compress(items, wanted), int(wanted.sum()))
-        results = self._fill(step, keys, items, wanted) or results
-        for done, body in enumerate(self._bodies(results, keys)):
-            if body is None:
-                lost = np.fromiter((body is None for body in self._bodies(results, keys)), bool)
-                results = self._fill(step, keys, items, firsts & lost) or results
-                yield from (_parsed(step, body) for body in self._bodies(results, keys[done * KEY_BYTES :]))
-                return
-            yield _parsed(step, body)
+            before(np.flatnonzero(wanted))
+        return keys, self._fill(step, keys, items, wanted) or results
 
     def _bodies(self, results: Results, keys: bytes) -> Iterator[bytes | None]:
         for body in results.read(keys):
@@ -191,8 +215,8 @@ class Engine:
             yield index, None
 
 
-def _parsed(step: Step[Item], body: bytes | None) -> Result:
+def _parsed(step: str, body: bytes | None) -> Result:
     if body is None:
-        raise DamagedCache(f"A result of the step {step.name} left the cache while the build ran.")
+        raise DamagedCache(f"A result of the step {step} left the cache while the build ran.")
     result: Result = from_json(body)  # a third of the time that `json` takes
     return result

@@ -99,6 +99,10 @@ class Store:
     def path(self, ref: Ref) -> Path:
         return Path(self._blob(ref))
 
+    def open(self, ref: Ref) -> io.FileIO:
+        """Unlike `get`, this checks nothing."""
+        return io.FileIO(self._blob(ref))
+
     def put(self, data: bytes) -> Ref:
         ref = f"blob:{sha256(data)}"
         write_atomically(self._blob(ref), data)
@@ -106,7 +110,7 @@ class Store:
 
     def get(self, ref: Ref) -> bytes:
         try:
-            with open(self._blob(ref), "rb", buffering=0) as file:
+            with self.open(ref) as file:
                 data = file.read()
         except FileNotFoundError:
             data = None

@@ -3,14 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from pathlib import Path
 from typing import Any
 
-_COMPACT = json.JSONEncoder(sort_keys=True, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+# `json.dumps` makes this anew for each value, which takes longer than encoding a short one.
+_compact = c_make_encoder(
+    None, json.JSONEncoder().default, encode_basestring, None, ":", ",", True, False, False
+)
 
 
 def to_json(value: Any) -> bytes:
-    return _COMPACT.encode(value).encode()
+    """With sorted keys, no spaces, no NaN, and text as UTF-8."""
+    return "".join(_compact(value, 0)).encode()
 
 
 def to_readable_json(value: Any) -> bytes:

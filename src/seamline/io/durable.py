@@ -2,7 +2,9 @@
 
 import errno
 import os
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 
 def flush(path: Path) -> None:
@@ -20,6 +22,13 @@ def flush(path: Path) -> None:
             raise
     finally:
         os.close(descriptor)
+
+
+def start_flush(file: BinaryIO) -> None:
+    """Have the disk begin to write a file now, so that `flush` waits less for it later."""
+    file.flush()
+    with suppress(AttributeError, OSError):  # only a hint, which some systems lack
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def flush_tree(folder: Path) -> None:

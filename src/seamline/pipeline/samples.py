@@ -78,9 +78,17 @@ class Tabulator:
         self._chunks = {column: [_array(column, [])] for column in columns}
 
     def add(self, rows: Sequence[Row]) -> None:
+        names = [column.name for column in self._chunks]
+        self.add_columns([row.get(name) for row in rows] for name in names)
+
+    def add_columns(self, lists: Iterable[list[Any]]) -> None:
+        for (column, done), values in zip(self._chunks.items(), lists, strict=True):
+            done.append(_array(column, values))
+
+    def extend(self, columns: Columns) -> None:
+        """Add what another tabulator has finished."""
         for column, done in self._chunks.items():
-            name = column.name
-            done.append(_array(column, [row.get(name) for row in rows]))
+            done += columns[column].chunks
 
     def finish(self) -> Columns:
         columns = {}

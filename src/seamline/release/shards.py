@@ -5,10 +5,11 @@ import json
 import os
 import tarfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from seamline.engine.step import Result, Step
 from seamline.engine.store import Store, ref_sha256
 from seamline.fields import Field, Row, arrow_schema, json_schema
 from seamline.io.canonical import file_sha256, sha256, to_json
+from seamline.io.durable import start_flush
 from seamline.pipeline.samples import EMBEDDINGS, Working
 from seamline.release.names import ShardName, manifest_fields
 from seamline.sample_types import Embedding, SampleType
@@ -84,32 +86,40 @@ def table_of(rows: Sequence[Row], fields: Sequence[Field]) -> Any:
     return pa.Table.from_pylist(list(rows), arrow_schema(fields))
 
 
-def parquet_writer(path: Path, schema: Any, **options: Any) -> Any:
+def parquet_writer(path: "Path | _HashedFile", schema: Any, **options: Any) -> Any:
     options.setdefault("compression", "zstd")
     return pq.ParquetWriter(path, schema, write_page_index=True, write_page_checksum=True, **options)
 
 
-class _Tar:
-    """A WebDataset shard with no time, owner or mode of this machine in it, hashed as it is written."""
+class _HashedFile:
+    """A new file that is hashed as it is written, so that it need not be read again."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.hash, self.offset = file, hashlib.sha256(), 0
+    closed = False  # Arrow asks
 
-    def _write(self, *pieces: bytes) -> None:
-        for piece in pieces:
-            self.file.write(piece)
-            self.hash.update(piece)
-            self.offset += len(piece)
+    def __init__(self, path: Path) -> None:
+        self._file, self.hash, self.size = path.open("wb", buffering=2**20), hashlib.sha256(), 0
 
-    def add(self, name: str, data: bytes) -> None:
-        info = tarfile.TarInfo(name)
-        info.size = len(data)
-        self._write(info.tobuf(tarfile.PAX_FORMAT), data, bytes(-len(data) % tarfile.BLOCKSIZE))
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+        self.hash.update(data)
+        self.size += len(data)
 
-    def finish(self) -> str:
-        self._write(bytes(2 * tarfile.BLOCKSIZE))
-        self._write(bytes(-self.offset % tarfile.RECORDSIZE))
-        return self.hash.hexdigest()
+    def close(self) -> None:
+        with self._file:
+            start_flush(self._file)
+
+
+def _add_member(tar: _HashedFile, name: str, data: bytes) -> None:
+    """Its header has no time, owner or mode of this machine."""
+    info = tarfile.TarInfo(name)
+    info.size = len(data)
+    for piece in (info.tobuf(tarfile.PAX_FORMAT), data, bytes(-len(data) % tarfile.BLOCKSIZE)):
+        tar.write(piece)
+
+
+def _end_tar(tar: _HashedFile) -> None:
+    tar.write(bytes(2 * tarfile.BLOCKSIZE))
+    tar.write(bytes(-tar.size % tarfile.RECORDSIZE))
 
 
 def _group(form: Format, store: Store, rows: Any, audio: dict[str, list[bytes]]) -> Any:
@@ -133,11 +143,11 @@ def _group(form: Format, store: Store, rows: Any, audio: dict[str, list[bytes]])
     return table.select(form.sample_type.viewer_order(table.column_names))
 
 
-def _default_config_writer(path: Path, form: Format, schema: Any) -> Any:
+def _default_config_writer(file: _HashedFile, form: Format, schema: Any) -> Any:
     # FLAC does not compress. Content-defined pages let the viewer seek, and the Hub share unchanged bytes.
     scalars = [field.name for field in form.fields]
     return parquet_writer(
-        path,
+        file,
         schema,
         compression=dict.fromkeys(scalars, "zstd"),
         use_dictionary=scalars,
@@ -208,12 +218,16 @@ class WriteShard(Step[Contents]):
         return {"hashes": hashes, "home": self.form.home(item.name)}
 
     def _write(self, store: Store, item: Contents, paths: dict[str, Path]) -> dict[str, str]:
-        """Write the files, with only one row group's audio in memory at a time."""
+        """Write the files, with at most two row groups' audio in memory.
+
+        A second thread writes the Parquet file, since a release often has fewer shards than there are cores.
+        """
         form, members = self.form, self.form.sample_type.members
         names, located = [field.name for field in form.fields], list[Row]()
-        with ExitStack() as files:
-            tar = _Tar(files.enter_context(paths["tar"].open("wb"))) if form.tar else None
-            parquet = None
+        with ExitStack() as stack:
+            kinds = (kind for kind in paths if kind != "scalars")
+            files = {kind: stack.enter_context(closing(_HashedFile(paths[kind]))) for kind in kinds}
+            tar, parquet, written = files.get("tar"), None, None
             for group in _bounded(item.rows[SIZE].to_pylist(), form.row_group_bytes):
                 rows = item.rows[group]
                 refs = {member: rows[ref_column(member)].to_pylist() for member in members}
@@ -223,20 +237,26 @@ class WriteShard(Step[Contents]):
                     located.append(
                         {f"{member}_sha256": ref_sha256(refs[member][at]) for member in members}
                         | {"json_sha256": sha256(record), "shard_row": len(located)}
-                        | {"shard": form.home(item.name), "offset": tar.offset if tar else None}
+                        | {"shard": form.home(item.name), "offset": tar.size if tar else None}
                     )
                     if tar:
                         for member, suffix in members.items():
-                            tar.add(f"{row['uid']}.{suffix}", audio[member][at])
-                        tar.add(f"{row['uid']}.json", record)
+                            _add_member(tar, f"{row['uid']}.{suffix}", audio[member][at])
+                        _add_member(tar, f"{row['uid']}.json", record)
                 table = _group(form, store, rows, audio)
                 if parquet is None:
-                    parquet = files.enter_context(
-                        _default_config_writer(paths["parquet"], form, table.schema)
+                    parquet = stack.enter_context(
+                        _default_config_writer(files["parquet"], form, table.schema)
                     )
-                parquet.write_table(table)
-            hashes = {"tar": tar.finish()} if tar else {}
+                    thread = stack.enter_context(ThreadPoolExecutor(1))
+                if written:
+                    written.result()
+                written = thread.submit(parquet.write_table, table)
+            if tar:
+                _end_tar(tar)
+            if written:
+                written.result()
         places = table_of(located, manifest_fields(form.sample_type))
         columns = [*item.rows.select(names).columns, *places.columns]
         _write_scalars(paths["scalars"], pa.table(columns, [*names, *places.column_names]))
-        return hashes
+        return {kind: file.hash.hexdigest() for kind, file in files.items()}

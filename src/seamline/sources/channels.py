@@ -190,7 +190,7 @@ def with_tracks_and_channels(listing: SourceListing, context: Context, engine: E
     every = {span.file.name: span.file for span in spans_in(listing.spans) if span.file.sha256}
     files = ChosenTracks(context, engine, every)
     if files.all_plain:
-        return listing
+        return replace(listing, rate=files.rate)
     specs, out, sides = list(listing.specs()), Record(), len(listing.sample_type.parts)
     spans = [
         replace(span, file=files.get(span.file.name, span.file)) for spec in specs for span in spec.spans

@@ -61,6 +61,7 @@ def combined(listings: Mapping[str, SourceListing], names: Sequence[str], contex
         places={key: place for part in parts for key, place in part.places.items()},
         unlisted=[name for part in parts for name in part.unlisted],
         as_stored=all(part.as_stored for part in parts),
+        rate=merged.rate if all(part.rate == merged.rate for part in parts) else None,
         samples=_stacked(merged.columns(), [(part.samples, len(part.samples)) for part in parts]),
         extra=_stacked(extra_fields, [(part.extra, len(part.samples)) for part in parts]),
         spans=pa.concat_tables([part.spans for part in parts]).combine_chunks(),

@@ -1,15 +1,17 @@
 """Before any part is stored: whether those that the cache lacks can fit on its disk."""
 
 import random
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from seamline.engine.store import Ref, Store
 from seamline.io.canonical import sha256
 from seamline.release.space import DiskSpace
 from seamline.sources.parts import FileWork, StoreParts
+from seamline.sources.span_index import SpanIndex
 
 _FILES, _SPANS = 32, 16  # the most that are tried, and of each the most spans
 _USUAL_MOST_GROWTH = 20  # from a source file to its FLAC, as from Opus at 16 kbit/s
@@ -36,12 +38,11 @@ def _new_bytes(store: Store, step: StoreParts, work: FileWork) -> float:
     return sum(scales.new.values()) * len(work.spans) / len(some)
 
 
-def require_for_parts(
-    disk_space: DiskSpace, step: StoreParts, lacking: Iterable[FileWork], count: int
-) -> None:
+def require_for_parts(disk_space: DiskSpace, step: StoreParts, index: SpanIndex, lacking: np.ndarray) -> None:
+    """`lacking` has the positions of the works that are not in the cache."""
+    count, source = len(lacking), 0
     # Drawn at random, since a stride would meet only the first parts of a folder of pairs.
-    drawn = set(random.Random(0).sample(range(count), min(_FILES, count)))
-    tried, source = [work for number, work in enumerate(lacking) if number in drawn], 0
+    tried = [index.work(lacking[at]) for at in random.Random(0).sample(range(count), min(_FILES, count))]
     for work in tried:
         with suppress(OSError):  # named when it is decoded
             source += Path(work.spans[0].file.path).stat().st_size

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from seamline.engine.hashes import stamped_hashes
+from seamline.engine.hashes import hashes_on_workers
+from seamline.engine.runner import Engine
 from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.io import progress
@@ -141,7 +142,7 @@ class FileSource(Source):
         size = sum(tree[name].size for name in drawn) * len(files) // len(drawn)
         return guess_size(out, tree.location, size, len(names))
 
-    def hashed(self, out: ListingBuilder, store: Store, tree: FileTree, names: Iterable[str]) -> Hashed:
+    def hashed(self, out: ListingBuilder, engine: Engine, tree: FileTree, names: Iterable[str]) -> Hashed:
         """Hash the files. Those that cannot be read go into `out.bad`."""
         ordered = sorted(set(names))
         if odd := [terminal(name) for name in ordered if terminal(name) != name or "\\" in name]:
@@ -153,9 +154,8 @@ class FileSource(Source):
         present = ordered if tree.root else [name for name in ordered if name in tree]
         out.bad |= {} if tree.root else {name: MISSING for name in ordered if name not in tree}
         with progress.bar("Hashing sources", len(present)) as advance:
-            for name, (found, stamp) in zip(
-                present, stamped_hashes(store, (f"{root}/{name}" for name in present)), strict=True
-            ):
+            hashes = hashes_on_workers(engine.local, engine.store, root, present)
+            for name, (found, stamp) in zip(present, hashes, strict=True):
                 if isinstance(found, str):
                     readable.append(name)
                     digests += bytes.fromhex(found)
@@ -166,7 +166,9 @@ class FileSource(Source):
                 advance(1)
         files = Hashed(root, readable, bytes(digests), stamps)
         self._check_pins(ordered, files, tree.location)
-        out.keep_table(store, HASHES, ({"file": name, "sha256": files.sha256(name)} for name in ordered))
+        out.keep_table(
+            engine.store, HASHES, ({"file": name, "sha256": files.sha256(name)} for name in ordered)
+        )
         return files
 
     def _check_pins(self, names: list[str], files: Hashed, location: str) -> None:

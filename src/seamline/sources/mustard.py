@@ -56,7 +56,7 @@ class Mustard(FileSource):
         numbers = {key: number for number, key in out.kept(list(entries)).items()}
         entries, names = {key: entries[key] for key in numbers}, {key: names[key] for key in numbers}
         out.places = {name: f"{path.name}, entry {key}" for key, name in names.items()}
-        files = self.hashed(out, engine.store, tree, names.values())
+        files = self.hashed(out, engine, tree, names.values())
 
         columns = {
             name: from_values([entry.get(name) for entry in entries.values()], text=name == "speaker")

@@ -107,7 +107,7 @@ class Pairs(FileSource):
         used = (*PARTS, *OWN, *dropped, *["split"] * has_splits)
         out.extra_fields = [field for field in table.fields if field.name not in used]
         rows = out.kept(table.rows)
-        files = self.hashed(out, engine.store, tree, (row[p] for row in rows.values() for p in PARTS))
+        files = self.hashed(out, engine, tree, (row[p] for row in rows.values() for p in PARTS))
         out.contents.inputs["pairs.jsonl"] = to_json_lines(rows.values())
         resolved = {"columns": {"split": "split"}} if has_splits else {}
         self.describe(out, "pairs", path="inputs/pairs.jsonl", **resolved)

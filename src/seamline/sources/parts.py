@@ -62,7 +62,7 @@ class ReadRate(Step[SourceFile]):
     name = "rates"
     title = "Reading sample rates"
     version = 3
-    batch = 256
+    batch = 1_024
     recorded = False  # a release's recipe gives the rate
 
     def libraries(self) -> Sequence[str]:
@@ -119,7 +119,6 @@ class StoreParts(Step[FileWork]):
     name = "parts"
     title = "Storing parts"
     version = 6
-    batch = 64
     rate: int
     loudest: float
     overlap: int = 0  # the samples of a part that a crossfade will take
@@ -127,6 +126,10 @@ class StoreParts(Step[FileWork]):
     early: Sequence[EarlyStep] = ()
     as_stored: bool = False  # a file that is used whole and unchanged is then not encoded again
     most_fused: float = math.inf  # spans of a file. With more, the later steps share them among the workers
+    files_per_batch: int = 64
+
+    def batch_size(self) -> int:
+        return self.files_per_batch
 
     def libraries(self) -> Sequence[str]:
         return sorted({*decode.LIBRARIES, *pcm.LIBRARIES})
@@ -181,19 +184,24 @@ class StoreParts(Step[FileWork]):
     ) -> Result:
         # Scaled first, since a float file can hold values that would overflow in the resampler.
         gain = span.gain * pcm.headroom_gain(pcm.peak(samples) * span.gain)
-        resampled = pcm.resample(samples if gain == 1 else samples * np.float32(gain), rate, self.rate)
-        if not len(resampled):
-            return unusable(f"too short: {len(samples)} samples", len(samples) / rate)
-        overshoot = 1.0 if rate == self.rate else pcm.headroom_gain(pcm.peak(resampled))
-        integers = pcm.to_int16(resampled if overshoot == 1 else resampled * np.float32(overshoot))
-        heard = level(floats := pcm.to_float(integers), self.rate, self.loudest)
+        unchanged = (span.start, span.end, gain, rate) == (0, None, 1, self.rate)  # the whole file
+        if bare and unchanged:
+            integers, floats, overshoot = bare.pcm, samples, 1.0
+        else:
+            resampled = pcm.resample(samples if gain == 1 else samples * np.float32(gain), rate, self.rate)
+            if not len(resampled):
+                return unusable(f"too short: {len(samples)} samples", len(samples) / rate)
+            overshoot = 1.0 if rate == self.rate else pcm.headroom_gain(pcm.peak(resampled))
+            integers = pcm.to_int16(resampled if overshoot == 1 else resampled * np.float32(overshoot))
+            floats = pcm.to_float(integers)
+        heard = level(floats, self.rate, self.loudest)
         if reason := refusal(len(integers), heard, self.rate, self.overlap):
             return unusable(reason, len(samples) / rate)
         if is_flat(samples):
             return unusable(FLAT, len(samples) / rate)
         offset = float(integers.mean()) / pcm.FULL_SCALE
         encoded = None
-        if (span.start, span.end, gain, rate) == (0, None, 1, self.rate):  # the file, whole and unchanged
+        if unchanged:
             encoded = store.get(f"blob:{span.file.sha256}") if self.as_stored else bare and bare.data
         stored = store_audio(store, integers, self.rate, encoded)
         tell(stored["ref"], floats, self.rate)

@@ -91,9 +91,10 @@ class Recordings(FileSource):
     def read(self, out: ListingBuilder, engine: Engine) -> SourceListing:
         listing = self._list(out, engine.store, rows := _KeptRows(out, self.name))
         out.unlisted, entries = listing.unlisted, listing.entries
-        hashed = self.hashed(out, engine.store, listing.tree, (entry.row["file_name"] for entry in entries))
+        hashed = self.hashed(out, engine, listing.tree, (entry.row["file_name"] for entry in entries))
         languages = {entry.span[0]: entry.language for entry in entries if entry.language}
         files = ChosenTracks(out.context, engine, hashed, self.tracks, languages)
+        out.rate = files.rate
         end_last_cues(engine, entries, files)
         out.keep_table(engine.store, "metadata.jsonl", (entry.row for entry in entries))
         # The release's table is an AudioFolder's, whatever the layout that it was read from.

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Self, TypeVar
+from operator import attrgetter
+from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 
@@ -27,7 +28,8 @@ class AllWithdrawn(InputError):
     """Nothing is left of a source. The recipe's other sources still build."""
 
 
-@dataclass(frozen=True, slots=True)
+# These two are never changed. They are not `frozen` because that makes millions of them four times slower.
+@dataclass(slots=True, unsafe_hash=True)
 class SourceFile:
     """`name` is relative and goes into the release; `path` is where the bytes lie today, and does not.
 
@@ -45,8 +47,11 @@ class SourceFile:
         """Stands for a file that cannot be read, so that its samples are recorded as rejected."""
         return cls(name, "", "")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SourceFile, (self.name, self.path, self.sha256, self.stamp, self.track)
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True, unsafe_hash=True)
 class Span:
     """Samples `start` to `end` of a file, at the file's own rate. With no end, to its last."""
 
@@ -63,6 +68,9 @@ class Span:
         """The audio that it is cut from, as a step's cache key needs it."""
         return self.file.sha256, self.file.track, self.channel
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Span, (self.file, self.start, self.end, self.gain, self.title, self.channel, self.row)
+
 
 # The columns of `SourceListing.spans`: the attributes of `SourceFile`, then those of `Span`, in their order.
 NAME, PATH, SHA256, TITLE = (Working(name, "string") for name in ("name", "path", "sha256", "title"))
@@ -70,20 +78,22 @@ STAMP, TRACK, START, END, CHANNEL, ROW = (
     Working(name, "integer") for name in ("stamp", "track", "start", "end", "channel", "row")
 )
 GAIN = Working("gain", "number")
-SPAN_COLUMNS = (NAME, PATH, SHA256, STAMP, TRACK, START, END, GAIN, TITLE, CHANNEL, ROW)
+_OF_FILE = (NAME, PATH, SHA256, STAMP, TRACK)
+SPAN_COLUMNS = (*_OF_FILE, START, END, GAIN, TITLE, CHANNEL, ROW)
 _SPAN_NAMES = [column.name for column in SPAN_COLUMNS]
 
 
-def _span_row(span: Span) -> Row:
-    file = span.file
-    values = (file.name, file.path, file.sha256 or None, file.stamp, file.track)
-    rest = (span.start, span.end, span.gain, span.title, span.channel, span.row)
-    return dict(zip(_SPAN_NAMES, values + rest, strict=True))
+def _span_columns(spans: Sequence[Span]) -> Iterator[list[Any]]:
+    files = [span.file for span in spans]
+    for column in SPAN_COLUMNS:
+        values = map(attrgetter(column.title), files if column in _OF_FILE else spans)
+        yield [value or None for value in values] if column == SHA256 else list(values)
 
 
 def spans_in(columns: Mapping[str, pa.ChunkedArray], at: object = None) -> Iterator[Span]:
-    for name, path, sha256, stamp, track, *rest in rows_in(*(columns[name] for name in _SPAN_NAMES), at=at):
-        yield Span(SourceFile(name, path, sha256 or "", stamp, track), *rest)
+    rows = rows_in(*(columns[name] for name in _SPAN_NAMES), at=at)
+    for name, path, sha256, stamp, track, start, end, gain, title, channel, row in rows:
+        yield Span(SourceFile(name, path, sha256 or "", stamp, track), start, end, gain, title, channel, row)
 
 
 @dataclass(slots=True)
@@ -118,6 +128,7 @@ class SourceListing:
     places: Mapping[str, str] = field(default_factory=dict)  # the same -> where the user listed it
     unlisted: Sequence[str] = ()  # audio in the folder that the table does not name
     as_stored: bool = False  # its files lie in the store, encoded as parts are
+    rate: int | None = None  # where the source has seen that all its files have the same
     samples: pa.Table = None
     extra: pa.Table = None  # the user's columns of each sample
     spans: pa.Table = None  # a row for each part of each sample, in turn
@@ -129,10 +140,11 @@ class SourceListing:
     def with_specs(self, specs: Iterable[SampleSpec]) -> Self:
         """A copy with these samples in place of its own. They are read a batch at a time."""
         own, extra, spans = map(Tabulator, (self.columns(), self.extra_fields, SPAN_COLUMNS))
+        place = PLACE.name
         for batch in batches(specs):
-            own.add([spec.row | {PLACE.name: spec.place} for spec in batch])
+            own.add([{**spec.row, place: spec.place} for spec in batch])
             extra.add([spec.extra for spec in batch])
-            spans.add([_span_row(span) for spec in batch for span in spec.spans])
+            spans.add_columns(_span_columns([span for spec in batch for span in spec.spans]))
         return replace(self, samples=_table(own), extra=_table(extra), spans=_table(spans))
 
     def specs(self) -> Iterator[SampleSpec]:
@@ -156,6 +168,7 @@ class ListingBuilder(Record):
     places: dict[str, str] = field(default_factory=dict)
     unlisted: list[str] = field(default_factory=list)
     as_stored: bool = False
+    rate: int | None = None
 
     @property
     def sample_type(self) -> SampleType:
@@ -198,4 +211,4 @@ class ListingBuilder(Record):
         return SourceListing(self.sample_type, Record().plus(self), **given).with_specs(specs)
 
 
-_GATHERED = ("fields", "extra_fields", "bad", "places", "unlisted", "as_stored")
+_GATHERED = ("fields", "extra_fields", "bad", "places", "unlisted", "as_stored", "rate")

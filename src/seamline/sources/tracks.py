@@ -36,12 +36,16 @@ class ChosenTracks(Mapping[str, SourceFile]):
             str, int
         ] = {}  # the choices that the recipe's `audio` and `language` do not explain
         named, languages, unclear = named or {}, languages or {}, []
+        rates = set()
         setting = (context.settings(Ingest) or AudioSettings()).track
         for name, header in zip(
             files, engine.stream(ReadRate(), Repeatable(lambda: iter(files.values()))), strict=True
         ):
+            rates.add(header["rate"])
             if not header["rate"] and "tracks" not in header:
                 self.unreadable.add(name)
+                continue
+            if "tracks" not in header and not setting and name not in named:  # one track, in mono
                 continue
             tracks = [Track(*track) for track in header.get("tracks", [(header["rate"], 1)])]
             has_choice = len(tracks) > 1 or posixpath.splitext(name)[1].lower() in VIDEO_SUFFIXES
@@ -59,6 +63,9 @@ class ChosenTracks(Mapping[str, SourceFile]):
                 self.multichannel[name] = tracks[number]
         if unclear:
             raise InputError("It is not clear which audio track of these files to read:", unclear)
+        rates.discard(None)
+        # The rate that all the files share, if they do. A header gives only that of the default track.
+        self.rate: int | None = rates.pop() if len(rates) == 1 and not self._numbers else None
 
     def __getitem__(self, name: str) -> SourceFile:
         file = self._files[name]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from seamline.fields import Field, Row
 from seamline.pipeline.checks import AudioCheck, Evidence
 from seamline.pipeline.context import LOUDEST
 from seamline.pipeline.findings import TOLERANCE, disagreements
-from seamline.pipeline.samples import Samples, Working, rows_in, tabulate
+from seamline.pipeline.rowwise import map_results
+from seamline.pipeline.samples import Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.release import format
 from seamline.sample_types import SampleType
@@ -40,6 +42,7 @@ FIELDS = [
         1,
     ),
 ]
+_TAKE = Working("concat")
 
 
 class JoinSettings(Settings):
@@ -73,6 +76,14 @@ class JoinParts(PairStep):
             "gain_db": take.gains_db[0],
             "peak_gain": take.peak_gain,
         }
+
+
+def _rows(
+    store: Store, rate: int, results: Iterator[Result], frames: Iterator[tuple[int, ...]]
+) -> Iterator[Row]:
+    for result, (a, b) in zip(packing_outlines(store, results), frames, strict=True):
+        seconds = {"durA": a / rate, "durB": b / rate, "durCat": result["frames"] / rate}
+        yield result | seconds | {"seam_s": result["seam_sample"] / rate, _TAKE.name: Stored.of(result)}
 
 
 def _replay(release: Evidence, row: Row, audio: dict[str, np.ndarray]) -> Iterator[str]:
@@ -119,18 +130,11 @@ class Join(Stage[JoinSettings]):
         return [JoinParts(self.settings.model_dump())] if every_pair else []
 
     def run(self, samples: Samples, engine: Engine) -> Output:
-        options, rate, take = self.settings.model_dump(), samples.sample_rate, Working("concat")
-        results = packing_outlines(
-            engine.store, engine.stream(JoinParts(options), Repeatable(samples.each_refs))
-        )
-        frames = rows_in(*(samples.detail(member, "frames") for member in ("partA", "partB")))
-        rows = (
-            result
-            | {"durA": a / rate, "durB": b / rate, "durCat": result["frames"] / rate}
-            | {"seam_s": result["seam_sample"] / rate, take.name: Stored.of(result)}
-            for result, (a, b) in zip(results, frames, strict=True)
-        )
-        out = self.output(tabulate([*FIELDS, take], rows), options)
+        options, pairs = self.settings.model_dump(), Repeatable(samples.each_refs)
+        rows = partial(_rows, engine.store, samples.sample_rate)
+        frames = (samples.detail(member, "frames") for member in ("partA", "partB"))
+        columns = map_results(engine, JoinParts(options), pairs, rows, [*FIELDS, _TAKE], *frames)
+        out = self.output(columns, options)
         out.card.method.append(_method(self.settings))
         return out
 

@@ -1,8 +1,10 @@
+from statistics import pstdev
+
 import numpy as np
 
 import planted
 from seamline.sample_types import CLIPS
-from seamline.stages.measure.cues import SCALES, Cues, calibrate, describe, grades
+from seamline.stages.measure.cues import SCALES, Cues, calibrate, describe, deviation, grades
 
 USUAL = {
     "f0_median_hz": 100.0,
@@ -69,3 +71,10 @@ def test_too_few_clips_get_numbers_alone_and_what_is_unknown_is_left_out():
         "unvoiced; volume -20 dBFS; dynamics 8.0 dB; no pauses",
         "none",
     )
+
+
+def test_the_deviation_is_the_standard_librarys_to_the_last_bit():
+    rng = np.random.default_rng(0)
+    columns = [np.zeros(5), np.full(7, 0.1), np.array([0, 1e-4, -3e6, 2.5, 0])]
+    columns += [rng.normal(-20, 10 ** rng.uniform(-4, 3), 5 + n).round(4 + n % 13) for n in range(300)]
+    assert [deviation(column) for column in columns] == [pstdev(column.tolist()) for column in columns]

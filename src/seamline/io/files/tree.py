@@ -147,7 +147,10 @@ class FileTree:
         """
         name = posixpath.normpath(typed.replace("\\", "/"))
         name = typed if name == typed else name  # one string, not two, for each of millions
-        if os.access(os.path.join(self.root, name), os.F_OK) if self.root else name in self.names:  # noqa: PTH118
+        # A local folder is not listed just for this, and a path may lead out of it.
+        if (not self.root or "names" in vars(self)) and name in self.names:
+            return name
+        if self.root and os.access(os.path.join(self.root, name), os.F_OK):  # noqa: PTH118
             return name
         found = "/" if name.startswith("/") else ""
         for piece in filter(None, name.split("/")):

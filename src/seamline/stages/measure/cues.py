@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from statistics import fmean, pstdev
+from operator import lshift, mul
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -65,12 +66,23 @@ READS = ("split", "speaker", "f0_final_slope", "pause_count", "pause_longest_s",
 Reference = dict[str, tuple[float, float]]  # field -> mean and spread
 
 
+def deviation(values: np.ndarray) -> float:
+    """`statistics.pstdev` to the last bit, and several times as quick: the sums are of exact integers."""
+    fractions, exponents = np.frexp(values)
+    lowest, count = int(exponents.min()), len(values)
+    whole = list(map(lshift, (fractions * 2**53).astype(np.int64).tolist(), (exponents - lowest).tolist()))
+    square = (count * sum(map(mul, whole, whole)) - sum(whole) ** 2) << 256
+    root = math.isqrt(square // count**2)
+    root |= (root * count) ** 2 != square  # an inexact root must not be rounded as a tie
+    return math.ldexp(root, lowest - 53 - 128)
+
+
 def calibrate(positions: np.ndarray) -> Reference:
     """Compute a reference from a row for each of `SCALES` and a column for each clip. NaN is unknown."""
     reference = {}
     for scale, row in zip(SCALES, positions, strict=True):
-        if len(values := row[~np.isnan(row)].tolist()) >= FEWEST_CLIPS:
-            reference[scale.field] = fmean(values), max(pstdev(values), scale.least_spread)
+        if len(values := row[~np.isnan(row)]) >= FEWEST_CLIPS:
+            reference[scale.field] = fmean(values.tolist()), max(deviation(values), scale.least_spread)
     return reference
 
 

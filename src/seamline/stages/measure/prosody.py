@@ -1,6 +1,6 @@
 """How each clip is spoken: level, pitch, pauses and pace."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,8 +15,8 @@ from seamline.engine.step import Repeatable, Result
 from seamline.fields import Field, Row
 from seamline.pipeline.checks import Evidence, Recompute
 from seamline.pipeline.context import Context
-from seamline.pipeline.rowwise import map_rows
-from seamline.pipeline.samples import Samples, tabulate
+from seamline.pipeline.rowwise import map_results
+from seamline.pipeline.samples import Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.stages.transcribe.words import words
@@ -49,7 +49,6 @@ FIELDS = [
         0,
     ),
 ]
-_SPEECH, _PACE = FIELDS[1], FIELDS[-1]
 _CLICK_S = 0.05
 _SOFT_DB, _SOFT_S = 25, 0.1
 # Digital silence between two words would otherwise decide the deviation alone.
@@ -132,9 +131,10 @@ def is_remeasured(context: Context) -> bool:
     return bool(previous and not previous.refit and previous.frozen.get("prosody", 1) != _version(context))
 
 
-def _pace(text: str | None, speech_s: float) -> Row:
-    count = len(words(text or ""))
-    return {_PACE.name: round(60 * count / speech_s, 4) if count else None}
+def _with_pace(results: Iterator[Result], texts: Iterator[tuple[str | None, ...]]) -> Iterator[Row]:
+    for result, (text,) in zip(results, texts, strict=True):
+        count = len(words(text or ""))
+        yield result | {"words_per_min": round(60 * count / result["speech_s"], 4) if count else None}
 
 
 class Prosody(Stage[None]):
@@ -157,8 +157,7 @@ class Prosody(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         clips = Repeatable(lambda: (ref for (ref,) in samples.each_refs()))
-        columns = tabulate(FIELDS, engine.stream(MeasureProsody(), clips))
-        columns |= map_rows(engine, _pace, [_PACE], samples.arrow("text"), columns[_SPEECH])
+        columns = map_results(engine, MeasureProsody(), clips, _with_pace, FIELDS, samples.arrow("text"))
         out, (low, high) = self.output(columns), pitch.RANGE_HZ
         if is_remeasured(self.context):
             out.summary.notes.append(_REMEASURED)

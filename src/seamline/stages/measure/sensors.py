@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
 from typing import Any
@@ -18,8 +18,8 @@ from seamline.engine.runner import Engine
 from seamline.engine.step import Repeatable, Result
 from seamline.fields import Field, Row, in_role, paired
 from seamline.pipeline.checks import Recompute
-from seamline.pipeline.rowwise import map_rows
-from seamline.pipeline.samples import Samples, Working, rows_in, tabulate
+from seamline.pipeline.rowwise import ResultsToRows, map_results
+from seamline.pipeline.samples import Column, Columns, Samples, Working
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import CLIPS, SampleType
 
@@ -45,7 +45,6 @@ LEVEL_DB = Field(
     role="sensor",
     difference=True,
 )
-_FILLERS = Working("fillers", "number")
 LEVELS = (Working("levelA", "number"), Working("levelB", "number"))
 
 # Not `er` or `ah`, which are words in other languages.
@@ -76,22 +75,37 @@ class MeasureParts(AudioStep):
         # The number of threads would change the last bits of a matrix product.
         with _thread_pools().limit(limits=1, user_api="blas"):
             power = mel_power(samples, rate)
-        return asdict(pace(power, rate)) | {
+        return vars(pace(power, rate)) | {
             "level": level(samples, rate, self.loudest),
             "spectrum": long_term_spectrum(power).tobytes().hex(),
         }
 
 
-def measured(samples: Samples, engine: Engine, loudest: float) -> Iterator[tuple[Result, ...]]:
-    """For each sample, a result for each of its parts."""
-    parts = Repeatable(lambda: chain.from_iterable(samples.each_refs()))
-    results = engine.stream(MeasureParts(loudest), parts)
-    return zip(*[results] * len(samples.sample_type.parts), strict=True)
+def _parts(samples: Samples) -> Iterable[str]:
+    return Repeatable(lambda: chain.from_iterable(samples.each_refs()))
+
+
+def tabulated(
+    samples: Samples,
+    engine: Engine,
+    loudest: float,
+    function: ResultsToRows,
+    columns: Sequence[Column],
+    *arrays: Any,
+) -> Columns:
+    """`function` gets a result for each part of each sample: see `map_results`."""
+    step, sides = MeasureParts(loudest), len(samples.sample_type.parts)
+    return map_results(engine, step, _parts(samples), function, columns, *arrays, per_row=sides)
+
+
+def spectrum_of(result: Result) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex(result["spectrum"]), "<f4")
 
 
 def spectra(samples: Samples, engine: Engine, loudest: float) -> Iterator[list[np.ndarray]]:
-    for parts in measured(samples, engine, loudest):
-        yield [np.frombuffer(bytes.fromhex(part["spectrum"]), "<f4") for part in parts]
+    """For each sample, that of each of its parts."""
+    vectors = map(spectrum_of, engine.stream(MeasureParts(loudest), _parts(samples)))
+    return map(list, zip(*[vectors] * len(samples.sample_type.parts), strict=True))
 
 
 class Sensors(Stage[None]):
@@ -109,20 +123,19 @@ class Sensors(Stage[None]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         texts = (samples.arrow(f"text{side}") for side in self.sample_type.parts)
-        fillers = rows_in(*(map_rows(engine, _fillers, [_FILLERS], text)[_FILLERS] for text in texts))
-        rows = map(_row, measured(samples, engine, self.context.loudest), fillers)
-        return self.output(tabulate([*self.writes(), *(() if self.sample_type == CLIPS else LEVELS)], rows))
+        columns = [*self.writes(), *(() if self.sample_type == CLIPS else LEVELS)]
+        return self.output(tabulated(samples, engine, self.context.loudest, _rows, columns, *texts))
 
 
-def _fillers(text: str | None) -> Row:
-    return {_FILLERS.name: filler_rate(text)}
+def _rows(results: Iterator[Result], texts: Iterator[tuple[str | None, ...]]) -> Iterator[Row]:
+    for own in texts:
+        yield _row([next(results) | {"filler_rate": filler_rate(text)} for text in own])
 
 
-def _row(parts: Sequence[Result], fillers: Sequence[float | None]) -> Row:
-    values = [part | {"filler_rate": rate} for part, rate in zip(parts, fillers, strict=True)]
+def _row(values: Sequence[Row]) -> Row:
     if len(values) == 1:
         return values[0]
-    a, b = (part["level"] for part in parts)
+    a, b = (part["level"] for part in values)
     row = {"level_db": decibels(b / a), LEVELS[0].name: a, LEVELS[1].name: b}
     return row | by_side([sensor.name for sensor in SENSORS], *values)
 

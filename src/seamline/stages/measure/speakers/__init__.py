@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class SpeakerSensor(Settings):
     def vectors(self, samples: Samples, engine: Engine, context: Context) -> Iterator[Sequence[np.ndarray]]:
         """For each sample, a vector for each of its parts."""
 
+    def cosines(self, samples: Samples, engine: Engine, context: Context) -> Any:
+        """Of the two vectors of each pair."""
+        return [cosine(a, b) for a, b in self.vectors(samples, engine, context)]
+
     def describe(self, record: Record) -> None:
         """Add its pins, to the recipe's `speaker` too, and its text for the card."""
 
@@ -55,7 +59,7 @@ class CompareSpeakers(Stage[SpeakerSensor]):
 
     def run(self, samples: Samples, engine: Engine) -> Output:
         sensor = self.settings
-        cosines = [cosine(a, b) for a, b in sensor.vectors(samples, engine, self.context)]
+        cosines = sensor.cosines(samples, engine, self.context)
         out = self.output({_field(sensor.meaning): cosines}, {"kind": sensor.kind})
         sensor.describe(out)
         return out

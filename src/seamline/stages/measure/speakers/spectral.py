@@ -1,19 +1,30 @@
 """The speaker sensor that needs no model."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+import pyarrow as pa
 from pydantic import model_validator
 
 from seamline.engine.runner import Engine
+from seamline.engine.step import Result
+from seamline.fields import Row
 from seamline.models.device import Device
 from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
-from seamline.pipeline.samples import Samples
+from seamline.pipeline.samples import Samples, Working
 from seamline.stages.diarize.clustering import Likeness
-from seamline.stages.measure.sensors import spectra
+from seamline.stages.measure.derived import cosine
+from seamline.stages.measure.sensors import spectra, spectrum_of, tabulated
 from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
+
+_COSINE = Working("cosine", "number")
+
+
+def _cosines(results: Iterator[Result], pairs: Iterator[Any]) -> Iterator[Row]:
+    vectors = map(spectrum_of, results)
+    return ({_COSINE.name: cosine(next(vectors), next(vectors))} for _ in pairs)
 
 
 @SPEAKERS.register("spectral")
@@ -33,6 +44,10 @@ class Spectral(SpeakerSensor):
 
     def vectors(self, samples: Samples, engine: Engine, context: Context) -> Iterator[Sequence[np.ndarray]]:
         return spectra(samples, engine, context.loudest)
+
+    def cosines(self, samples: Samples, engine: Engine, context: Context) -> Any:
+        pairs = pa.nulls(len(samples))
+        return tabulated(samples, engine, context.loudest, _cosines, [_COSINE], pairs)[_COSINE]
 
     def describe(self, record: Record) -> None:
         record.card.caveats.append(
