@@ -19,7 +19,10 @@ SCRIPTS = sorted(
 TINY = {
     "benchmarks.build": ("SPEECH --pairs 2 --rounds 1 --workers 1 --rivals", "| Cold, with `split` |"),
     "benchmarks.clips": ("SPEECH --clips 2 --runs 1 --workers 1", "| With `quality` and `normalize` |"),
-    "benchmarks.scale": ("SPEECH --samples 6 --distinct 4 --workers 1 --only build verify", "cache/steps:"),
+    "benchmarks.scale": (
+        "SPEECH --samples 6 --distinct 4 --workers 1 --runs 1 --only build verify",
+        "cache/steps:",
+    ),
     "benchmarks.verify": ("SPEECH --gigabytes 0.001 --runs 1", "| `verify --deep` |"),
     "benchmarks.prosody": ("", "80 tones"),
     "benchmarks.report": ("--samples 30 --workers 1", "page: arm"),

@@ -10,6 +10,7 @@ from support import speech, write_audio, write_pairs, write_recipe, write_record
 def clips(folder):
     """With a file that cannot be read, a silent one and one with an offset."""
     write_recordings(folder / "audio", speakers=2, takes=5, seconds=0.5)
+    (folder / "audio/metadata.csv").unlink()
     speaker = min(path for path in (folder / "audio").iterdir() if path.is_dir())
     (speaker / "broken.wav").write_bytes(b"no audio")
     write_audio(speaker / "silent.wav", np.zeros(8_000))
