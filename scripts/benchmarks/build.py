@@ -18,8 +18,9 @@ PYDUB_PAIRS = 50  # it starts FFmpeg for every file, so its time is scaled up fr
 MB_A_PAIR = 0.55
 SHARDS = 20  # at least
 FLOOR = "The codec floor"
+PARQUET = "`release: {audio: parquet}`"
 VARIANTS = {
-    "`release: {audio: parquet}`": ("parquet", ""),
+    PARQUET: ("parquet", ""),
     "`split`": ("both", "split: {by: task, test: 0.2}"),
 }
 
@@ -39,15 +40,19 @@ def one_round(options: argparse.Namespace, folder: Path) -> dict[str, Measured]:
         return measure([*(source or []), *build_command(folder, "--workers", options.workers)])
 
     (folder / "labels.csv").write_text("uid,score\np0,3\n")
-    runs = {FLOOR: rival("floor", folder, options.pairs), "Cold build": build(), "Unchanged rerun": build()}
-    (folder / "labels.csv").write_text("uid,score\np0,4\n")
-    runs["One label changed"] = build()
-    samples, rate = soundfile.read(folder / "audio/0/0.flac")
-    soundfile.write(folder / "audio/0/0.flac", samples[::-1], rate)
-    runs["One source changed"] = build()
+    runs = {FLOOR: rival("floor", folder, options.pairs), "Cold build": build()}
+    if not options.brief:
+        runs["Unchanged rerun"] = build()
+        (folder / "labels.csv").write_text("uid,score\np0,4\n")
+        runs["One label changed"] = build()
+        samples, rate = soundfile.read(folder / "audio/0/0.flac")
+        soundfile.write(folder / "audio/0/0.flac", samples[::-1], rate)
+        runs["One source changed"] = build()
     make_cold(folder)
     other = ["env", f"PYTHONPATH={options.beside}"]
     for title, keys in {"": ("both", ""), **VARIANTS}.items():
+        if options.brief and keys[1]:
+            continue
         if title:
             runs[f"Cold, with {title}"] = build(*keys)
             make_cold(folder)
@@ -68,16 +73,19 @@ def main(options: argparse.Namespace, folder: Path) -> None:
         shards = [run.result["steps"].get("shards", {}).get("computed", 0) for run in own if run.result]
         return [
             what,
-            spread((run.cpu_seconds for run in own), ".1f"),
-            beside(own, runs[FLOOR]),
-            spread((run.main_seconds for run in own), ".1f"),
             spread((run.seconds for run in own), ".1f"),
+            beside(own, runs[FLOOR], elapsed=True),
+            spread((run.cpu_seconds for run in own), ".1f"),
+            spread((run.main_seconds for run in own), ".1f"),
             spread(shards, "g") if shards else "",
         ]
 
     print(f"{options.pairs} pairs, {options.workers} workers, {options.rounds} rounds, {cpu_name()}\n")
-    header = ["Work", "CPU seconds", "Beside the floor", "In the main process", "Seconds", "Shards written"]
+    header = ["Work", "Seconds", "Beside the floor", "CPU seconds", "In the main process", "Shards written"]
     print_table(header, (cells(*item) for item in runs.items()))
+    if "datasets" in runs:
+        ratio = beside(runs[f"Cold, with {PARQUET}"], runs["datasets"], elapsed=True)
+        print(f"\nParquet alone takes {ratio} times as long as datasets.")
 
 
 if __name__ == "__main__":
@@ -86,5 +94,6 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--rivals", nargs="*", choices=RIVALS, default=["datasets"])
+    parser.add_argument("--brief", action="store_true", help="leave out the reruns and `split`")
     parser.add_argument("--beside", type=Path, help="the src/ of another checkout, to build with too")
     run_in_scratch(main, parser)

@@ -7,6 +7,7 @@ import argparse
 import hashlib
 import io
 import os
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -35,8 +36,9 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     paths = sorted((folder / "audio").rglob("*.flac"))
     seconds, runs = sum(soundfile.info(path).duration for path in paths), defaultdict(list)
     for _ in range(options.runs):
-        runs[FLOOR].append(Measured(*repeat(lambda: floor(paths), 1) * 3, 0, ""))
-        for what, recipe in RECIPES.items():
+        start, (cpu_seconds,) = time.perf_counter(), repeat(lambda: floor(paths), 1)
+        runs[FLOOR].append(Measured(time.perf_counter() - start, cpu_seconds, cpu_seconds, 0, ""))
+        for what, recipe in list(RECIPES.items())[: 1 if options.brief else None]:
             (folder / "recipe.yaml").write_text(recipe)
             runs[what].append(measure(build_command(folder, "--workers", options.workers)))
             make_cold(folder)
@@ -45,19 +47,20 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     rows = (
         [
             what,
+            spread((run.seconds for run in own), ".1f"),
+            beside(own, runs[FLOOR], elapsed=True),
             spread((run.cpu_seconds for run in own), ".1f"),
-            beside(own, runs[FLOOR], ".1f"),
             spread((run.main_seconds for run in own), ".1f"),
-            spread((seconds / run.cpu_seconds for run in own), ".0f"),
         ]
         for what, own in runs.items()
     )
-    print_table(["Work", "CPU seconds", "Beside the floor", "In the main process", "Times real time"], rows)
+    print_table(["Work", "Seconds", "Beside the floor", "CPU seconds", "In the main process"], rows)
 
 
 if __name__ == "__main__":
     parser = speech_parser(__doc__)
     parser.add_argument("--clips", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--brief", action="store_true", help="leave out the build that cleans")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     run_in_scratch(main, parser)

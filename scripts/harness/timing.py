@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import resource
+import select
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +65,12 @@ def measure(command: Sequence[object], cwd: Path | None = None) -> Measured:
         with subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=output, stderr=errors) as child:
             process = psutil.Process(child.pid)
             # Until it is waited for, the kernel keeps its own time apart from its workers'.
-            while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-                peak = max(peak, *map(_peak_mb, [process, *process.children(recursive=True)]))
-                time.sleep(min(0.25, 0.01 + (time.perf_counter() - start) / 100))
+            with open(os.pidfd_open(child.pid)) as ended:  # noqa: PTH123
+                # Seldom, since looking takes a core from the workers.
+                while not select.select([ended], [], [], min(0.25, 0.02 + (time.perf_counter() - start) / 5))[
+                    0
+                ]:
+                    peak = max(peak, *map(_peak_mb, [process, *process.children(recursive=True)]))
             seconds, used = time.perf_counter() - start, process.cpu_times()
         output.seek(0)
         errors.seek(0)
@@ -87,9 +92,12 @@ def spread(values: Iterable[float], form: str = ".2f") -> str:
     return median if len(values) == 1 else f"{median} ({min(values):{form}} to {max(values):{form}})"
 
 
-def beside(runs: Sequence[Measured], peers: Sequence[Measured], form: str = ".2f") -> str:
-    """CPU time over that of the peer's run in the same round."""
-    return spread((run.cpu_seconds / peer.cpu_seconds for run, peer in zip(runs, peers, strict=True)), form)
+def beside(
+    runs: Sequence[Measured], peers: Sequence[Measured], form: str = ".2f", elapsed: bool = False
+) -> str:
+    """CPU time, or `elapsed` time, over that of the peer's run in the same round."""
+    clock = attrgetter("seconds" if elapsed else "cpu_seconds")
+    return spread((clock(run) / clock(peer) for run, peer in zip(runs, peers, strict=True)), form)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

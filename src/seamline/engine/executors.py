@@ -14,7 +14,11 @@ from seamline.errors import ServiceError
 Call = tuple[Any, ...]
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # Otherwise glibc returns each waveform's pages to the kernel, and faults them in again for the next.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+_KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # its own pool does the same with each row group
+}
 # loky takes a loaded model for a leak, and would restart its worker.
 _KEEP_MODELS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
