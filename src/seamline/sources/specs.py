@@ -11,7 +11,7 @@ import pyarrow as pa
 from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import ARM, SPLIT, TASK, TEXT, UID, Field, Row
-from seamline.io.canonical import fingerprint, to_json_lines
+from seamline.io.canonical import to_json_lines
 from seamline.pipeline.context import Context
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import PLACEHOLDER, REJECTION, Column, Tabulator, Working, batches, rows_in
@@ -104,12 +104,6 @@ class SampleSpec:
     row: Row  # our own fields; `uid` and `task` are optional
     extra: Row = field(default_factory=dict)  # the user's columns, under their own names
     place: str | None = None  # where the user listed it, for messages
-
-
-def derived_uid(spans: Iterable[Span]) -> str:
-    """A uid from file names and cut positions alone, so that other rows never affect it."""
-    cuts = [(s.file.name, s.start, s.end, *([] if s.channel is None else [s.channel])) for s in spans]
-    return fingerprint(cuts)[:16]
 
 
 def _table(tabulator: Tabulator) -> pa.Table:
