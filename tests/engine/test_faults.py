@@ -111,7 +111,7 @@ def test_a_crashed_worker_stops_the_build_with_a_remedy(tmp_path):
     assert (tmp_path / "crashed").exists()
 
 
-@pytest.mark.parametrize(("owner", "name"), [(Store, "put"), (shards._Tar, "finish")])
+@pytest.mark.parametrize(("owner", "name"), [(Store, "put"), (shards, "_end_tar")])
 def test_a_full_disk(job, previous, monkeypatch, owner, name):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
