@@ -63,9 +63,18 @@ _ORIGIN = [
     Field("file", "string", "The source file, relative to the sources' folder."),
     Field("file_sha256", "string", "SHA-256 of the source file.", pattern=SHA256_PATTERN),
     Field("file_rate", "integer", "The source file's own sample rate.", "Hz", 1),
-    Field("start", "integer", "The first sample taken from the source file, at its own rate.", "samples", 0),
-    Field("end", "integer", "One past the last sample taken from the source file.", "samples", 0),
-    Field("file_gain", "number", "Below 1 where a source above full scale was scaled down.", None, 0, 1),
+    Field(
+        "start", "integer", "The start offset in the source file, at that file's sample rate.", "samples", 0
+    ),
+    Field("end", "integer", "The end offset in the source file (exclusive).", "samples", 0),
+    Field(
+        "file_gain",
+        "number",
+        "The gain applied to a source that exceeded full scale; otherwise 1.",
+        None,
+        0,
+        1,
+    ),
 ]
 _FILE, _SHA256, _FILE_RATE, _START, _END, _GAIN = _ORIGIN
 _CHANNEL = Field(
@@ -80,9 +89,9 @@ _ROUNDING_S = 1e-4
 
 class AudioSettings(Settings):
     sample_rate: Annotated[int, pydantic.Field(ge=8_000, le=192_000)] | None = None
-    """The release's rate. By default, the rate of most of the source's audio."""
+    """The release's sample rate in Hz. By default, the rate of most of the source's audio."""
     channel: pydantic.NonNegativeInt | Literal["each", "mix"] | None = None
-    """The channel to use, from 0. `each` makes samples of every channel, and `mix` averages them."""
+    """The channel to use, counted from 0. `each` uses every channel separately; `mix` averages them."""
     track: pydantic.NonNegativeInt | Language | None = None
     """The audio track of a video, by its number or its language."""
 

@@ -128,7 +128,7 @@ def _with_duplicates(
 
 class Exclude(Component[ExcludeSettings | None]):
     key, section, always = "exclude", Annotated[ExcludeSettings, shorthand("path")], True
-    purpose = "The samples, files or speakers to withdraw."
+    purpose = "The samples, files or speakers to withdraw from this and all later versions."
     verified = ()  # with `RecordExclusions`
 
     @classmethod

@@ -37,7 +37,7 @@ class PreviousSettings(Settings):
     release: Location
     """The previous release: a folder, or hf://datasets/owner/name@revision."""
     refit: bool = False
-    """Compute the statistics, the pairs, the selection and the shards afresh."""
+    """Recompute the statistics, pairs, selection and shards instead of inheriting them."""
 
     def needs(self) -> list[Need]:
         return hub_needs(self.release)
@@ -78,7 +78,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 
 class Inherit(Component[PreviousSettings]):
     key, section = "previous", Annotated[PreviousSettings, shorthand("release")]
-    purpose = "The release that this version follows."
+    purpose = "The dataset's previous release, whose splits and shards this one keeps."
     verified = CustomCheck(_check, "Every sample is in the split that inputs/ records for its audio.")
 
     def load(self, components: Sequence[ComponentClass]) -> tuple[Previous | None, Record]:

@@ -40,7 +40,7 @@ SPEAKER_SOURCE = Field(
 CONFIDENCE = Field(
     "speaker_confidence",
     "number",
-    "How much more a clip sounds like its guessed `speaker` than like anyone else. Null for a given one.",
+    "How much more the clip sounds like its guessed `speaker` than like any other. Null if not guessed.",
     minimum=0,
     maximum=1,
 )
@@ -60,9 +60,9 @@ class DiarizeSettings(Settings):
     revision: Revision | None = None
     device: Device = "auto"
     speakers: Annotated[int, pydantic.Field(ge=1)] | None = None
-    """The number of voices in all files together, where you know it."""
+    """The total number of speakers across all files, if you know it."""
     threshold: Annotated[float, pydantic.Field(gt=0, le=1)] | None = None
-    """The similarity at which clips are one voice. Raise it if two people share an id."""
+    """The voice similarity above which clips get the same speaker. Raise it if two people share an id."""
 
     @pydantic.model_validator(mode="after")
     def _fits(self) -> Self:
@@ -131,7 +131,7 @@ def _named_by_file(samples: Samples) -> bool:
 
 class Diarize(Stage[DiarizeSettings]):
     key, section, empty_means_default, fills = "diarize", DiarizeSettings, True, ("speaker",)
-    purpose = "Give a speaker to each clip that has none."
+    purpose = "Assign a speaker to each clip that has none, by clustering voices."
     verified = NotRepeated("clustering needs the rejected candidates, whose audio is not in the release")
 
     @classmethod
