@@ -4,8 +4,12 @@ import pytest
 import seamline
 from seamline.builders.recipe import load_recipe
 from seamline.engine.runner import Engine
+from seamline.pages.review.listing import listing
+from seamline.pages.review.settled import Settled
 from seamline.stages.clean.screen import Screen
+from seamline.stages.correct.record import RecordCorrections
 from seamline.stages.transcribe.stage import UNTRANSCRIBED
+from seamline.versions.exclude import RecordExclusions
 from support import cli, write_audio, write_csv
 from talk import clip, recipe
 
@@ -38,6 +42,14 @@ def test_whisper_skips_what_the_filter_rejects_until_it_is_wanted(folder, monkey
     assert rows["told"]["text_source"] == "given"
     assert rows["faint"]["rejection"].startswith("filter: lufs") and "null" not in rows["faint"]["rejection"]
     assert cli("verify", folder / "strict", "--deep").code == 0
+
+    with Engine(folder / "cache", 1) as engine:
+        run = load_recipe(recipe(folder, **KEYS, filter=RULES)).start()
+        measured = run.run(engine, through=RecordExclusions)
+        samples = run.run(engine, through=RecordCorrections)
+    page = listing(samples, measured, Settled(samples, []))
+    # So review offers the clip under a looser `lufs`, and says that its text may yet fail.
+    assert page["rules"][0]["failing"] == {"filler_rate": []} and "not written yet" in page["laterSteps"]
 
     looser, rows = build(folder, "loose", filter=RULES | {"lufs": {"min": -60}})
     assert looser["steps"]["transcribe-int8"] == {"computed": 1, "cached": 1}
