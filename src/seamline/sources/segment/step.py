@@ -92,7 +92,7 @@ class FindSegments(Step[Span]):
     def _find(self, span: Span) -> Result:
         keys, encoder = self.segmenter, self.encoder
         map_: Map = partial(shared_map, self.helpers) if self.helpers else map
-        embed = encoder and partial(shared_embed, encoder, map_ if on_cpu(encoder.device) else map)
+        embed = partial(shared_embed, encoder, map_ if on_cpu(encoder.device) else map) if encoder else None
         sound = SpanBlocks(source_blocks(span, self.channel), span)
         found = list(
             Divider(

@@ -7,7 +7,7 @@ from seamline.engine.runner import Engine
 from seamline.fields import TEXT
 from seamline.pipeline.context import Context
 from seamline.pipeline.samples import Samples
-from seamline.pipeline.stage import Output, Stage
+from seamline.pipeline.stage import Output, Stage, StageClass
 from seamline.stages.clean.filter import Filter, tests_so_far
 from seamline.stages.correct.apply import overruled
 from seamline.stages.custom.stage import CustomStep
@@ -20,7 +20,7 @@ from seamline.versions.corrections.match import Matcher
 from seamline.versions.exclusions import column_name
 
 # These run before the filter, and read every text or compare the candidates with each other.
-_NEED_EVERY_TEXT = (FidelityGate, SeparationGate, Heads, CustomStep)
+_NEED_EVERY_TEXT: tuple[StageClass, ...] = (FidelityGate, SeparationGate, Heads, CustomStep)
 
 
 class Screen(Stage[None]):
