@@ -79,26 +79,28 @@ class Placer:
         self._linked: dict[Path, Path] = {}
         self._changed: list[Path] = []
 
-    def place(self, shards: Sequence[Shard]) -> dict[str, str]:
+    def place(self, shards: Sequence[Shard], row_hashes: Sequence[str]) -> dict[str, str]:
         """Return the hashes of the files."""
         step, hashes = WriteShard(self.form, self.work), dict[str, str]()
         for name in ("data", "parquet"):
             (self.folder / name).mkdir()
-        items = [Contents(shard.name, shard.sha256, None) for shard in shards]
+        items = [Contents(shard.name, hashed, None) for shard, hashed in zip(shards, row_hashes, strict=True)]
         stems = [step.stem(item) for item in items]
         wanted = set(stems)
         for stale in (path for path in self.work.iterdir() if path.stem not in wanted):
             stale.unlink(missing_ok=True)
         known = self.engine.recalled(step, items)
         found = list(self._find(stems, known))
-        lacking = [shard for shard, paths in zip(shards, found, strict=True) if not paths]
-        new = sum(self._disk_space.shards(shard.samples) for shard in lacking)
+        lacking = [
+            (shard, item) for shard, item, paths in zip(shards, items, found, strict=True) if not paths
+        ]
+        new = sum(self._disk_space.shards(shard.samples) for shard, _ in lacking)
         self._disk_space.require(0 if self._movable else new, new)
         self.engine.reused[step.name] += len(shards) - len(lacking)
         for shard, result, paths in zip(shards, known, found, strict=True):
             if result and paths:
                 hashes |= self._take(shard, result, {k: v for k, v in paths.items() if v.parent != self.work})
-        contents = Repeatable(lambda: (Contents(shard.name, shard.sha256, shard.rows()) for shard in lacking))
+        contents = Repeatable(lambda: (item._replace(rows=shard.rows()) for shard, item in lacking))
         written = iter(self.engine.map(step, contents, afresh=True))
         # Only now do files leave the cache, so that a build that is stopped sooner loses none.
         for shard, stem, result, paths in zip(shards, stems, known, found, strict=True):

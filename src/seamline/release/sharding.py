@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,10 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seamline.engine.executors import InProcess, in_order
+from seamline.engine.runner import Engine
 from seamline.errors import CheckFailed, InputError
 from seamline.fields import SPLITS
 from seamline.io.canonical import fingerprint, sha256, to_json
 from seamline.io.markup import plural
+from seamline.pipeline import rowwise
 from seamline.pipeline.samples import EMBEDDINGS, Samples, rows_in
 from seamline.release.names import ShardName
 from seamline.release.shards import SIZE, content_hash, ref_column
@@ -54,10 +57,13 @@ class Shard:
         columns = [[field.name, field.type] for field in fields.values()]
         return shard_key(rows, columns, self.samples.record.provenance.recipe)
 
-    @cached_property
-    def sha256(self) -> str:
-        """Of the rows and the references to their audio. The cache knows the shard by it."""
-        return content_hash([self.rows()])
+
+def row_hashes(engine: Engine, shards: Sequence[Shard]) -> list[str]:
+    """For each shard, that of its rows and the references to their audio. The cache knows it by this."""
+    executor = (
+        engine.local if sum(len(shard.samples) for shard in shards) > rowwise.BLOCK_ROWS else InProcess()
+    )
+    return list(in_order(executor.run(content_hash, (([shard.rows()],) for shard in shards))))
 
 
 def _sizes(samples: Samples) -> np.ndarray:

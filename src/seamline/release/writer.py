@@ -29,7 +29,7 @@ from seamline.release.provenance import counts, provenance, rejections
 from seamline.release.ratings import RATING_FIELDS
 from seamline.release.reuse import is_still_current
 from seamline.release.settings import KEY, ReleaseSettings
-from seamline.release.sharding import Shard, divide
+from seamline.release.sharding import Shard, divide, row_hashes
 from seamline.release.shards import Format, WriteShard, content_hash, parquet_writer, table_of
 from seamline.release.vectors import write_vectors
 from seamline.release.verify.card_text import check_card
@@ -75,9 +75,9 @@ def _write_embeddings(path: Path, store: Store, shards: Sequence[Shard]) -> None
     write_vectors(path, ((uid, store.get(ref)) for uid, ref in refs))
 
 
-def _write(placer: Placer, samples: Samples, shards: Sequence[Shard]) -> dict[str, str]:
+def _write(placer: Placer, samples: Samples, shards: Sequence[Shard], rows: Sequence[str]) -> dict[str, str]:
     """Write all that holds the selected samples, and return the hashes that are known already."""
-    folder, form, hashes = placer.folder, placer.form, placer.place(shards)
+    folder, form, hashes = placer.folder, placer.form, placer.place(shards, rows)
     _write_manifest(folder, form, shards)
     if samples.record.contents.labels:
         _write_table(folder / names.LABELS, table_of(samples.record.contents.labels, RATING_FIELDS))
@@ -183,9 +183,9 @@ def _release(
         names.PROVENANCE: to_readable_json(facts),
         **{f"{names.INPUTS}/{name}": data for name, data in record.contents.inputs.items()},
     }
-    candidates = _candidates(samples.within("found"))
+    candidates, rows = _candidates(samples.within("found")), row_hashes(engine, shards)
     key = fingerprint(
-        [shard.sha256 for shard in shards],
+        rows,
         content_hash(batch.filter(pc.invert(batch["selected"])) for batch in candidates.to_batches(50_000)),
         sha256(to_json_lines(record.contents.labels)),
         {name: sha256(data) for name, data in documents.items()},
@@ -200,7 +200,7 @@ def _release(
         with staging.staged(output) as folder:
             placer = Placer(engine, form, folder, context)
             try:
-                hashes = _write(placer, samples, shards)
+                hashes = _write(placer, samples, shards, rows)
             except BaseException:
                 engine.local.close()  # no worker may write on in a folder that is being removed
                 raise

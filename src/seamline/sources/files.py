@@ -7,6 +7,7 @@ from abc import abstractmethod
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -74,8 +75,15 @@ class Hashed(Mapping[str, SourceFile]):
         at = bisect_left(self._names, name)
         if self._names[at : at + 1] != [name]:
             raise KeyError(name)
-        digest = self._digests[32 * at : 32 * at + 32].hex()
+        return self._file(at)
+
+    def _file(self, at: int) -> SourceFile:
+        name, digest = self._names[at], self._digests[32 * at : 32 * at + 32].hex()
         return SourceFile(name, f"{self._root}/{name}", digest, self._stamps[at])
+
+    def values(self) -> Iterator[SourceFile]:  # type: ignore[override]
+        """Without a search for each name."""
+        return map(self._file, range(len(self)))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -166,9 +174,11 @@ class FileSource(Source):
                 advance(1)
         files = Hashed(root, readable, bytes(digests), stamps)
         self._check_pins(ordered, files, tree.location)
-        out.keep_table(
-            engine.store, HASHES, ({"file": name, "sha256": files.sha256(name)} for name in ordered)
+        rows = chain(
+            ({"file": file.name, "sha256": file.sha256} for file in files.values()),
+            ({"file": name, "sha256": None} for name in ordered if name in out.bad and name not in files),
         )
+        out.keep_table(engine.store, HASHES, rows)
         return files
 
     def _check_pins(self, names: list[str], files: Hashed, location: str) -> None:

@@ -63,7 +63,7 @@ class Entry:
 
     @property
     def is_segment(self) -> bool:
-        return any(self.span[1:])
+        return bool(self.row.get("start_s") or self.row.get("end_s"))
 
 
 @dataclass(frozen=True)
