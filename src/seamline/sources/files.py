@@ -17,6 +17,7 @@ from seamline.engine.hashes import hashes_on_workers
 from seamline.engine.runner import Engine
 from seamline.engine.store import Store
 from seamline.errors import InputError
+from seamline.fields import Row
 from seamline.io import progress
 from seamline.io.files import FileTree
 from seamline.io.markup import terminal
@@ -174,7 +175,7 @@ class FileSource(Source):
                 advance(1)
         files = Hashed(root, readable, bytes(digests), stamps)
         self._check_pins(ordered, files, tree.location)
-        rows = chain(
+        rows = chain[Row](
             ({"file": file.name, "sha256": file.sha256} for file in files.values()),
             ({"file": name, "sha256": None} for name in ordered if name in out.bad and name not in files),
         )
