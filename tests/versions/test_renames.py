@@ -1,9 +1,13 @@
+import shutil
 from dataclasses import replace
 
 import pytest
+import soxr
+import yaml
 
 import seamline
-from support import RATE, write_csv
+from corpus_of_takes import File, takes
+from support import RATE, write_audio, write_csv, write_recipe
 
 
 def test_the_selection_and_the_voices_follow_renamed_files(corpus):
@@ -94,3 +98,51 @@ def test_pairs_keep_their_partners_and_tasks_under_new_names(corpus, rate):
     assert pairs(corpus.build()) == first and len(first) == 36
     corpus.check_last()
     assert corpus.build().summary["changes"]["unchanged"] == 36
+
+
+def test_a_rating_stays_with_audio_that_was_replaced_or_renamed(corpus):
+    corpus.add("ann", name="a.wav")
+    rated = corpus.build().uid_of(0)
+    labels = {"path": write_csv(corpus.folder / "ratings.csv", [{"uid": rated, "score": 5}]).name}
+    corpus.build(labels=labels)
+    corpus.add("bob", name="a.wav")
+    with pytest.raises(seamline.InputError, match="was other audio when it got this rating"):
+        corpus.build(labels=labels)
+    corpus.files = {"b.wav": File(0, "ann")}
+    with pytest.raises(seamline.InputError, match=r"its audio has the uid \w{16} now"):
+        corpus.build(labels=labels)
+
+
+def test_selected_pairs_stay_where_a_codec_moves_their_cuts(corpus):
+    corpus.keys |= {"builder": "transitions", "select": {"count": 6, "buckets": 2}}
+    for number in range(3):
+        corpus.add(f"s{number}", 2)
+
+    def pairs(version):
+        return {tuple(part.take for part in version.parts(row)) for row in version.rows}
+
+    first = pairs(corpus.build())
+    corpus.files = {f"{file.take}.mp3": replace(file, trimmed_s=0.2) for file in corpus.files.values()}
+    assert pairs(corpus.build()) == first
+    corpus.check_last()
+
+
+def test_sources_whose_files_take_the_same_names_rebuild_alike(tmp_path, data):
+    def build(output, names, rate, **keys):
+        for folder, name, sound in zip("xy", names, takes(data), strict=False):
+            shutil.rmtree(tmp_path / folder, ignore_errors=True)
+            own = rate if folder == "x" else RATE
+            write_audio(tmp_path / folder / name, soxr.resample(sound, RATE, own), own)
+        source = [{"name": name, "kind": "recordings", "path": name, "license": "cc0-1.0"} for name in "xy"]
+        recipe = write_recipe(tmp_path, builder="clips", **keys)
+        recipe.write_text(yaml.safe_dump(yaml.safe_load(recipe.read_text()) | {"source": source}))
+        return seamline.build(recipe, output=tmp_path / output, workers=1)["digest"]
+
+    build("v1", ["a.wav", "b.wav"], RATE)
+    digest = build("v2", ["0.wav", "0.wav"], 24_000, previous="v1")
+    options = {
+        "sources": {name: tmp_path / name for name in "xy"},
+        "output": tmp_path / "again",
+        "workers": 1,
+    }
+    assert seamline.build(tmp_path / "v2/recipe.yaml", **options)["digest"] == digest

@@ -295,3 +295,18 @@ def test_an_unreleased_stretch_of_a_deleted_recording_is_found_by_the_rest_of_it
     write_csv(tmp_path / "gone.csv", [{"speaker": "ann"}])
     build(tmp_path, **keys, previous="out", exclude="gone.csv")
     assert sorted(row["speaker"] for row in seamline.open_release(tmp_path / "out")) == ["bob", "dora"]
+
+
+def test_a_name_that_format_1_withdrew_does_not_take_a_released_file_along(tmp_path, data):
+    kept = data / "kept/48a69c1"
+    with tarfile.open(kept / "releases.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    speech = shutil.copytree(kept / "speech", tmp_path / "speech")
+    first, second = (seamline.open_release(tmp_path / name) for name in ("clips", "second"))
+    stays = next(iter(second))["file"]
+    gone = min({row["file"] for row in first} - {row["file"] for row in second})
+    shutil.copy(kept / "speech" / gone, speech / stays)
+    shutil.copy(kept / "speech" / stays, speech / gone)
+    keys = {key: second.recipe[key] for key in ("builder", "split", "seed")}
+    with pytest.raises(seamline.InputError, match=f"(?s)seem to hold other audio.*{gone}"):
+        build(tmp_path, **keys, source={"kind": "recordings", "path": "speech"}, previous="second")

@@ -37,10 +37,12 @@ def test_a_deleted_voice_is_known_from_an_older_release_and_no_one_else_is_lost(
     again = seamline.build(tmp_path / "v2/recipe.yaml", **options)
     assert again["digest"] == seamline.verify(tmp_path / "v2", previous=tmp_path / "v1").digest
 
-    (tmp_path / "raw/hers.wav").unlink()
-    assert build(3) == second  # nothing is new, so nothing needs her voice
+    assert build(3) == second  # nothing is new. One short clip of hers is too little to know her by
     add("hers-too", ANN, 4)
     add("b3", BOB, 3)
+    with pytest.raises(seamline.InputError, match=r"(?s)cannot be checked.*b3\.wav"):
+        build(4)
+    (tmp_path / "raw/hers.wav").unlink()
     with pytest.raises(seamline.InputError, match=r"(?s)cannot be checked.*b3\.wav.*hers-too\.wav"):
         build(4)
     assert "hers-too" in build(4, exclude={"allow_unchecked": True})

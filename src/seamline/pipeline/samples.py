@@ -43,7 +43,7 @@ EMBEDDINGS = Working("embeddings", "string")  # a float32 .npy of the record's `
 # Ingest gives these for each part: see `Working.of`.
 SOURCE_ROW = Working("source row", "integer")  # the row of the source's table that the part comes from
 FINGERPRINT = Working("fingerprint", "string")  # of the part's whole recording, where the build needs it
-MIXED = Working("mixed", "string")  # the same, of its channels' average, where a withdrawal needs it
+BY_CHANNEL = Working("by channel", "string")  # the same for each channel and their mix, for a withdrawal
 PLACEHOLDER = Working("placeholder", "boolean")  # stands for a source's row that gave no sample
 
 Column = Field | Working

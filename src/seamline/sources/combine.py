@@ -71,7 +71,9 @@ def combined(listings: Mapping[str, SourceListing], names: Sequence[str], contex
 def _clashing(listings: Mapping[str, SourceListing], previous: Previous | None) -> list[str]:
     """The sources whose uids need their name. One that an earlier version had keeps the form of its uids."""
     clashing = [name for name in listings if previous and previous.choice("uid_prefix", name)]
-    released = previous.audio["recording"] if previous and previous.audio is not None else ()
+    # Not the copies that a build finds, which the release's own recipe would know from the start.
+    audio = previous.audio if previous else None
+    released = audio["recording"].filter(pc.not_equal(audio["pcm"], 0)) if audio is not None else ()
 
     def is_new(name: str) -> bool:
         return not (

@@ -45,10 +45,10 @@ class FingerprintRecordings(RecordingStep[FileWork]):
 
 
 @dataclass(frozen=True)
-class FingerprintMixtures(Step[FileWork]):
-    """Of the average of a file's channels, where no one channel drowns the others. A mono file has none."""
+class FingerprintChannels(Step[FileWork]):
+    """Of a file's mono mix where no channel drowns the others, then of each channel. None for a mono file."""
 
-    name, title, recorded = "mixture-fingerprints", "Fingerprinting mono mixes", False
+    name, title, recorded = "channel-fingerprints", "Fingerprinting channels", False
 
     def libraries(self) -> Sequence[str]:
         return FingerprintRecordings().libraries()
@@ -66,6 +66,6 @@ class FingerprintMixtures(Step[FileWork]):
                 )
                 for own in channels:
                     mix *= np.bitwise_count(mix[0] ^ own[0]) > _ALIKE_BITS
-                result["words"] = store.put_array(mix)
+                result["words"] = store.put_array(np.stack([mix, *channels]))
         check_unchanged(store, file)
         return result

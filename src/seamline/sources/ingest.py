@@ -32,8 +32,8 @@ from seamline.pipeline.checks import AudioCheck, Evidence
 from seamline.pipeline.findings import disagreements
 from seamline.pipeline.record import Record
 from seamline.pipeline.samples import (
+    BY_CHANNEL,
     FINGERPRINT,
-    MIXED,
     PLACEHOLDER,
     REJECTION,
     SELECTED,
@@ -51,7 +51,7 @@ from seamline.settings import Settings
 from seamline.sources import specs
 from seamline.sources.bad_input import BadInput, bad_files, bad_uids
 from seamline.sources.columns import note_similar_names, own_columns, renamed_fields
-from seamline.sources.fingerprints import FingerprintMixtures, FingerprintRecordings
+from seamline.sources.fingerprints import FingerprintChannels, FingerprintRecordings
 from seamline.sources.parts import FileWork, StoreParts
 from seamline.sources.span_index import SpanIndex
 from seamline.sources.specs import LICENSE, PLACE, SourceListing
@@ -174,7 +174,7 @@ class Ingest(Component[AudioSettings]):
             cuts[FINGERPRINT] = _fingerprints(engine, index, FingerprintRecordings(step.channel))
         by_channel = step.channel is not None or spans[specs.CHANNEL.name].null_count < len(index.numbers)
         if by_channel and self.context.exclusions and self.context.exclusions.rules:
-            cuts[MIXED] = _fingerprints(engine, index, FingerprintMixtures())
+            cuts[BY_CHANNEL] = _fingerprints(engine, index, FingerprintChannels())
         del spans[specs.PATH.name], spans[specs.STAMP.name]
         self._describe(out, step, bad, unlisted)
         names = spans[specs.NAME.name]

@@ -157,7 +157,8 @@ class Exclude(Component[ExcludeSettings | None]):
             found = _in_release(found, release)
         elif any(found.rules[key].column == "uid" for key in found.new):
             found = self._with_last_build(found)
-        found = replace(found, releases=[release] if release else [])
+        allowed = bool(self.settings and self.settings.allow_unchecked)
+        found = replace(found, releases=[release] if release else [], allow_unchecked=allowed)
         for where in self.settings.earlier if self.settings else ():
             if not (self.context.dry_run and is_address(where)):
                 found = with_earlier(found, open_small(where), self.context)
@@ -219,8 +220,7 @@ class RecordExclusions(Stage[None]):
     def run(self, samples: Samples, engine: Engine) -> Output:
         out, found = self.output(), self.context.exclusions or Exclusions()
         self._refuse_idle(found, samples)
-        settings = self.context.settings(Exclude)
-        out.summary.notes += refuse_unchecked(found, samples, bool(settings and settings.allow_unchecked))
+        out.summary.notes += refuse_unchecked(found, samples)
         if filtered := {column: count for column, (count, _) in filtered_out(found).items()}:
             out.provenance.facts["filtered_out"] = out.summary.values["filtered_out"] = filtered
             out.provenance.selected_on = {

@@ -104,8 +104,9 @@ class Exclusions:
     filtered_clips: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # of rows that stay
     left_out: int = 0  # samples of the source
     releases: Sequence["Opened"] = ()  # the previous one and `exclude.earlier`: they may hold that audio
-    in_source: frozenset[str] = frozenset()  # the rules whose audio the source still has
-    voiceless: frozenset[str] = frozenset()  # those on speakers of whom `diarize` has no audio at all
+    allow_unchecked: bool = False
+    in_source: Mapping[str, float] = field(default_factory=dict)  # the seconds of each rule's audio there
+    voiceless: frozenset[str] = frozenset()  # those on speakers of whom `diarize` has too little audio
 
     def copy(self) -> "Exclusions":
         return replace(self, rules={key: rule.model_copy(deep=True) for key, rule in self.rules.items()})

@@ -24,7 +24,7 @@ from seamline.release.verify.opening import Opened, open_candidates
 from seamline.versions.identity import ALL_CHANNELS, KNOWN, STRETCH, WHOLE_S, Parts, as_cut, merged, parts_in
 
 Fingerprints = Mapping[tuple[int, int], Ref]  # by recording and channel
-_AROUND_S = 2
+AROUND_S = 2
 _LONGEST_S = 200 * 3600  # of a recording: a forged start must not fill the memory
 
 
@@ -62,7 +62,7 @@ def _filled(
         if own := recordings.get((recording, channel)) or (
             channel == ALL_CHANNELS and any_channel.get(recording)
         ):
-            found[position] = landmarks.of_stretch(load(own), start_s, end_s, coarse, 0 if pcm else _AROUND_S)
+            found[position] = landmarks.of_stretch(load(own), start_s, end_s, coarse, 0 if pcm else AROUND_S)
     return _with_landmarks(known, found)
 
 

@@ -45,13 +45,15 @@ def with_earlier(found: Exclusions, release: Opened, context: Context) -> Exclus
     named = Exclusions({key: Rule(column=found.rules[key].column, values={key}) for key in wanted})
     named = named.bound(*candidates_of(release))
     gained = found.holding(named.audio).copy()
-    for rule in (gained.rules[key] for key in named.matched if gained.rules[key].column in REUSABLE):
-        rule.values, rule.files, rule.stretches = set(), set(), set()  # other audio may have the name now
+    for rule in map(gained.rules.__getitem__, named.matched):  # other audio may have those names now
+        rule.recordings = max(rule.recordings, len(rule.files | {name for name, _, _ in rule.stretches}))
+        rule.files, rule.stretches = set(), set()
+        rule.values = set() if rule.column in REUSABLE else rule.values
     return replace(gained, releases=[*found.releases, release])
 
 
-def refuse_unchecked(found: Exclusions, samples: Samples, allowed: bool) -> list[str]:
-    """New recordings may be withdrawn audio under another name, or a withdrawn voice. Returns the notes."""
+def refuse_unchecked(found: Exclusions, samples: Samples) -> list[str]:
+    """New audio may be withdrawn audio under another name, or a withdrawn voice. Returns the notes."""
     if not found.rules or samples.arrow(NEW).null_count == len(samples):
         return []
     new = samples.within("candidates")
@@ -65,7 +67,7 @@ def refuse_unchecked(found: Exclusions, samples: Samples, allowed: bool) -> list
         f"Some audio of {plural(len(unchecked), 'withdrawal')} is in neither the source nor the previous "
         "release, so new recordings cannot be checked for that audio or that speaker."
     )
-    if allowed:
+    if found.allow_unchecked:
         return [f"{said} They are released, as `exclude.allow_unchecked` asks."]
     files = rows_in(*(new.arrow(f"file{side}") for side in samples.sample_type.parts))
     raise InputError(

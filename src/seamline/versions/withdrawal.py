@@ -3,20 +3,33 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seamline.audio import landmarks
 from seamline.engine.runner import Engine
+from seamline.engine.store import Store
 from seamline.errors import InputError
 from seamline.fields import SOURCE
-from seamline.pipeline.samples import MIXED, PLACEHOLDER, REJECTION, SOURCE_ROW, Samples, rows_in
-from seamline.sample_types import CLIPS
+from seamline.pipeline.samples import BY_CHANNEL, PLACEHOLDER, REJECTION, SOURCE_ROW, Samples, rows_in
 from seamline.versions.exclusions import Exclusions, Rule, column_name, rule_hash
-from seamline.versions.identity import KNOWN, MIXTURE, WHOLE_S, Parts, labelled, merged, parts_of, same_audio
+from seamline.versions.format_1 import from_format_1
+from seamline.versions.identity import (
+    KNOWN,
+    MIXTURE,
+    WHOLE_S,
+    Parts,
+    merged,
+    parts_of,
+    same_audio,
+    without_pcm,
+)
 from seamline.versions.previous import hashed_id
 from seamline.versions.recognition import (
+    AROUND_S,
     Fingerprints,
     find_copies,
     find_shifts,
@@ -26,6 +39,7 @@ from seamline.versions.recognition import (
     shifted,
 )
 
+_FEW_LANDMARKS = 16  # twice what a match needs
 Marks = Mapping[str, np.ndarray]  # by side, for each sample: a rule's key or a filter's column, or None
 
 
@@ -97,7 +111,7 @@ def _search(
     exclusions: Exclusions, samples: Samples, table: pa.Table, parts: Parts, engine: Engine
 ) -> tuple[Exclusions, Marks]:
     fingerprints = fingerprints_of(samples, parts)
-    found = _from_format_1(exclusions.copy(), samples, table, parts)
+    found = from_format_1(exclusions.copy(), samples, table, parts)
     _follow_into_list(found, samples, parts)
     if not (found.frozen or found.omitted_rows) and any(
         rule.column == "speaker" for rule in found.rules.values()
@@ -107,8 +121,14 @@ def _search(
     found, marks = _by_audio(found.bound(table, parts, last=True), samples, parts, fingerprints, engine)
     for hits in found.named(table, parts):
         marks[hits.side][hits.positions] = hits.keys
-    met = {key for side, own in parts.items() for key in marks[side][np.asarray(own["recording"]) != 0]}
-    found = replace(found, in_source=found.in_source | met - {None})
+    met: Counter[str] = Counter()
+    for side, own in parts.items():
+        at = np.flatnonzero(marks[side].astype(bool))
+        for key, (start_s, end_s) in zip(
+            marks[side][at], rows_in(own["start_s"], own["end_s"], at=at), strict=True
+        ):
+            met[key] += end_s - start_s
+    found = replace(found, in_source=met | Counter(found.in_source))
     # A withdrawn file may be gone while its row stays. With no audio to go by, the label that it had holds.
     unread = np.flatnonzero(np.any([np.asarray(own["recording"]) == 0 for own in parts.values()], axis=0))
     as_typed = Exclusions({key: Rule(column=rule.column, values={key}) for key, rule in found.rules.items()})
@@ -121,28 +141,38 @@ def _by_audio(
     exclusions: Exclusions, samples: Samples, parts: Parts, fingerprints: Fingerprints, engine: Engine
 ) -> tuple[Exclusions, Marks]:
     audio = landmarks_from_sources(exclusions.audio, fingerprints, engine.store, coarse=True)
-    audio = _with_mixtures(audio, fingerprints_of(samples, parts, MIXED), engine)
+    audio = _with_other_channels(audio, fingerprints_of(samples, parts, BY_CHANNEL), engine.store)
     for release in exclusions.releases:
         audio = landmarks_from_release(audio, release)
     known = pa.concat_tables([audio, find_copies(audio, fingerprints, engine, coarse=True)])
-    # A stretch that was deleted before it was fingerprinted lies where the rest of its recording is found.
-    blind = pc.and_(pc.equal(audio["landmarks"], b""), pc.less(audio["end_s"], WHOLE_S))
-    if len(blind := audio.filter(pc.and_(blind, pc.equal(audio["pcm"], 0)))):
-        known = pa.concat_tables([known, shifted(blind, find_shifts(audio, fingerprints, engine))])
+    # A stretch that is too quiet to fingerprint, or was deleted first, goes with the rest of its recording.
+    few = np.asarray(pc.binary_length(audio["landmarks"])) < _FEW_LANDMARKS * landmarks.LANDMARK.itemsize
+    faint = few & (np.asarray(audio["end_s"]) < WHOLE_S) & (np.asarray(audio["channel"]) != MIXTURE)
+    if faint.any():
+        moved = shifted(without_pcm(audio.filter(faint)), find_shifts(audio, fingerprints, engine))
+        known = pa.concat_tables([known, moved])
     keys = np.array([*known["label"].to_pylist(), None], object)
     return replace(exclusions, audio=audio), {
         side: keys[same_audio(known, own)] for side, own in parts.items()
     }
 
 
-def _with_mixtures(audio: pa.Table, mixtures: Fingerprints, engine: Engine) -> pa.Table:
-    """Where several channels speak at once, a mono copy of the file has the fingerprint of none of them."""
-    if not mixtures:
-        return audio
-    places = audio.filter(pc.equal(audio["pcm"], 0))
-    mixed = landmarks_from_sources(labelled(places, places["label"]), mixtures, engine.store, coarse=True)
-    mixed = mixed.filter(pc.not_equal(mixed["landmarks"], b""))
-    return merged([audio, mixed.set_column(1, "channel", pa.repeat(MIXTURE, len(mixed)))])
+def _with_other_channels(audio: pa.Table, by_channel: Fingerprints, store: Store) -> pa.Table:
+    """With the landmarks of each place in a mono mix of its file, and of each channel of a whole file."""
+    refs, load, rows = (
+        {recording: ref for (recording, _), ref in by_channel.items()},
+        lru_cache(1)(store.get_array),
+        [],
+    )
+    for row in audio.filter(
+        np.isin(audio["recording"], list(refs)) & (np.asarray(audio["pcm"]) == 0)
+    ).to_pylist():
+        mixture, *channels = load(refs[row["recording"]])
+        views = {MIXTURE: mixture} | (dict(enumerate(channels)) if row["end_s"] >= WHOLE_S else {})
+        for channel, words in views.items():
+            if found := landmarks.of_stretch(words, row["start_s"], row["end_s"], True, AROUND_S):
+                rows.append(row | {"channel": channel, "landmarks": found})
+    return merged([audio, pa.Table.from_pylist(rows, KNOWN)]) if rows else audio
 
 
 def _gained(before: Exclusions, after: Exclusions) -> list[str]:
@@ -203,40 +233,6 @@ def _follow_renamed_speakers(
         moved = rule.column == "speaker" and not rule.values & names.keys()
         if moved and name not in others and length_s > min(totals[key], spoken[name]) / 2:
             rule.values = rule.values - others | {name}
-
-
-def _from_format_1(found: Exclusions, samples: Samples, table: pa.Table, parts: Parts) -> Exclusions:
-    """Turn the file names and frames of format 1 into audio, where the source still has those files."""
-    if not any(rule.files or rule.stretches for rule in found.rules.values()):
-        return found
-    rows: list[tuple[object, ...]] = []
-    files: dict[str, tuple[int, int]] = {}
-    readable: set[str] = set()
-    for side, stretches in parts.items():
-        own = np.ones(len(samples), bool)
-        names = table[f"file{side}"].filter(pc.not_equal(stretches["recording"], 0)).unique().to_pylist()
-        readable |= {hashed_id("file", name) for name in names}
-        if (
-            samples.sample_type != CLIPS
-        ):  # in a table of pairs, format 1 listed an innocent partner's file too
-            row_a, row_b = (samples.numbers(SOURCE_ROW.of(part)) for part in parts)
-            own = (row_a != row_b) | np.asarray(pc.equal(table["fileA"], table["fileB"]))
-        named = rows_in(
-            table[f"file{side}"], table[f"file_rate{side}"], stretches["recording"], at=np.flatnonzero(own)
-        )
-        files |= {hashed_id("file", name): (rate, recording) for name, rate, recording in named if recording}
-    for key, rule in found.rules.items():
-        listed = rule.files | {name for name, _, _ in rule.stretches}
-        recordings = {files[name][1] for name in listed & files.keys()}
-        rule.recordings = max(rule.recordings, len(recordings) + len(listed - readable))
-        for name, start, end in (*rule.stretches, *((name, 0, np.inf) for name in rule.files)):
-            if name in files:
-                rate, recording = files[name]
-                rows.append((recording, -1, start / rate, min(end / rate, WHOLE_S), 0, key, b""))
-                rule.values = set() if rule.column in ("uid", "file") else rule.values
-        rule.files, rule.stretches = set(), {stretch for stretch in rule.stretches if stretch[0] not in files}
-    audio = pa.Table.from_pylist([dict(zip(KNOWN.names, row, strict=True)) for row in rows], KNOWN)
-    return replace(found, audio=merged([found.audio, audio]))
 
 
 def _rows(samples: Samples, marks: Marks) -> tuple[frozenset[int], frozenset[int]]:

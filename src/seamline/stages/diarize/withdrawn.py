@@ -3,6 +3,7 @@
 A release keeps no voiceprint, so the voice is taken from the shards of an earlier release.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,14 +12,16 @@ import numpy as np
 from seamline.audio.pcm import to_int16
 from seamline.engine.audio import Stored, store_audio
 from seamline.engine.runner import Engine
-from seamline.pipeline.samples import Samples, Working
+from seamline.pipeline.samples import Samples, Working, rows_in
 from seamline.release.shard_audio import parts_at
 from seamline.stages.diarize.clustering import cluster
 from seamline.stages.diarize.stage import SPEAKER_SOURCE, Diarize, DiarizeSettings, name_voices
-from seamline.versions.exclusions import Exclusions
+from seamline.versions.exclusions import Exclusions, rule_hash
 from seamline.versions.identity import labelled, parts_of, same_audio, with_label
 from seamline.versions.recognition import refuse_unreadable, released_parts
 from seamline.versions.renames import NEW
+
+_ENOUGH_S = 30  # of speech to know a voice by, unless that is over half of all that was withdrawn
 
 
 def with_withdrawn_voices(samples: Samples, engine: Engine) -> Samples:
@@ -29,29 +32,41 @@ def with_withdrawn_voices(samples: Samples, engine: Engine) -> Samples:
     clips = samples.within("candidates")
     guessed = np.array(clips[SPEAKER_SOURCE.name]) == "model"
     asked = guessed & np.array(clips[NEW], bool)
-    absent = {key for key, rule in found.rules.items() if rule.column == "speaker"} - found.in_source
-    if not (absent and asked.any()):
+    if not asked.any():
         return samples
+    totals, held_s = defaultdict[str, float](float), defaultdict(float, found.in_source)
+    for key, _, start_s, end_s in set(
+        rows_in(*found.audio.select(["label", "recording", "start_s", "end_s"]).columns)
+    ):
+        totals[key] += end_s - start_s
+    enough = {
+        key: min(_ENOUGH_S, totals[key] / 2) for key, rule in found.rules.items() if rule.column == "speaker"
+    }
+    absent = {key for key in enough if held_s[key] <= enough[key]}
     heard = list(_released_clips(found, absent, engine))
-    found = replace(found, voiceless=frozenset(absent - {key for key, _ in heard}))
+    for key, stored in heard:
+        held_s[key] += stored.frames / samples.sample_rate
+    found = replace(found, voiceless=frozenset(key for key in absent if held_s[key] <= enough[key]))
     if heard:
+        keys = {value: key for key in absent for value in found.rules[key].values}
         voices = _voices(settings, clips, guessed, asked, heard, engine)
+        voices = [keys.get(rule_hash("speaker", voice), voice) for voice in voices]
         theirs = [position for position in np.flatnonzero(asked) if voices[position] in absent]
-        keys = [voices[position] for position in theirs]
-        found = found.holding(labelled(parts_of(clips.take(theirs))[""], keys))
+        found = found.holding(labelled(parts_of(clips.take(theirs))[""], [voices[at] for at in theirs]))
     return replace(samples, context=replace(samples.context, exclusions=found))
 
 
 def _released_clips(found: Exclusions, keys: set[str], engine: Engine) -> Iterator[tuple[str, Stored]]:
-    """The clips of these rules, each from the first release that has some."""
-    for release in found.releases:
-        audio, rate = with_label(found.audio, *keys), release.provenance.sample_rate
-        hits = same_audio(audio, released_parts(release)[""])
+    """The clips of these rules, each from the first release that has it."""
+    audio, taken = with_label(found.audio, *keys), set[int]()
+    for release in found.releases if keys else ():
+        own, rate = released_parts(release)[""], release.provenance.sample_rate
+        hits = np.where(np.isin(own["pcm"], list(taken)), -1, same_audio(audio, own))
         labels, places = audio["label"].to_pylist(), [(at, "") for at in np.flatnonzero(hits >= 0).tolist()]
         with refuse_unreadable(release):
             for (position, _), sound in parts_at(release, places):
                 yield labels[hits[position]], Stored.of(store_audio(engine.store, to_int16(sound), rate))
-        keys = keys - {labels[hit] for hit in hits[hits >= 0]}
+        taken |= set(own["pcm"].filter(hits >= 0).to_pylist())
 
 
 def _voices(

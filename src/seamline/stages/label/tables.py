@@ -22,7 +22,8 @@ from seamline.pipeline.stage import Forecast, Output, Stage
 from seamline.release.parsing.documents import json_lines
 from seamline.release.ratings import DISCONTINUITIES, By, rating
 from seamline.settings import OneOrSeveral, RecipePath, Settings
-from seamline.versions.previous import Previous, hashed_id
+from seamline.versions.previous import hashed_id
+from seamline.versions.renames import NEW
 from seamline.versions.withdrawal import filtered_out
 
 FORMAT_VERSION = 1
@@ -186,14 +187,17 @@ def _once_per_rater(rows: dict[int, Row], table: Table) -> dict[int, Row]:
     return {index: row for index, row in rows.items() if index not in repeated}
 
 
-def _rated_before_renames(previous: Previous | None) -> set[bytes]:
+def _rated_as_other_audio(samples: Samples) -> set[bytes]:
     """The previous release's ratings of uids that name other audio now."""
-    if not (previous and previous.release and previous.renamed):
+    if not ((previous := samples.context.previous) and previous.release):
+        return set()
+    new = samples.arrow("uid").filter(samples.arrow(NEW).cast(pa.bool_())).to_pylist()
+    if not (other := {*previous.renamed, *filter(previous.sample, new)}):
         return set()
     inventory = previous.release.inventory
     tables = (name for name in inventory.listed if _STORED.fullmatch(name.removeprefix("inputs/")))
     rows = (row for name in tables for row in inventory.read(name, lambda path: list(json_lines(path))) or ())
-    return {to_json(row) for row in rows if row.get("uid") in previous.renamed}
+    return {to_json(row) for row in rows if row.get("uid") in other}
 
 
 class ImportLabels(Stage[Sequence[LabelSettings]]):
@@ -212,7 +216,8 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
         if previous and filtered_out(samples.context.exclusions):  # which leaves no uid to tell them by
             withdrawn |= previous.samples.keys() - set(map(hashed_id, samples["uid"]))
             withdrawn -= set(map(hashed_id, previous.renamed.values()))
-        stale = _rated_before_renames(previous)
+        stale = _rated_as_other_audio(samples)
+        heirs = {was: uid for uid, was in previous.renamed.items()} if previous else {}
         for settings in self.settings:
             table, name = settings.read(), f"labels-{len(out.contents.inputs) + 1}.jsonl"
             rows = {at: row for at, row in enumerate(table.rows) if hashed_id(row["uid"]) not in withdrawn}
@@ -233,7 +238,8 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
                 )
             for index, row in rows.items():
                 if fault := _mismatch(row, audio.get(row["uid"])):
-                    problems.append(f"{table.place(index)}: {fault}")
+                    heir = f"; its audio has the uid {heirs[row['uid']]} now" if row["uid"] in heirs else ""
+                    problems.append(f"{table.place(index)}: {fault}{heir}")
                 elif to_json(row) in stale and not any(map(row.get, _HASHES)):
                     problems.append(
                         f"{table.place(index)}: {row['uid']} was other audio when it got this rating"
