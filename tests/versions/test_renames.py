@@ -146,3 +146,19 @@ def test_sources_whose_files_take_the_same_names_rebuild_alike(tmp_path, data):
         "workers": 1,
     }
     assert seamline.build(tmp_path / "v2/recipe.yaml", **options)["digest"] == digest
+
+
+def test_other_audio_under_a_withdrawn_uid_can_be_rated_by_its_hash(corpus):
+    corpus.add("ann", name="a.wav")
+    corpus.add("bob")
+    old = next(row for row in corpus.build().rows if row["speaker"] == "ann")
+    corpus.build(exclude=corpus.exclude({"file": "a.wav"}))
+    corpus.add("carl", name="a.wav")
+    new = next(row for row in corpus.build().rows if row["speaker"] == "carl")
+    rows = [{key: row[key] for key in ("uid", "audio_pcm_sha256")} for row in (old, new)]
+    table = write_csv(
+        corpus.folder / "ratings.csv",
+        [row | {"rater": n, "score": n} for row, n in zip(rows, (1, 4), strict=True)],
+    )
+    scores = {row["speaker"]: row["score"] for row in corpus.build(labels={"path": table.name}).rows}
+    assert old["uid"] == new["uid"] and scores == {"bob": None, "carl": 4}

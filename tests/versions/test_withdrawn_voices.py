@@ -10,6 +10,18 @@ from talk import clip
 ANN, BOB, CARL = 121, 1188, 260
 
 
+def test_a_voice_that_stays_in_the_source_is_enough_however_often_it_is_encoded(corpus):
+    corpus.keys["diarize"] = {"kind": "spectral"}
+    corpus.add(None, 3)
+    first = corpus.build()
+    gone = next(row for row in first.rows if row["uid"] == first.uid_of(0))["speaker"]
+    corpus.build(exclude=corpus.exclude({"speaker": gone}))
+    for rate in (22_050, 24_000):
+        corpus.files[corpus.name_of(0)].rate = rate
+        corpus.add(None)
+        assert 0 not in corpus.build().splits()
+
+
 def test_a_deleted_voice_is_known_from_an_older_release_and_no_one_else_is_lost(tmp_path, data):
     def add(name, speaker, number):
         write_audio(tmp_path / f"raw/{name}.wav", clip(data, speaker, number, 4))
@@ -38,11 +50,11 @@ def test_a_deleted_voice_is_known_from_an_older_release_and_no_one_else_is_lost(
     assert again["digest"] == seamline.verify(tmp_path / "v2", previous=tmp_path / "v1").digest
 
     assert build(3) == second  # nothing is new. One short clip of hers is too little to know her by
-    add("hers-too", ANN, 4)
     add("b3", BOB, 3)
     with pytest.raises(seamline.InputError, match=r"(?s)cannot be checked.*b3\.wav"):
         build(4)
     (tmp_path / "raw/hers.wav").unlink()
+    add("hers-too", ANN, 4)
     with pytest.raises(seamline.InputError, match=r"(?s)cannot be checked.*b3\.wav.*hers-too\.wav"):
         build(4)
     assert "hers-too" in build(4, exclude={"allow_unchecked": True})

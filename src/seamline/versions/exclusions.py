@@ -52,6 +52,7 @@ class Rule(pydantic.BaseModel):
     samples: set[str] = set()  # the hashed uids that it has removed
     # Made before the recipe listed its sources: those in which its speaker now has a longer name.
     sources: set[str] = set()
+    seconds: int = 0  # the most that one version had of its speaker's clips
     # Format 1 knew audio by hashed file names and frames. The next version turns these into audio.
     files: set[str] = set()
     stretches: set[tuple[str, int, int]] = set()
@@ -190,6 +191,11 @@ class Exclusions:
                 pa.Table.from_pylist([row | whole for row in files.to_pylist()], KNOWN),
             ]
             matched |= set(hits.keys)
+            spoken = defaultdict[str, float](float)
+            for key, start_s, end_s in rows_in(*stretches.select(["label", "start_s", "end_s"]).columns):
+                spoken[key] += end_s - start_s
+            for key in (key for key in spoken if self.rules[key].column == "speaker" and not hits.side):
+                found.rules[key].seconds = max(found.rules[key].seconds, round(spoken[key]))
         audio = merged(tables)
         for key in audio["label"].unique().to_pylist():
             if found.rules[key].column in REUSABLE and (key in matched or last):

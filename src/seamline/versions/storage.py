@@ -129,7 +129,8 @@ def read_exclusions(read: Read) -> Exclusions | None:
     found = Exclusions(document.rules, frozenset(document.lifted), document.filtered)
     if document.format_version == 1:
         for key, rule in found.rules.items():
-            rule.values, rule.listed, rule.recordings = {key}, int(rule.column in REUSABLE), 1
+            rule.values, rule.listed = {key}, int(rule.column in REUSABLE)
+            rule.recordings = int(not (rule.files or rule.stretches))  # else its files are counted later
         return found
     if (audio := read(f"{names.INPUTS}/{EXCLUDED_AUDIO}", known_audio)) is None:
         return None

@@ -12,6 +12,7 @@ from seamline.pipeline.context import Context
 from seamline.pipeline.samples import Samples, rows_in
 from seamline.release.verify.opening import Opened
 from seamline.versions.exclusions import REUSABLE, Exclusions, Rule
+from seamline.versions.previous import hashed_id
 from seamline.versions.recognition import candidates_of
 from seamline.versions.renames import NEW
 
@@ -43,11 +44,16 @@ def with_earlier(found: Exclusions, release: Opened, context: Context) -> Exclus
     unbound = {key for key, rule in found.rules.items() if rule.files or rule.stretches}
     wanted = _by_name_alone(found, context) | unbound
     named = Exclusions({key: Rule(column=found.rules[key].column, values={key}) for key in wanted})
-    named = named.bound(*candidates_of(release))
+    candidates, parts = candidates_of(release)
+    named = named.bound(candidates, parts)
+    usable = (
+        candidates[f"file{side}"].filter(pc.not_equal(own["recording"], 0)) for side, own in parts.items()
+    )
+    had = {hashed_id("file", name) for names in usable for name in names.unique().to_pylist()}
     gained = found.holding(named.audio).copy()
     for rule in map(gained.rules.__getitem__, named.matched):  # other audio may have those names now
         rule.recordings = max(rule.recordings, len(rule.files | {name for name, _, _ in rule.stretches}))
-        rule.files, rule.stretches = set(), set()
+        rule.files, rule.stretches = rule.files - had, {cut for cut in rule.stretches if cut[0] not in had}
         rule.values = set() if rule.column in REUSABLE else rule.values
     return replace(gained, releases=[*found.releases, release])
 
@@ -70,9 +76,9 @@ def refuse_unchecked(found: Exclusions, samples: Samples) -> list[str]:
     if found.allow_unchecked:
         return [f"{said} They are released, as `exclude.allow_unchecked` asks."]
     files = rows_in(*(new.arrow(f"file{side}") for side in samples.sample_type.parts))
+    older = "" if len(found.releases) > 1 else ", or name an older release that holds it as `exclude.earlier`"
     raise InputError(
-        f"{said} Put it back in the source under its old name, or name an older release that holds it as "
-        "`exclude.earlier`. If you have no copy, check these new recordings yourself and set "
-        "`exclude.allow_unchecked: true`:",
+        f"{said} Put it back in the source under its old name{older}. If you have no copy, check these new "
+        "recordings yourself and set `exclude.allow_unchecked: true`:",
         sorted({name for names in files for name in names}),
     )

@@ -111,7 +111,7 @@ def _search(
     exclusions: Exclusions, samples: Samples, table: pa.Table, parts: Parts, engine: Engine
 ) -> tuple[Exclusions, Marks]:
     fingerprints = fingerprints_of(samples, parts)
-    found = from_format_1(exclusions.copy(), samples, table, parts)
+    found = from_format_1(exclusions.copy(), samples, table, parts, engine)
     _follow_into_list(found, samples, parts)
     if not (found.frozen or found.omitted_rows) and any(
         rule.column == "speaker" for rule in found.rules.values()

@@ -12,7 +12,7 @@ import numpy as np
 from seamline.audio.pcm import to_int16
 from seamline.engine.audio import Stored, store_audio
 from seamline.engine.runner import Engine
-from seamline.pipeline.samples import Samples, Working, rows_in
+from seamline.pipeline.samples import Samples, Working
 from seamline.release.shard_audio import parts_at
 from seamline.stages.diarize.clustering import cluster
 from seamline.stages.diarize.stage import SPEAKER_SOURCE, Diarize, DiarizeSettings, name_voices
@@ -34,14 +34,8 @@ def with_withdrawn_voices(samples: Samples, engine: Engine) -> Samples:
     asked = guessed & np.array(clips[NEW], bool)
     if not asked.any():
         return samples
-    totals, held_s = defaultdict[str, float](float), defaultdict(float, found.in_source)
-    for key, _, start_s, end_s in set(
-        rows_in(*found.audio.select(["label", "recording", "start_s", "end_s"]).columns)
-    ):
-        totals[key] += end_s - start_s
-    enough = {
-        key: min(_ENOUGH_S, totals[key] / 2) for key, rule in found.rules.items() if rule.column == "speaker"
-    }
+    held_s, rules = defaultdict(float, found.in_source), found.rules.items()
+    enough = {key: min(_ENOUGH_S, rule.seconds / 2) for key, rule in rules if rule.column == "speaker"}
     absent = {key for key in enough if held_s[key] <= enough[key]}
     heard = list(_released_clips(found, absent, engine))
     for key, stored in heard:

@@ -220,7 +220,14 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
         heirs = {was: uid for uid, was in previous.renamed.items()} if previous else {}
         for settings in self.settings:
             table, name = settings.read(), f"labels-{len(out.contents.inputs) + 1}.jsonl"
-            rows = {at: row for at, row in enumerate(table.rows) if hashed_id(row["uid"]) not in withdrawn}
+            audio = _rated_audio(samples, table)
+            # Other audio may have taken a withdrawn uid. Only a hash shows that a row rates that audio.
+            rows = {
+                at: row
+                for at, row in enumerate(table.rows)
+                if hashed_id(row["uid"]) not in withdrawn
+                or (any(map(row.get, _HASHES)) and not _mismatch(row, audio.get(row["uid"])))
+            }
             if left := len(table.rows) - len(rows):
                 out.summary.notes.append(
                     f"{left} rows of {settings.path.name} rate excluded samples, and were left out."
@@ -229,7 +236,6 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
             out.summary.notes += table.notes
             if not rows:
                 continue
-            audio = _rated_audio(samples, table)
             out.contents.inputs[name] = to_json_lines(rows.values())
             out.provenance.recipe["labels"].append({"path": f"inputs/{name}", "by": settings.by})
             if "score" not in table.rows[0]:
@@ -242,7 +248,8 @@ class ImportLabels(Stage[Sequence[LabelSettings]]):
                     problems.append(f"{table.place(index)}: {fault}{heir}")
                 elif to_json(row) in stale and not any(map(row.get, _HASHES)):
                     problems.append(
-                        f"{table.place(index)}: {row['uid']} was other audio when it got this rating"
+                        f"{table.place(index)}: {row['uid']} was other audio when it got this rating. If "
+                        f"the row is right, add the column {self.sample_type.whole}_pcm_sha256"
                     )
                 about: Row = {
                     "origin": f"inputs/{name}",
