@@ -30,7 +30,7 @@ from seamline.stages.select.split import Split
 
 class CustomStepSettings(Settings):
     use: Annotated[str, pydantic.Field(min_length=1)]
-    """The function to run, as file.py:function or module:function."""
+    """The function to run, as file.py:function, module:function or the name of an entry point."""
     options: Annotated[dict[str, pydantic.JsonValue] | None, pydantic.Field(alias="with")] = None
     """Keyword arguments for the function."""
     sha256: Annotated[str, pydantic.Field(pattern=SHA256_PATTERN)] | None = None
