@@ -11,7 +11,7 @@ from seamline.studies.heads.examples import Examples, connected
 def examples(vectors, targets, groups, classes=None, ordered=False):
     field = Field("y", "number", "")
     return Examples(
-        field, "y", "g", "part", vectors, targets, groups, classes, ordered, 0, np.zeros(len(groups), bool)
+        field, "y", "g", "part", vectors, targets, groups, classes, ordered, 0, np.zeros(len(targets), bool)
     )
 
 
