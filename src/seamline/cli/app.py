@@ -17,7 +17,7 @@ from seamline.errors import InputError, SeamlineError, ServiceError
 JOBS = {
     "Make a dataset": {
         "init": "Look at a folder or table, and write a recipe for it.",
-        "build": "Build a release from a recipe. Running it again resumes.",
+        "build": "Build a release from a recipe. An interrupted run resumes when repeated.",
         "review": "Hear the clips in a browser, and correct their words and speakers.",
         "export": "Convert a release to the format of a training toolkit.",
     },

@@ -36,7 +36,7 @@ def main(
             "-o",
             "--output",
             metavar="FILE",
-            help="Write a recipe's source section, with the commit and file hashes.",
+            help="Write a recipe's source section for DATASET, with its commit and file hashes.",
         ),
     ] = None,
     config: Annotated[
@@ -47,11 +47,13 @@ def main(
     ] = None,
     holdout: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH", help="Look for this benchmark's audio and words. May be repeated."),
+        typer.Option(
+            metavar="PATH", help="Search DATASET for this benchmark's audio and sentences. May be repeated."
+        ),
     ] = None,
     spot_check: Annotated[
         int,
-        typer.Option(metavar="N", help="Compare N recordings with their text, with Whisper. Default: none."),
+        typer.Option(metavar="N", help="Check N recordings' transcripts with Whisper. Default: none."),
     ] = 0,
     asr_model: Annotated[
         str | None,

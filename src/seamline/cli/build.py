@@ -104,7 +104,7 @@ def build(
     trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
-    """Build a release from a recipe. Running it again resumes."""
+    """Build a release from a recipe. An interrupted run resumes when repeated."""
     from seamline.builders import run
 
     result = run.build(

@@ -22,7 +22,9 @@ def cache(
     ] = False,
     older_than: Annotated[
         float,
-        typer.Option(metavar="DAYS", min=0, help="Prune only what no build has used for this many days."),
+        typer.Option(
+            metavar="DAYS", min=0, help="With --prune, delete only what no build has used for this many days."
+        ),
     ] = 0,
     paid: Annotated[
         bool, typer.Option("--paid", help="Also prune replies and speech from paid services.")

@@ -9,7 +9,10 @@ from seamline.io.markup import plural
 
 app = App("Train small models that predict a column from a release's embeddings.")
 Group = Annotated[
-    str, typer.Option(metavar="COLUMN", help="Samples that share its value are held out together.")
+    str,
+    typer.Option(
+        metavar="COLUMN", help="Keep samples with the same value in this column in one cross-validation fold."
+    ),
 ]
 
 

@@ -45,7 +45,7 @@ def init(
         ),
     ] = "standard",
     curate: Annotated[
-        bool, typer.Option("--curate", help="Cut, label, filter and normalize raw recordings into clips.")
+        bool, typer.Option("--curate", help="Cut, filter and normalize raw recordings into clips.")
     ] = False,
     language: Annotated[
         str | None, typer.Option(metavar="CODE", help="The spoken language, such as en.")
@@ -53,7 +53,7 @@ def init(
     text: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="The book that is read, as plain text or EPUB. It implies --curate."
+            metavar="FILE", help="The book read aloud in SOURCE, as plain text or EPUB. It implies --curate."
         ),
     ] = None,
     as_json: Json = False,

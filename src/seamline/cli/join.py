@@ -30,7 +30,8 @@ def join(
     keep_order: Annotated[
         bool,
         typer.Option(
-            "--keep-order", help="Join the files in the order given, even if they are numbered 1, 10, 2."
+            "--keep-order",
+            help="Keep the given order. By default, a wildcard's 1, 10, 2 is sorted to 1, 2, 10.",
         ),
     ] = False,
     as_json: Json = False,

@@ -63,14 +63,16 @@ def main(
     warm_steps: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="How many training steps are supervised, before GRPO. Default: three quarters."
+            metavar="N",
+            help="Supervised steps before reinforcement learning (GRPO). Default: three quarters of --steps.",
         ),
     ] = None,
     seeds: Annotated[
         int | None,
         typer.Option(
             metavar="N",
-            help="Runs of each prompt. Default: 3, or enough to show each choice in each position.",
+            help="Runs of each prompt. Default: 3 for free replies; with --label, enough to show each "
+            "answer in each list position.",
         ),
     ] = None,
     limit: Annotated[
@@ -80,12 +82,18 @@ def main(
         int, typer.Option(metavar="N", help="The maximum length of a reply, in tokens.")
     ] = 64,
     embedding_model: Annotated[
-        str, typer.Option(metavar="NAME", help="The sentence encoder for free replies, or none.")
+        str,
+        typer.Option(
+            metavar="NAME", help="The sentence encoder that measures free replies' similarity, or none."
+        ),
     ] = DEFAULT_MODEL,
     output: Annotated[
         Path | None,
         typer.Option(
-            "-o", "--output", metavar="DIR", help="The output folder. Default: probes/RELEASE-TASK."
+            "-o",
+            "--output",
+            metavar="DIR",
+            help="The output folder. Default: a folder in probes/, named after RELEASE.",
         ),
     ] = None,
     budget_usd: Annotated[

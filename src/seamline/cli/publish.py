@@ -34,7 +34,10 @@ def main(
         bool, typer.Option("--ignore-license", help="Publish despite an unknown or conflicting licence.")
     ] = False,
     allow_moved_splits: Annotated[
-        bool, typer.Option("--allow-moved-splits", help="Publish even if audio has moved between splits.")
+        bool,
+        typer.Option(
+            "--allow-moved-splits", help="Publish even if published audio or speakers have changed split."
+        ),
     ] = False,
     no_download: Annotated[
         bool,
@@ -42,7 +45,7 @@ def main(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Put a release on the Hugging Face Hub, in one step. Running it again resumes."""
+    """Put a release on the Hugging Face Hub, in one commit. An interrupted run resumes when repeated."""
     done = publish(
         release,
         repo,

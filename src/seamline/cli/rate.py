@@ -61,7 +61,9 @@ def rate(
     sheets: Annotated[
         list[Path] | None,
         typer.Option(
-            "--import", metavar="SHEET", help="Add a sheet that came back from an export. Repeatable."
+            "--import",
+            metavar="SHEET",
+            help="Add the ratings that a rater saved from an --export page. Repeatable.",
         ),
     ] = None,
     key: Annotated[
@@ -73,7 +75,7 @@ def rate(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Rate a release blind, in a browser. The ratings file goes into the recipe's `labels`."""
+    """Rate a release blind, in a browser. To import the ratings, name their file in the recipe's `labels`."""
     from seamline.pages import rating
 
     def announce(url: str, ratings: Path) -> None:

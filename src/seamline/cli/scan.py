@@ -14,7 +14,7 @@ app = App()
 
 @app.command()
 def scan(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Finished takes, of any length.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Audio files, of any length.")],
     threshold: Annotated[
         float | None,
         typer.Option(
@@ -31,7 +31,7 @@ def scan(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Find the edits in finished takes, with the evidence for each.
+    """Find the edits in audio files, with the evidence for each.
 
     It finds joins between takes and replaced words, and says which kinds it misses. A real change of speaker
     is listed too. The exit code is 0 whatever is found.

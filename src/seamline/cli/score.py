@@ -19,7 +19,8 @@ def score(
         list[Path] | None, typer.Argument(metavar="[A B]", help="The audio before and after the seam.")
     ] = None,
     pairs: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Score each row of a table with partA and partB.")
+        Path | None,
+        typer.Option(metavar="TABLE", help="Score each row of a table with the columns partA and partB."),
     ] = None,
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score with a detector that --fit wrote.")

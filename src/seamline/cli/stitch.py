@@ -15,7 +15,8 @@ app = App()
 @app.command()
 def stitch(
     takes: Annotated[
-        Path, typer.Argument(metavar="TAKES", help="A table with part, file_name and optionally text.")
+        Path,
+        typer.Argument(metavar="TAKES", help="A table with the columns part, file_name and optionally text."),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="A .flac, .wav or .aiff file.")

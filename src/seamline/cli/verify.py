@@ -44,7 +44,7 @@ def main(
     ] = None,
     deep: Annotated[
         bool,
-        typer.Option("--deep", help="Also decode the audio, and recompute all that needs no model."),
+        typer.Option("--deep", help="Also decode the audio, and recompute every value that needs no model."),
     ] = False,
     remeasure: Annotated[
         int | None,

@@ -108,7 +108,7 @@ class FileSource(Source):
     """A source of audio files. `hashes` is in a release's recipe, and pins every file."""
 
     path: RecipeLocation
-    """The source's folder or table. It may be a zip, a tar or a URL."""
+    """The source's folder, table or annotations file. It may be a zip, a tar or a URL."""
     hashes: RecipePath | None = None
     """Written by a build: a table of each file's expected hash. A mismatch stops the build."""
 

@@ -93,7 +93,7 @@ class AudioSettings(Settings):
     channel: pydantic.NonNegativeInt | Literal["each", "mix"] | None = None
     """The channel to use, counted from 0. `each` uses every channel separately; `mix` averages them."""
     track: pydantic.NonNegativeInt | Language | None = None
-    """The audio track of a video, by its number or its language."""
+    """The audio track of a video, by its number (from 0) or its language."""
 
     @pydantic.field_validator("channel", "track", mode="wrap")
     @classmethod

@@ -21,7 +21,7 @@ class LongClips(Stage[Literal["refuse", "keep"] | None]):
     """Refuses recordings that were never cut, and remarks on clips that are only a little long."""
 
     key, section, always = "long_clips", Literal["refuse", "keep"], True
-    purpose = "Whether a clip that is too long to train on stops the build, or is kept."
+    purpose = "Whether an uncut recording of over 40 s stops the build (the default), or is kept."
     verified = ()  # it writes nothing
 
     def reads(self) -> Iterable[str]:

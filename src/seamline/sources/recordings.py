@@ -47,10 +47,11 @@ class Recordings(FileSource):
     metadata: RecipeLocation | None = None
     """Read only this table or manifest. By default, all of the corpus's tables are read."""
     columns: dict[Column, str | None] = pydantic.Field(default_factory=dict)
-    """Maps Seamline's column names to the table's. With null, Seamline does not interpret that column."""
+    """Maps Seamline's column names to the table's. Map a name to null if the table's column of that name
+    means something else."""
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
     """How to fill in missing speakers: a path pattern such as "{speaker}/", `one` (all the same person),
-    `voices` (from each file's speaker labels) or `unknown`."""
+    `voices` (each label, such as SPEAKER_00, is a different person in each file) or `unknown`."""
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
     """Maps names of folders or file lists to splits, as in `{train_dev: validation}`."""
     microphone: str | None = None
@@ -58,7 +59,7 @@ class Recordings(FileSource):
     ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
     """Patterns of files to leave out."""
     tracks: dict[str, pydantic.NonNegativeInt] = pydantic.Field(default_factory=dict)
-    """The audio track to use in particular files, by file name."""
+    """Maps file names to their audio track, counted from 0."""
     chooses_channels: ClassVar[bool] = True
 
     def locations(self, out: ListingBuilder) -> list[Location]:

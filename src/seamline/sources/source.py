@@ -59,7 +59,7 @@ class Source(Settings):
     license: License
     """The licence of the source's audio, or `unknown`. The dataset card shows it."""
     credit: str | None = None
-    """Who made the audio, to be credited on the dataset card."""
+    """Whom the dataset card credits for the audio."""
     drop: Annotated[tuple[str, ...], OneOrSeveral] = ()
     """Columns of the source to leave out of the release."""
     chooses_channels: ClassVar[bool] = False  # and tracks, in `read`

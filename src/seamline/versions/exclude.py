@@ -45,9 +45,9 @@ class ExcludeSettings(Settings):
     lift: RecipePath | None = None
     """A table of earlier withdrawals to undo."""
     earlier: Annotated[tuple[Location, ...], OneOrSeveral] = ()
-    """Older releases that still hold withdrawn audio, for withdrawals whose audio has left the source."""
+    """Older releases from which to fingerprint withdrawn audio that is no longer in the source."""
     allow_unchecked: bool = False
-    """Add new recordings although some withdrawals have no audio left to compare them with."""
+    """Accept new recordings that cannot be checked against a withdrawal because its audio is missing."""
 
     @pydantic.model_validator(mode="after")
     def _names_a_table(self) -> Self:

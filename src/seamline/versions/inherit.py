@@ -37,7 +37,8 @@ class PreviousSettings(Settings):
     release: Location
     """The previous release: a folder, or hf://datasets/owner/name@revision."""
     refit: bool = False
-    """Recompute the statistics, pairs, selection and shards instead of inheriting them."""
+    """Inherit only splits, withdrawals and corrections. Recompute the statistics, pairs, selection and
+    shards."""
 
     def needs(self) -> list[Need]:
         return hub_needs(self.release)
@@ -78,7 +79,7 @@ def _check(evidence: Evidence) -> Iterator[str]:
 
 class Inherit(Component[PreviousSettings]):
     key, section = "previous", Annotated[PreviousSettings, shorthand("release")]
-    purpose = "The dataset's previous release, whose splits and shards this one keeps."
+    purpose = "The dataset's previous release, whose split assignments and unchanged shards this one keeps."
     verified = CustomCheck(_check, "Every sample is in the split that inputs/ records for its audio.")
 
     def load(self, components: Sequence[ComponentClass]) -> tuple[Previous | None, Record]:

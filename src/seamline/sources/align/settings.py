@@ -31,7 +31,8 @@ ALIGNERS = {"en": "facebook/wav2vec2-base-960h"} | {
 
 class AlignSettings(Settings):
     text: Annotated[list[RecipePath], OneOrSeveral] = pydantic.Field(default_factory=list)
-    """The books that are read, as plain text or EPUB. By default, each recording's own transcript."""
+    """The books that the recordings read aloud, as plain text or EPUB. By default, each recording's own
+    transcript."""
     sources: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
     """The names of the sources to align, if there are several. By default, all."""
     passages: RecipePath | None = None

@@ -35,7 +35,8 @@ class Delivery(Settings):
     pace: float = pydantic.Field(1.0, ge=0.25, le=4)
     """The speaking rate, as a multiple of the voice's normal rate."""
     gain_db: float = pydantic.Field(0.0, ge=-20, le=20)
-    """The level in dB, relative to the other deliveries. No delivery is amplified; the rest are lowered."""
+    """The level in dB, relative to the other deliveries. A positive value lowers the others instead of
+    amplifying this one."""
     caption: Words | None = None
     """A style prompt that replaces each plan's `caption`."""
     adapters: Adapters = pydantic.Field(default_factory=dict)

@@ -36,15 +36,17 @@ class Generate(Source):
     tts: Annotated[Backend, BACKENDS.section("piper")] = pydantic.Field(default_factory=Piper)
     """The speech synthesiser."""
     arms: Names = ()
-    """For transitions: the ways of generating part B, used in rotation. By default, all supported."""
+    """For transitions: the ways of generating part B, used in rotation. By default, all that `tts`
+    supports."""
     rounds: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 1
-    """For transitions: how many times each plan is performed."""
+    """For transitions: how many times each plan is spoken."""
     deliveries: dict[Words, Delivery] = pydantic.Field(default_factory=dict)
     """For clips: the named speaking styles in which each text is spoken."""
     best_of: BestOf | None = None
     """Speak each part several times, and keep the best take."""
     skipped_turns: tuple[pydantic.NonNegativeInt, ...] = ()
-    """Written by a build: the positions of withdrawn plans, so that other plans keep their arms."""
+    """Written by a build: withdrawn plans' positions in the rotation of `arms`, so that other plans keep
+    their arms."""
 
     @pydantic.field_validator("arms")
     @classmethod

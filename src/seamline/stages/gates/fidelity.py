@@ -46,7 +46,8 @@ class FidelitySettings(AsrSettings):
     """The maximum number of spoken words that are not in the text."""
     # The audio must say the first. The others are texts that it might say instead.
     columns: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] = ("text",)
-    """Text columns. The audio must match the first, and match it better than the others."""
+    """The column with the intended text, then any with texts that might be spoken by mistake. The audio must
+    match the first best."""
     max_rejected: Share = 0.25
     """The build stops if this check rejects more than this fraction of the samples."""
 

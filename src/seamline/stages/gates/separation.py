@@ -46,9 +46,11 @@ SEPARATION = Field(
 
 class SeparationSettings(Settings):
     expect: dict[str, Intent] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """For each delivery of recorded speech, the columns that should be `higher` or `lower` in it."""
+    """For each delivery of recorded speech, the columns that should be `higher` or `lower` than in other
+    deliveries."""
     margins: dict[Cue, Annotated[float, pydantic.Field(gt=0)]] = {}  # noqa: RUF012
-    """For each column, the minimum difference between deliveries, overriding the default."""
+    """For each column, the minimum difference between deliveries, in the column's unit (but semitones for
+    `f0_median_hz`, percent for `words_per_min`)."""
     max_rejected: Share = 0.25
     """The build stops if this check rejects more than this fraction of the samples."""
 
@@ -133,7 +135,10 @@ class SeparationGate(Stage[SeparationSettings]):
     """Both clips of a failing pair are rejected: the figures cannot say which of them missed its mark."""
 
     key, section, empty_means_default = "gates.separation", SeparationSettings, True
-    purpose = "Reject clips whose speaking styles (deliveries) of one text do not differ as intended."
+    purpose = (
+        "Reject clips in which a speaker's deliveries (speaking styles) of one text do not differ"
+        " as intended."
+    )
     verified = CustomCheck(_check, "Each clip's `separation` follows from the candidates' prosody.")
 
     @classmethod

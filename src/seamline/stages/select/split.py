@@ -34,8 +34,8 @@ class SplitSettings(Settings):
     validation: Share = 0
     """The fraction of the data to put in the validation split."""
     min_groups: Annotated[int, pydantic.Field(ge=2)] | None = None
-    """If `by` has fewer distinct values than this, every sample goes to train. Setting it also allows
-    empty splits."""
+    """If `by` has fewer distinct values than this, every sample goes to train. With this key set, an empty
+    split does not stop the build."""
 
     @pydantic.field_validator("by")
     @classmethod

@@ -40,7 +40,7 @@ Weight = Annotated[float, pydantic.Field(ge=-1e6, le=1e6)]
 
 class SelectSettings(Settings):
     count: Annotated[int, pydantic.Field(ge=1)] | None = None
-    """The number of samples to select, evenly over tasks and buckets. By default, all."""
+    """The number of samples to select, evenly over `task` groups and `buckets`. By default, all."""
     hours: Hours | None = None
     """The maximum total duration of the selected audio, in hours."""
     speaker_hours: Hours | None = None
