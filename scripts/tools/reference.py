@@ -105,7 +105,8 @@ def _columns() -> Iterator[str]:
         "`schema.json` list them all,\nincluding columns from generated speech, heads and rubrics. In a "
         "transition, a column that describes one part\nends in `A` or `B`, and `d_NAME` is B's value minus "
         "A's. `w0` to `w5`, `e_A`, `e_B` and `e_boundary` are a transition's\n"
-        "[nine embeddings](models.md#the-nine-embeddings)."
+        "[nine embeddings](models.md#the-nine-embeddings). `tempo`, `chunk`, `dflu`, `genu` and `blend`\n"
+        "come from the published [voice heads](heads.md)."
     )
     found: dict[tuple[str, str], tuple[str, set[str]]] = {}
     for name, builder in sorted(BUILDERS.items()):

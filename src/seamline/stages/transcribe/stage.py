@@ -40,7 +40,11 @@ CONFIDENCE = Field(
     minimum=0,
     maximum=1,
 )
-WORDS = Field("words", "string", "JSON: a list of each word's `text`, `start_s` and `end_s`.")
+WORDS = Field(
+    "words",
+    "string",
+    "JSON: a list of each word's `text`, `start_s` and `end_s`, in seconds from the start of the clip or part.",
+)
 UNTRANSCRIBED = Working("untranscribed", "boolean")  # it has no text, and the filter is sure to reject it
 
 
