@@ -43,7 +43,7 @@ CONFIDENCE = Field(
 WORDS = Field(
     "words",
     "string",
-    "JSON: a list of each word's `text`, `start_s` and `end_s`, in seconds from the start of the clip or part.",
+    "JSON: a list of each word's `text`, `start_s` and `end_s`, in seconds from the clip's or part's start.",
 )
 UNTRANSCRIBED = Working("untranscribed", "boolean")  # it has no text, and the filter is sure to reject it
 
