@@ -58,6 +58,10 @@ class Rule(pydantic.BaseModel):
     stretches: set[tuple[str, int, int]] = set()
     recordings: int = 0  # how many it had reached in format 1. Until as many are found, some may be renamed
 
+    def file_names(self) -> set[str]:
+        """The hashed names by which format 1 knew its audio."""
+        return self.files | {name for name, _, _ in self.stretches}
+
     @pydantic.field_serializer("values", "samples", "sources", "files", "stretches")
     def _in_order(self, hashes: set[Any]) -> list[Any]:
         return sorted(hashes)

@@ -1,6 +1,7 @@
 """Give audio to the withdrawals of format 1, which knew only hashed file names and frames."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from seamline.versions.identity import (
     short_hashes,
 )
 from seamline.versions.previous import hashed_id
-from seamline.versions.recognition import find_shifts, fingerprints_of, landmarks_from_release
+from seamline.versions.recognition import Fingerprints, find_shifts, landmarks_from_release
 
 _TAIL_S = 1  # by which another version of the cutter may end a recording's last clip earlier
 
@@ -31,7 +32,12 @@ Files = dict[tuple[str, str], set[tuple[int, int, int]]]  # by name and hash: ea
 
 
 def from_format_1(
-    found: Exclusions, samples: Samples, table: pa.Table, parts: Parts, engine: Engine
+    found: Exclusions,
+    samples: Samples,
+    table: pa.Table,
+    parts: Parts,
+    fingerprints: Fingerprints,
+    engine: Engine,
 ) -> Exclusions:
     """Turn the file names and frames of format 1 into audio, where the source still has those files."""
     if not any(rule.files or rule.stretches for rule in found.rules.values()):
@@ -50,10 +56,10 @@ def from_format_1(
             table[f"file{side}"], table[f"file_rate{side}"], stretches["recording"], at=np.flatnonzero(own)
         )
         files |= {hashed_id("file", name): (rate, recording) for name, rate, recording in named if recording}
-    shifts = _checked(found, samples, _files(table, parts), parts, engine)
+    shifts = _checked(found, samples, _files(table, parts), fingerprints, engine)
     rows: list[tuple[object, ...]] = []
     for key, rule in found.rules.items():
-        listed = rule.files | {name for name, _, _ in rule.stretches}
+        listed = rule.file_names()
         recordings = {files[name][1] for name in listed & files.keys()}
         unusable = len(rule.files & present - files.keys())  # `exclude.earlier` counted these too
         rule.recordings = max(rule.recordings - unusable, len(recordings) + len(listed - present))
@@ -69,7 +75,7 @@ def from_format_1(
 
 
 def _checked(
-    found: Exclusions, samples: Samples, now: Files, parts: Parts, engine: Engine
+    found: Exclusions, samples: Samples, now: Files, fingerprints: Fingerprints, engine: Engine
 ) -> dict[str, tuple[int, float]]:
     """Refuse the withdrawn names that seem to hold other audio now.
 
@@ -78,10 +84,8 @@ def _checked(
     previous = samples.context.previous
     if not (previous and previous.release and previous.audio is not None):
         return {}
-    before, withdrawn = (
-        _files(previous.release.manifest.table, parts),
-        defaultdict[str, set[tuple[int, int]]](set),
-    )
+    before = _files(previous.release.manifest.table, samples.sample_type.parts)
+    withdrawn = defaultdict[str, set[tuple[int, int]]](set)
     for rule in found.rules.values():
         for name in rule.files:
             withdrawn.setdefault(name, set())
@@ -97,7 +101,7 @@ def _checked(
         if name in earlier:  # the release has other clips of it, which say where the withdrawn ones lie now
             old, new = short_hashes(pa.array([earlier[name], sha256])).tolist()
             own = previous.audio.filter(pc.equal(previous.audio["recording"], old))
-            within = {key: ref for key, ref in fingerprints_of(samples, parts).items() if key[0] == new}
+            within = {key: ref for key, ref in fingerprints.items() if key[0] == new}
             by = find_shifts(landmarks_from_release(own, previous.release), within, engine)["shift_s_mean"]
             sure = len(by) and np.ptp(by) <= SLACK_S
             shifts[hashed] = min(before[name, earlier[name]])[2], round(float(np.mean(by)), 2) if sure else 0
@@ -126,7 +130,7 @@ def _as_long(
     return last / max(rates) <= end_s + _TAIL_S
 
 
-def _files(table: Any, sides: Parts) -> Files:
+def _files(table: Any, sides: Iterable[str]) -> Files:
     found = defaultdict(set)
     for side in sides:
         columns = (table[name + side] for name in ("file", "file_sha256", "start", "end", "file_rate"))

@@ -32,6 +32,7 @@ def fingerprints_of(samples: Samples, parts: Parts, column: Working = FINGERPRIN
     return {
         (recording, channel): ref
         for side, stretches in parts.items()
+        if column.of(side).name in samples.table.column_names
         for recording, channel, ref in rows_in(
             stretches["recording"], stretches["channel"], samples.arrow(column.of(side))
         )

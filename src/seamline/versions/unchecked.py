@@ -52,7 +52,7 @@ def with_earlier(found: Exclusions, release: Opened, context: Context) -> Exclus
     had = {hashed_id("file", name) for names in usable for name in names.unique().to_pylist()}
     gained = found.holding(named.audio).copy()
     for rule in map(gained.rules.__getitem__, named.matched):  # other audio may have those names now
-        rule.recordings = max(rule.recordings, len(rule.files | {name for name, _, _ in rule.stretches}))
+        rule.recordings = max(rule.recordings, len(rule.file_names()))
         rule.files, rule.stretches = rule.files - had, {cut for cut in rule.stretches if cut[0] not in had}
         rule.values = set() if rule.column in REUSABLE else rule.values
     return replace(gained, releases=[*found.releases, release])

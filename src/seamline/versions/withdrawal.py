@@ -111,7 +111,7 @@ def _search(
     exclusions: Exclusions, samples: Samples, table: pa.Table, parts: Parts, engine: Engine
 ) -> tuple[Exclusions, Marks]:
     fingerprints = fingerprints_of(samples, parts)
-    found = from_format_1(exclusions.copy(), samples, table, parts, engine)
+    found = from_format_1(exclusions.copy(), samples, table, parts, fingerprints, engine)
     _follow_into_list(found, samples, parts)
     if not (found.frozen or found.omitted_rows) and any(
         rule.column == "speaker" for rule in found.rules.values()
@@ -159,14 +159,10 @@ def _by_audio(
 
 def _with_other_channels(audio: pa.Table, by_channel: Fingerprints, store: Store) -> pa.Table:
     """With the landmarks of each place in a mono mix of its file, and of each channel of a whole file."""
-    refs, load, rows = (
-        {recording: ref for (recording, _), ref in by_channel.items()},
-        lru_cache(1)(store.get_array),
-        [],
-    )
-    for row in audio.filter(
-        np.isin(audio["recording"], list(refs)) & (np.asarray(audio["pcm"]) == 0)
-    ).to_pylist():
+    refs = {recording: ref for (recording, _), ref in by_channel.items()}
+    places = np.isin(audio["recording"], list(refs)) & (np.asarray(audio["pcm"]) == 0)
+    load, rows = lru_cache(1)(store.get_array), []
+    for row in audio.filter(places).to_pylist():
         mixture, *channels = load(refs[row["recording"]])
         views = {MIXTURE: mixture} | (dict(enumerate(channels)) if row["end_s"] >= WHOLE_S else {})
         for channel, words in views.items():

@@ -22,7 +22,7 @@ from seamline.pipeline.samples import Columns, Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Need, Settings
-from seamline.stages.diarize.clustering import assess, cluster
+from seamline.stages.diarize.clustering import Likeness, assess, cluster
 from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
 from seamline.stages.select.splitter import SPEAKER_CERTAIN, VOICE_GROUP
 from seamline.versions.previous import Previous, choice_key, hashed_id
@@ -77,6 +77,10 @@ class DiarizeSettings(Settings):
     def sensor(self) -> SpeakerSensor:
         keys = self.model_dump(exclude={"speakers", "threshold"}, exclude_defaults=True)
         return SPEAKERS[self.kind].model_validate(keys | {"kind": self.kind})
+
+    def likeness(self) -> Likeness:
+        default = self.sensor().likeness
+        return replace(default, threshold=self.threshold or default.threshold)
 
     def needs(self) -> list[Need]:
         return self.sensor().needs()
@@ -177,7 +181,7 @@ class Diarize(Stage[DiarizeSettings]):
         settings, sensor = self.settings, self.settings.sensor()
         if (settings.speakers or 0) > len(samples):
             raise InputError(f"diarize.speakers is {settings.speakers}, and there are {len(samples)} clips.")
-        likeness = replace(sensor.likeness, threshold=settings.threshold or sensor.likeness.threshold)
+        likeness = settings.likeness()
         vectors = np.array([parts[0] for parts in sensor.vectors(samples, engine, self.context)])
         groups = cluster(vectors, samples.seconds(), likeness, settings.speakers).tolist()
         previous = samples.context.previous

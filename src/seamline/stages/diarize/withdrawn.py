@@ -75,8 +75,8 @@ def _voices(
     sensor, member = settings.sensor(), Working(clips.sample_type.parts[""])
     theirs = Samples(clips.context, clips.record).plus({member: [stored._asdict() for _, stored in heard]})
     vectors = [parts[0] for own in (clips, theirs) for parts in sensor.vectors(own, engine, clips.context)]
-    likeness = replace(sensor.likeness, threshold=settings.threshold or sensor.likeness.threshold)
-    groups = cluster(np.array(vectors), np.append(clips.seconds(), theirs.seconds()), likeness).tolist()
+    seconds = np.append(clips.seconds(), theirs.seconds())
+    groups = cluster(np.array(vectors), seconds, settings.likeness()).tolist()
     speakers = clips["speaker"]
     given = [None if guess else name for name, guess in zip(speakers, guessed, strict=True)]
     earlier = [name if old else None for name, old in zip(speakers, guessed & ~asked, strict=True)]
