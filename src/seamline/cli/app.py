@@ -3,7 +3,10 @@
 import errno
 import io
 import logging
+import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
@@ -99,7 +102,18 @@ def _from_system(error: OSError | MemoryError) -> SeamlineError:
     return InputError(f"{where}{error.strerror or error}.")
 
 
+def _repeat_lost_interrupt(ignored: "sys.UnraisableHookArgs") -> None:
+    """Python ignores a Ctrl-C that lands in a destructor or a weak reference's callback."""
+    if isinstance(ignored.exc_value, KeyboardInterrupt):
+        # Sent at once, it would land in this hook and be ignored again.
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(ignored)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        sys.unraisablehook = _repeat_lost_interrupt
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
