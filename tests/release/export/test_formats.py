@@ -16,7 +16,7 @@ from lhotse.recipes.utils import read_manifests_if_cached
 import seamline
 from seamline.release.export.utterances import Utterance
 from seamline.release.export.writer import FORMATS, Job
-from support import RATE
+from support import RATE, cli
 
 
 def uids(release, split, with_text=False):
@@ -107,14 +107,26 @@ def test_ljspeech_keeps_three_fields_a_row(clips, tmp_path, quoting):
         "b1": "Grüße, 世界",
         "c1": "<s> no\u00a0break #0",
     }
-    assert rows("metadata.csv") == {uid: (text, text) for uid, text in texts.items()}
-    assert rows("piper.csv") == {uid: (clips[uid]["speaker"], text) for uid, text in texts.items()}
+    assert rows("metadata.csv") | rows("metadata_test.csv") == {uid: (t, t) for uid, t in texts.items()}
+    assert rows("piper.csv") | rows("piper_test.csv") == {
+        uid: (clips[uid]["speaker"], text) for uid, text in texts.items()
+    }
+    assert rows("metadata.csv") == rows("metadata_train.csv")
+    assert set(rows("metadata.csv")) == set(rows("piper.csv")) == uids(clips, "train", with_text=True)
     assert (
         set(rows("metadata_test.csv")) == set(rows("piper_test.csv")) == uids(clips, "test", with_text=True)
     )
     assert done["changed_texts"]["a2"] == {"from": "left | right\nand below", "to": texts["a2"]}
     assert {path.stem for path in (tmp_path / "x/wavs").iterdir()} == set(texts)
     assert all(part in " ".join(done["notes"]) for part in ("metadata_test.csv", "piper.csv", "c2", "z1"))
+
+
+def test_ljspeech_of_the_test_split_alone_fills_its_main_table(clips, tmp_path):
+    assert (
+        cli("export", clips.folder, "--format", "ljspeech", "-o", tmp_path / "x", "--split", "test").code == 0
+    )
+    lines = (tmp_path / "x/metadata.csv").read_text("utf-8").splitlines()
+    assert {line.split("|")[0] for line in lines} == uids(clips, "test", with_text=True)
 
 
 def test_nemo_finds_audio_from_its_manifest(clips, tmp_path):

@@ -18,6 +18,9 @@ class LJSpeech(Writer):
         # A table that lacks samples must not pass for the corpus.
         self._by_speaker = "piper" if job.all_named else "named_speakers"
         self._unknown = 0
+        # Trainers read metadata.csv unasked, and would learn from the test split.
+        held_out = {"validation", "test"} & set(job.splits)
+        self._held_out = held_out if len(held_out) < len(job.splits) else set()
 
     def fit(self, text: str) -> str:
         text = re.sub(f" *[|{BREAKS}][ |{BREAKS}]*", " ", text).strip()
@@ -34,15 +37,16 @@ class LJSpeech(Writer):
     def _row(self, stem: str, utterance: Utterance, middle: str | None) -> None:
         spoken = self.fit(str(utterance.columns.get("normalized_text") or "")) or utterance.text
         row = f"{utterance.uid}|{middle}|{spoken}"
-        self.line(f"{stem}.csv", row)
+        if utterance.split not in self._held_out:
+            self.line(f"{stem}.csv", row)
         if len(self.job.splits) > 1:
             self.line(f"{stem}_{utterance.split}.csv", row)
 
     def finish(self) -> None:
         if tables := sorted(path.name for path in self.job.folder.glob("metadata_*.csv")):
-            self.job.notes.append(
-                f"LJSpeech has no splits, so metadata.csv holds them all. See also {', '.join(tables)}."
-            )
+            held = " and ".join(sorted(self._held_out))
+            main = f"leaves out the {held} samples" if held else "holds every split"
+            self.job.notes.append(f"metadata.csv {main}. Each split has its own table: {', '.join(tables)}.")
         if self._speakers:
             without = (
                 f", without the {plural(self._unknown, 'sample')} that have no one speaker"
