@@ -78,6 +78,36 @@ def test_it_runs_again_only_for_other_code_or_settings(build):
     assert [run.json["steps"]["own-step"]["computed"] for run in runs] == [4, 0, 4, 4]
 
 
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "GAIN = int(open(NAME).read())\ngain = lambda: GAIN",
+        "import functools\ngain = functools.cache(lambda: int(open(NAME).read()))",
+        # Another program reads it, as a compiled library would, so only its name shows.
+        "import subprocess\ngain = lambda: int(subprocess.check_output(['cat', 'gain.txt']))",
+    ],
+)
+def test_it_runs_again_after_its_data_file_changes(build, tmp_path, monkeypatch, reading):
+    monkeypatch.chdir(tmp_path)
+    body = "sample.audio(); open('log.txt', 'a').write('called'); return {'x': gain()}"
+    code = f"NAME = '.'.join(['gain', 'txt'])\n{reading}\n{step(body)}"
+    for gain, computed in [(1, [4, 0]), (22, [4, 0])]:
+        (tmp_path / "gain.txt").write_text(str(gain))
+        assert [build(code).json["steps"]["own-step"]["computed"] for _ in computed] == computed
+        assert {row["x"] for row in rows(tmp_path)} == {gain}
+
+
+def test_it_runs_again_after_a_library_is_upgraded(build, tmp_path, monkeypatch):
+    (info := tmp_path / "site/scales-1.dist-info").mkdir(parents=True)
+    (info / "top_level.txt").write_text("scales\n")
+    (tmp_path / "site/scales.py").write_text("GAIN = 1")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    for version, computed in [(1, 4), (1, 0), (2, 4)]:
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: scales\nVersion: {version}\n")
+        run = build(step("from scales import GAIN; return {'x': GAIN}"))
+        assert run.json["steps"]["own-step"]["computed"] == computed
+
+
 def test_an_exception_names_the_sample_and_the_line_and_loses_no_work(build, tmp_path):
     flag = tmp_path / "mended"
     code = step(

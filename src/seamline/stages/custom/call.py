@@ -19,6 +19,10 @@ from seamline.pipeline.samples import Sample
 from seamline.sample_types import SampleType
 from seamline.settings import suggestion
 from seamline.stages.custom.code import Code
+from seamline.stages.custom.dependencies import Stamps, inputs_among, recording
+
+READ = "_read"  # beside a result's fields: the data files that it may depend on
+_called: set[Code] = set()
 
 
 class SampleView(Mapping[str, Any]):
@@ -45,7 +49,8 @@ class SampleView(Mapping[str, Any]):
         if name not in sample_type.members:
             raise KeyError(f"the sample has no audio {name}; {suggestion(name, list(sample_type.members))}")
         if name in stored:
-            return load_audio(self._store, stored[name].ref)
+            with recording(None):
+                return load_audio(self._store, stored[name].ref)
         (a, rate), (b, _) = map(self.audio, sample_type.parts.values())
         return to_float(to_int16(join([a, b], rate, **self._step.join).samples)), rate
 
@@ -58,17 +63,22 @@ class CallFunction(Step[Sample]):
     fields: Sequence[Field]
     sample_type: SampleType
     join: dict[str, Any]
+    imports: dict[str, str]
+    named: Stamps
 
     def settings(self) -> Any:
-        return [self.code.pin(), self.options, [field.json_schema() for field in self.fields], self.join]
+        schemas = [field.json_schema() for field in self.fields]
+        return [self.code.pin(), self.options, schemas, self.join, self.imports]
 
     def inputs(self, item: Sample) -> Any:
         return [item.row, [audio.ref for audio in item.audio.values()]]
 
     def run(self, store: Store, item: Sample) -> Result:
         function = self.code.function()
-        with self.code.reporting_errors(f"failed on the sample {item.title}"):
+        read = {} if self.code in _called else self.code.read_at_start
+        with self.code.reporting_errors(f"failed on the sample {item.title}"), recording(read):
             returned = function(SampleView(item, store, self), **deepcopy(self.options))
+        _called.add(self.code)
         if isinstance(returned, Mapping):
             row = {
                 name: value.item() if isinstance(value, np.generic) else value
@@ -87,7 +97,7 @@ class CallFunction(Step[Sample]):
         }  # which JSON Schema lets be 2.0
         return {
             name: value if value is None or name not in whole else int(value) for name, value in row.items()
-        }
+        } | {READ: inputs_among(self.named | self.code.read_at_start | read)}
 
     @property
     def _names(self) -> set[str]:

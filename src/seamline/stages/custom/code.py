@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from importlib.metadata import entry_points
 from importlib.util import decode_source, find_spec
 from pathlib import Path
@@ -18,9 +18,12 @@ from seamline.errors import InputError
 from seamline.io.canonical import sha256
 from seamline.settings import suggestion
 from seamline.stages.custom import MARK
+from seamline.stages.custom.dependencies import Stamps, recording
 
 GROUP = "seamline.steps"
 _LOADING = threading.Lock()  # a Dask worker runs tasks in threads
+_read_at_start: dict[tuple[str, str], Stamps] = {}
+_KEPT_LOADED = 16
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,13 @@ class Code:
     path: str
     source: bytes
     package: str | None = None  # an entry point's distribution and version
+    build: str = ""  # each build loads the file anew, in case its data has changed
 
     @classmethod
-    def in_file(cls, path: Path, name: str) -> "Code":
+    def in_file(cls, path: Path, name: str, build: str) -> "Code":
         if not path.is_file():
             raise InputError(f"steps: there is no file {path}.")
-        return cls(name, str(path), path.read_bytes())
+        return cls(name, str(path), path.read_bytes(), build=build)
 
     @classmethod
     def installed(cls, name: str) -> "Code":
@@ -57,8 +61,13 @@ class Code:
         return {"name": self.name, "sha256": sha256(self.source), "package": self.package}
 
     def function(self) -> Callable[..., Any]:
-        with _LOADING:
+        with _LOADING, recording(self.read_at_start):
             return _function(self)
+
+    @property
+    def read_at_start(self) -> Stamps:
+        """What this process read to load the code and in its first call, which later calls may rely on."""
+        return _read_at_start.setdefault((self.path, self.build), {})
 
     @contextmanager
     def reporting_errors(self, what: str) -> Iterator[None]:
@@ -80,15 +89,15 @@ class Code:
             raise InputError(f"The step {self.name} {what}: {type(error).__name__}: {error}", where) from None
 
 
-@cache
-def _module(path: str, source: bytes) -> ModuleType:
+@lru_cache(_KEPT_LOADED)
+def _module(path: str, source: bytes, build: str) -> ModuleType:
     module = ModuleType(f"seamline_step_{sha256(source)[:16]}")
     module.__file__, sys.modules[module.__name__] = path, module  # dataclasses look their module up
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     return module
 
 
-@cache
+@lru_cache(_KEPT_LOADED)
 def _function(code: Code) -> Callable[..., Any]:
     if code.package and Code.installed(code.name).pin() != code.pin():
         raise InputError(f"A worker has other code for the step {code.name}. Install {code.package} there.")
@@ -96,7 +105,7 @@ def _function(code: Code) -> Callable[..., Any]:
         if code.package:
             found = {code.name: entry_points(group=GROUP)[code.name].load()}
         else:
-            found = vars(_module(code.path, code.source))
+            found = vars(_module(code.path, code.source, code.build))
     steps = {
         name: function for name, function in found.items() if callable(function) and hasattr(function, MARK)
     }

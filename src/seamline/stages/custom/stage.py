@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
+from uuid import uuid4
 
 import pydantic
 
@@ -22,8 +23,9 @@ from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
 from seamline.settings import Need, OneOrSeveral, Settings, beside_recipe, recipe_folder
 from seamline.stages.custom import MARK
-from seamline.stages.custom.call import CallFunction
+from seamline.stages.custom.call import READ, CallFunction
 from seamline.stages.custom.code import Code
+from seamline.stages.custom.dependencies import any_changed, imported_libraries, named_files
 from seamline.stages.join import Join, JoinSettings
 from seamline.stages.select.split import Split
 
@@ -46,9 +48,9 @@ class CustomStepSettings(Settings):
         self._file, self._home = beside_recipe(file.strip(), info) if colon else None, recipe_folder(info)
         return self
 
-    def code(self) -> Code:
+    def code(self, build: str) -> Code:
         name = self.use.rpartition(":")[2].strip()
-        return Code.in_file(self._file, name) if self._file else Code.installed(name)
+        return Code.in_file(self._file, name, build) if self._file else Code.installed(name)
 
     def from_a_release(self) -> bool:
         folders = [self._home, *(self._file.resolve().parents if self._file else ())]
@@ -59,10 +61,14 @@ class CustomStep(Stage[CustomStepSettings]):
     key, section, default = "steps", Annotated[tuple[CustomStepSettings, ...], OneOrSeveral], ()
     purpose = "Your own Python functions, which add columns."
     verified = NotRepeated("`verify` never runs the maintainer's own code")
+    _build = ""
 
     @classmethod
     def instances(cls, settings: Any, context: Context) -> Sequence[Self]:
-        return [cls(step, context) for step in settings]
+        steps, build = [cls(step, context) for step in settings], uuid4().hex
+        for step in steps:
+            step._build = build
+        return steps
 
     @property
     def title(self) -> str:
@@ -81,7 +87,7 @@ class CustomStep(Stage[CustomStepSettings]):
                 f"This recipe came with a release, and would run {settings.use} with all of your rights. "
                 "Read that code, then run `seamline build` with --trust-code."
             )
-        code = settings.code()
+        code = settings.code(self._build)
         if settings.sha256 not in (None, sha256(code.source)):
             raise InputError(
                 f"{code.path} differs from the code that the recipe pins. "
@@ -117,8 +123,14 @@ class CustomStep(Stage[CustomStepSettings]):
         if self.context.settings(Split):  # it is dealt later
             samples = replace(samples, readable=frozenset(samples.fields) - {"split"})
         join = self.context.settings(Join) or JoinSettings()
-        step = CallFunction(code, options, fields, self.sample_type, join.model_dump())
-        out, pin = self.output(tabulate(fields, engine.stream(step, list(samples)))), code.pin()
+        uses = imported_libraries(code.source), named_files(code.source, options, Path(code.path).parent)
+        step, items = (
+            CallFunction(code, options, fields, self.sample_type, join.model_dump(), *uses),
+            list(samples),
+        )
+        # All run again, since a file that one call read may have served the calls after it.
+        stale = any_changed(result[READ] for result in engine.recalled(step, items) if result)
+        out, pin = self.output(tabulate(fields, engine.stream(step, items, afresh=stale))), code.pin()
 
         use, where = code.name, f"the package {markup.markdown(code.package or '')}"
         if not code.package:
