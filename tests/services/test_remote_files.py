@@ -7,6 +7,7 @@ import traceback
 
 import pytest
 
+import seamline
 from corpora import write
 from fakes.file_servers import KEY, SECRET, s3_server, web_server
 from seamline.engine.store import Store
@@ -14,6 +15,7 @@ from seamline.errors import InputError, ServiceError
 from seamline.io.files import FileTree
 from seamline.services import remote_files, retry
 from seamline.services.locations import open_tree, shown
+from support import write_recordings
 
 NAMES = [*(f"ann/{number}.wav" for number in range(9)), "b ö&b/50% #1?.wav", "metadata.csv", ".git/x"]
 BIG = random.Random(0).randbytes(3 << 20)
@@ -203,3 +205,12 @@ def test_what_is_wrong_with_a_bucket_is_bad_input(s3, store):
     for url, said in cases.items():
         with pytest.raises(InputError, match=said):
             list(open_tree(url, store))
+
+
+def test_a_recipe_that_holds_a_password_is_readable_only_by_its_owner(web, corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("SEAMLINE_CACHE", str(tmp_path / "cache"))
+    write_recordings(corpus.parent / "speech", 2, 1, seconds=0.5)
+    web.login = "ann:hush"
+    url = web.url.replace("//", "//ann:hush@") + "/speech"
+    seamline.init(url, license="cc0-1.0", builder="clips", models="none", output=tmp_path / "r.yaml")
+    assert "hush" in (tmp_path / "r.yaml").read_text() and (tmp_path / "r.yaml").stat().st_mode & 0o077 == 0

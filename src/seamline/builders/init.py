@@ -305,6 +305,8 @@ def init(
     if recipe.exists() and (recipe.is_dir() or recipe.read_bytes() != content):
         raise InputError(f"{recipe} exists already. Remove it, or choose another name with -o.")
     home.mkdir(parents=True, exist_ok=True)
+    if shown(origin) != str(origin):  # the URL has a password or a signature
+        recipe.touch(0o600)
     recipe.write_bytes(content)
     missing = [extra for extra, module in extras.items() if not is_installed(module)]
     return {
