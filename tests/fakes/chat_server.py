@@ -22,7 +22,7 @@ def fault_in(body):
 class ChatServer(ThreadingHTTPServer):
     def __init__(self, reply):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.reply, self.calls = reply, []
+        self.reply, self.calls, self.keys = reply, [], set()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):
@@ -42,6 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
         if fault := fault_in(body):
             return self._send(400, {"error": {"message": fault}})
         self.server.calls.append(body)
+        self.server.keys.add(self.headers["Authorization"])
         reply = self.server.reply(body["messages"][-1]["content"], body["seed"])
         if isinstance(reply, tuple):
             return self._send(*reply)

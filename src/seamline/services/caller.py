@@ -1,6 +1,5 @@
 """Calls to a paid service: within the budget, retried, several at once, and with no key shown."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +10,6 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, StringConstraints
 
 from seamline.engine.executors import Call
-from seamline.errors import InputError
 from seamline.io.progress import log
 from seamline.services.budget import Budget
 from seamline.services.redaction import redact
@@ -34,18 +32,13 @@ def checked_address(url: str) -> str:
 Address = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(checked_address)]
 
 
-def read_key(variable: str) -> str:
-    """Empty where it is not set. One that no header can hold is refused: that error would quote it."""
-    key = os.environ.get(variable, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds characters that no key has. Copy it again.")
-    return key
-
-
 class Caller:
     """Shared by the threads of one run, and the executor that they come from."""
 
-    def __init__(self, budget: Budget, key: str, workers: int, retries: int = RETRIES) -> None:
+    def __init__(
+        self, budget: Budget, key: str, workers: int, retries: int = RETRIES, advice: str = ""
+    ) -> None:
+        self._advice = advice  # for a refusal that stops the run
         self.budget, self.key, self.workers, self.retries = budget, key, workers, retries
         self._stopped = threading.Event()
         self._errors: list[BaseException] = []
@@ -75,6 +68,8 @@ class Caller:
             paid = held if failure.maybe_billed else None
             # Cut only afterwards, or half of a key would stay.
             failure.message = " ".join(redact(failure.message, self.key).split())[:400]
+            if failure.kind == "fatal" and self._advice:
+                failure.message += f". {self._advice}"
             if failure.wait_s is not None and failure.wait_s <= LONGEST_WAIT_S:
                 self._pause(failure.wait_s)
             raise

@@ -8,12 +8,13 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from seamline.errors import InputError
 from seamline.services import retry
+from seamline.services.api_keys import ApiKey
 from seamline.services.prices import Usage
 from seamline.services.redaction import redact
 from seamline.services.retry import CallFailed
 
-KEY_VARIABLE, URL_VARIABLE = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 HOST = "api.openai.com"
+KEY = ApiKey("OPENAI_API_KEY", "OPENAI_BASE_URL", f"https://{HOST}/v1")
 
 
 # The SDK checks no reply, and has no name for vLLM's count of audio tokens.
@@ -74,7 +75,7 @@ class Client:
         try:
             # Given no address, the SDK would take an empty OPENAI_BASE_URL for one.
             self._sdk = openai.OpenAI(
-                base_url=address or f"https://{HOST}/v1", api_key=key, timeout=timeout_s, max_retries=0
+                base_url=address or KEY.vendor_url, api_key=key, timeout=timeout_s, max_retries=0
             )
         except Exception as error:  # the SDK lets its HTTP library's own error through
             raise InputError(f"The server's address is not a URL: {redact(str(error), key)}") from None

@@ -57,6 +57,14 @@ def test_openai_gets_voice_speed_and_caption(speak, monkeypatch):
     assert "127.0.0.1" not in written and "test-key" not in written
 
 
+def test_a_server_that_only_the_recipe_names_gets_no_key(speak, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+    monkeypatch.setattr("seamline.services.api_keys._THIS_MACHINE", ())
+    with SpeechServer() as server:
+        speak([PLAN], tts=tts(server, voices=["ash"]), arms="second_take")
+    assert server.keys == ["Bearer none"] * 2
+
+
 @pytest.mark.parametrize(("rate", "encodings"), [(None, 1), (8_000, 3)])
 def test_a_take_is_encoded_again_only_for_another_rate(tmp_path, monkeypatch, rate, encodings):
     from seamline.engine import audio

@@ -150,6 +150,15 @@ def test_the_plan_comes_first_and_prompts_name_no_condition(run, clips, tmp_path
         assert rows[donor]["cues"] in prompt if donor else "pitch" not in prompt
 
 
+def test_a_server_that_only_the_flag_names_gets_no_key(run, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "secret-key")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    monkeypatch.setattr("seamline.services.api_keys._THIS_MACHINE", ())
+    with ChatServer(lambda *_: (401, {"error": {"message": "Unauthorized"}})) as fake:
+        assert "set OPENAI_BASE_URL to" in run(fake, "--label", "sarcasm").err
+    assert fake.keys == {"Bearer none"}
+
+
 def test_a_stopped_run_resumes_and_no_prompt_is_paid_for_twice(run, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret-key")
     answered = []

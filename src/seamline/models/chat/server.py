@@ -10,7 +10,7 @@ from seamline.io import progress
 from seamline.io.canonical import fingerprint
 from seamline.models.chat import TEMPERATURE, Turn
 from seamline.services import budget, openai_api
-from seamline.services.caller import Caller, checked_address, read_key
+from seamline.services.caller import Caller, checked_address
 from seamline.services.prices import Prices, Usage, cost, token_prices
 from seamline.services.redaction import NO_KEY, without_key
 from seamline.services.response_cache import ResponseCache
@@ -57,8 +57,9 @@ class ChatServer:
         if missing := [turn for turn, reply in replies.items() if reply is None]:
             caps = budget.caps(self.budget_usd, self.max_calls, priced=bool(self._prices()))
             progress.log.info("The probe spends at most %s in this run.", budget.describe(*caps))
-            key = read_key(openai_api.KEY_VARIABLE) or NO_KEY
-            caller = Caller(budget.Budget(*caps, ("--budget-usd", "--max-calls")), key, _AT_ONCE)
+            key = openai_api.KEY.for_server(self.base_url) or NO_KEY
+            limits = budget.Budget(*caps, ("--budget-usd", "--max-calls"))
+            caller = Caller(limits, key, _AT_ONCE, advice=openai_api.KEY.advice(self.base_url))
             client = openai_api.Client(self.base_url, key, _TIMEOUT_S)
 
             def answer(turn: Turn) -> str:

@@ -21,7 +21,7 @@ from seamline.io.canonical import fingerprint
 from seamline.models.tts.backend import BACKENDS, Audio, Backend, Capability, Request, Speech, Synthesizer
 from seamline.models.tts.moss import moss_caption
 from seamline.services import budget, openai_api
-from seamline.services.caller import Address, Caller, read_key
+from seamline.services.caller import Address, Caller
 from seamline.services.prices import character_price
 from seamline.services.redaction import NO_KEY
 from seamline.services.response_cache import ResponseCache
@@ -89,7 +89,7 @@ class SpeechServer(Backend):
 
     @property
     def address(self) -> str | None:
-        return self.base_url or os.environ.get(openai_api.URL_VARIABLE) or None
+        return self.base_url or os.environ.get(openai_api.KEY.url_variable) or None
 
     @property
     def is_openai(self) -> bool:
@@ -142,9 +142,10 @@ class _Client(Synthesizer):
         self.kept = ResponseCache(engine.store, "speech")
         self.caller = Caller(
             engine.budgets.setdefault("speech", caps),
-            read_key(openai_api.KEY_VARIABLE) or NO_KEY,
+            openai_api.KEY.for_server(settings.address) or NO_KEY,
             settings.concurrency or engine.local.workers,
             settings.retries,
+            openai_api.KEY.advice(settings.address),
         )
         return self.caller
 

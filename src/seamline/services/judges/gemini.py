@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from pydantic.alias_generators import to_camel
 
 from seamline.services import retry
+from seamline.services.api_keys import ApiKey
 from seamline.services.judges.protocol import JUDGES, Ending, Endpoint, Piece, Reply, Service
 from seamline.services.prices import Usage
 from seamline.services.retry import CallFailed
@@ -73,7 +74,8 @@ class _Body(_Wire):
 
 @JUDGES.register("gemini")
 class Gemini(Service):
-    module, key_variable, url_variable = "google.genai", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"
+    module = "google.genai"
+    key = ApiKey("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com")
     audio_tokens_per_s = 32
     # 25 and 32 are documented. Losing two of three clips would leave 16 at most.
     fewest_audio_tokens_per_s = 20

@@ -12,7 +12,7 @@ _ENDINGS: dict[str, Ending] = {"stop": "complete", "length": "truncated", "conte
 
 @JUDGES.register("openai")
 class OpenAIChat(Service):
-    module, key_variable, url_variable = "openai", openai_api.KEY_VARIABLE, openai_api.URL_VARIABLE
+    module, key = "openai", openai_api.KEY
     audio_tokens_per_s = 10  # published for the Realtime API; none is published for chat
     local_servers = True
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from seamline.kinds import Kinds
+from seamline.services.api_keys import ApiKey
 from seamline.services.prices import Usage
 
 Ending = Literal["complete", "refused", "truncated", "failed"]
@@ -36,8 +37,7 @@ class Service(ABC):
     """A kind of judge. Its module imports the SDK only once it is made."""
 
     module: ClassVar[str]
-    key_variable: ClassVar[str]
-    url_variable: ClassVar[str]
+    key: ClassVar[ApiKey]
     audio_tokens_per_s: ClassVar[float]  # for estimates
     fewest_audio_tokens_per_s: ClassVar[float] = 0  # a count below this suggests that audio was cut
     local_servers: ClassVar[bool] = False  # whether some speak its protocol, and take no key

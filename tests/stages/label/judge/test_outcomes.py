@@ -125,6 +125,16 @@ def test_a_bad_key_stops_at_once_and_is_not_shown(judged, server, kind):
     assert len(server.rejected) == 1 and KEY not in str(caught.value)
 
 
+def test_a_server_that_only_the_recipe_names_gets_no_key(judged, server, kind, monkeypatch):
+    monkeypatch.setattr("seamline.services.api_keys._THIS_MACHINE", ())
+    variable = {"gemini": "GOOGLE_GEMINI_BASE_URL", "openai": "OPENAI_BASE_URL"}[kind]
+    monkeypatch.delenv(variable, raising=False)
+    with pytest.raises(ServiceError, match=f"sent a placeholder.*set {variable} to"):
+        judged(1, kind)
+    monkeypatch.setenv(variable, server.settings(kind)["base_url"])
+    assert judged(1, kind)["judge_outcome"] == ["ok"]
+
+
 def test_only_a_local_server_may_do_without_a_key(judged, server, monkeypatch):
     monkeypatch.delenv("GEMINI_API_KEY")
     monkeypatch.delenv("OPENAI_API_KEY")

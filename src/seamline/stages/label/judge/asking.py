@@ -62,7 +62,7 @@ def ask(
     if not fresh:
         look_up()
     if missing and not settings.key and missing.keys() <= found.keys():
-        variable = settings.vendor.key_variable
+        variable = settings.vendor.key.variable
         progress.log.warning(
             "%d failed replies are not asked for again: %s is not set.", len(missing), variable
         )
@@ -86,7 +86,8 @@ class _Run:
     ) -> None:
         self.settings, self.store, self.total, self.answered = settings, engine.store, total, answered
         self.service = settings.vendor(settings.endpoint())
-        self.caller = Caller(budget, self.service.endpoint.key, settings.concurrency, settings.retries)
+        key, advice = self.service.endpoint.key, settings.vendor.key.advice(settings.address)
+        self.caller = Caller(budget, key, settings.concurrency, settings.retries, advice)
         self.failures_in_a_row = 0
         self.hears = False
         self.passed_test = False

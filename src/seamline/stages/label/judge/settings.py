@@ -10,7 +10,7 @@ from seamline.errors import InputError, require
 from seamline.io.progress import log
 from seamline.sample_types import TRANSITIONS
 from seamline.services.budget import DEFAULT_CALLS, DEFAULT_USD, describe
-from seamline.services.caller import Address, read_key
+from seamline.services.caller import Address
 from seamline.services.judges.protocol import JUDGES, Endpoint, Service
 from seamline.services.prices import Prices, token_prices
 from seamline.services.redaction import NO_KEY
@@ -70,12 +70,12 @@ class JudgeSettings(Settings):
     @property
     def address(self) -> str | None:
         """None stands for the vendor's own service."""
-        return self.base_url or os.environ.get(self.vendor.url_variable) or None
+        return self.base_url or os.environ.get(self.vendor.key.url_variable) or None
 
     @property
     def key(self) -> str | None:
         optional = self.vendor.local_servers and self.address
-        return read_key(self.vendor.key_variable) or (NO_KEY if optional else None)
+        return self.vendor.key.for_server(self.address) or (NO_KEY if optional else None)
 
     @property
     def known_prices(self) -> Prices | None:
@@ -105,7 +105,7 @@ class JudgeSettings(Settings):
         """Refuse, before the first call, what would make every call fail or go uncounted."""
         require(self.vendor.module, self.kind, f"A judge of the kind {self.kind}")
         if not self.key:
-            raise InputError(f"The judge has calls to make and no key. Set {self.vendor.key_variable}.")
+            raise InputError(f"The judge has calls to make and no key. Set {self.vendor.key.variable}.")
         if self.cap_usd is not None:
             self._require_prices()
         return Endpoint(
@@ -130,7 +130,7 @@ class JudgeSettings(Settings):
         where = urlsplit(self.address).hostname if self.address else f"the {self.kind} API"
         return [
             Need("extra", self.kind),
-            Need("service", f"{self.model} at {where} ({self.vendor.key_variable})"),
+            Need("service", f"{self.model} at {where} ({self.vendor.key.variable})"),
             Need("money", f"at most {describe(self.cap_usd, self.cap_calls)} a run for the judge"),
         ]
 
@@ -142,4 +142,4 @@ class JudgeSettings(Settings):
         if self.budget_usd is not None:
             self._require_prices()
         if not self.key:
-            log.warning("%s is not set, so the judge has only its stored answers.", self.vendor.key_variable)
+            log.warning("%s is not set, so the judge has only its stored answers.", self.vendor.key.variable)
