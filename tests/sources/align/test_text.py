@@ -92,6 +92,12 @@ def test_a_short_sentence_is_no_heading(line):
     assert reflow(f"{FIRST}\n\n{line}") == f"{FIRST}\n\n{line}"
 
 
+def test_no_line_of_double_spaced_verse_is_taken_for_a_heading():
+    poem = "The mill stands by the water\n\nAnd turns all day,\n\nIts wheel is green with moss\n\nAnd wet."
+    text = f"{FIRST}\n\nThe Mill\n\n{poem}\n\n{SECOND}\n\nThe Way Back to the Town\n\n{FIRST}"
+    assert reflow(text) == f"{FIRST}\n\n{BREAK}\n\n{poem}\n\n{SECOND}\n\n{BREAK}\n\n{FIRST}"
+
+
 def test_a_text_without_punctuation_has_no_headings():
     assert reflow("one short line\n\nand another") == "one short line\n\nand another"
 

@@ -6,7 +6,7 @@ a line that was only wrapped becomes a space. Each heading is replaced by a `BRE
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from seamline.sources.align.words import BREAK
 MAX_BYTES = 2**26  # some ten million words
 _OTHER_FORMATS = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".mobi", ".azw3", ".htm", ".html", ".xhtml")
 _LONGEST_HEADING = 90  # characters
+_SHORTEST_VERSE = 12  # characters. A shorter line is more likely a title
 _ENDS_A_PHRASE = re.compile(r"[.!?…,;:—–\-。！？，；：।؟۔][\W_]*(\[\w{1,3}\])?$")
 _PARAGRAPH = re.compile(r"(?:^[^\S\n]*\S.*\n?)+", re.M)
 _NUMBERED_HEADING = re.compile(r"(\w+ )?([IVXLC]+|\d+)\.$|\w+ ([IVXLC]+|\d+)\.\s[A-Z]")  # Chapter 4. Home.
@@ -67,15 +68,24 @@ def _mended(paragraphs: list[str]) -> list[str]:
     return list(map(" ".join, groups))
 
 
+def _verse(paragraphs: list[str]) -> Iterator[str]:
+    """Lines of double-spaced verse: four or more short paragraphs in a row, with a sentence that runs on."""
+    for short, group in groupby(paragraphs, lambda paragraph: len(paragraph) <= _LONGEST_HEADING):
+        lines = list(group)
+        if short and len(lines) >= 4 and any(line.endswith((",", ";", "，", "；")) for line in lines):
+            yield from (line for line in lines if not line.isupper() and len(line) > _SHORTEST_VERSE)
+
+
 def _joined(paragraphs: list[str]) -> str:
     """A heading is a short paragraph that is numbered, is in capitals or has no closing punctuation.
 
     The last two signs count only where most of the text is otherwise.
     """
     paragraphs = _mended(paragraphs)
+    verse = set(_verse(paragraphs))
 
     def is_bare(paragraph: str) -> bool:
-        return not _ENDS_A_PHRASE.search(paragraph[-20:])
+        return paragraph not in verse and not _ENDS_A_PHRASE.search(paragraph[-20:])
 
     def is_capitals(paragraph: str) -> bool:
         return paragraph[:1].isalpha() and paragraph.isupper() and paragraph.endswith(".")
