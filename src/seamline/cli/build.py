@@ -24,8 +24,8 @@ Sources = Annotated[
     list[str] | None,
     typer.Option(
         metavar="[NAME=]PATH",
-        help="Read the source audio from this folder, archive or URL instead. For several sources, give "
-        "a folder that holds them all, or NAME=PATH for each.",
+        help="Read the source audio from this folder, archive or URL, instead of the recipe's path. "
+        "For several sources, give a folder that holds them all, or NAME=PATH for each.",
     ),
 ]
 SkipBad = Annotated[
@@ -99,7 +99,11 @@ def build(
     sources: Sources = None,
     skip_bad: SkipBad = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only check the recipe, and list what a build would need.")
+        bool,
+        typer.Option(
+            "--dry-run",
+            help="Only check the recipe, and list the extras, models, disk space and money it needs.",
+        ),
     ] = False,
     trust_code: TrustCode = False,
     as_json: Json = False,

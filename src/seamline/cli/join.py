@@ -31,7 +31,8 @@ def join(
         bool,
         typer.Option(
             "--keep-order",
-            help="Keep the given order. By default, a wildcard's 1, 10, 2 is sorted to 1, 2, 10.",
+            help="Join the files exactly as listed. By default, numbered files that a shell wildcard "
+            "lists as 1, 10, 2 are joined as 1, 2, 10.",
         ),
     ] = False,
     as_json: Json = False,

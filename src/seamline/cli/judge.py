@@ -58,7 +58,10 @@ def check(
     workers: Workers = None,
     sources: Annotated[
         str | None,
-        typer.Option(metavar="PATH", help="Read the source audio from this folder, archive or URL instead."),
+        typer.Option(
+            metavar="PATH",
+            help="Read the source audio from this folder, archive or URL, instead of the recipe's path.",
+        ),
     ] = None,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Skip unusable audio files.")] = False,
     fresh: Annotated[

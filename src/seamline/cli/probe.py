@@ -41,7 +41,9 @@ def main(
     gold: Annotated[
         str | None,
         typer.Option(
-            metavar="COLUMN", help="The column with the true label, for free-form replies. Default: delivery."
+            metavar="COLUMN",
+            help="For free-form replies: the column with the true label. Replies are scored by their "
+            "similarity to replies to a prompt that states this label. Default: delivery.",
         ),
     ] = None,
     question: Annotated[
@@ -72,7 +74,7 @@ def main(
         typer.Option(
             metavar="N",
             help="Runs of each prompt. Default: 3 for free replies; with --label, enough to show each "
-            "answer in each list position.",
+            "possible answer at each position in the prompt's list of choices.",
         ),
     ] = None,
     limit: Annotated[
@@ -108,7 +110,7 @@ def main(
     cache: Cache = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether a language model uses written descriptions of prosody (cues). Exits 0 either way."""
+    """Test whether a language model uses written descriptions of prosody (cues). Exits 0 even if not."""
     results = probe(
         release,
         model=model,

@@ -48,7 +48,7 @@ class Dataset(Source):
     columns: dict[Role, str] = pydantic.Field(default_factory=dict)
     """Maps Seamline's column names to the dataset's, as in `{audio: wav}`."""
     labels: ImportedLabels | None = None
-    """Import the dataset's ratings as labels."""
+    """Import the dataset's `score` column as ratings, and record who gave them."""
     hashes: dict[str, str] | RecipePath | None = None
     """Each file's expected SHA-256, inline or in a table. A mismatch stops the build."""
 

@@ -110,7 +110,8 @@ class FileSource(Source):
     path: RecipeLocation
     """The source's folder, table or annotations file. It may be a zip, a tar or a URL."""
     hashes: RecipePath | None = None
-    """Written by a build: a table of each file's expected hash. A mismatch stops the build."""
+    """A table of each source file's expected hash. A mismatch stops the build. A build writes this into the
+    release's recipe.yaml."""
 
     def needs(self) -> list[Need]:
         return needs_of(self.path)

@@ -50,8 +50,9 @@ class Recordings(FileSource):
     """Maps Seamline's column names to the table's. Map a name to null if the table's column of that name
     means something else."""
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
-    """How to fill in missing speakers: a path pattern such as "{speaker}/", `one` (all the same person),
-    `voices` (each label, such as SPEAKER_00, is a different person in each file) or `unknown`."""
+    """How to identify speakers that the corpus does not name: a path pattern such as "{speaker}/", `one` (all
+    the same person), `voices` or `unknown`. With `voices`, a generic label in a transcript, such as
+    SPEAKER_00, counts as a different person in each file."""
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
     """Maps names of folders or file lists to splits, as in `{train_dev: validation}`."""
     microphone: str | None = None

@@ -45,9 +45,11 @@ class ExcludeSettings(Settings):
     lift: RecipePath | None = None
     """A table of earlier withdrawals to undo."""
     earlier: Annotated[tuple[Location, ...], OneOrSeveral] = ()
-    """Older releases from which to fingerprint withdrawn audio that is no longer in the source."""
+    """Older releases that still hold withdrawn audio which has left the source. The build uses them to
+    recognise that audio in new recordings."""
     allow_unchecked: bool = False
-    """Accept new recordings that cannot be checked against a withdrawal because its audio is missing."""
+    """Accept new recordings even though the build cannot check them for withdrawn audio or speakers, because
+    it has no copy of the withdrawn audio."""
 
     @pydantic.model_validator(mode="after")
     def _names_a_table(self) -> Self:

@@ -37,8 +37,8 @@ class PreviousSettings(Settings):
     release: Location
     """The previous release: a folder, or hf://datasets/owner/name@revision."""
     refit: bool = False
-    """Inherit only splits, withdrawals and corrections. Recompute the statistics, pairs, selection and
-    shards."""
+    """Keep only the previous release's splits, withdrawals and corrections. Everything else, such as the
+    buckets' boundaries, the selection and the shards, is computed again."""
 
     def needs(self) -> list[Need]:
         return hub_needs(self.release)

@@ -52,7 +52,7 @@ class AdapterSet(Weights):
     """PEFT adapters, each in a folder of its name under `folder`."""
 
     folder: Annotated[str, StringConstraints(pattern=r"^(\w[\w.-]*/?)*$")] = ""
-    """The subfolder that holds the LoRA adapters, each in a folder named after it."""
+    """The subfolder of `model` that holds the LoRA adapters. The adapter `sigh` is read from FOLDER/sigh."""
 
 
 @BACKENDS.register("moss")
@@ -63,7 +63,7 @@ class Moss(Backend):
     codec: Weights
     """The audio codec. If it is on the Hub, its `revision` must be a full commit hash."""
     adapters: dict[str, AdapterSet] = Field(default_factory=dict)
-    """Sets of LoRA adapters, by the name that the plans use."""
+    """Named sets of LoRA adapters. In a plan, `burst/sigh` means the adapter `sigh` in the set `burst`."""
     trust_remote_code: bool = False
     """Must be true, because MOSS-TTS and its codec run code from their repositories."""
     language: str = "English"

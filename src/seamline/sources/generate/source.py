@@ -36,8 +36,8 @@ class Generate(Source):
     tts: Annotated[Backend, BACKENDS.section("piper")] = pydantic.Field(default_factory=Piper)
     """The speech synthesiser."""
     arms: Names = ()
-    """For transitions: the ways of generating part B, used in rotation. By default, all that `tts`
-    supports."""
+    """For transitions: the methods of generating part B, such as `one_take`. Each time a plan is spoken, the
+    next method in the list is used. By default, all methods that `tts` supports."""
     rounds: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 1
     """For transitions: how many times each plan is spoken."""
     deliveries: dict[Words, Delivery] = pydantic.Field(default_factory=dict)
@@ -45,8 +45,8 @@ class Generate(Source):
     best_of: BestOf | None = None
     """Speak each part several times, and keep the best take."""
     skipped_turns: tuple[pydantic.NonNegativeInt, ...] = ()
-    """Written by a build: withdrawn plans' positions in the rotation of `arms`, so that other plans keep
-    their arms."""
+    """The positions that withdrawn plans had in the list of plans, so that a rebuild gives the other plans
+    the same arms. A build writes this into the release's recipe.yaml."""
 
     @pydantic.field_validator("arms")
     @classmethod

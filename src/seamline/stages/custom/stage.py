@@ -36,7 +36,7 @@ class CustomStepSettings(Settings):
     options: Annotated[dict[str, pydantic.JsonValue] | None, pydantic.Field(alias="with")] = None
     """Keyword arguments for the function."""
     sha256: Annotated[str, pydantic.Field(pattern=SHA256_PATTERN)] | None = None
-    """Written by a build: the hash of the step's file."""
+    """The hash of the step's Python file. A build writes this into the release's recipe.yaml."""
     _file: Path | None = None
     _home: Path = Path()
 

@@ -44,10 +44,10 @@ class FidelitySettings(AsrSettings):
     """The highest word error rate that passes."""
     max_added_words: Annotated[int, pydantic.Field(ge=0)] = 0
     """The maximum number of spoken words that are not in the text."""
-    # The audio must say the first. The others are texts that it might say instead.
     columns: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] = ("text",)
-    """The column with the intended text, then any with texts that might be spoken by mistake. The audio must
-    match the first best."""
+    """The text columns to compare with the audio. The first holds the intended text. Any others hold texts
+    that might be spoken by mistake, such as a style prompt. A sample is rejected if one of those matches its
+    audio better."""
     max_rejected: Share = 0.25
     """The build stops if this check rejects more than this fraction of the samples."""
 

@@ -73,8 +73,8 @@ class HeadSettings(Settings):
     encoder: EncoderKeys = pydantic.Field(default_factory=EncoderKeys)
     """The head's encoder. Needed only to set `trust_remote_code`, or to use a local copy."""
     dimensions: tuple[str, ...] | None = None
-    """For `voicenet`: codes of the traits to predict, or `all`. By default TEMP (tempo), CHNK (chunking) and
-    DFLU (disfluency)."""
+    """For `voicenet`: codes of the traits to predict, or `all`. By default TEMP (tempo), CHNK (chunking:
+    higher means fewer pauses) and DFLU (disfluency)."""
     classify: bool = False
     """For `voicenet`: also predict each trait as a discrete level, with a confidence."""
     emotions: tuple[str, ...] | None = None

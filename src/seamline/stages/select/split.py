@@ -30,9 +30,9 @@ class SplitSettings(Settings):
     by: str | Annotated[list[str], pydantic.Field(min_length=1)] = "task"
     """The column or columns to group by, such as `speaker`. Each value is in only one split."""
     test: Share = 0.2
-    """The fraction of the data to put in the test split."""
+    """The approximate fraction of the samples to put in the test split."""
     validation: Share = 0
-    """The fraction of the data to put in the validation split."""
+    """The approximate fraction of the samples to put in the validation split."""
     min_groups: Annotated[int, pydantic.Field(ge=2)] | None = None
     """If `by` has fewer distinct values than this, every sample goes to train. With this key set, an empty
     split does not stop the build."""

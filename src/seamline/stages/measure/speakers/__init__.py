@@ -50,7 +50,10 @@ def _field(meaning: str) -> Field:
 
 class CompareSpeakers(Stage[SpeakerSensor]):
     key, section, default = "speaker", Annotated[SpeakerSensor, SPEAKERS.section("spectral")], {}
-    purpose = "The model that measures `spk_sim`, the speaker similarity of parts A and B."
+    purpose = (
+        "How to measure `spk_sim`, the speaker similarity of parts A and B. The default kind, `spectral`, "
+        "compares spectra; the other kinds use a speaker model."
+    )
     verified = Recompute()
 
     @classmethod

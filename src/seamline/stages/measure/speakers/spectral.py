@@ -33,8 +33,11 @@ class Spectral(SpeakerSensor):
     likeness = Likeness(threshold=0.6, spread=0.15)
     kind: Literal["spectral"] = "spectral"
     model: str | None = None
+    """Leave this unset, because `spectral` uses no model."""
     revision: str | None = None
+    """Leave this unset, because `spectral` uses no model."""
     device: Device = "auto"
+    """This has no effect, because `spectral` uses no model."""
 
     @model_validator(mode="after")
     def _no_model(self) -> Self:
