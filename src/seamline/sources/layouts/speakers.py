@@ -1,7 +1,7 @@
 """Speakers from the paths of files: by the user's pattern, or where folders can be nothing else."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from seamline.sources.layouts.splits import are_splits
@@ -22,8 +22,6 @@ _THINGS = re.compile(
     |dutch|italian|polish|portuguese|japanese|korean|russian
     |positive|negative|english|german|french|spanish|chinese|\d+k(hz)?
     )([-_ ]?\d+|[-_ ][a-z])?
-    |(tag|sitzung|aufnahme|kapitel|teil|folge|jour|s[ée]ance|enregistrement|chapitre|partie|épisode
-    |d[íi]a|sesi[óo]n|sess[ãa]o|grabaci[óo]n|grava[çc][ãa]o|cap[íi]tulo|parte|epis[óo]dio)[-_ ]?\d+
     |\d{4}[-_.]\d\d([-_.]\d\d)?([-_ t].*)?""",
     re.VERBOSE,
 )
@@ -37,6 +35,14 @@ _ALL_ALIKE = (
 _SPEAKER_ID = re.compile(
     r"(speaker|spkr?|actor|voice|reader|talker)([-_ ].+|\d.*|[^s])"
     r"|(id|s|p|jvs|ssb|vivos(spk|dev))[-_]?\d+|g\d{4}"
+)
+# A numbered series, in any language, is of days, sessions or the like, unless its word is one for people.
+_NUMBERED = re.compile(r"([^\W\d_]{3,})[-_ ]?\d+")
+_PEOPLE = re.compile(
+    r"""speaker|spkr?|actor|voice|reader|talker|person[ae]?|sub(j(ect)?)?|participante?|user|client
+    |patient|child|kid|student|informant|narrator|singer|guest|host|sprecher(in)?|proband|stimme|locuteur|voix
+    |locutor|hablante|falante|voz|parlante|voce|spreker|диктор|说话人""",
+    re.VERBOSE,
 )
 _MEDIA = re.compile(r"(?i)(wav|wave|flac|mp3|audio|sph|clip)s?(?![a-z]).*|audio.*|.*wavs?")
 _ONE_RECORDING = re.compile(r"(?i)(chan(nel)?|ch|mic|track)[-_]?\w{1,2}|audio|mix|vocals")
@@ -59,6 +65,12 @@ def are_things(folders: set[str]) -> bool:
     if all(map(_SPEAKER_ID.fullmatch, names)):
         return False
     alike = len(names) > 1 and any(all(map(pattern.fullmatch, names)) for pattern in _ALL_ALIKE)
+    # A word in capitals is more likely a corpus's code for its speakers.
+    series = Counter(
+        found[1].lower() for name in folders if (found := _NUMBERED.fullmatch(name)) and not name.isupper()
+    )
+    if any(count > 1 and not _PEOPLE.fullmatch(word) for word, count in series.items()):
+        return True
     return (
         alike or are_splits(names) or any(_THINGS.fullmatch(name) or _MEDIA.fullmatch(name) for name in names)
     )
