@@ -58,10 +58,16 @@ def test_the_language_is_detected_in_a_short_context(transcribe, german, data):
 
 
 @pytest.mark.parametrize("precision", ["int8", "float32"])
-def test_a_text_in_lower_case_is_decoded_again_from_a_capital(transcribe, data, precision):
+def test_a_text_in_lower_case_is_decoded_again_from_a_capital(transcribe, data, precision, monkeypatch):
+    scored, confidence = [], whisper.confidence
+    monkeypatch.setattr(whisper, "confidence", lambda odds: scored.append(odds) or confidence(odds))
     wave = soundfile.read(data / "speech/librispeech/8224/8224-274384-0013.flac", 4 * RATE)[0]
     (heard,) = transcribe([wave], precision=precision, language="en")  # its first pass has "his death"
     assert heard["text"].startswith("His death in this conjuncture was")
+    # The capital costs no confidence. A sample less avoids the cache.
+    monkeypatch.setattr(int8 if precision == "int8" else float32, "capitalized_start", lambda text: None)
+    (plain,) = transcribe([wave[:-1]], precision=precision, language="en")
+    assert plain["text"].startswith("his") and scored[0][0] == pytest.approx(scored[-1][0], abs=0.04)
 
 
 @pytest.mark.parametrize(

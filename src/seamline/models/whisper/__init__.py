@@ -58,6 +58,7 @@ def capitalized_start(text: str) -> str | None:
     """For a text in lower case with no punctuation, its first word with a capital.
 
     Whisper keeps the style in which it began, so decoding again from this word gives a punctuated text.
+    The capital is our choice, so the word keeps the probability that Whisper gave it in lower case.
     """
     if not text.islower() or any(mark in text for mark in ".,?!"):
         return None

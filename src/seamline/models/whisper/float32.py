@@ -130,8 +130,9 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
             limit, prompt = most_tokens(len(take.wave)), row[: row.index(config.no_timestamps_token_id) + 1]
             tokens = [token for token in row if token < processor.tokenizer.eos_token_id][:limit]
             states, frames = encoded.last_hidden_state[index : index + 1], max(1, len(take.wave) // FRAME)
-            start = capitalized_start(processor.decode(tokens))
+            start, replaced = capitalized_start(processor.decode(tokens)), []
             if start and len(first := processor.tokenizer.encode(start, add_special_tokens=False)) < limit:
+                replaced = tokens[: len(first)]
                 (row,) = generate(
                     encoder_outputs=type(encoded)(states),
                     decoder_input_ids=torch.tensor([prompt + first], device=model.device),
@@ -139,6 +140,9 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
                     **options | ({"language": options["language"][index]} if options else {}),
                 ).tolist()
                 tokens = [token for token in row if token < processor.tokenizer.eos_token_id]
+            probabilities, starts = _aligned(model, states, prompt, tokens, frames)
+            if replaced:
+                probabilities[: len(replaced)] = _aligned(model, states, prompt, replaced, frames)[0]
             decoding = Decoding(
                 processor.decode(tokens),
                 languages[index],
@@ -146,7 +150,8 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
                 silent[index],
                 len(tokens) < limit,
                 [processor.decode([token]) for token in tokens],
-                *_aligned(model, states, prompt, tokens, frames),
+                probabilities,
+                starts,
             )
             results.append(as_result(take.wave, decoding))
     return results
@@ -156,7 +161,7 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
 class TranscribeFloat32(PrefetchingStep[Ref]):
     """An item is any audio file in the store."""
 
-    name, title, version, batch = "transcribe", "Transcribing", 4, 8
+    name, title, version, batch = "transcribe", "Transcribing", 5, 8
 
     located: Located
     language: str | None

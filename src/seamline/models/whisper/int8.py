@@ -151,8 +151,11 @@ class Int8Whisper:
         )
         opening = [*prompt, self._tokenizer.token_to_id("<|notimestamps|>")]
         (generated,) = generate([opening])
+        replaced = []
         if start := capitalized_start(self._tokenizer.decode(generated.sequences_ids[0])):
-            (generated,) = generate([opening + self._tokenizer.encode(start, add_special_tokens=False).ids])
+            first = self._tokenizer.encode(start, add_special_tokens=False).ids
+            replaced = generated.sequences_ids[0][: len(first)]
+            (generated,) = generate([opening + first])
         finished, end = len(generated.sequences_ids[0]) < limit, self._tokenizer.token_to_id("<|endoftext|>")
         tokens = [token for token in generated.sequences_ids[0] if token < end]
         likely = generated.scores[0] >= _LEAST_LOG_PROBABILITY and generated.no_speech_prob <= _MOST_NO_SPEECH
@@ -163,6 +166,9 @@ class Int8Whisper:
             (aligned,) = self._model.align(states, prompt, [tokens], len(take) // _HOP)
             indices, frames = np.array(aligned.alignments).T
             probabilities = aligned.text_token_probs
+            if replaced:
+                (chosen,) = self._model.align(states, prompt, [replaced], len(take) // _HOP)
+                probabilities[: len(replaced)] = chosen.text_token_probs
             starts = frames[np.searchsorted(indices, range(len(tokens))).clip(max=len(frames) - 1)]
         texts = [self._tokenizer.decode([token]) for token in tokens]
         text, no_speech = self._tokenizer.decode(tokens), generated.no_speech_prob
@@ -176,7 +182,7 @@ _listener = model_cache.for_one_step(Int8Whisper)
 class TranscribeInt8(Step[Ref]):
     """Transcribes in int8. The result's `context` is `short`, `window`, or `divided` among passes."""
 
-    name, title, version, batch = "transcribe-int8", "Transcribing", 3, 8
+    name, title, version, batch = "transcribe-int8", "Transcribing", 4, 8
 
     located: Located
     language: str | None
