@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from seamline.audio import decode, normalize, pcm
 from seamline.audio.spans import cut_out
+from seamline.audit.deep.rerun import changed_steps
 from seamline.engine.audio import AudioStep
 from seamline.errors import BadAudio
 from seamline.fields import Row
@@ -28,6 +29,7 @@ from seamline.stages.clean.quality import EstimateConditions, MeasureQuality
 _CUT = ("start", "end", "file_rate", "file_gain")
 _NORMALIZED = ("trimmed_start", "trimmed_end", "normalize_db")
 _MAX_GAIN_DB = 200
+_QUALITY = (MeasureQuality(), EstimateConditions())
 
 
 @dataclass
@@ -47,6 +49,9 @@ class Replay:
                 uses[name].append((uid, side))
         if inside := sum(len(parts) for name, parts in uses.items() if name not in pinned):
             self.not_repeated.append(f"sources: {plural(inside, 'part', 'have')} no separate audio file")
+        used = {step.name: step.version for step in _QUALITY if step.name in self.provenance.steps}
+        if changed := changed_steps(self.provenance, used):
+            self.not_repeated.append(f"sources: some `quality` measures, since {changed}")
         files = sorted(uses.keys() & pinned)
         with progress.bar("Replaying sources", len(files)) as advance:
             for name in files:
@@ -76,9 +81,7 @@ class Replay:
     def _remeasured(self) -> list[AudioStep]:
         """The steps of `quality` that made the release, and have not changed since."""
         made = {name: pin.version for name, pin in self.provenance.steps.items()}
-        return [
-            step for step in (MeasureQuality(), EstimateConditions()) if made.get(step.name) == step.version
-        ]
+        return [step for step in _QUALITY if made.get(step.name) == step.version]
 
     def _edit(self, uid: str, side: str) -> Row:
         row, ours = self._row(uid), "normalize" in self.provenance.steps

@@ -8,6 +8,7 @@ import pytest
 import seamline
 from seamline.audio.normalize import gain_db, scaled
 from seamline.errors import InputError
+from seamline.stages.clean.quality import EstimateConditions
 from support import RATE, build, speech, write_audio, write_csv
 from tampering import assert_named, forge, problems, rehash, replace_text
 
@@ -94,6 +95,12 @@ def test_a_release_builds_again_from_its_own_recipe(cleaned, tmp_path):
     options = {"sources": cleaned.folder / "raw", "output": tmp_path / "again", "workers": 1}
     again = seamline.build(cleaned.out / "recipe.yaml", **options)
     assert again["digest"] == seamline.verify(cleaned.out, deep=True).digest
+
+
+def test_verify_says_which_measures_an_older_network_made(cleaned, monkeypatch):
+    monkeypatch.setattr(EstimateConditions, "version", EstimateConditions.version + 1)
+    report = seamline.verify(cleaned.out, sources=cleaned.folder / "raw")
+    assert "3 parts replay" in report.shown[-1] and "of the step conditions" in report.not_repeated[-1]
 
 
 def test_verify_replays_each_clip_from_its_source(cleaned, tmp_path):
