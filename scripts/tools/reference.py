@@ -106,7 +106,9 @@ def _columns() -> Iterator[str]:
         "transition, a column that describes one part\nends in `A` or `B`, and `d_NAME` is B's value minus "
         "A's. `w0` to `w5`, `e_A`, `e_B` and `e_boundary` are a transition's\n"
         "[nine embeddings](models.md#the-nine-embeddings). `tempo`, `chunk`, `dflu`, `genu` and `blend`\n"
-        "come from the published [voice heads](heads.md)."
+        "come from the published [voice heads](heads.md), such as LAION's VoiceNet. The audio column "
+        "`concat` holds a transition's joined audio.\n`spk_sim` is described below for the default "
+        "`speaker` kind; with another kind, it is the cosine of the parts' speaker embeddings."
     )
     found: dict[tuple[str, str], tuple[str, set[str]]] = {}
     for name, builder in sorted(BUILDERS.items()):

@@ -118,7 +118,8 @@ UID, SPLIT, TASK, ARM, TEXT = in_role(
     Field(
         "task",
         "string",
-        "The sample's group, such as a scene. Selection balances tasks, and evaluation holds them out.",
+        "The sample's group, such as a scene. Selection draws evenly from the groups, and cross-validation "
+        "keeps each group in one fold.",
         nullable=False,
     ),
     Field("arm", "string", "The experimental condition under which the sample was made."),

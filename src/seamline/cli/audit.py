@@ -63,7 +63,8 @@ def main(
     workers: Workers = None,
     json: Json = False,
 ) -> None:
-    """Assess a dataset that someone else built: usable, caution or quarantine (exit 1)."""
+    """Assess a dataset that someone else built, and give a verdict: usable, caution or quarantine. The exit
+    code is 1 for quarantine."""
     if output and output.exists() and not output.read_bytes().startswith(_HEADER):
         raise InputError(f"{output} exists and is not a file of pins. Choose another name.")
     audit = audit_dataset(

@@ -20,7 +20,9 @@ def main(
     ],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder, or an earlier export."),
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="A new or empty folder, or an earlier export to replace."
+        ),
     ],
     split: Annotated[str | None, typer.Option(metavar="NAME", help="Export only this split.")] = None,
     sample_rate: Annotated[
@@ -29,7 +31,8 @@ def main(
     audio: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="For transitions: export partA or partB. Default: the joined audio."
+            metavar="NAME",
+            help="For transitions: partA or partB, to export that part instead of the joined audio.",
         ),
     ] = None,
     relative_paths: Annotated[

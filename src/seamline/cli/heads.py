@@ -46,7 +46,9 @@ def train(
     levels: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="Classify into these ordered levels, lowest first.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="Seeds the training.")] = 0,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**31, help="The random seed for training.")
+    ] = 0,
     as_json: Json = False,
 ) -> None:
     """Train a small network to predict a column from a release's embeddings, and cross-validate it."""

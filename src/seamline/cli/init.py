@@ -25,7 +25,7 @@ def init(
             "--output",
             "-o",
             metavar="RECIPE",
-            help="The recipe to write. Default: SOURCE-BUILDER.yaml, in this folder.",
+            help="The recipe to write. Default: SOURCE-BUILDER.yaml, in the current folder.",
         ),
     ] = None,
     builder: Annotated[

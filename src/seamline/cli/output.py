@@ -11,9 +11,14 @@ from seamline.io.markup import terminal
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Cache = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The step cache. Default: ~/.cache/seamline.")
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="The folder of cached audio and step results. Default: ~/.cache/seamline."
+    ),
 ]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Worker processes. Default: one per core.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="The number of worker processes. Default: one per core.")
+]
 
 
 def say(*lines: object) -> None:

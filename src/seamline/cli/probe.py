@@ -42,8 +42,9 @@ def main(
         str | None,
         typer.Option(
             metavar="COLUMN",
-            help="For free-form replies: the column with the true label. Replies are scored by their "
-            "similarity to replies to a prompt that states this label. Default: delivery.",
+            help="For free-form replies: the column with the true label. The model also answers a "
+            "prompt that states the true label, and its other replies are scored by their similarity to "
+            "those answers. Default: delivery.",
         ),
     ] = None,
     question: Annotated[
@@ -73,8 +74,8 @@ def main(
         int | None,
         typer.Option(
             metavar="N",
-            help="Runs of each prompt. Default: 3 for free replies; with --label, enough to show each "
-            "possible answer at each position in the prompt's list of choices.",
+            help="How many times each prompt is run. Default: 3 for free-form replies. With --label, the "
+            "order of the answer choices varies, and the default puts each choice in each position.",
         ),
     ] = None,
     limit: Annotated[
@@ -110,7 +111,8 @@ def main(
     cache: Cache = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether a language model uses written descriptions of prosody (cues). Exits 0 even if not."""
+    """Test whether a language model uses written descriptions of prosody (cues). The exit code is 0 even if
+    the model ignores the cues."""
     results = probe(
         release,
         model=model,

@@ -44,7 +44,8 @@ def rate(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="The rater's name, also for an imported sheet that has none. Default: the page asks.",
+            help="The rater's name. With --import, it is used if SHEET names no rater. "
+            "Default: the page asks.",
         ),
     ] = None,
     rubric: Annotated[
@@ -75,7 +76,8 @@ def rate(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Rate a release blind, in a browser. To import the ratings, name their file in the recipe's `labels`."""
+    """Rate a release's samples in a browser, blind to their ids, transcripts and experimental conditions. To
+    import the ratings, name their file in the recipe's `labels`."""
     from seamline.pages import rating
 
     def announce(url: str, ratings: Path) -> None:

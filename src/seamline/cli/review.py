@@ -31,7 +31,8 @@ def review(
     trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
-    """Listen to a recipe's clips in a browser, and correct them. Pass the same options as to build."""
+    """Listen to a recipe's clips in a browser, and correct them. Give the same options, such as --cache and
+    --sources, as when you build the recipe."""
     from seamline.builders import review as reviewing
 
     def announce(url: str, table: Path) -> None:

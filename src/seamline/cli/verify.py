@@ -56,7 +56,7 @@ def main(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check a release, and name every problem. Exits with 1 if there is one."""
+    """Check a release, and list every problem. The exit code is 1 if any problem is found."""
     from seamline.audit.verify import verify
 
     report = verify(

@@ -85,7 +85,7 @@ class ShardName:
 
 
 def pcm_fields(sample_type: SampleType) -> list[Field]:
-    meaning = "SHA-256 of the 16-bit little-endian samples of {}."
+    meaning = "SHA-256 of the 16-bit little-endian samples in the audio column `{}`."
     return [
         Field(
             f"{column}_pcm_sha256", "string", meaning.format(column), pattern=SHA256_PATTERN, nullable=False

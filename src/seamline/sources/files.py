@@ -110,8 +110,8 @@ class FileSource(Source):
     path: RecipeLocation
     """The source's folder, table or annotations file. It may be a zip, a tar or a URL."""
     hashes: RecipePath | None = None
-    """A table of each source file's expected hash. A mismatch stops the build. A build writes this into the
-    release's recipe.yaml."""
+    """A table of each source file's expected hash. A file with a different hash stops the build. You need not
+    set `hashes`: a build adds it to the release's recipe.yaml."""
 
     def needs(self) -> list[Need]:
         return needs_of(self.path)

@@ -51,8 +51,8 @@ class Recordings(FileSource):
     means something else."""
     speakers: Annotated[str, pydantic.AfterValidator(checked)] | None = None
     """How to identify speakers that the corpus does not name: a path pattern such as "{speaker}/", `one` (all
-    the same person), `voices` or `unknown`. With `voices`, a generic label in a transcript, such as
-    SPEAKER_00, counts as a different person in each file."""
+    the same person), `voices` (from generic labels in transcripts) or `unknown`. With `voices`, a label such
+    as SPEAKER_00 counts as a different person in each file."""
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
     """Maps names of folders or file lists to splits, as in `{train_dev: validation}`."""
     microphone: str | None = None

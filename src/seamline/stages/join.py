@@ -29,14 +29,14 @@ from seamline.settings import Settings
 FIELDS = [
     Field("durA", "number", "Length of part A.", "s", 0),
     Field("durB", "number", "Length of part B.", "s", 0),
-    Field("durCat", "number", "Length of the joined take: both parts, less one crossfade.", "s", 0),
-    Field("seam_sample", "integer", "The middle of the crossfade in the joined take.", "samples", 0),
-    Field("seam_s", "number", "The time of the middle of the crossfade in the joined take.", "s", 0),
+    Field("durCat", "number", "Length of the joined audio: both parts, less one crossfade.", "s", 0),
+    Field("seam_sample", "integer", "The middle of the crossfade in the joined audio.", "samples", 0),
+    Field("seam_s", "number", "The time of the middle of the crossfade in the joined audio.", "s", 0),
     Field("gain_db", "number", "The gain that matched B's level to A's.", "dB"),
     Field(
         "peak_gain",
         "number",
-        "The gain that kept the joined take within the peak limit; otherwise 1.",
+        "The gain that kept the joined audio within the peak limit; otherwise 1.",
         None,
         0,
         1,
@@ -49,7 +49,8 @@ class JoinSettings(Settings):
     crossfade_ms: Annotated[float, pydantic.Field(ge=0, le=10_000)] = 25.0
     """The length of the equal-power crossfade, in milliseconds."""
     loudest: Annotated[float, pydantic.Field(gt=0, le=1)] = LOUDEST
-    """A part's level is the RMS of this fraction of its frames, taking the loudest."""
+    """The fraction of a part's frames that is used to measure its level. At 0.6, the level is the RMS of the
+    loudest 60 % of the frames."""
     max_gain_db: Annotated[float, pydantic.Field(ge=0, le=120)] = 12.0
     """The largest gain, up or down, that is applied to match part B's level to part A's."""
     peak: Annotated[float, pydantic.Field(ge=0.001, le=1)] = 0.95

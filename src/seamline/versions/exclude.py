@@ -45,8 +45,8 @@ class ExcludeSettings(Settings):
     lift: RecipePath | None = None
     """A table of earlier withdrawals to undo."""
     earlier: Annotated[tuple[Location, ...], OneOrSeveral] = ()
-    """Older releases that still hold withdrawn audio which has left the source. The build uses them to
-    recognise that audio in new recordings."""
+    """Older releases that contain withdrawn audio whose files you have since removed from the source. The
+    build reads that audio from them, to recognise it in new recordings."""
     allow_unchecked: bool = False
     """Accept new recordings even though the build cannot check them for withdrawn audio or speakers, because
     it has no copy of the withdrawn audio."""

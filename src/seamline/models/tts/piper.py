@@ -40,7 +40,8 @@ class Piper(Backend):
     voices: tuple[VoiceName, ...] = Field(("en_US-kristin-medium", "en_US-john-medium"), min_length=1)
     """The Piper voices to use. A multi-speaker voice uses its default speaker."""
     noise_scale: float | None = Field(None, ge=0, le=2)
-    """How much the sound varies at random. By default, the voice's own setting."""
+    """The amount of random noise in Piper's generator: higher values make takes of one text differ more. By
+    default, the voice's own setting."""
     noise_w_scale: float | None = Field(None, ge=0, le=2)
     """How much phoneme durations vary at random. By default, the voice's own setting."""
 

@@ -49,7 +49,7 @@ class SpeechServer(Backend):
     server: Literal["generic", "openai", "sglang-omni"] = "generic"
     """The kind of server, which decides the fields that are sent."""
     voices: tuple[str, ...] = ()
-    """The server's names for the voices."""
+    """The voices to use, by the names that the server gives them."""
     # The rest changes no take, and stays out of a release.
     base_url: Address | None = None
     """The server's address. By default, OPENAI_BASE_URL."""

@@ -36,8 +36,8 @@ class AlignSettings(Settings):
     sources: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
     """The names of the sources to align, if there are several. By default, all."""
     passages: RecipePath | None = None
-    """A file of the aligned passages, so that a rebuild needs neither the book nor the models. A build writes
-    this into the release's recipe.yaml."""
+    """A file of the aligned passages, so that a rebuild needs neither the book nor the models. You need not
+    set `passages`: a build adds it to the release's recipe.yaml."""
     language: Language | None = None
     """The spoken language. By default the recipe's `language`, or else English."""
     model: ModelName | None = None

@@ -27,8 +27,9 @@ class BestOf(Settings):
     takes: int = pydantic.Field(ge=2, le=64)
     """How many times each part is spoken."""
     reward: dict[str, float]
-    """Weights for `fidelity` (1 minus word error rate), `seam` (1 minus `p_edit`) or heads' columns. The take
-    with the highest weighted sum is kept."""
+    """The measures that rank the takes, each with a weight, as in `{fidelity: 1, seam: 0.5}`. A measure is
+    `fidelity` (1 minus word error rate), `seam` (1 minus `p_edit`) or a column that `heads` predicts. The
+    take with the highest weighted sum is kept."""
     asr: AsrSettings | None = None
     """The Whisper model that scores `fidelity`."""
     heads: tuple[HeadSettings, ...] = ()

@@ -36,8 +36,9 @@ class Generate(Source):
     tts: Annotated[Backend, BACKENDS.section("piper")] = pydantic.Field(default_factory=Piper)
     """The speech synthesiser."""
     arms: Names = ()
-    """For transitions: the methods of generating part B, such as `one_take`. Each time a plan is spoken, the
-    next method in the list is used. By default, all methods that `tts` supports."""
+    """For transitions: the methods of generating part B, such as `one_take` (A and B are cut from one take).
+    Each time a plan is spoken, the next method in the list is used. By default, all methods that `tts`
+    supports."""
     rounds: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 1
     """For transitions: how many times each plan is spoken."""
     deliveries: dict[Words, Delivery] = pydantic.Field(default_factory=dict)
@@ -45,8 +46,9 @@ class Generate(Source):
     best_of: BestOf | None = None
     """Speak each part several times, and keep the best take."""
     skipped_turns: tuple[pydantic.NonNegativeInt, ...] = ()
-    """The positions that withdrawn plans had in the list of plans, so that a rebuild gives the other plans
-    the same arms. A build writes this into the release's recipe.yaml."""
+    """The positions that withdrawn plans had in the list of plans. A plan's position decides its arms, so a
+    rebuild skips these positions to give the remaining plans the same arms as before. You need not set
+    `skipped_turns`: a build adds it to the release's recipe.yaml."""
 
     @pydantic.field_validator("arms")
     @classmethod

@@ -36,7 +36,8 @@ class CustomStepSettings(Settings):
     options: Annotated[dict[str, pydantic.JsonValue] | None, pydantic.Field(alias="with")] = None
     """Keyword arguments for the function."""
     sha256: Annotated[str, pydantic.Field(pattern=SHA256_PATTERN)] | None = None
-    """The hash of the step's Python file. A build writes this into the release's recipe.yaml."""
+    """The hash of the step's Python file. You need not set `sha256`: a build adds it to the release's
+    recipe.yaml."""
     _file: Path | None = None
     _home: Path = Path()
 

@@ -39,8 +39,8 @@ _LEVELS = {"higher": 1, None: 0, "lower": -1}
 SEPARATION = Field(
     "separation",
     "number",
-    "The smallest difference from this speaker's other deliveries of the text, divided by the required "
-    "difference. 1 or more passes.",
+    "How far the clip's prosody is from this speaker's most similar other delivery of the text, as a "
+    "multiple of the required margin. A value of 1 or more passes.",
 )
 
 

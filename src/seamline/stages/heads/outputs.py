@@ -68,7 +68,14 @@ GENUINENESS = Output(
 OLDER_GENUINENESS_FILE = "genu_commercial_best.pt"
 BLEND = Output(
     "blend_head_commercial.pt",
-    Field("blend", "number", "How well vocal bursts blend into the speech, by the blend head.", None, 0, 10),
+    Field(
+        "blend",
+        "number",
+        "How well laughs and sighs blend into the speech, as the blend head predicts it.",
+        None,
+        0,
+        10,
+    ),
 )
 
 

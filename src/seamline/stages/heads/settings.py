@@ -67,7 +67,9 @@ def _chosen(typed: Any, known: Sequence[str]) -> Any:
 
 class HeadSettings(Settings):
     kind: Literal["voicenet", "genuineness", "blend", "emonet", "trained", "zero_shot"]
-    """The head: `voicenet`, `genuineness`, `blend`, `emonet`, `trained` or `zero_shot`."""
+    """What the head predicts: `voicenet` (traits such as tempo), `genuineness` (how genuine the speech
+    sounds), `blend` (how well laughs and sighs blend into speech), `emonet` (emotions), `trained` (a column
+    that you trained it on) or `zero_shot` (a scale that you describe in `levels`)."""
     model: ModelName | None = None
     revision: Revision | None = None
     encoder: EncoderKeys = pydantic.Field(default_factory=EncoderKeys)

@@ -19,9 +19,7 @@ FIELDS = in_role(
     _cosine("cos_w0_w5", "w0", "w5"),
     _cosine("cos_bound_A", "e_boundary", "e_A"),
     _cosine("cos_bound_B", "e_boundary", "e_B"),
-    Field(
-        "bound_off_mid", "number", "1 minus the cosine of e_boundary and the sum of e_A and e_B.", None, 0, 2
-    ),
+    Field("bound_off_mid", "number", "1 minus the cosine between e_boundary and (e_A + e_B).", None, 0, 2),
     *(Field(f"step{k}", "number", f"1 minus the cosine of w{k} and w{k + 1}.", None, 0, 2) for k in range(5)),
     Field("step_max", "number", "The largest of step0 to step4.", None, 0, 2),
     Field("step_mean", "number", "The mean of step0 to step4.", None, 0, 2),

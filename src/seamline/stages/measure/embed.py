@@ -30,7 +30,7 @@ WINDOW_S = 10
 WINDOW_SAMPLES = Field(
     "window_samples",
     "integer",
-    f"Length of each embedded window: {WINDOW_S} s, or the shorter side of the seam.",
+    f"Length of each embedded window: {WINDOW_S} s, or less if either side of the seam is shorter.",
     "samples",
     1,
 )

@@ -46,8 +46,8 @@ class SelectSettings(Settings):
     speaker_hours: Hours | None = None
     """The maximum duration selected per speaker, in hours."""
     buckets: Annotated[int, pydantic.Field(ge=1, le=MAX_BUCKETS)] | Literal["values"] = 5
-    """The number of quantile buckets to select evenly from. `values` makes one bucket for each distinct
-    number in the column `by`."""
+    """The number of quantile buckets to select evenly from. `buckets: values` instead makes one bucket for
+    each distinct number in the column that `by` names."""
     weights: Annotated[dict[str, Weight], pydantic.Field(min_length=1)] | None = None
     """For transitions: each column's weight in `proxy`, the score that defines the buckets."""
     by: str | None = None

@@ -50,8 +50,8 @@ UNTRANSCRIBED = Working("untranscribed", "boolean")  # it has no text, and the f
 
 class TranscribeSettings(asr.AsrSettings):
     precision: asr.Precision = "auto"
-    """The number format. `auto` keeps the format that the `previous` release used. If there is none, or with
-    `previous.refit`, `auto` is `int8` on a CPU and `float32` on a GPU."""
+    """The model's number format. `auto` keeps the format that the `previous` release used. Without a previous
+    release, or with `previous.refit`, `auto` is `int8` on a CPU and `float32` on a GPU."""
     words: bool = False
     """Add word timestamps, also for transcripts that came with the source."""
     aligner: ModelName = ENGLISH_ALIGNER

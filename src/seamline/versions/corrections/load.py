@@ -48,7 +48,7 @@ def stored_in(release: Opened | None) -> Corrections:
 
 class LoadCorrections(Component[CorrectionSettings | None]):
     key, section, always = "corrections", Annotated[CorrectionSettings, shorthand("path")], True
-    purpose = "A table that corrects texts and speakers, and drops or keeps samples."
+    purpose = "A table that corrects transcripts and speakers, drops samples, or exempts them from `filter`."
     verified = ()  # by the stage that applies them
 
     def load(self) -> tuple[Corrections | None, Record]:

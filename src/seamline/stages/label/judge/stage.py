@@ -41,7 +41,8 @@ FIELDS = in_role(
     Field(
         "judge_heard",
         "string",
-        "The proof that the judge received audio: its token usage, or a test with known sounds.",
+        "How the build confirmed that the judge received audio: the service counted audio tokens (`usage`), "
+        "or the model identified test sounds (`known_answer`).",
         choices=("usage", "known_answer"),
     ),
 )
