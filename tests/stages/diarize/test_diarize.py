@@ -1,5 +1,6 @@
 import shutil
 import sys
+from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
@@ -10,12 +11,12 @@ import seamline
 from seamline.builders.recipe import load_recipe
 from seamline.stages.diarize import clustering
 from seamline.stages.diarize.clustering import Likeness, assess, cluster
-from seamline.stages.diarize.stage import Diarize, name_voices
+from seamline.stages.diarize.stage import Diarize, DiarizeSettings, name_groups, name_voices
 from seamline.stages.measure.speakers.ge2e import Ge2e
 from support import RATE, build, cli, write_audio, write_csv
 from talk import clip, joined, overlap, recipe, run
 
-LIKENESS = Likeness(threshold=0.75, spread=0.06)
+LIKENESS = Likeness(threshold=0.75, spread=0.06, related=0.61)
 
 
 def planted(voices, clips, noise=0.05):
@@ -49,7 +50,8 @@ def test_a_stray_clip_joins_its_voice_and_a_stranger_does_not():
 
 def test_long_clips_must_be_more_alike_than_short_ones_to_be_one_voice():
     vectors = np.array([[1, 0]] * 5 + [[0.76, 0.65]] * 5)
-    voices = [cluster(vectors, np.full(10, seconds), Ge2e.likeness).max() + 1 for seconds in (3, 10)]
+    likeness = replace(Ge2e.likeness, emotions=None)
+    voices = [cluster(vectors, np.full(10, seconds), likeness).max() + 1 for seconds in (3, 10)]
     assert voices == [1, 2]
 
 
@@ -57,9 +59,45 @@ def test_a_clip_between_two_voices_is_unsure_and_like_voices_form_a_group():
     ann, hoarse, bo, cy = np.array([[1, 0, 0, 0], [0.7, 0.714, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
     vectors = np.array([ann, ann, hoarse, hoarse, bo, bo, (ann + bo) / 2**0.5, cy])
     found = assess(vectors, np.full(8, 5.0), np.array([0, 0, 1, 1, 2, 2, 2, 3]), LIKENESS)
-    assert same_groups(found.group, [0, 0, 0, 0, 1, 1, 1, 2])
+    assert same_groups(found.group, [0, 0, 0, 0, 1, 1, 1, 0])  # with 5 s, cy may be anyone
     assert found.confidence[6] < 0.6 and np.delete(found.confidence, 6).min() > 0.9  # the lone voice too
-    assert not found.certain[6] and found.certain[[0, 2, 4, 7]].all()
+    assert found.certain.tolist() == [True] * 6 + [False] * 2
+
+
+def with_cosines(cosines):
+    """One clip of 30 s for each voice."""
+    vectors = np.linalg.cholesky(np.array(cosines))
+    return assess(vectors, np.full(len(vectors), 30.0), np.arange(len(vectors)), LIKENESS)
+
+
+def test_a_voice_stays_with_its_nearest_although_that_one_is_nearer_to_a_stranger():
+    # Ann on a bad line, Ann, a stranger who is like Ann, and two who are like no one.
+    found = with_cosines(
+        [
+            [1, 0.63, 0.4, 0.3, 0.2],
+            [0.63, 1, 0.7, 0.3, 0.2],
+            [0.4, 0.7, 1, 0.55, 0.2],
+            [0.3, 0.3, 0.55, 1, 0.35],
+            [0.2, 0.2, 0.2, 0.35, 1],
+        ]
+    )
+    assert same_groups(found.group, [0, 0, 0, 1, 2])
+    assert found.isolation == pytest.approx([0.45, 0.45, 0.45, 0.45, 0.65])
+
+
+def test_a_new_voice_takes_the_earlier_group_of_its_nearest():
+    pairs = np.kron(np.eye(3), np.full((2, 2), 0.08)) + 0.62 + 0.3 * np.eye(6)
+    found = with_cosines(pairs)
+    assert same_groups(found.group, [0] * 6) and same_groups(found.kin, [0, 0, 1, 1, 2, 2])
+    earlier = ["train's", "train's", "test's", None, None, None]
+    assert name_groups(found, earlier, range(6)) == ["train's"] * 2 + ["test's"] * 2 + ["train's"] * 2
+
+
+def test_the_default_model_is_the_measured_one_and_a_threshold_does_not_loosen_the_groups():
+    assert isinstance(DiarizeSettings().sensor(), Ge2e)
+    assert DiarizeSettings(kind="ge2e", threshold=0.9).likeness().related == Ge2e.likeness.related
+    with pytest.raises(ValueError, match="give `kind` too"):
+        DiarizeSettings(threshold=0.5)
 
 
 def test_a_voice_keeps_its_id_when_others_come_and_takes_only_an_undisputed_name():
@@ -102,25 +140,30 @@ def test_one_real_voice_has_one_id_across_files_and_a_given_speaker_stays(tmp_pa
     assert len({row["speaker"] for row in rows if row["speaker_source"] == "model"}) == 2
 
 
-def test_actors_whom_the_model_groups_by_emotion_get_no_test_split(tmp_path, data):
-    for actor in ("03", "08"):
-        shutil.copytree(data / "speech/emodb" / actor, tmp_path / "raw", dirs_exist_ok=True)
-
+def test_an_actor_stays_on_one_side_whatever_the_emotion(tmp_path, data):
     def built(**split):
-        path = recipe(tmp_path, diarize={"kind": "ge2e"}, split={"by": "speaker"} | split)
-        return seamline.build(path, output=tmp_path / "out", workers=1)
+        path = recipe(tmp_path, diarize={}, split={"by": "speaker"} | split)
+        summary = seamline.build(path, output=tmp_path / "out", workers=1)
+        rows = seamline.open_release(tmp_path / "out")
+        return summary, {(row["file"][:2], row["split"]) for row in rows}
 
+    shutil.copytree(data / "speech/emodb/16", tmp_path / "raw")
     with pytest.raises(seamline.InputError, match="cannot tell these voices apart"):
         built()
-    summary = built(min_groups=4)
+    summary, sides = built(min_groups=2)
+    assert sides == {("16", "train")}
     assert any("cannot tell these voices apart" in note for note in summary["notes"])
-    assert [row["split"] for row in seamline.open_release(tmp_path / "out")] == ["train"] * 81
+
+    shutil.copytree(data / "speech/emodb/12", tmp_path / "raw", dirs_exist_ok=True)
+    assert built()[1] == {("16", "train"), ("12", "test")}
+    assert cli("verify", tmp_path / "out", "--deep").code == 0
 
 
 def test_a_person_with_a_label_in_each_file_stays_on_one_side(tmp_path, data):
     people, turns = {}, []
-    for number, guest in enumerate((260, 2300, 8224)):
-        wave, times = joined(clip(data, 1284, number, 4), clip(data, guest, 0, 4), pause=0.5)
+    guests = {who: joined(*(clip(data, who, n, 4) for n in range(3)))[0] for who in (260, 2300, 8224)}
+    for number, guest in enumerate(guests):
+        wave, times = joined(clip(data, 1284, number, 4), guests[guest], pause=0.5)
         write_audio(tmp_path / f"raw/show{number}.wav", wave)
         for label, (person, (start, end)) in enumerate(zip((1284, guest), times, strict=True)):
             people[f"show{number}/SPEAKER_0{label}"] = person

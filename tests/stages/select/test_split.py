@@ -6,8 +6,11 @@ from hypothesis import strategies as st
 
 import planted
 from seamline.errors import InputError
+from seamline.pipeline.context import Context
 from seamline.sample_types import CLIPS, TRANSITIONS
 from seamline.stages.select.split import Split, SplitSettings
+from seamline.stages.select.splitter import Splitter
+from seamline.versions.previous import Previous
 
 
 def divided(pairs, **settings):
@@ -75,3 +78,34 @@ def test_like_voices_share_a_side_and_only_certain_clips_are_held_out():
     assert "test" in guessed(voices, min_groups=3)["split"]
     few = guessed(voices, min_groups=4).within("candidates")
     assert few["split"] == ["train"] * 64
+
+
+def isolated(voices, **context):
+    """From each voice's isolation and number of clips, the voices in test."""
+    rows = [
+        {"speaker": name, "voice_group": name, "voice_isolation": isolation}
+        for name, (isolation, clips) in voices.items()
+        for _ in range(clips)
+    ]
+    found = Splitter(
+        [["speaker"]],
+        lambda column: [row.get(column) for row in rows],
+        [None] * len(rows),
+        {"train": 0.8, "test": 0.2},
+        Context(CLIPS, **context),
+    ).assign()
+    return {row["speaker"] for row, split in zip(rows, found.splits, strict=True) if split == "test"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("previous", [None, Previous("digest", 1, 16000, "speaker")])
+def test_the_most_isolated_voices_are_held_out_whatever_the_seed(seed, previous):
+    voices = {name: (0.3 + place / 100, 10) for place, name in enumerate("abcdefghij")}
+    held = isolated(voices, seed=seed, previous=previous)
+    assert len(held) == 2 and held <= set("ghij" if previous else "ij")
+
+
+def test_a_doubtful_voice_does_not_fill_up_a_split_that_has_half_its_share():
+    voices = {"clear": (0.5, 12), "host": (0.4, 80), "doubtful": (0.3, 8)}
+    assert isolated(voices, seed=0) == {"clear"}
+    assert isolated(voices | {"clear": (0.5, 5)}, seed=0) == {"clear", "doubtful"}

@@ -21,7 +21,7 @@ from seamline.versions.corrections.match import Matcher, as_columns
 CORRECTED, DROPPED, MISFIT = "corrected", "dropped", "corrected speakers"
 # What was said about the value that a correction replaces. It becomes null.
 ABOUT_TEXT = ("text_confidence", "normalized_text", "align_score", "align_departures", WORDS.name)
-ABOUT_SPEAKER = ("speaker_confidence", "speaker_certain", "voice_group")
+ABOUT_SPEAKER = ("speaker_confidence", "speaker_certain", "voice_group", "voice_isolation")
 
 
 def outcome_of(context: Context) -> Outcome:

@@ -13,8 +13,8 @@ BLOCK = 1000
 _MOST_ROUNDS = 8
 _STRAY_S = (3, 5, 7, 10)  # the smallest groups join first, so that they can add up to a voice
 _SHORT_S, _USUAL_S = 2, 3
-_GROUP_SPREADS = 2.3  # one person on two telephone lines lies that far below the threshold
 CERTAIN = 0.8  # the least confidence of a clip in a held-out split
+_KNOWN_S = 10  # a voice with less speech may be anyone's, however unlike them it sounds
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,15 @@ class Likeness:
 
     threshold: float  # groups above it are one voice
     spread: float  # about the standard deviation of the cosines between one person's clips
+    related: float  # voices above it may be one person, such as on two telephone lines
     noisy_s: float = 0  # the length of speech whose embedding is half noise
+    emotions: np.ndarray | None = None  # orthonormal rows, along which one person's vectors move with emotion
 
     def evened(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """Longer clips are more alike, whoever speaks. These give them the cosines of clips of 3 s."""
+        """Without emotion, and with the cosines of 3 s clips: longer ones are more alike, whoever speaks."""
+        if self.emotions is not None:
+            vectors = vectors - vectors @ self.emotions.T @ self.emotions
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         noise = self.noisy_s / np.maximum(seconds, _USUAL_S)
         return np.asarray(vectors * np.sqrt((1 + noise) / (1 + self.noisy_s / _USUAL_S))[:, None])
 
@@ -141,17 +146,29 @@ class Assessment:
     """A value for each clip."""
 
     confidence: np.ndarray  # from 0 to 1, that it belongs to its voice
-    group: np.ndarray  # of voices so alike that they may be one person
-    certain: np.ndarray  # whether it is confident, and unlike every voice outside its group
+    certain: np.ndarray  # whether it is confident, and its voice has enough speech to be known by
+    kin: np.ndarray  # of voices, each linked to its nearest
+    group: np.ndarray  # of kin so alike that they may be one person
+    isolation: np.ndarray  # 1 minus the greatest similarity of a voice in its group to one outside
 
 
-def _distinct(margins: np.ndarray, voices: int) -> bool:
-    """Whether the model tells these voices apart, from how much nearer each clip is to its own than the next.
+def _grouped(means: np.ndarray, seconds: np.ndarray, least: float) -> tuple[np.ndarray, ...]:
+    """Each voice's kin, group and isolation.
 
-    It groups actors by emotion, and one person's groups can lie as far apart as strangers do. What gives this
-    away is that the typical margin is small. Among more voices, the next one is nearer by chance alone.
+    A person's second voice is usually nearest to their first. Average linkage alone can part the two, by
+    merging one of them with strangers first.
     """
-    return not len(margins) or bool(np.median(margins) >= max(2, 3.3 - 0.4 * np.log(voices)))
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    voices = np.arange(len(means))
+    nearest, similarity = _nearest(means, means, voices, voices)
+    linked = np.where((similarity >= least) | (seconds < _KNOWN_S), nearest, voices)
+    kin = connected_components(coo_array((np.ones(len(means)), (voices, linked)), (len(means),) * 2))[1]
+    groups = _linked(*_means(means, seconds, kin), least)[kin]
+    outsider = np.zeros(len(means))
+    np.maximum.at(outsider, groups, _nearest(means, means, groups, groups)[1])
+    return kin, groups, np.maximum(0, 1 - outsider[groups])
 
 
 def assess(vectors: np.ndarray, seconds: np.ndarray, voices: np.ndarray, likeness: Likeness) -> Assessment:
@@ -170,8 +187,6 @@ def assess(vectors: np.ndarray, seconds: np.ndarray, voices: np.ndarray, likenes
     stranger = np.where(alone, -1, likeness.threshold - 2 * likeness.spread)
     rival = _nearest(vectors, means, voices, np.arange(len(means)))[1]
     confidence = softmax(np.stack([own, rival, stranger]) * 3 / likeness.spread, axis=0)[0]
-    groups = _linked(means, totals, likeness.threshold - _GROUP_SPREADS * likeness.spread)
-    outsider = _nearest(vectors, means, groups[voices], groups)[1]
-    certain = (confidence >= CERTAIN) & (outsider < likeness.threshold - likeness.spread)
-    certain &= _distinct((own - rival)[~alone] / likeness.spread, len(means))
-    return Assessment(confidence, groups[voices], certain)
+    certain = (confidence >= CERTAIN) & (totals[voices] >= _KNOWN_S)
+    grouped = _grouped(means, totals, likeness.related)
+    return Assessment(confidence, certain, *(values[voices] for values in grouped))

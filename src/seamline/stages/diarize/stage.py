@@ -22,9 +22,9 @@ from seamline.pipeline.samples import Columns, Samples
 from seamline.pipeline.stage import Output, Stage
 from seamline.sample_types import SampleType
 from seamline.settings import Need, Settings
-from seamline.stages.diarize.clustering import Likeness, assess, cluster
+from seamline.stages.diarize.clustering import Assessment, Likeness, assess, cluster
 from seamline.stages.measure.speakers import SPEAKERS, SpeakerSensor
-from seamline.stages.select.splitter import SPEAKER_CERTAIN, VOICE_GROUP
+from seamline.stages.select.splitter import SPEAKER_CERTAIN, VOICE_GROUP, VOICE_ISOLATION
 from seamline.versions.previous import Previous, choice_key, hashed_id
 
 SPEAKER = Field(
@@ -44,7 +44,7 @@ CONFIDENCE = Field(
     minimum=0,
     maximum=1,
 )
-_ASSESSED = (CONFIDENCE, VOICE_GROUP, SPEAKER_CERTAIN)
+_ASSESSED = (CONFIDENCE, VOICE_GROUP, SPEAKER_CERTAIN, VOICE_ISOLATION)
 _AGREEMENT = 0.8
 
 
@@ -54,8 +54,8 @@ def _known(typed: str) -> str:
 
 
 class DiarizeSettings(Settings):
-    kind: Annotated[str, pydantic.AfterValidator(_known)] = "ecapa"
-    """The speaker model: `ecapa`, `ge2e` or `spectral`."""
+    kind: Annotated[str, pydantic.AfterValidator(_known)] = "ge2e"
+    """The speaker model: `ge2e`, `ecapa` or `spectral`. Only the thresholds of `ge2e` have been measured."""
     model: ModelName | None = None
     revision: Revision | None = None
     device: Device = "auto"
@@ -68,6 +68,8 @@ class DiarizeSettings(Settings):
     def _fits(self) -> Self:
         if self.speakers and self.threshold:
             raise ValueError("`speakers` and `threshold` each decide the number of voices; give one")
+        if self.threshold and "kind" not in self.model_fields_set:
+            raise ValueError("each speaker model has its own scale for `threshold`; give `kind` too")
         try:
             self.sensor()
         except pydantic.ValidationError as error:
@@ -127,6 +129,21 @@ def name_voices(
     return names
 
 
+def name_groups(found: Assessment, earlier: Sequence[str | None], places: Sequence[Any]) -> list[str]:
+    """Each clip's `voice_group`: that of its kin in an earlier version, or else of its group, or a new one.
+
+    So a returning person who gets a new speaker id joins their earlier split.
+    """
+    kin, groups = found.kin.tolist(), found.group.tolist()
+    near, far, firsts = _votes(kin, earlier), _votes(groups, earlier), _firsts(groups, places)
+    # Not named for a member, who may be withdrawn or filtered out.
+    new = {group: f"group-{fingerprint('group', place)[:8]}" for group, place in firsts.items()}
+    return [
+        votes.most_common(1)[0][0] if (votes := near[own] or far[group]) else new[group]
+        for own, group in zip(kin, groups, strict=True)
+    ]
+
+
 def _named_by_file(samples: Samples) -> bool:
     """With `source.speakers: voices`, a person has a name in each file. Only `voice_group` can link those."""
     rows = zip(samples["speaker"], samples.unrestricted()["voice"], strict=True)
@@ -136,6 +153,7 @@ def _named_by_file(samples: Samples) -> bool:
 class Diarize(Stage[DiarizeSettings]):
     key, section, empty_means_default, fills = "diarize", DiarizeSettings, True, ("speaker",)
     purpose = "Assign a speaker to each clip that has none, by clustering voices."
+    version = 2
     verified = NotRepeated("clustering needs the rejected candidates, whose audio is not in the release")
 
     @classmethod
@@ -197,30 +215,24 @@ class Diarize(Stage[DiarizeSettings]):
         self._describe(out, guessed, likeness.threshold)
 
         found = assess(vectors, samples.seconds(), np.array(speakers), likeness)
-        alike = found.group.tolist()
-        # Not named for a member, who may be withdrawn or filtered out.
-        ids = {
-            group: f"group-{fingerprint('group', place)[:8]}"
-            for group, place in _firsts(alike, places).items()
-        }
+        stored: list[list[Any]] = [
+            json.loads(previous.choice("assessed", uid) or "[]") if previous and not previous.refit else []
+            for uid in uids
+        ]
 
         def where_guessed(values: np.ndarray) -> list[Any]:
             return [None if name else value for name, value in zip(given, values.tolist(), strict=True)]
 
         assessed: Columns = {
             CONFIDENCE: where_guessed(found.confidence.round(3)),
-            VOICE_GROUP: [ids[group] for group in alike],
+            VOICE_GROUP: name_groups(found, [values[1] if values else None for values in stored], places),
             SPEAKER_CERTAIN: where_guessed(found.certain),
+            VOICE_ISOLATION: found.isolation.round(3).tolist(),
         }
         # These depend on the other clips. A clip keeps its own, or every new recording would change its row.
-        for position, uid in enumerate(uids):
-            values = (
-                json.loads(previous.choice("assessed", uid) or "[]")
-                if previous and not previous.refit
-                else []
-            )
+        for position, values in enumerate(stored):
             if values and (values[0] is None) == bool(given[position]):
-                for field, value in zip(_ASSESSED, values, strict=True):
+                for field, value in zip(_ASSESSED, values, strict=False):  # older releases have fewer
                     assessed[field][position] = value
         return speakers, assessed
 
@@ -248,7 +260,7 @@ class Diarize(Stage[DiarizeSettings]):
         out.card.caveats.append(
             "Where `speaker_source` is `model`, `speaker` is a guess. One person can have several ids, "
             "and like voices can share one. A split by speaker keeps each `voice_group` on one side, and "
-            "holds out only clips with `speaker_certain`, but cannot see that two unlike ids are one person."
+            "holds out the most isolated groups, but cannot see that two unlike ids are one person."
             + ("" if encoder else " No speaker model was used: the ids follow the room as much as the voice.")
         )
         out.summary.notes.append(

@@ -28,9 +28,17 @@ def _components(memberships: list[list[str]]) -> dict[str, str]:
     return {group: root(group) for group in list(parent)}
 
 
-def _assign_groups(sizes: Mapping[str, int], shares: Mapping[str, float], seed: int) -> dict[str, str]:
-    """Assign groups in seeded order: a held-out split takes those that bring it nearer its share."""
-    pool = sorted(sizes, key=lambda group: fingerprint(seed, "split", group))
+def _least(values: Mapping[str, float], component: Mapping[str, str]) -> dict[str, float]:
+    """For each component, the least value of its groups."""
+    falling = sorted(values.keys() & component.keys(), key=values.__getitem__, reverse=True)
+    return {component[group]: values[group] for group in falling}
+
+
+def _assign_groups(
+    sizes: Mapping[str, int], shares: Mapping[str, float], seed: int, isolation: Mapping[str, float]
+) -> dict[str, str]:
+    """A held-out split takes groups that bring it nearer its share, by isolation or in seeded order."""
+    pool = sorted(sizes, key=lambda group: (-isolation.get(group, 0), fingerprint(seed, "split", group)))
     total, dealt = sum(sizes.values()), dict.fromkeys(pool, "train")
     held_out = [name for name in shares if name != "train"]
     for index, name in enumerate(held_out):
@@ -41,6 +49,8 @@ def _assign_groups(sizes: Mapping[str, int], shares: Mapping[str, float], seed: 
             if len(taken) < spare and sizes[group] < 2 * lacking:
                 taken.add(group)
                 lacking -= sizes[group]
+            elif isolation and 2 * lacking <= shares[name] * total:
+                break  # half its share will do: the groups small enough to fill it up are more doubtful
         if not taken and spare > 0:
             taken = {min(pool, key=sizes.__getitem__)}
         dealt.update(dict.fromkeys(taken, name))
@@ -49,7 +59,11 @@ def _assign_groups(sizes: Mapping[str, int], shares: Mapping[str, float], seed: 
 
 
 def whole_components(
-    memberships: list[list[str]], shares: Mapping[str, float], seed: int, fit: Collection[str] | None = None
+    memberships: list[list[str]],
+    shares: Mapping[str, float],
+    seed: int,
+    fit: Collection[str] | None = None,
+    isolation: Mapping[str, float] | None = None,
 ) -> tuple[dict[str, str], bool]:
     """Each group's side, with linked groups kept together, and whether that comes near the shares.
 
@@ -58,7 +72,7 @@ def whole_components(
     component = _components(memberships)
     roots = {component[group] for group in (component if fit is None else fit)}
     held = (root for groups in memberships if (root := component[groups[0]]) in roots)
-    dealt = _assign_groups(Counter(held), shares, seed)
+    dealt = _assign_groups(Counter(held), shares, seed, _least(isolation or {}, component))
     side = {group: dealt.get(root, "train") for group, root in component.items()}
     sizes = Counter(side[groups[0]] for groups in memberships)
     return side, all(
@@ -68,7 +82,7 @@ def whole_components(
 
 def new_assignment(memberships: list[list[str]], shares: Mapping[str, float], seed: int) -> dict[str, str]:
     side, close = whole_components(memberships, shares, seed)
-    return side if close else _assign_groups(Counter(chain(*memberships)), shares, seed)
+    return side if close else _assign_groups(Counter(chain(*memberships)), shares, seed, {})
 
 
 def _renamed(memberships: list[list[str]], homes: list[str | None], side: Mapping[str, str]) -> list[str]:
@@ -90,6 +104,7 @@ def extend_assignment(
     previous: Previous,
     shares: Mapping[str, float],
     seed: int,
+    isolation: Mapping[str, float] | None = None,
 ) -> dict[str, str]:
     """Known groups stay. A new one follows its old samples, else its links, else the shares."""
     side = {group: split for group in set(chain(*memberships)) if (split := previous.choice("split", group))}
@@ -108,8 +123,9 @@ def extend_assignment(
 
     sizes = Counter(side[groups[0]] for groups in memberships if groups[0] in side)
     free = Counter(component[groups[0]] for groups in memberships if groups[0] not in side)
-    dealt = {}
-    for root in sorted(free, key=lambda root: fingerprint(seed, "split", root)):
+    dealt, isolated = {}, _least(isolation or {}, component)
+    # Train lacks the most and fills first, which leaves the most isolated groups to be held out.
+    for root in sorted(free, key=lambda root: (isolated.get(root, 0), fingerprint(seed, "split", root))):
         dealt[root] = max(shares, key=lambda name: shares[name] * len(memberships) - sizes[name])
         sizes[dealt[root]] += free[root]
     return {group: dealt[root] for group, root in component.items() if group not in side} | side

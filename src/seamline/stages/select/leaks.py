@@ -17,7 +17,7 @@ from seamline.pipeline.stage import Output, Stage
 from seamline.release import names
 from seamline.stages.select.sentences import sentence_keys
 from seamline.stages.select.split import MOVED, Split, rank
-from seamline.stages.select.splitter import SPEAKER_CERTAIN, VOICE_GROUP
+from seamline.stages.select.splitter import VOICE_GROUP
 from seamline.versions.identity import Parts, any_same_audio, labelled, merged, parts_in, parts_of
 from seamline.versions.recognition import find_copies, fingerprints_of, landmarks_from_sources
 
@@ -125,10 +125,12 @@ class CheckSplits(Stage[None]):
                 "move into it, so it stays empty until a version adds new audio."
             )
         elif asked and asked.shares().keys() - set(present):
-            groups = sum(samples.record.provenance.facts["split"]["groups"].values())
+            sides = samples.record.provenance.facts["split"]["groups"]
+            groups = sum(sides.values())
             by = asked.by if isinstance(asked.by, str) else asked.by[0]
             alike = " Guessed speakers who sound alike count as one." * (VOICE_GROUP.name in samples.fields)
-            if by == "speaker" and set(samples.unrestricted()[SPEAKER_CERTAIN.name]) == {False}:
+            enough = groups >= (asked.min_groups or len(wanted)) and wanted - sides.keys() and not previous
+            if by == "speaker" and enough and any(samples.unrestricted()[VOICE_GROUP.name]):
                 unsure = (
                     f"There is no {empty} split, since `diarize` cannot tell these voices apart well enough "
                     "to keep each person on one side. To get one, name the speakers in the source."

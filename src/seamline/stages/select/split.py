@@ -174,8 +174,8 @@ class Split(Stage[SplitSettings | None]):
         )
         if unsure := sum(why.startswith(UNSURE) for why in found.rejections.values()):
             dropped += (
-                f" {plural(unsure, 'candidate')} of held-out speakers sounded too like someone on another "
-                "side, or too unlike their own speaker, and had to be rejected."
+                f" {plural(unsure, 'candidate')} of held-out speakers had to be rejected, since `diarize` "
+                "was unsure who speaks."
             )
         out.card.method.append(f"**Splits.** No value of {named} is in two splits.{dropped}")
         return out

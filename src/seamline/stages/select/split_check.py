@@ -13,6 +13,7 @@ from seamline.release.format import SplitBy
 from seamline.stages.select.splitter import (
     SPEAKER_CERTAIN,
     VOICE_GROUP,
+    VOICE_ISOLATION,
     Splitter,
     further_groups,
     listed,
@@ -71,7 +72,8 @@ def _reassigned(
     # The first release format ran its gates after the split.
     reached = release.reached(release.later_kinds) | np.asarray(table["bucket"].is_valid())
     ours = set(table.column_names) - (
-        {VOICE_GROUP.name, SPEAKER_CERTAIN.name} & {*release.provenance["passed_through"]}
+        {VOICE_GROUP.name, VOICE_ISOLATION.name, SPEAKER_CERTAIN.name}
+        & {*release.provenance["passed_through"]}
     )
 
     def read(name: str) -> list[Any]:

@@ -19,11 +19,19 @@ from seamline.stages.transcribe.words import words
 from seamline.versions.homes import SEVERAL
 from seamline.versions.previous import Previous, choice_key
 
-# A stage that guesses speakers may write these two, and a split by speaker then honours them.
+# A stage that guesses speakers may write these three, and a split by speaker then honours them.
 VOICE_GROUP = Field(
     "voice_group",
     "string",
     "A group of guessed speakers who sound alike, and so are kept in one split.",
+    role="provenance",
+)
+VOICE_ISOLATION = Field(
+    "voice_isolation",
+    "number",
+    "How unlike every other speaker the `voice_group` sounds. The most isolated groups are held out first.",
+    minimum=0,
+    maximum=1,
     role="provenance",
 )
 SPEAKER_CERTAIN = Field(
@@ -85,7 +93,7 @@ class Splitter:
             [*groups, *(group for values in own for group in values)]
             for groups, *own in zip(self._linked(first), *others, strict=True)
         ]
-        side, close = whole_components(linked, self.shares, self.context.seed)
+        side, close = whole_components(linked, self.shares, self.context.seed, None, self._isolation(first))
         if close:
             return self._with(side, first, others)
         # Where every speaker reads every text, the most is kept if both columns give up this share.
@@ -113,6 +121,10 @@ class Splitter:
         rows = zip(first, self._by_guessed_speaker(SPEAKER_CERTAIN), strict=True)
         return {group for groups, certain in rows if certain is not False for group in groups}
 
+    def _isolation(self, first: list[list[str]]) -> dict[str, float]:
+        rows = zip(first, self._by_guessed_speaker(VOICE_ISOLATION), strict=True)
+        return {group: value for groups, value in rows if value is not None for group in groups}
+
     def _linked(self, first: list[list[str]]) -> list[list[str]]:
         voices = self._by_guessed_speaker(VOICE_GROUP)
         return [
@@ -124,12 +136,11 @@ class Splitter:
         linked, previous, seed = self._linked(first), self.context.previous, self.context.seed
         if previous:
             previous = previous.choosing(self._before_the_list(first, previous))
-            return extend_assignment(
-                linked, [None if home == SEVERAL else home for home in self.homes], previous, shares, seed
-            )
+            homes = [None if home == SEVERAL else home for home in self.homes]
+            return extend_assignment(linked, homes, previous, shares, seed, self._isolation(first))
         if linked == first:
             return new_assignment(first, shares, seed)
-        return whole_components(linked, shares, seed, self._sure(first))[0]
+        return whole_components(linked, shares, seed, self._sure(first), self._isolation(first))[0]
 
     def _before_the_list(self, first: list[list[str]], previous: Previous) -> dict[str, str]:
         """`name/ann` keeps the side that `ann` had while the recipe had one source."""

@@ -11,5 +11,5 @@ from seamline.stages.measure.speakers.neural import NeuralSensor
 class Ecapa(NeuralSensor):
     meaning = "Cosine of the parts' ECAPA speaker embeddings."
     # Reasoned, not measured: speechbrain accepts two single utterances from 0.25, and means lie closer.
-    likeness = Likeness(threshold=0.4, spread=0.12)
+    likeness = Likeness(threshold=0.4, spread=0.12, related=0.12)
     kind: Literal["ecapa"] = "ecapa"

@@ -30,7 +30,7 @@ def _cosines(results: Iterator[Result], pairs: Iterator[Any]) -> Iterator[Row]:
 @SPEAKERS.register("spectral")
 class Spectral(SpeakerSensor):
     meaning = "Speaker similarity without a model: the cosine of the two parts' long-term spectra."
-    likeness = Likeness(threshold=0.6, spread=0.15)
+    likeness = Likeness(threshold=0.6, spread=0.15, related=0.25)
     kind: Literal["spectral"] = "spectral"
     model: str | None = None
     """Leave this unset, because `spectral` uses no model."""
