@@ -96,6 +96,7 @@ def test_a_new_voice_takes_the_earlier_group_of_its_nearest():
 def test_the_default_model_is_the_measured_one_and_a_threshold_does_not_loosen_the_groups():
     assert isinstance(DiarizeSettings().sensor(), Ge2e)
     assert DiarizeSettings(kind="ge2e", threshold=0.9).likeness().related == Ge2e.likeness.related
+    assert (DiarizeSettings().kind, DiarizeSettings(model="owner/name").kind) == ("ge2e", "ecapa")
     with pytest.raises(ValueError, match="give `kind` too"):
         DiarizeSettings(threshold=0.5)
 

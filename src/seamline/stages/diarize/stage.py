@@ -40,7 +40,7 @@ SPEAKER_SOURCE = Field(
 CONFIDENCE = Field(
     "speaker_confidence",
     "number",
-    "How much more the clip sounds like its guessed `speaker` than like any other. Null if not guessed.",
+    "How sure `diarize` is that the guessed `speaker` is right. Null if the speaker was not guessed.",
     minimum=0,
     maximum=1,
 )
@@ -55,7 +55,8 @@ def _known(typed: str) -> str:
 
 class DiarizeSettings(Settings):
     kind: Annotated[str, pydantic.AfterValidator(_known)] = "ge2e"
-    """The speaker model: `ge2e`, `ecapa` or `spectral`. Only the thresholds of `ge2e` have been measured."""
+    """The speaker model: `ge2e`, `ecapa` or `spectral`. If you set `model` or `revision`, the default is
+    `ecapa`. Only the thresholds of `ge2e` have been measured."""
     model: ModelName | None = None
     revision: Revision | None = None
     device: Device = "auto"
@@ -63,6 +64,13 @@ class DiarizeSettings(Settings):
     """The total number of speakers across all files, if you know it."""
     threshold: Annotated[float, pydantic.Field(gt=0, le=1)] | None = None
     """The voice similarity above which clips get the same speaker. Raise it if two people share an id."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _a_checkpoint_is_ecapas(cls, keys: Any) -> Any:
+        """Of these models, only ECAPA has a choice of published checkpoints."""
+        named = isinstance(keys, dict) and (keys.get("model") or keys.get("revision"))
+        return {"kind": "ecapa"} | keys if named else keys
 
     @pydantic.model_validator(mode="after")
     def _fits(self) -> Self:
