@@ -91,9 +91,11 @@ def _fit_lines(report: dict[str, Any]) -> list[str]:
         return ", ".join(f"{name} {value:.3f}" for name, value in figures.items() if value is not None)
 
     folds = f"{plural(report['folds'], 'fold')} by {report['grouped_by']}"
+    familiar = "Note: No speaker could be held out, so `fitted` says nothing about other speakers."
     return [
         f"Fitted to {report['target']} on {plural(report['samples'], 'sample')}.",
         f"  fitted:   {listed(report['fitted'])} (out of fold: {folds})",
         f"  shipped:  {listed(report['shipped'])}",
+        *([] if report["speakers_held_out"] else [familiar]),
         f"Use it with: seamline score A B --model {report['model']}",
     ]

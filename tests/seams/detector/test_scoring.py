@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
 
 import seamline
+from seamline.seams.detector import fit
 from support import RATE, build, cli, speech, write_audio, write_csv, write_pairs, write_recordings
 
 CUES = ["seam", "noise_floor", "timbre", "pitch", "pace", "level"]
@@ -153,6 +155,34 @@ def test_a_fit_to_known_truth_refits_p_edit_and_repeats(tmp_path):
         scores.append(seamline.score(*parts, sample_rate=RATE, model=first)["p_edit"])
     # A logistic fit gives back the share of edits in its labels.
     assert np.mean(scores) == pytest.approx(2 / 3, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("task", "speakers", "grouped_by", "speakers_held_out"),
+    [
+        (lambda n: n % 2, lambda n: (n % 2, n % 2 + 2 * (n % 3)), "task", True),
+        (lambda n: n % 3, lambda n: (n % 4, n % 4), "speaker", True),
+        (lambda n: 0, lambda n: (n % 8, n // 8), "speaker", True),
+        (lambda n: n // 16, lambda n: (0, 0), "task", False),
+        (lambda n: 0, lambda n: (None, None), "partA", False),
+    ],
+    ids=["two tasks", "speakers in every task", "everyone with everyone", "one narrator", "nothing known"],
+)
+def test_a_fold_shares_no_audio_and_if_possible_no_speaker_with_its_training_samples(
+    task, speakers, grouped_by, speakers_held_out
+):
+    parts = np.array([(n // 2, 100 + (n + 1) // 2) for n in range(64)])
+    voices = np.array([speakers(n) for n in range(64)])
+    columns = ("task", "speakerA", "speakerB", "partA_pcm_sha256", "partB_pcm_sha256")
+    rows = [dict(zip(columns, (task(n), *voices[n], *parts[n]), strict=True)) for n in range(64)]
+    if speakers_held_out:  # one part is never by two speakers
+        for row, side in product(rows, "AB"):
+            row[f"part{side}_pcm_sha256"] += 1000 * row[f"speaker{side}"]
+    held_out, folds = fit._folds(rows, np.arange(64), "score")
+    assert held_out == {"grouped_by": grouped_by, "speakers_held_out": speakers_held_out}
+    assert (sum(test for _, test in folds) == 1).all()
+    kept_apart = voices if speakers_held_out else parts
+    assert not any(set(kept_apart[train].flat) & set(kept_apart[test].flat) for train, test in folds)
 
 
 @pytest.mark.parametrize(

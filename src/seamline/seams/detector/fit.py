@@ -1,7 +1,9 @@
 """Fit the detector's last step to a release's labels. The networks stay, so a few dozen labels are enough."""
 
+import re
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import compress, product
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +25,17 @@ from seamline.stats import group_folds, spearman
 TRUTHS = ("true_continuous", "source_true_continuous")
 MIN_SAMPLES = 20
 MIN_PER_CLASS = 5
-_FOLDS = 5
-_MIN_TASKS = 3
+# More folds are tried where too few samples share nothing with one.
+_FOLDS, _MIN_TRAINING = (5, 25, 125), 10
+# What to hold out, in order of preference: its name, the columns that group the samples of a fold, and more
+# columns in which the training samples must differ from that fold. They never share its audio.
+_SPEAKERS, _AUDIO = ("speakerA", "speakerB"), ("partA_pcm_sha256", "partB_pcm_sha256")
+_GROUPINGS = (
+    ("task", ("task",), _SPEAKERS),
+    ("speaker", _SPEAKERS, ()),
+    ("task", ("task",), ()),
+    ("partA", _AUDIO[:1], ()),
+)
 # Scaled down, a single cue's weight costs more than the sum's, so a small fit stays near the shipped ranking.
 _CUE_SCALE = 0.2
 
@@ -36,13 +47,7 @@ def fit(folder: Path, output: Path, target: str | None) -> dict[str, Any]:
     values = np.array([row[target] for row in rows], float)
     binary = target in TRUTHS or isinstance(rows[0][target], bool)
     _check_values(target, values, binary)
-    grouped_by, groups = _groups(rows)
-    numbers = group_folds(np.array(groups), _FOLDS, 0)
-    folds = [(numbers != fold, numbers == fold) for fold in np.unique(numbers)]
-    if any(np.ptp(values[train]) == 0 for train, _ in folds):
-        raise InputError(
-            f"{target} does not vary once a {grouped_by} is held out, so a fit cannot be checked."
-        )
+    held_out, folds = _folds(rows, values, target)
 
     base = shipped()
     terms, inputs = _measure(release, rows, base)
@@ -65,7 +70,7 @@ def fit(folder: Path, output: Path, target: str | None) -> dict[str, Any]:
         figures = {"fitted": _figures(values, after, binary), "shipped": unfitted}
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_bytes(detector.to_bytes())
-    return {"model": str(output), **about, "grouped_by": grouped_by, "folds": len(folds), **figures}
+    return {"model": str(output), **about, **held_out, "folds": len(folds), **figures}
 
 
 def _check_output(output: Path, folder: Path) -> None:
@@ -110,14 +115,25 @@ def _check_values(target: str, values: np.ndarray, binary: bool) -> None:
         )
 
 
-def _groups(rows: list[Row]) -> tuple[str, list[str]]:
-    """Samples of one task, or at least those with one part A, are held out together."""
-    if len({row["task"] for row in rows}) >= _MIN_TASKS:
-        return "task", [str(row["task"]) for row in rows]
-    heads = [row["partA_pcm_sha256"] for row in rows]
-    if len(set(heads)) < _MIN_TASKS:
-        raise InputError(f"Checking a fit needs {_MIN_TASKS} tasks, or {_MIN_TASKS} different parts A.")
-    return "partA", heads
+def _folds(
+    rows: list[Row], values: np.ndarray, target: str
+) -> tuple[dict[str, Any], list[tuple[np.ndarray, np.ndarray]]]:
+    """What is held out, and each fold's training and test samples. Every sample is tested once."""
+    for (name, grouping, others), most in product(_GROUPINGS, _FOLDS):
+        columns = (*grouping, *others, *_AUDIO)
+        # A speaker or a part is the same on either side of a pair. Unknown speakers count as one.
+        keys = [{(re.sub("[AB]", "", column), row.get(column)) for column in columns} for row in rows]
+        groups = [str(sorted({str(row.get(column)) for column in grouping})) for row in rows]
+        numbers, folds = group_folds(np.array(groups), most, 0), []
+        for test in numbers == np.unique(numbers)[:, None]:
+            tested = set().union(*compress(keys, test))
+            folds.append((np.array([tested.isdisjoint(own) for own in keys]), test))
+        if all(train.sum() >= _MIN_TRAINING and np.ptp(values[train]) for train, _ in folds):
+            return {"grouped_by": name, "speakers_held_out": "speakerA" in columns}, folds
+    raise InputError(
+        f"A fit cannot be checked: once a part A is held out, fewer than {_MIN_TRAINING} samples with other "
+        f"audio remain, or their {target} does not vary. Label samples from more recordings."
+    )
 
 
 def _measure(release: Release, rows: list[Row], detector: Detector) -> tuple[np.ndarray, np.ndarray]:
