@@ -104,7 +104,7 @@ def takes() -> None:
             samples = say("john", text, seed=ord(take))
             if f"{part}{take}" in ("1b", "2a"):
                 samples = signal.lfilter(*dull, samples + 0.01 * random.standard_normal(len(samples)))
-            rows.append(({"part": part, "file_name": f"{part}{take}.flac", "text": text}, samples))
+            rows.append(({"part": part, "file_name": f"{part}{take}.flac"}, samples))
     write(FOLDER / "takes", "takes.csv", rows)
     seamline.join(*(FOLDER / f"takes/{part}a.flac" for part in "123"), output=FOLDER / "scene.flac")
 

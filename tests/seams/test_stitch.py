@@ -58,10 +58,14 @@ def test_parts_go_by_their_numbers_or_else_as_they_come(folder, tmp_path, labels
     assert seamline.stitch(takes, tmp_path / "out.wav")["takes"] == ["true1.wav", "true2.wav"]
 
 
-def test_a_garbled_take_loses_however_well_it_joins(folder, tmp_path, monkeypatch):
-    transcripts = ["good morning", "hmm hmm hmm", "how are you"]
+def test_by_default_a_take_that_lacks_one_word_loses_however_well_it_joins(folder, tmp_path, monkeypatch):
+    transcripts, models = (
+        ["good morning", "your clock is broken at all", "your clock is not broken at all"],
+        [],
+    )
 
     def compare_with_text(engine, settings, audio, texts):
+        models.append(settings.model)
         errors = [
             word_errors(words(text), words(said)) for text, said in zip(texts, transcripts, strict=True)
         ]
@@ -72,15 +76,25 @@ def test_a_garbled_take_loses_however_well_it_joins(folder, tmp_path, monkeypatc
 
     monkeypatch.setattr(fidelity, "compare_with_text", compare_with_text)
     monkeypatch.setattr(AsrSettings, "prepare", lambda self: None)
-    takes = table(
-        folder, (1, "true1.wav", "Good morning."), (2, "true2.wav", "How are you?"), (2, "other2.wav")
-    )
-    deaf = seamline.stitch(takes, tmp_path / "out.wav")
-    assert deaf["takes"][1] == "true2.wav"
-    assert "texts were not checked" in deaf["notes"][0]
-    result = seamline.stitch(takes, tmp_path / "out.wav", asr="openai/whisper-tiny")
+    line = "Your clock is not broken at all."
+    takes = table(folder, (1, "true1.wav", "Good morning."), (2, "true2.wav", line), (2, "other2.wav"))
+    result = seamline.stitch(takes, tmp_path / "out.wav")
     assert result["takes"][1] == "other2.wav"
-    assert result["rejected"][0]["reason"] == 'it was heard as "hmm hmm hmm", with 3 word errors in 3 words'
+    assert result["rejected"][0]["reason"] == (
+        'it was heard as "your clock is broken at all", with 1 word error in 7 words, against 0 in other2.wav'
+    )
+    assert seamline.stitch(takes, tmp_path / "out.wav", asr="openai/whisper-tiny") == result
+    assert models == ["openai/whisper-small", "openai/whisper-tiny"]
+
+
+def test_without_whisper_texts_are_refused_unless_they_are_ignored(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("seamline.errors.is_installed", lambda module: module != "transformers")
+    takes = table(folder, (1, "true1.wav", "Good morning."), (2, "other2.wav", "Hello."), (2, "true2.wav"))
+    run = cli("stitch", takes, "-o", tmp_path / "out.wav")
+    assert (run.code, list(tmp_path.iterdir())) == (2, [])
+    assert 'pip install ".[models]"' in run.err and "--ignore-text" in run.err
+    result = cli("stitch", takes, "-o", tmp_path / "out.wav", "--ignore-text", "--json").json
+    assert result["takes"] == ["true1.wav", "true2.wav"]
 
 
 def test_takes_of_two_rates_and_a_tie(tmp_path):
@@ -101,6 +115,7 @@ def test_takes_of_two_rates_and_a_tie(tmp_path):
         ([(1, "true1.wav"), (1, "true2.wav")], [], "one part only"),
         ([(1, "true1.wav"), (2, "silent.wav")], [], "part 2: silent.wav: silent"),
         ([(1, "true1.wav"), (2, "true2.wav")], ["--asr", "openai/whisper-tiny"], "has no text"),
+        ([(1, "true1.wav"), (2, "true2.wav")], ["--ignore-text", "--language", "de"], "takes no --asr"),
         ([(1, "true1.wav"), (2, "true2.wav")], ["--crossfade-ms", -5], "crossfade_ms must be"),
     ],
 )

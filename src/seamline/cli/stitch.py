@@ -26,21 +26,35 @@ def stitch(
     asr: Annotated[
         str | None,
         typer.Option(
-            metavar="MODEL", help="Check each take's words with this Whisper, such as openai/whisper-base."
+            metavar="MODEL",
+            help="The Whisper model that checks the takes' words. Default: openai/whisper-small.",
         ),
     ] = None,
     language: Annotated[
         str | None,
-        typer.Option(metavar="CODE", help="The language for --asr. Default: detected in each take."),
+        typer.Option(metavar="CODE", help="The spoken language. Default: detected in each take."),
     ] = None,
+    ignore_text: Annotated[
+        bool, typer.Option("--ignore-text", help="Check no words, even if the table has texts.")
+    ] = False,
     cache: Cache = None,
     as_json: Json = False,
 ) -> None:
-    """Pick the takes that join best, one for each part of a script, and join them."""
+    """Pick the takes that join best, one for each part of a script, and join them.
+
+    If the table has texts, only the takes with the fewest word errors compete. That needs the extra `models`.
+    """
     from seamline.seams.stitch import stitch as run
 
     result = run(
-        takes, output, pause_ms=pause_ms, crossfade_ms=crossfade_ms, asr=asr, language=language, cache=cache
+        takes,
+        output,
+        pause_ms=pause_ms,
+        crossfade_ms=crossfade_ms,
+        asr=asr,
+        language=language,
+        ignore_text=ignore_text,
+        cache=cache,
     )
     if as_json:
         say_json(result)

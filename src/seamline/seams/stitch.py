@@ -18,10 +18,9 @@ from seamline.seams.detector.scoring import PathName
 from seamline.seams.takes import Take, read_takes
 from seamline.seams.words import TranscriptCheck, transcribe_takes
 
-# In log-odds of an edit, as the seams are. Whisper mishears now and then, so one word does not decide.
-WORD_ERROR = 2.0
-# A take whose word error rate is this far above the best of its part loses, however well it joins.
+# A chosen take with a higher word error rate gets a note. Whisper mishears a word now and then.
 GARBLED = 0.25
+# The cost of a take that has more word errors than another of its part: no good seam makes up for it.
 _NEVER = 1e6
 # Costs this near are a tie. Two copies of a take differ by rounding, so a take's place costs more than that.
 _TIE, _PLACE = 0.005, 1e-4
@@ -35,20 +34,23 @@ def stitch(
     crossfade_ms: float = 25,
     asr: str | None = None,
     language: str | None = None,
+    ignore_text: bool = False,
     cache: PathName | None = None,
 ) -> dict[str, Any]:
     """Join the best chain from a table of `part`, `file_name` and optionally `text`, into `output`.
 
-    `asr` names a Whisper model, which checks each take against its text. `pause_ms` is the whole gap between
-    speech. The result is what `seamline stitch --json` prints: `takes`, `seams`, `rejected` and `notes`.
+    Where the table has texts, Whisper checks the takes' words, unless `ignore_text` is set. `asr` names
+    another model than openai/whisper-small. `pause_ms` is the whole gap between speech. The result is what
+    `seamline stitch --json` prints: `takes`, `seams`, `rejected` and `notes`.
     """
-    if language and not asr:
-        raise InputError("A language is for the model that --asr names, and none is named.")
+    if ignore_text and (asr or language):
+        raise InputError("--ignore-text checks no words, so it takes no --asr or --language.")
     offered, notes = read_takes(Path(takes))
     check_output(Path(output), [take.path for part in offered for take in part])
     check_settings(len(offered) - 1, pause_ms, crossfade_ms=crossfade_ms)
     parts = [[take for take in part if not take.fault] for part in offered]
-    said = transcribe_takes([take for part in parts for take in part], asr, language, cache, notes)
+    usable = [take for part in parts for take in part]
+    said = {} if ignore_text else transcribe_takes(usable, asr, language, cache, notes)
     readings = _seams(parts)
     shares = [reading.share for reading in READINGS]
     contest = _Contest(parts, [np.average(odds, 0, shares) for odds in readings], said)
@@ -107,8 +109,7 @@ class _Contest:
     @cached_property
     def choice(self) -> Choice:
         costs = [
-            np.array([WORD_ERROR * self._errors(take) + _NEVER * self._garbled(part, take) for take in part])
-            + _PLACE * np.arange(len(part))
+            np.array([_NEVER * self._misspoken(part, take) for take in part]) + _PLACE * np.arange(len(part))
             for part in self.parts
         ]
         return Choice(costs, self.seams)
@@ -120,33 +121,21 @@ class _Contest:
         """What the best chain through this take does worse than the one that won."""
         part, best = self.parts[number], self.choice.best
         winner, rival = part[best[number]], self.choice.through(number, part.index(take))
-        if self._garbled(part, take):
-            return self.said[take].complaint
-        reasons = []
-        if self._errors(take) > self._errors(winner):
-            reasons.append(
-                f"{self.said[take].complaint}, against {self._errors(winner)} in {winner.file_name}"
-            )
+        if self._misspoken(part, take):
+            return f"{self.said[take].complaint}, against {self._errors(winner)} in {winner.file_name}"
         ours, theirs = self.odds(rival), self.odds(best)
         if sum(ours) >= sum(theirs) + _TIE:
             worst = int(np.argmax(np.subtract(ours, theirs)))
             pair = " to ".join(self.parts[index][rival[index]].file_name for index in (worst, worst + 1))
-            reasons.append(
+            return (
                 f"its best chain joins worse, by {sum(ours) - sum(theirs):.2f} in the log-odds of an edit, "
                 f"most of all from {pair}"
             )
-        if not reasons and any(
-            self._errors(takes[one]) > self._errors(takes[other])
-            for takes, one, other in zip(self.parts, rival, best, strict=True)
-        ):
-            reasons.append("it joins as well only with takes that have more word errors")
         first = ", which comes first" if best[number] < rival[number] else ""
-        return "; ".join(reasons) or f"it ties with {winner.file_name}{first}"
+        return f"it ties with {winner.file_name}{first}"
 
     def _errors(self, take: Take) -> int:
         return self.said[take].count if take in self.said else 0
 
-    def _garbled(self, part: Sequence[Take], take: Take) -> bool:
-        if take not in self.said:
-            return False
-        return self.said[take].errors.wer > min(self.said[other].errors.wer for other in part) + GARBLED
+    def _misspoken(self, part: Sequence[Take], take: Take) -> bool:
+        return self._errors(take) > min(map(self._errors, part))

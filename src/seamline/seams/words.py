@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seamline.audio.pcm import encode_flac, headroom_gain, peak, to_int16
-from seamline.errors import InputError
+from seamline.errors import InputError, SeamlineError
 from seamline.seams.detector.scoring import PathName
 from seamline.seams.takes import Take
 from seamline.stages.transcribe.words import WordErrors
@@ -31,14 +31,10 @@ def transcribe_takes(
 ) -> dict[Take, TranscriptCheck]:
     """Compare each take that has a text with its transcript. Skipped checks go into `notes`."""
     written = [take for take in takes if take.text]
-    if model is None:
-        if written:
-            notes.append(
-                "The texts were not checked, so a garbled take can win. Name a Whisper model with --asr."
-            )
-        return {}
     if not written:
-        raise InputError("--asr checks each take against its text, and the table has no text.")
+        if model or language:
+            raise InputError("--asr and --language are for checking texts, and the table has no text.")
+        return {}
     if textless := dict.fromkeys(take.part for take in takes if not take.text):
         notes.append(f"These parts have no text, so their words were not checked: {', '.join(textless)}.")
 
@@ -47,8 +43,16 @@ def transcribe_takes(
     from seamline.settings import validated
     from seamline.stages.gates.fidelity import compare_with_text
 
-    settings = validated(AsrSettings, {"model": model, "language": language}, Path("--asr"))
-    settings.prepare()
+    chosen = {"language": language} | ({} if model is None else {"model": model})
+    settings = validated(AsrSettings, chosen, Path("--asr"))
+    try:
+        settings.prepare()
+    except SeamlineError as error:
+        raise type(error)(
+            "The table has texts, but Whisper cannot check the takes against them. Fix the following, or add "
+            "--ignore-text to choose by the seams alone, which can pick a take with wrong words:",
+            [str(error)],
+        ) from error
     with Engine(None if cache is None else Path(cache), workers=1) as engine:
         refs = [engine.store.put(_flac(take)) for take in written]
         heard = compare_with_text(engine, settings, refs, [str(take.text) for take in written])
