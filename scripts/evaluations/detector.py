@@ -70,6 +70,9 @@ def scan(held: Corpora) -> Iterator[str]:
     yield markup.table(
         ["Audio", *COLUMNS], [[name, *outcome.row(default)] for name, outcome in others.items()]
     )
+    halls = scanned(trials.reverberant(read))
+    alarms = (halls.elsewhere >= default).sum() / halls.minutes
+    yield f"In halls: {halls.share(default, SAME_SPEAKER):.0%} found, {alarms:.2f} false alarms a minute"
     again = scanned(trials.rejoined(read[::2]))
     yield f"Put together again: {again.share(default, CONTINUOUS):.0%} of {len(again.arms)} seams found"
 

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from scipy.signal import istft, stft
+from scipy.signal import fftconvolve, istft, stft
 
 import seamline
 from seamline.seams.detector import scanner
 from seamline.seams.detector.finds import Find, merged
+from seamline.seams.detector.reverb import reverb
+from seamline.seams.detector.track import HOP, Frames
 from support import RATE, cli, speech, write_audio
 from talk import cut_in_two
 
@@ -74,6 +76,24 @@ def test_a_vocoded_word_is_listed_with_both_its_ends_and_a_vocoded_take_is_not(h
     assert any("in texture" in sentence for sentence in seam["evidence"])
     assert (tmp_path / "word.seams.txt").read_text().startswith(f"{seam['time_s']:f}\t{seam['end_s']:f}\t")
     assert f" to 00:{seam['end_s']:05.2f}"[:-1] in cli("scan", paths[0]).out
+
+
+def test_a_hall_is_recognised_and_most_of_its_false_alarms_are_dropped(data, monkeypatch):
+    folders = [data / "speech-extra" / name for name in ("3729", "7729", "8230")]
+    dry = [soundfile.read(path, dtype="float32")[0] for one in folders for path in sorted(one.iterdir())[:4]]
+    tail = np.random.default_rng(0).normal(size=24_000) * np.logspace(0, -3, 24_000)
+    wet = [take + fftconvolve(take, tail / np.linalg.norm(tail))[: len(take)] / 2 for take in dry]
+
+    def typical(takes):
+        return np.median([reverb(Frames(take), np.array([len(take) // HOP // 2])) for take in takes])
+
+    def alarms():
+        return sum(1 for take in wet for _ in scanner.shipped().finds([(take, RATE)], scanner.THRESHOLD))
+
+    assert typical(dry) == 0 < typical(wet)
+    left = alarms()
+    monkeypatch.setattr("seamline.seams.detector.long.reverb", lambda track, frames: 0 * frames)
+    assert left < alarms() / 2
 
 
 def test_a_stretch_and_the_points_at_its_ends_are_one_edit():

@@ -45,6 +45,18 @@ def transmit(samples: np.ndarray, channel: int, chance: np.random.Generator) -> 
     return to_float(to_int16(sound))
 
 
+def in_hall(samples: np.ndarray, setup: np.random.Generator) -> np.ndarray:
+    """With a tail of 0.5 to 2.5 s, in which the high frequencies die first."""
+    ring_s = setup.uniform(0.5, 2.5)
+    decay = 10 ** np.linspace(0, -3, int(ring_s * RATE))
+    dark, bright = setup.normal(size=(2, len(decay)))
+    tail = uniform_filter1d(dark, 6) * decay + setup.uniform(0.1, 1) * bright * decay ** setup.uniform(1, 2)
+    tail[: setup.integers(30, 600)] = 0
+    tail *= 10 ** (setup.uniform(-20, 0) / 20) / np.linalg.norm(tail)
+    sound = samples + fftconvolve(samples, tail.astype(np.float32))[: len(samples)]
+    return (sound * (peak(samples) / max(peak(sound), 1e-9))).astype(np.float32)
+
+
 def colour(samples: np.ndarray, chance: np.random.Generator, spread_db: float) -> np.ndarray:
     size = fft.next_fast_len(len(samples) + 512, real=True)
     curve = _curve(fft.rfftfreq(size, 1 / RATE), chance, spread_db, 0)

@@ -1,6 +1,6 @@
 """Fit the scanner, stage by stage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -24,6 +24,8 @@ from seamline.seams.detector.track import Frames, Track
 
 Networks = dict[str, Network]
 UNCALIBRATED = Line(np.ones(1), 0)
+# For long edits, whose calibration reads a height and the reverb.
+HEIGHT, REVERB = (Line(weights, 0) for weights in np.eye(2))
 
 
 def fit_long(fitting: Sequence[Recording], untrimmed: Networks) -> LongEdits:
@@ -38,7 +40,7 @@ def fit_long(fitting: Sequence[Recording], untrimmed: Networks) -> LongEdits:
     networks = train(dips, epochs=4, start=start, step=0.005, odds=0.3)
     places = Joins.together(take.places(networks) for take in takes[::3])
     placing = train(places, epochs=8, odds=0.15, alone=0, step=0.01, widths=(16, 8, 24))["placing"]
-    return LongEdits(screen, sieve, networks, placing, UNCALIBRATED)
+    return LongEdits(screen, sieve, networks, placing, HEIGHT)
 
 
 def scenes(fitting: Sequence[Recording], seeds: range) -> Iterator[Finished]:
@@ -72,6 +74,17 @@ def fit_short(fitting: Sequence[Recording], surroundings: Surroundings, cache: P
     return ShortEdits(layers, UNCALIBRATED, UNCALIBRATED)
 
 
+def calibrate_long(raw: LongEdits, takes: Sequence[Finished], wet: Iterable[Finished]) -> Line:
+    def scanned(line: Line, takes: Sequence[Finished]) -> scans.Scanned:
+        finder = replace(raw, calibration=line)
+        return scans.scan(lambda samples: finder.finds(Track(samples), slice(0, len(samples)), 0), takes)
+
+    dry, takes = scans.calibration(scanned(HEIGHT, takes)), [*takes, *wet]
+    dry = Line(np.r_[dry.weights, 0], dry.bias)
+    weight = scans.reverb_weight(scanned(dry, takes), scanned(REVERB, takes))
+    return Line(dry.weights + weight * REVERB.weights, dry.bias)
+
+
 def calibrate(raw: Scanner, tuning: dict[str, list[Recording]], cache: Path) -> tuple[Scanner, float]:
     """With each finder's calibration, and the threshold for one false alarm a minute in audiobooks.
 
@@ -88,13 +101,12 @@ def calibrate(raw: Scanner, tuning: dict[str, list[Recording]], cache: Path) -> 
         *trials.edited(read[::2], "hard cut", seed=1),
         *trials.edited(dialogue[::6]),
     ]
+    # The dialogue has a long reverb of its own.
+    wet = chain(trials.reverberant(read), trials.untouched(dialogue), trials.edited(dialogue[::2]))
     coded = list(mimi.coded([*read, *dialogue[::3]], cache))
     kinds = ("pasted", "pasted, neural codec", "neural codec", "source-filter vocoder")
     replaced = [take for kind in kinds for take in list(word_trials.edited(coded, kind))[::2]]
     deleted = list(word_trials.edited(coded, "deleted"))
-
-    def long(samples: np.ndarray) -> Iterator[Find]:
-        return raw.long.finds(Track(samples), slice(0, len(samples)), 0)
 
     def stretches(samples: np.ndarray) -> Iterator[Find]:
         return raw.short.stretches(frames := Frames(samples), *raw.short.odds(frames), 0.01)
@@ -103,7 +115,7 @@ def calibrate(raw: Scanner, tuning: dict[str, list[Recording]], cache: Path) -> 
         return raw.short.cuts(frames := Frames(samples), raw.short.odds(frames)[1], 0.01)
 
     fitted = Scanner(
-        replace(raw.long, calibration=scans.calibration(scans.scan(long, joined + plain))),
+        replace(raw.long, calibration=calibrate_long(raw.long, joined + plain, wet)),
         replace(
             raw.short,
             stretch_calibration=scans.calibration(scans.scan(stretches, replaced + plain), SHORT_PER_MINUTE),

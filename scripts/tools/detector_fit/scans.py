@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
@@ -130,3 +131,15 @@ def calibration(result: Scanned, per_minute: float = EDITS_PER_MINUTE) -> Line:
     p, truth, weights = result.weighted(per_minute)
     model = LogisticRegression().fit(logit(p)[:, None], truth, weights)
     return Line(model.coef_[0], float(model.intercept_[0]))
+
+
+def reverb_weight(calibrated: Scanned, reverbs: Scanned) -> float:
+    """Of the same finds, with `p_edit` from the calibration, and from the reverb alone as a log-odds.
+
+    The calibration is held fixed, so that the scores of dry audio stay as they are.
+    """
+    p, truth, weights = calibrated.weighted()
+    odds, reverb, signs = logit(p), logit(reverbs.weighted()[0]), np.where(truth, -1, 1)
+    return float(
+        minimize_scalar(lambda weight: weights @ np.logaddexp(0, signs * (odds + weight * reverb))).x
+    )

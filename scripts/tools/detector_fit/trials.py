@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scripts.tools.detector_fit.channel import codec
+from scripts.tools.detector_fit.channel import codec, in_hall
 from scripts.tools.detector_fit.corpora import Recording, by_speaker
 from scripts.tools.detector_fit.finished import Finished, assemble
 from scripts.tools.detector_fit.joins import CONTINUOUS, OTHER_SPEAKER, SAME_SPEAKER, Joins, paired, pairs
@@ -85,6 +85,17 @@ def untouched(recordings: Sequence[Recording]) -> Iterator[Finished]:
         Finished(recording.samples, np.empty(0, int), np.empty(0, int), recording.speaker)
         for recording in recordings
     )
+
+
+def reverberant(recordings: Sequence[Recording]) -> Iterator[Finished]:
+    """Each five recordings of one speaker in another hall, as they are and joined."""
+    for start in range(0, len(recordings) - 4, 5):
+        takes = [
+            replace(recording, samples=in_hall(recording.samples, np.random.default_rng(start)))
+            for recording in recordings[start : start + 5]
+        ]
+        if len(by_speaker(takes)) == 1:
+            yield from (*untouched(takes), *edited(takes))
 
 
 def rejoined(recordings: Sequence[Recording], assembler: str = "our crossfade") -> Iterator[Finished]:

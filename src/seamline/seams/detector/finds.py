@@ -27,8 +27,8 @@ class Find:
         return self.time_s - _END_S <= other.end_s and other.time_s <= self.end_s + _END_S
 
 
-def chances(calibration: Line, heights: np.ndarray) -> np.ndarray:
-    return np.asarray(expit(calibration(heights[:, None]).clip(-30, 30)))
+def chances(calibration: Line, *inputs: np.ndarray) -> np.ndarray:
+    return np.asarray(expit(calibration(np.column_stack(inputs)).clip(-30, 30)))
 
 
 def merged(finds: Sequence[Find]) -> list[Find]:

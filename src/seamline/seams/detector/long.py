@@ -11,9 +11,10 @@ from seamline.seams.detector.finds import APART_S, Find, chances
 from seamline.seams.detector.model import Line
 from seamline.seams.detector.network import CueFeatures, Network, log_odds_terms
 from seamline.seams.detector.parts import compare
+from seamline.seams.detector.reverb import reverb
 from seamline.seams.detector.spectra import RATE
 from seamline.seams.detector.tones import Tones
-from seamline.seams.detector.track import Track
+from seamline.seams.detector.track import HOP, Track
 
 # In the sieve's log-odds. Half of all dips lie under this, and one edit in twenty.
 SIEVED = -2.3
@@ -55,7 +56,8 @@ class Piece:
 @dataclass(frozen=True)
 class LongEdits:
     """The `screen` picks a point in each dip, and the `sieve` keeps the likelier dips. The `networks` weigh
-    their cues, `placing` weighs each against its neighbours, and `calibration` makes that a probability.
+    their cues, `placing` weighs each against its neighbours, and `calibration` makes a probability of that
+    and of the reverb.
     """
 
     screen: Network
@@ -71,13 +73,14 @@ class LongEdits:
             return
         piece = Piece(track, found)
         terms, heights = self._weigh(piece)
-        p_edit, rows = chances(self.calibration, heights), dips.peaks(found, heights, int(APART_S * RATE))
-        rows = rows[p_edit[rows] >= threshold]
-        for row, changes in zip(rows, piece.changes(rows), strict=True):
+        rows = dips.peaks(found, heights, int(APART_S * RATE))
+        p_edit = chances(self.calibration, heights[rows], reverb(track, found.points[rows] // HOP))
+        rows, p_edit = rows[p_edit >= threshold], p_edit[p_edit >= threshold]
+        for row, chance, changes in zip(rows, p_edit.tolist(), piece.changes(rows), strict=True):
             weights = dict(zip(CUES, terms[row].tolist(), strict=False))
             weights["seam"] += weights.pop("glance")
             time_s = int(found.points[row]) / RATE
-            yield Find(time_s, time_s, float(p_edit[row]), evidence.sentences(changes, weights))
+            yield Find(time_s, time_s, chance, evidence.sentences(changes, weights))
 
     def _weigh(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """Each dip's terms and its log-odds.

@@ -60,7 +60,7 @@ def shipped() -> Scanner:
 def parse(data: bytes) -> Scanner:
     content = json.loads(data)
     networks = {name: model.parse_network(network) for name, network in content["networks"].items()}
-    lines = {name: model.parse_line(line, 1) for name, line in content["calibrations"].items()}
+    lines = {name: model.parse_line(line, -1) for name, line in content["calibrations"].items()}
     layers = dict(zip(content["listener"], model.parse_layers(content["listener"].values()), strict=True))
     cues = {name: networks[name] for name in CUES}
     return Scanner(
