@@ -231,6 +231,38 @@ def languages(curator: Curator, data: Path, held_out: bool, count: int) -> Figur
     return figures
 
 
+def solo(curator: Curator, data: Path, held_out: bool) -> Figures:
+    """Each recording has one voice, so all overlap in it is a false alarm."""
+
+    def waves(rows: list[Row]) -> dict[str, np.ndarray]:
+        return {row["path"].stem: real_audio.read(row["path"]) for row in rows}
+
+    sets = {
+        "a creaky audiobook reader": waves([{"path": data / "audiobook/17.mp3"}]),
+        "LibriSpeech": waves(real_audio.read_speech(data, held_out)),
+        "EmoDB": waves(real_audio.acted_speech(data, held_out)),
+        "FLEURS": waves(real_audio.languages(data, held_out)),
+        "each side of the calls": {
+            f"{path.stem}-{channel}": real_audio.read(path, channel)
+            for path in real_audio.calls(data, held_out)
+            for channel in (0, 1)
+        },
+    }
+    found = {name: curator.clips(own, diarize=None, transcribe=None) for name, own in sets.items()}
+
+    def seconds(clips: list[Row]) -> float:
+        return sum(clip["end"] - clip["start"] for clip in clips)
+
+    def figures(rules: Filter) -> Iterator[tuple[str, str]]:
+        for name, clips in found.items():
+            cut = [clip for clip in clips if (clip["rejection"] or "").startswith("overlap")]
+            whole = seconds(cut + released(clips, {}))
+            kept = seconds(released(clips, {key: rules[key] for key in rules.keys() & {"overlap_s"}}))
+            yield f"Lost to false overlap: {name}", f"{100 - 100 * kept / whole:.1f} % of {whole:.0f} s"
+
+    return figures
+
+
 def measure(curator: Curator, options: argparse.Namespace) -> list[Figures]:
     data, held_out = options.data, not options.tuning
     parts = {
@@ -238,6 +270,7 @@ def measure(curator: Curator, options: argparse.Namespace) -> list[Figures]:
         "meetings": lambda: conversations(curator, "Meetings", meetings(options.meetings, held_out)),
         "degraded": partial(degraded, curator, data, held_out, options.clips),
         "languages": partial(languages, curator, data, held_out, options.clips),
+        "solo": partial(solo, curator, data, held_out),
     }
     return [parts[name]() for name in options.only if name != "meetings" or options.meetings]
 
@@ -277,7 +310,7 @@ if __name__ == "__main__":
     parser.add_argument("--meetings", type=Path)
     parser.add_argument("--keys", type=yaml.safe_load, default={}, help="changes to the recipe, as YAML")
     parser.add_argument("--clips", type=int, default=20, help="recordings for each fault, and of FLEURS")
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--only", nargs="+", choices=[*names, "solo"], default=names)
     parser.add_argument("--alone", action="store_true", help="leave out the DNSMOS rule")
     parser.add_argument("--curves", action="store_true", help="also try other thresholds")
     parser.add_argument("--tuning", action="store_true", help="use the audio that is not held out")

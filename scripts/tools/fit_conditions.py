@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 python -m scripts.tools.fit_conditions DATA
 
 `harness/real_audio.py` says what DATA holds, and what is held out. It needs torch 2.9 or later, and
-takes a quarter of an hour on one core with bfloat16. Another processor rounds differently, and gives other
+takes 20 minutes on one core with bfloat16. Another processor rounds differently, and gives other
 weights.
 """
 
@@ -19,7 +19,7 @@ from scripts.tools.conditions_fit.network import train
 from seamline.models.conditions import WEIGHTS
 
 _NEW_IN_A_BATCH = 8  # and as many again from those made before, since making one costs as much as learning it
-_CHAPTERS = ("00", "17", "35")
+_CHAPTERS = ("00", "35")  # not 17, whose creaky voice shows whether the made-up creak is enough
 
 
 def voices(data: Path) -> list[np.ndarray]:
@@ -50,6 +50,6 @@ def fit(data: Path, steps: int, output: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--steps", type=int, default=6600)
+    parser.add_argument("--steps", type=int, default=14000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     fit(**vars(parser.parse_args()))

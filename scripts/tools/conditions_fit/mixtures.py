@@ -56,6 +56,8 @@ class Mixer:
         """Each of `voices` is all the speech of one person. Everything is at 16 kHz."""
         self.rng = rng = np.random.default_rng(seed)
         self.voices = _at_speeds(voices, (0.84, 0.92, 1, 1.09, 1.19))
+        for speed in (0.9, 1, 1.12):
+            self.voices += _at_speeds([sounds.creaky(rng, voice) for voice in voices], (speed,))
         weights = np.array([len(voice) for voice in self.voices]) ** 0.5
         self.voice_odds = weights / weights.sum()
         self.backgrounds = [

@@ -1,9 +1,10 @@
-"""Made-up rooms, microphones, noise and music, which add variety to the few real ones."""
+"""Made-up rooms, microphones, noise, music and creak, which add variety to the few real ones."""
 
 import numpy as np
 from scipy.fft import irfft, rfft
 
 from seamline.models.conditions import RATE
+from seamline.sources.segment import frames
 
 
 def unit(wave: np.ndarray) -> np.ndarray:
@@ -92,3 +93,28 @@ def music(rng: np.random.Generator, length: int) -> np.ndarray:
     wave = sum(rng.uniform(0.3, 1) * _instrument(rng, length, beat, scale) for _ in range(rng.integers(1, 5)))
     wave = wave + (rng.random() < 0.5) * rng.uniform(0.3, 1.2) * _drums(rng, length, beat)
     return unit(fftconvolve(wave, room(rng))[:length])
+
+
+def creaky(rng: np.random.Generator, voice: np.ndarray) -> np.ndarray:
+    """A voice at 16 kHz whose cycles, in bursts, differ in strength and length.
+
+    That puts sound between its harmonics, as a second voice would.
+    """
+    found, voice = frames.analyse(voice), voice.copy()
+    start = 0
+    while (end := start + rng.integers(8, 40)) < len(found) - 1:
+        voiced = found.periodic[start:end] > 0.25
+        if voiced.mean() > 0.4:
+            at = np.arange(start * frames.HOP, end * frames.HOP)
+            centres = (start + 0.5 + np.flatnonzero(voiced)) * frames.HOP
+            hz = 2 ** np.interp(at, centres, found.pitch[start:end][voiced])
+            cycles = np.cumsum(hz) / frames.RATE + rng.random()
+            # Every second or third cycle is alike, or none is.
+            count, repeat = int(cycles[-1]) + 2, rng.choice([2, 3, 0], p=(0.5, 0.1, 0.4))
+            pattern = np.cos(2 * np.pi * np.arange(count) / repeat) if repeat else np.zeros(count)
+            pattern += rng.normal(0, rng.uniform(0, 0.4) if repeat else 0.8, count)
+            change = np.interp(cycles, np.arange(count), pattern) * np.hanning(len(at)) ** 0.5
+            shifted = at + change * rng.uniform(-0.1, 0.1) * frames.RATE / hz
+            voice[at] = np.interp(shifted, at, voice[at]) * (1 + change * rng.uniform(0.1, 0.8))
+        start = end + rng.integers(5, 90)
+    return voice

@@ -4,10 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seamline.audio.pcm import resample
+from seamline.builders import curation
+from seamline.models import conditions
 from seamline.sources.segment import divide
 from seamline.sources.segment.divide import Divider
 from seamline.sources.segment.kinds.silero import Silero
@@ -79,6 +82,15 @@ def test_overlap_is_cut_out_of_a_turn_and_the_rest_of_the_turn_stays(data):
     assert all(sum(overlap(span, side) for span in spans(found)) > 4 for side in ((0, 6), (8, 14)))
     assert all(before.end <= after.start for before, after in pairwise(found))
     assert not spans(Divider(2, 20, keep_overlap=True).stretch(wave), "overlap")
+
+
+def test_a_creaky_voice_is_not_taken_for_two(data):
+    """The network was not trained on this reader. Her pitch often halves within a vowel."""
+    wave, rate = soundfile.read(data / "audiobook/17.mp3", dtype="float32", always_2d=True)
+    for start in (55, 160, 380):
+        excerpt = resample(wave[start * rate : (start + 15) * rate].mean(axis=1), rate, RATE)
+        assert not spans(Divider(2, 20).stretch(excerpt), "overlap")
+        assert conditions.measure(excerpt, RATE)["overlap_s"] <= curation.MAX_OVERLAP_S
 
 
 def test_a_short_answer_after_a_long_pause_is_not_added_to_the_question():

@@ -161,7 +161,7 @@ def transcribe(located: Located, model: Any, takes: Sequence[Take], language: st
 class TranscribeFloat32(PrefetchingStep[Ref]):
     """An item is any audio file in the store."""
 
-    name, title, version, batch = "transcribe", "Transcribing", 5, 8
+    name, title, version, batch = "transcribe", "Transcribing", 6, 8
 
     located: Located
     language: str | None

@@ -182,7 +182,7 @@ _listener = model_cache.for_one_step(Int8Whisper)
 class TranscribeInt8(Step[Ref]):
     """Transcribes in int8. The result's `context` is `short`, `window`, or `divided` among passes."""
 
-    name, title, version, batch = "transcribe-int8", "Transcribing", 4, 8
+    name, title, version, batch = "transcribe-int8", "Transcribing", 5, 8
 
     located: Located
     language: str | None

@@ -55,7 +55,7 @@ class FindSegments(Step[Span]):
 
     name = "segments"
     title = "Finding speech"
-    version, batch = 2, 1
+    version, batch = 3, 1
 
     segmenter: Segmenter
     encoder: Encoder | None  # a speaker model, which hears changes of voice beside the spectra

@@ -95,7 +95,7 @@ class MeasureQuality(AudioStep):
 
 @dataclass(frozen=True)
 class EstimateConditions(AudioStep):
-    name, title = "conditions", "Estimating overlap, background and reverberation"
+    name, title, version = "conditions", "Estimating overlap, background and reverberation", 2
 
     def libraries(self) -> Sequence[str]:
         return ("numpy", "scipy", "soxr")
