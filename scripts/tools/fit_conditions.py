@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 python -m scripts.tools.fit_conditions DATA
 
 `harness/real_audio.py` says what DATA holds, and what is held out. It needs torch 2.9 or later, and
-takes 20 minutes on one core with bfloat16. Another processor rounds differently, and gives other
+takes 22 minutes on one core with bfloat16. Another processor rounds differently, and gives other
 weights.
 """
 
