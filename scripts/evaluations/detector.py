@@ -31,6 +31,10 @@ THRESHOLDS = sorted({0.1, 0.2, scanner.THRESHOLD, 0.5, 0.8})
 COLUMNS = ["Same speaker found", "Other speaker found", "False alarms a minute"]
 
 
+def narrowed(samples: np.ndarray) -> np.ndarray:
+    return resample(resample(samples, RATE, 8000), 8000, RATE)
+
+
 def score(held: Corpora) -> Iterator[str]:
     detector, read = model.shipped(), held["librispeech"]
     chance, plain = np.random.default_rng(0), trials.halved(read)
@@ -39,7 +43,7 @@ def score(held: Corpora) -> Iterator[str]:
         "LibriSpeech": plain,
         "… neighbouring takes": trials.halved(read, 2, reach=1),
         "… levels matched": trials.altered(plain, lambda part: part / np.float32(20 * level(part, RATE))),
-        "… at 8 kHz": trials.altered(plain, lambda part: resample(resample(part, RATE, 8000), 8000, RATE)),
+        "… at 8 kHz": trials.altered(plain, narrowed),
         "… a simulated channel for each reader": trials.halved(noisy),
         **{name: trials.halved(held[name]) for name in ("nl", "asterisk", "piper")},
     }
@@ -89,6 +93,7 @@ def words(held: Corpora, cloned: Corpora, cache: Path) -> Iterator[str]:
     kinds["pasted, then all through the neural codec"] = [
         replace(take, samples=copy.coded) for take, copy in zip(pasted, recoded, strict=True)
     ]
+    kinds["pasted, then all at 8 kHz"] = [replace(take, samples=narrowed(take.samples)) for take in pasted]
     results = {kind: scanned(takes) for kind, takes in kinds.items()}
     rows = [
         [
@@ -98,11 +103,10 @@ def words(held: Corpora, cloned: Corpora, cache: Path) -> Iterator[str]:
         ]
         for kind, result in results.items()
     ]
-    plain = {name: held[name] for name in ("librispeech", "nl", "asterisk")} | {
-        "ljspeech": real,
-        "piper": generated,
-    }
+    plain = {name: held[name] for name in ("librispeech", "asterisk")} | corpora.by_speaker(held["nl"])
+    plain |= {"ljspeech": real, "piper": generated}
     plain["all through the neural codec"] = [replace(host, samples=host.coded) for host in hosts]
+    plain["all at 8 kHz"] = [replace(host, samples=narrowed(host.samples)) for host in hosts]
     for name, recordings in plain.items():
         result = scanned(trials.untouched(recordings))
         alarms = (f"{(result.elsewhere >= least).sum() / result.minutes:.2f}" for least in THRESHOLDS)

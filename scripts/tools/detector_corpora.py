@@ -23,9 +23,10 @@ from seamline.models.tts.backend import Request
 from seamline.models.tts.piper import Piper
 
 ROOT = Path(__file__).resolve().parents[2]
-G722_BYTES_PER_S = 8000
+BYTES_PER_S = {"g722": 8000, "gsm": 1650}
 NOT_SPEECH = ("tone", "beep", "monkey")
 LANGUAGES = ("en", "fr", "it", "ru")
+STAMP_LANGUAGES = ("be", "bg", "da", "el", "es", "fr", "ro", "ru")
 PIPER_REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 # The voices that the detector is tested on also speak other words than those that it is fitted on.
 READ_BOOKS, READ_PLANS = ("bryce", "john", "ljspeech"), ("kristin", "norman")
@@ -74,14 +75,25 @@ def sentences(data: Path, output: Path) -> None:
         shutil.copyfile(path, output / path.stem / path.name)
 
 
-def prompts(voice: Path, output: Path) -> None:
+def prompts(voice: Path, output: Path, codec: str = "g722", count: int = 45) -> None:
     """One voice of the Asterisk telephone system."""
     output.mkdir(parents=True, exist_ok=True)
-    paths = [path for path in voice.glob("*.g722") if not any(word in path.name for word in NOT_SPEECH)]
-    for path in [path for path in shuffled(paths) if 2 < path.stat().st_size / G722_BYTES_PER_S < 15][:45]:
-        with av.open(str(path), format="g722") as file:
-            samples = np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
-        soundfile.write(output / f"{path.stem}.wav", samples, 16_000)
+    paths = [path for path in voice.glob(f"*.{codec}") if not any(word in path.name for word in NOT_SPEECH)]
+    for path in [path for path in shuffled(paths) if 2 < path.stat().st_size / BYTES_PER_S[codec] < 15][
+        :count
+    ]:
+        with av.open(str(path), format=codec) as file:
+            frames = list(file.decode(audio=0))
+        samples = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+        soundfile.write(output / f"{path.stem}.wav", samples, frames[0].sample_rate)
+
+
+def stamps(unpacked: Path, language: str, output: Path) -> None:
+    """One voice's descriptions of the pictures in Tux Paint."""
+    output.mkdir(parents=True, exist_ok=True)
+    paths = shuffled(unpacked.rglob(f"*_desc_{language}.ogg"))
+    for number, path in enumerate([path for path in paths if 2 < soundfile.info(path).duration < 15][:100]):
+        shutil.copyfile(path, output / f"{number:02}.ogg")
 
 
 def passages(data: Path, voice: str) -> Iterator[tuple[str, ...]]:
@@ -122,9 +134,14 @@ if __name__ == "__main__":
     minor_roles(options.unpacked, options.output / "roles")
     chapters(options.data, options.output / "audiobook")
     sentences(options.data, options.output / "fleurs")
-    for folder in (options.unpacked / "usr/share/asterisk/sounds").iterdir():
-        if folder.name.startswith(LANGUAGES):
+    sounds = options.unpacked / "usr/share/asterisk/sounds"
+    for language in LANGUAGES:
+        for folder in sounds.glob(f"{language}_*"):
             prompts(folder, options.output / "asterisk" / folder.name)
+    for language in ("es", "fr"):
+        prompts(sounds / language, options.output / "lines" / f"prompts-{language}", "gsm", 100)
+    for language in STAMP_LANGUAGES:
+        stamps(options.unpacked, language, options.output / "lines" / language)
     for voice in READ_BOOKS:
         speak(voice, passages(options.data, voice), options.output / "piper" / voice)
     plans = yaml.safe_load((ROOT / "builders/demo-plans.yaml").read_bytes())["plans"]

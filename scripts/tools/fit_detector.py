@@ -1,11 +1,12 @@
 """Fit the shipped models: model.json for `score`, untrimmed.json for `stitch`, scanner.json for `scan`.
 
-    python -m scripts.tools.fit_detector CORPORA [--data ../shared/data] [--output FOLDER]
+    python -m scripts.tools.fit_detector CORPORA [--data ../shared/data] [--output FOLDER] [--resume SCANNER]
 
 CORPORA is the folder that scripts/tools/detector_corpora.py laid out.
+With --resume, only scanner.json is written: that file with its word network fine-tuned, and calibrated anew.
 Everything is seeded and runs on one thread.
 With other weights, raise the version of the stage in detector/stage.py, and set the threshold in
-detector/scanner.py to the one that is printed.
+detector/scanner.py no lower than the one that is printed.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from scripts.tools.detector_fit.corpora import Recording
 from scripts.tools.detector_fit.joins import Joins
 from scripts.tools.detector_fit.training import train
 from seamline.seams.detector import chain, model, scanner
+from seamline.seams.detector.long import LongEdits
 from seamline.seams.detector.network import Network
 
 SPEECH = (
@@ -60,21 +62,28 @@ def fit_detectors(fitting: Sequence[Recording], tuning: Corpora, output: Path) -
         (output / path.name).write_bytes(detector(networks, tuning, trim_db, about).to_bytes())
 
 
-def fit(data: Path, laid_out: Path, output: Path) -> None:
+def fit_joins(fitting: Sequence[Recording], tuning: Corpora, output: Path) -> LongEdits:
+    log("Fitting the detector to joins of parts")
+    fit_detectors(
+        [recording for recording in fitting if not recording.among(corpora.SCAN_ONLY)], tuning, output
+    )
+    log("Fitting the scanner to edits between long parts")
+    joined = [recording for recording in fitting if not recording.among(corpora.LISTENER_ONLY)]
+    return scanning.fit_long(joined, model.load(output / chain.READINGS[1].model.name).networks)
+
+
+def fit(data: Path, laid_out: Path, output: Path, resume: Path | None) -> None:
     recordings = corpora.read(data, laid_out)
     fitting = [
         recording for recording in recordings if not recording.among(corpora.HELD_OUT | corpora.TUNING)
     ]
     tuning = corpora.by_corpus(recordings, corpora.TUNING)
 
-    log("Fitting the detector to joins of parts")
-    fit_detectors(
-        [recording for recording in fitting if not recording.among(corpora.SCAN_ONLY)], tuning, output
-    )
-    log("Fitting the scanner to edits between long parts")
-    long = scanning.fit_long(fitting, model.load(output / chain.READINGS[1].model.name).networks)
+    start = scanner.parse(resume.read_bytes()) if resume else None
+    long = start.long if start else fit_joins(fitting, tuning, output)
     log("Fitting the scanner to short edits")
-    short = scanning.fit_short(fitting, Surroundings(data / "background"), laid_out / "mimi")
+    surroundings = Surroundings(data / "background")
+    short = scanning.fit_short(fitting, surroundings, laid_out / "mimi", start.short if start else None)
     fitted, threshold = scanning.calibrate(scanner.Scanner(long, short), tuning, laid_out / "mimi")
     (output / scanner.SHIPPED.name).write_bytes(fitted.to_bytes())
     log(f"Above {threshold:.3f}, the tuning readers have under one false alarm a minute")
@@ -89,7 +98,8 @@ if __name__ == "__main__":
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[3] / "shared/data")
     parser.add_argument("--output", type=Path, default=model.SHIPPED.parent)
+    parser.add_argument("--resume", type=Path)
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1):
-        fit(options.data, options.corpora, options.output)
+        fit(options.data, options.corpora, options.output, options.resume)

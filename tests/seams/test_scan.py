@@ -10,9 +10,11 @@ import soxr
 from scipy.signal import fftconvolve, istft, stft
 
 import seamline
+from seamline.audio.level import level
 from seamline.seams.detector import scanner
 from seamline.seams.detector.finds import Find, merged
 from seamline.seams.detector.reverb import reverb
+from seamline.seams.detector.texture import texture
 from seamline.seams.detector.track import HOP, Frames
 from support import RATE, cli, speech, write_audio
 from talk import cut_in_two
@@ -78,6 +80,15 @@ def test_a_vocoded_word_is_listed_with_both_its_ends_and_a_vocoded_take_is_not(h
     assert f" to 00:{seam['end_s']:05.2f}"[:-1] in cli("scan", paths[0]).out
 
 
+def test_a_word_of_another_reader_is_found_at_8_khz(halves, tmp_path):
+    takes, word = [np.concatenate(both) for both in halves], slice(int(1.5 * RATE), int(2.1 * RATE))
+    for take, other in zip(takes, takes[1:] + takes[:1], strict=True):
+        edited = np.r_[take[: word.start], other[word], take[word.stop :]]
+        (result,) = seamline.scan(write_audio(tmp_path / "call.wav", soxr.resample(edited, RATE, 8000), 8000))
+        spans = [(seam["time_s"], seam["end_s"]) for seam in result["seams"]]
+        assert pytest.approx((1.5, 2.1), abs=0.25) in spans
+
+
 def test_a_hall_is_recognised_and_most_of_its_false_alarms_are_dropped(data, monkeypatch):
     folders = [data / "speech-extra" / name for name in ("3729", "7729", "8230")]
     dry = [soundfile.read(path, dtype="float32")[0] for one in folders for path in sorted(one.iterdir())[:4]]
@@ -94,6 +105,16 @@ def test_a_hall_is_recognised_and_most_of_its_false_alarms_are_dropped(data, mon
     left = alarms()
     monkeypatch.setattr("seamline.seams.detector.long.reverb", lambda track, frames: 0 * frames)
     assert left < alarms() / 2
+
+
+def test_what_lies_far_under_the_speech_in_an_empty_band_does_not_change_the_texture():
+    take = speech(3)
+    spectrum = np.fft.rfft(take * np.hanning(len(take)))
+    spectrum[len(spectrum) // 3 :] = 0
+    emptied = np.fft.irfft(spectrum, len(take))
+    hiss = np.random.default_rng(0).normal(0, level(emptied, RATE) * 10 ** (-90 / 20), len(take))
+    one, other = (texture(Frames(samples))[0][:, -4:] for samples in (emptied, emptied + hiss))
+    assert np.abs(one - other).mean() < 0.03
 
 
 def test_a_stretch_and_the_points_at_its_ends_are_one_edit():

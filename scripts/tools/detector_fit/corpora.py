@@ -13,17 +13,22 @@ from seamline.seams.detector.spectra import RATE
 
 # Never fitted on, and never tuned on. The readers are those whom the detector of format 1 never met either.
 HELD_OUT = {f"librispeech/{reader}" for reader in (61, 1580, 2094, 3575, 3729, 4507, 5639, 7729, 8230, 8455)}
+# But the false alarms on nl/m guided the design of the scanner.
+# But nl/m guided the design of the scanner.
 HELD_OUT |= {"piper/kristin", "piper/norman", "nl", "asterisk"}
 # Designs were compared on these, and the calibration is fitted to them.
 TUNING = {f"librispeech/{reader}" for reader in (237, 1320, 2830, 4970, 7127, 8463)} | {"piper/john", "cs"}
+TUNING |= {"lines/ro", "lines/ru"}
 # Only the scanner is fitted on these.
-SCAN_ONLY = {"roles", "audiobook", "fleurs"}
+SCAN_ONLY = {"roles", "audiobook", "fleurs", "lines"}
+# Only its listener is fitted on these.
+LISTENER_ONLY = {"lines"}
 # A voice and its synthetic clone. The listener meets neither, so that it can be tested on their mixture.
 CLONED = {"ljspeech", "piper/ljspeech"}
 # How often a scene is drawn from each.
 SHARES = {"librispeech": 0.72, "emodb": 0.1, "ljspeech": 0.02, "piper": 0.16}
-SHARES |= {"roles": 0.2, "audiobook": 0.08, "fleurs": 0.08}
-LAID_OUT = ("piper", "cs", "nl", "asterisk", "roles", "audiobook", "fleurs")
+SHARES |= {"roles": 0.2, "audiobook": 0.08, "fleurs": 0.08, "lines": 0.9}
+LAID_OUT = ("piper", "cs", "nl", "asterisk", "roles", "audiobook", "fleurs", "lines")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from scripts.tools.detector_fit import finished, words
 from scripts.tools.detector_fit.channel import Surroundings
-from scripts.tools.detector_fit.corpora import Recording, cast
+from scripts.tools.detector_fit.corpora import LISTENER_ONLY, Recording, cast
 from scripts.tools.detector_fit.finished import Finished
 from seamline.seams.detector import listener
 from seamline.seams.detector.listener import CUT, INSIDE
@@ -35,12 +35,13 @@ def takes(
     recordings: Sequence[Recording], coded: Sequence[Recording], surroundings: Surroundings, seeds: range
 ) -> Iterator[Finished]:
     """Edits of words, mostly in recordings that have a `coded` copy, and some between long parts."""
+    joined = [recording for recording in recordings if not recording.among(LISTENER_ONLY)]
     for seed in seeds:
         chance = np.random.default_rng([3, seed])
-        for pool in (recordings, coded, coded) * 4:
+        for pool in (recordings,) * 5 + (coded,) * 7:
             yield words.scene(cast(pool, chance)[0], surroundings, chance)
         if seed % 3 == 0:
-            yield finished.scene(recordings, 10**6 + seed)
+            yield finished.scene(joined, 10**6 + seed)
 
 
 def examples(take: Finished) -> Iterator[Example]:

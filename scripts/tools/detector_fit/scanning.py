@@ -66,11 +66,18 @@ def fit_sieve(fitting: Sequence[Recording], screen: Network) -> Network:
     return train(Joins.together(dips), epochs=8, alone=0, step=0.01, widths=(12, 6, 24))["sieve"]
 
 
-def fit_short(fitting: Sequence[Recording], surroundings: Surroundings, cache: Path) -> ShortEdits:
+def fit_short(
+    fitting: Sequence[Recording], surroundings: Surroundings, cache: Path, start: ShortEdits | None = None
+) -> ShortEdits:
+    """From a `start`, the network is only fine-tuned."""
     fitting = [recording for recording in fitting if not recording.among(corpora.CLONED)]
-    human = [recording for recording in fitting if recording.corpus != "piper"]
-    takes = listening.takes(fitting, list(mimi.coded(human, cache, 0.25)), surroundings, range(900))
-    layers = listening.train((example for take in takes for example in listening.examples(take)), epochs=8)
+    human = [recording for recording in fitting if not recording.among({"piper", *corpora.LISTENER_ONLY})]
+    takes = listening.takes(fitting, list(mimi.coded(human, cache, 0.25)), surroundings, range(3000, 4150))
+    examples = (example for take in takes for example in listening.examples(take))
+    if start:
+        layers = listening.train(examples, epochs=5, step=0.001, start=start.layers)
+    else:
+        layers = listening.train(examples, epochs=8)
     return ShortEdits(layers, UNCALIBRATED, UNCALIBRATED)
 
 

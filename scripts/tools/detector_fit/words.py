@@ -15,6 +15,7 @@ from scripts.tools.detector_fit.channel import Surroundings, change_speed, codec
 from scripts.tools.detector_fit.corpora import Recording
 from scripts.tools.detector_fit.finished import Finished
 from scripts.tools.detector_fit.joins import SAME_SPEAKER
+from scripts.tools.detector_fit.studio import produce
 from seamline.audio.level import frame_powers, level
 from seamline.audio.pcm import peak, to_float, to_int16
 from seamline.seams.detector.spectra import RATE
@@ -105,14 +106,15 @@ def scene(own: Sequence[Recording], surroundings: Surroundings, chance: np.rando
     kind, channel = chance.choice(list(KINDS), p=list(KINDS.values())), chance.integers(2**32)
     neural = host.coded is not None
     all_coded, by_codec, treated = chance.random(3) < (0.3 * neural, 0.8 * neural, 0.25)
-    sent, roomy, noisy = chance.random(3) < (0, 0, 0) if neural else chance.random(3) < (0.3, 0.15, 0.15)
+    sent, roomy, noisy, produced = (chance.random(4) < (0.3, 0.15, 0.15, 0.5)) & (not neural)
 
     def heard(recording: Recording, coded: bool) -> np.ndarray:
         samples = recording.coded if coded else recording.samples
         start = chance.integers(max(len(samples) - 7 * RATE, 0) + 1)
         samples = change_speed(samples[start : start + 7 * RATE], speed)
         samples = surroundings.room(samples, np.random.default_rng(channel)) if roomy else samples
-        return transmit(samples, channel, chance) if sent else samples
+        samples = transmit(samples, channel, chance) if sent else samples
+        return produce(samples, channel) if produced else samples
 
     samples = heard(host, all_coded)
     samples = surroundings.sound(samples, chance) if noisy else samples

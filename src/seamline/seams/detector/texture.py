@@ -3,11 +3,12 @@
 from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.ndimage import minimum_filter1d
 
-from seamline.seams.detector.spectra import bank
-from seamline.seams.detector.track import DEPTH, FRAME, GRAIN, Frames
+from seamline.seams.detector.spectra import RATE, bank, hann
+from seamline.seams.detector.track import DEPTH, FRAME, GRAIN, HOP, Frames
 
 ZONES = 16
 _BINS = 2 * GRAIN
@@ -15,22 +16,36 @@ _BINS = 2 * GRAIN
 _SLICE = 32
 # Few enough frames to stay in the CPU's cache.
 _BLOCK = 256
+# Relative to the speech.
+_FLOOR_DB = -65
 _TINY = np.float32(1e-12)
 
 
 def texture(track: Frames) -> tuple[np.ndarray, np.ndarray]:
     """For each frame: a row of figures for each of `ZONES` bands, and some figures for the whole frame."""
     count = len(track.spectra)
-    padded = np.pad(track.spectra[:, : _BINS + 2], ((1, 1), (0, 0)), "edge")
+    spectra = track.spectra + np.resize(_floor(), track.spectra.shape)
+    padded = np.pad(spectra[:, : _BINS + 2], ((1, 1), (0, 0)), "edge")
     blocks = [_fine(padded[start : start + _BLOCK + 2]) for start in range(0, count, _BLOCK)]
     fine, pulses = map(np.concatenate, zip(*blocks, strict=True))
-    levels = (track.frames - (track.dip + track.energy)[:, None]).clip(-8).reshape(count, ZONES, 2)
+    powers = np.log10(np.square(np.abs(spectra)) @ bank(FRAME) + DEPTH)
+    levels = (powers - (track.dip + track.energy)[:, None]).clip(-8).reshape(count, ZONES, 2)
     zones = (levels[..., 0] + levels[..., 1]) / 2
     above_floor = (zones - minimum_filter1d(zones, 101, axis=0)).clip(0, 5)
     bands = np.dstack([levels / 2 + 1, above_floor / 2, fine])
     glide = np.minimum(np.abs(np.diff(track.octaves, prepend=track.octaves[0])), 0.2)
     whole = [pulses, track.voicing, track.octaves * track.voiced, 5 * glide, track.dip.clip(0, 6) / 3]
     return bands.astype(np.float32), np.column_stack(whole).astype(np.float32)
+
+
+@cache
+def _floor() -> np.ndarray:
+    """The spectra of a second of faint noise. It fills the bands that noise reduction or a low sample rate
+    left empty. There the least sound would pass for an edit, and no sound at all would hide every edit.
+    """
+    noise = np.random.RandomState(0).normal(0, 10 ** (_FLOOR_DB / 20), RATE).astype(np.float32)
+    frames = sliding_window_view(np.r_[noise, noise[: FRAME - HOP]], FRAME)[::HOP]
+    return np.asarray(fft.rfft(frames * hann(FRAME, False)))
 
 
 @cache
