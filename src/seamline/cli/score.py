@@ -30,7 +30,9 @@ def score(
     ] = None,
     target: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="The label to fit. Default: true_continuous, else score."),
+        typer.Option(
+            metavar="COLUMN", help="The label to fit. Default: true_continuous if present, otherwise score."
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -38,7 +40,7 @@ def score(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Say how likely it is that B does not continue A's take (p_edit), and why.
+    """Say how likely it is that the join from file A to file B is an edit (p_edit), and why.
 
     That is not how bad the join sounds: a good edit is still an edit.
     """
