@@ -41,7 +41,7 @@ NORMALIZED = Field("normalized_text", "string", "`text`, with numbers and abbrev
 SCORE = Field(
     "align_score",
     "number",
-    "The fraction of the text's letters that a recogniser heard, halved for each misreading.",
+    "1 minus the normalised edit distance from the text to what was heard, halved for each misreading.",
     minimum=0,
     maximum=1,
 )
