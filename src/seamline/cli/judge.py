@@ -72,7 +72,8 @@ def check(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Test whether the judge tells clean from degraded audio. Exits 1 unless all required tests pass."""
+    """Test whether the judge tells clean from degraded audio. The exit code is 1 if the hearing test, the
+    refusals test or a discrimination test fails."""
     from seamline.stages.label.judge.stage import describe_estimate
     from seamline.studies.judge_check import check_judge
 

@@ -51,7 +51,12 @@ def main(
         str | None, typer.Option(metavar="TEXT", help="Your own question or instruction.")
     ] = None,
     contrast: Annotated[
-        bool, typer.Option("--contrast", help="Also test each clip with the cues of a very different clip.")
+        bool,
+        typer.Option(
+            "--contrast",
+            help="Also test each clip with another clip's cues, assigned to differ as much as possible "
+            "from its own.",
+        ),
     ] = False,
     train: Annotated[
         bool,

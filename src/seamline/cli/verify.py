@@ -48,7 +48,11 @@ def main(
     ] = False,
     remeasure: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Do --deep, and also rerun the release's models on N samples."),
+        typer.Option(
+            metavar="N",
+            help="Do --deep, and also rerun the release's models on N samples, chosen by a hash "
+            "of the digest.",
+        ),
     ] = None,
     previous: Annotated[
         str | None,

@@ -47,7 +47,10 @@ SEAM_FIELDS = in_role(
     "label",
     Field("same_speaker", "boolean", "Whether the rater heard one person throughout."),
     Field(
-        "discontinuity", "string", "How strong a break the rater heard at the join.", choices=DISCONTINUITIES
+        "discontinuity",
+        "string",
+        "How strong a break the rater heard at the join: `none`, `mild` or `severe`.",
+        choices=DISCONTINUITIES,
     ),
 )
 # A rating of the dimension `judge_raw` holds the verbatim reply in `text`, whatever its outcome.

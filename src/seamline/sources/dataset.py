@@ -50,7 +50,9 @@ class Dataset(Source):
     labels: ImportedLabels | None = None
     """Import the dataset's `score` column as ratings, and record who gave them."""
     hashes: dict[str, str] | RecipePath | None = None
-    """Each file's expected SHA-256, inline or in a table. A mismatch stops the build."""
+    """The expected SHA-256 of every file that is read. Give a mapping, as in `{data/train.parquet: HASH}`, or
+    the path of a table with the columns `file` and `sha256`. A changed, missing or unlisted file stops the
+    build."""
 
     @pydantic.model_validator(mode="after")
     def _one_revision(self) -> Self:

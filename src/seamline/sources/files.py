@@ -110,8 +110,9 @@ class FileSource(Source):
     path: RecipeLocation
     """The source's folder, table or annotations file. It may be a zip, a tar or a URL."""
     hashes: RecipePath | None = None
-    """A table of each source file's expected hash. A file with a different hash stops the build. You need not
-    set `hashes`: a build adds it to the release's recipe.yaml."""
+    """The path of a table with the columns `file` and `sha256`, which give each source file's expected hash.
+    A changed or unlisted file stops the build. You need not set `hashes`: a build adds it to the release's
+    recipe.yaml."""
 
     def needs(self) -> list[Need]:
         return needs_of(self.path)

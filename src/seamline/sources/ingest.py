@@ -89,7 +89,8 @@ _ROUNDING_S = 1e-4
 
 class AudioSettings(Settings):
     sample_rate: Annotated[int, pydantic.Field(ge=8_000, le=192_000)] | None = None
-    """The release's sample rate in Hz. By default, the rate of most of the source's audio."""
+    """The release's sample rate in Hz. By default the `previous` release's rate, or else the source's most
+    common rate by duration."""
     channel: pydantic.NonNegativeInt | Literal["each", "mix"] | None = None
     """The channel to use, counted from 0. `each` uses every channel separately; `mix` averages them."""
     track: pydantic.NonNegativeInt | Language | None = None

@@ -56,9 +56,12 @@ class Recordings(FileSource):
     splits: dict[str, str | None] = pydantic.Field(default_factory=dict)
     """Maps names of folders or file lists to splits, as in `{train_dev: validation}`."""
     microphone: str | None = None
-    """The microphone to use where a corpus has several, or `all`."""
+    """The microphone to use, as the file names spell it (such as `mic2`), or `all`. By default, if a take was
+    recorded by more than one, Seamline prefers a mix of headsets, then a headset or close microphone, then
+    the alphabetically first."""
     ignore: Annotated[list[str], OneOrSeveral] = pydantic.Field(default_factory=list)
-    """Patterns of files to leave out."""
+    """Glob patterns of files or folders to leave out, matched against the whole path within the source. `*`
+    also matches `/`."""
     tracks: dict[str, pydantic.NonNegativeInt] = pydantic.Field(default_factory=dict)
     """Maps file names to their audio track, counted from 0."""
     chooses_channels: ClassVar[bool] = True

@@ -41,9 +41,10 @@ _NAMING = ("uid", "file", "speaker")
 
 class ExcludeSettings(Settings):
     path: RecipePath | None = None
-    """A table of the uids, files or speakers to withdraw."""
+    """A table in which each row names a `uid`, `file` or `speaker` to withdraw, in the column of that
+    name."""
     lift: RecipePath | None = None
-    """A table of earlier withdrawals to undo."""
+    """A table of earlier withdrawals to undo, with the same columns as the table in `exclude.path`."""
     earlier: Annotated[tuple[Location, ...], OneOrSeveral] = ()
     """Older releases that contain withdrawn audio whose files you have since removed from the source. The
     build reads that audio from them, to recognise it in new recordings."""

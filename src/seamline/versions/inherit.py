@@ -37,8 +37,9 @@ class PreviousSettings(Settings):
     release: Location
     """The previous release: a folder, or hf://datasets/owner/name@revision."""
     refit: bool = False
-    """Keep only the previous release's splits, withdrawals and corrections. Everything else, such as the
-    buckets' boundaries, the selection and the shards, is computed again."""
+    """Recompute what a version normally inherits from the previous release: the selection, the shards,
+    guessed speakers and statistics such as the buckets' boundaries. The splits, withdrawals, corrections and
+    sample rate are still inherited."""
 
     def needs(self) -> list[Need]:
         return hub_needs(self.release)

@@ -41,7 +41,9 @@ class AlignSettings(Settings):
     language: Language | None = None
     """The spoken language. By default the recipe's `language`, or else English."""
     model: ModelName | None = None
-    """The CTC or Whisper model that aligns the text. The default depends on the language."""
+    """The CTC or Whisper model that aligns the text. The default is a wav2vec 2.0 model for English, Dutch,
+    French, German, Italian, Polish, Portuguese, Russian and Spanish, and openai/whisper-small for other
+    languages."""
     revision: Revision | None = None
     precision: Precision = "auto"
     """The number format of a CTC model."""

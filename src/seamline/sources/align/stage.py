@@ -41,7 +41,8 @@ NORMALIZED = Field("normalized_text", "string", "`text`, with numbers and abbrev
 SCORE = Field(
     "align_score",
     "number",
-    "1 minus the normalised edit distance from the text to what was heard, halved for each misreading.",
+    "1 minus the normalised edit distance, in letters, from the text to what was heard. The result "
+    "is halved for each misreading.",
     minimum=0,
     maximum=1,
 )

@@ -34,7 +34,7 @@ class Generate(Source):
     path: RecipePath
     """The plans (scripts to speak), as a YAML file or a table."""
     tts: Annotated[Backend, BACKENDS.section("piper")] = pydantic.Field(default_factory=Piper)
-    """The speech synthesiser."""
+    """The speech synthesiser. By default, Piper."""
     arms: Names = ()
     """For transitions: the methods of generating part B, such as `one_take` (A and B are cut from one take).
     Each time a plan is spoken, the next method in the list is used. By default, all methods that `tts`

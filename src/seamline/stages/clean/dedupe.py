@@ -34,7 +34,8 @@ _LOSSY_DISCOUNT = 0.9
 
 class DedupeSettings(Settings):
     min_overlap: Annotated[float, pydantic.Field(ge=0.1, le=0.95)] = copies.MIN_OVERLAP
-    """Reject a sample if at least this fraction of it duplicates audio that is kept."""
+    """Reject a sample if at least this fraction of its duration, not counting pauses, duplicates audio that
+    is kept."""
 
 
 @dataclass(frozen=True)

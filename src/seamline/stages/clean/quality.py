@@ -37,7 +37,7 @@ _SIGNAL = [
     Field(
         "bandwidth_hz",
         "number",
-        "The highest frequency whose level is within 50 dB of the speech band's.",
+        "The highest frequency whose level is within 50 dB of the mean level from 100 to 4,000 Hz.",
         "Hz",
         0,
     ),

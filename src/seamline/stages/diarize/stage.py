@@ -40,7 +40,8 @@ SPEAKER_SOURCE = Field(
 CONFIDENCE = Field(
     "speaker_confidence",
     "number",
-    "How sure `diarize` is that the guessed `speaker` is right. Null if the speaker was not guessed.",
+    "From 0 to 1, how strongly the clip's voice matches the guessed `speaker` rather than the "
+    "nearest other speaker or an unknown one. Null if the speaker was not guessed.",
     minimum=0,
     maximum=1,
 )
@@ -56,14 +57,17 @@ def _known(typed: str) -> str:
 class DiarizeSettings(Settings):
     kind: Annotated[str, pydantic.AfterValidator(_known)] = "ge2e"
     """The speaker model: `ge2e`, `ecapa` or `spectral`. If you set `model` or `revision`, the default is
-    `ecapa`. Only the thresholds of `ge2e` have been measured."""
+    `ecapa`. The default `threshold` has been measured only for `ge2e`."""
     model: ModelName | None = None
     revision: Revision | None = None
     device: Device = "auto"
     speakers: Annotated[int, pydantic.Field(ge=1)] | None = None
-    """The total number of speakers across all files, if you know it."""
+    """The total number of speakers across all files, including those that the source names. It cannot be
+    combined with `threshold`."""
     threshold: Annotated[float, pydantic.Field(gt=0, le=1)] | None = None
-    """The voice similarity above which clips get the same speaker. Raise it if two people share an id."""
+    """The cosine similarity of speaker embeddings above which groups of clips get the same speaker. By
+    default 0.74 for `ge2e`, 0.4 for `ecapa` and 0.6 for `spectral`. Raise `threshold` if two people share an
+    id. If you set `threshold`, you must set `kind` too."""
 
     @pydantic.model_validator(mode="before")
     @classmethod

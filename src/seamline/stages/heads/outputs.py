@@ -39,7 +39,7 @@ def voicenet(codes: Sequence[str], classify: bool) -> list[Output]:
     for code in codes:
         name, top = published.PACE_COLUMNS.get(code, f"vn_{code.lower()}"), published.top_level(code)
         meaning = f"{published.VOICENET[code].capitalize()}, by VoiceNet's {code}"
-        number = Field(name, "number", f"{meaning} regression head.", None, 0, top)
+        number = Field(name, "number", f"{meaning} regression head, from 0 to {top}.", None, 0, top)
         outputs.append(Output(f"regression/{code}.pt", number))
         if classify:
             level = Field(f"{name}_level", "integer", f"{meaning} classifier.", None, 0, top)
@@ -63,7 +63,9 @@ def plain(name: str) -> str:
 
 GENUINENESS = Output(
     "genuineness_head.pt",
-    Field("genu", "number", "How genuine the delivery sounds, by the genuineness head.", None, 0, 6),
+    Field(
+        "genu", "number", "How genuine the delivery sounds, from 0 to 6, by the genuineness head.", None, 0, 6
+    ),
 )
 OLDER_GENUINENESS_FILE = "genu_commercial_best.pt"
 BLEND = Output(
@@ -71,7 +73,7 @@ BLEND = Output(
     Field(
         "blend",
         "number",
-        "How well laughs and sighs blend into the speech, as the blend head predicts it.",
+        "How well laughs and sighs blend into the speech, from 0 to 10, by the blend head.",
         None,
         0,
         10,

@@ -37,7 +37,8 @@ _GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "?")
 
 class LabelSettings(Settings):
     path: RecipePath
-    """A table with a row for each sample and rater."""
+    """A table with a row for each sample and rater. It has the column `uid`, optionally `rater`, and a column
+    for each label, such as `score`."""
     by: By = "unknown"
     """Who gave the ratings."""
 

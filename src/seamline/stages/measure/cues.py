@@ -31,7 +31,8 @@ FIELDS = [
     Field(
         "cues_reference",
         "string",
-        "Whether `cues` is relative to the speaker's clips, the whole split, or nothing (too few clips).",
+        "What `cues` is relative to: the speaker's clips in the split (`speaker`), the whole split if "
+        "the speaker has under 5 clips there (`dataset`), or nothing if the split has under 5 (`none`).",
         choices=("speaker", "dataset", "none"),
     ),
 ]

@@ -63,7 +63,8 @@ class EncoderKeys(Settings):
     trust_remote_code: bool = False
     """Run the model's own code, as VoiceCLAP needs. `revision` must then be a full commit hash."""
     layer: Annotated[int, pydantic.Field(ge=1)] | None = None
-    """For Whisper: the encoder layer from which embeddings are taken."""
+    """For Whisper: the encoder layer from which embeddings are taken, counted from 1. By default 2, or for a
+    head, the layer that it was trained on."""
     precision: Precision = "auto"
     """The number format. `auto` is `bfloat16` where the hardware has it."""
     device: Device = "auto"

@@ -68,7 +68,7 @@ class Split(Stage[SplitSettings | None]):
     """Assigns splits. It precedes the proxy, since it may reject samples that link two splits."""
 
     key, section, fills, always = "split", SplitSettings, ("split",), True
-    purpose = "Make train, validation and test splits. By default, the source's splits are kept."
+    purpose = "Make train, validation and test splits. Without this key, the source's splits are kept."
     rejects = (LINKS, CHANGES, UNSURE)
     verified = CustomCheck(
         check_split,

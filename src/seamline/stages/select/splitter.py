@@ -29,7 +29,8 @@ VOICE_GROUP = Field(
 VOICE_ISOLATION = Field(
     "voice_isolation",
     "number",
-    "How unlike every other speaker the `voice_group` sounds. The most isolated groups are held out first.",
+    "1 minus the highest cosine similarity between a speaker in the `voice_group` and one outside "
+    "it. Groups with the highest values are held out first.",
     minimum=0,
     maximum=1,
     role="provenance",
@@ -37,7 +38,8 @@ VOICE_ISOLATION = Field(
 SPEAKER_CERTAIN = Field(
     "speaker_certain",
     "boolean",
-    "Whether `speaker` is certain enough for a test or validation split.",
+    "Whether the guessed `speaker` is certain enough for a test or validation split: "
+    "`speaker_confidence` is at least 0.8, and that speaker's clips total at least 10 s.",
     role="provenance",
 )
 LINKS, CHANGES, UNSURE = "links two splits", "would change split", "unsure speaker"

@@ -40,9 +40,10 @@ Weight = Annotated[float, pydantic.Field(ge=-1e6, le=1e6)]
 
 class SelectSettings(Settings):
     count: Annotated[int, pydantic.Field(ge=1)] | None = None
-    """The number of samples to select, evenly over `task` groups and `buckets`. By default, all."""
+    """The number of samples to select, over all splits together. They are drawn evenly from `task` groups and
+    `buckets`. By default, all samples are selected."""
     hours: Hours | None = None
-    """The maximum total duration of the selected audio, in hours."""
+    """The maximum duration of the selected audio, in hours, over all splits together."""
     speaker_hours: Hours | None = None
     """The maximum duration selected per speaker, in hours."""
     buckets: Annotated[int, pydantic.Field(ge=1, le=MAX_BUCKETS)] | Literal["values"] = 5

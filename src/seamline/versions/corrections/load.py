@@ -27,7 +27,8 @@ Typed = dict[str, tuple[Edit, Correction]]  # by the edit's key
 
 class CorrectionSettings(Settings):
     path: RecipePath
-    """A table in which each row names a uid or a speaker, and the change to make."""
+    """A table in which each row names a `uid` or a `speaker`. The columns `text`, `new_speaker`, `drop` and
+    `keep` give the change to make."""
     inherit: bool = True
     """Whether earlier versions' corrections apply too."""
 

@@ -21,7 +21,8 @@ class Segmenter(Settings):
     max_s: Annotated[float, pydantic.Field(ge=2, le=MAX_PART_S)] = 20
     """The maximum length of a clip, in seconds."""
     with_text: Literal["keep", "cut"] = "keep"
-    """Whether a long recording with a transcript stays whole, or is cut and loses the transcript."""
+    """Whether a recording that is longer than `max_s` and has a transcript stays whole, or is cut and loses
+    the transcript."""
     keep_music: bool = False
     """Do not remove what sounds like music. Set it for singing. Only for the kind `energy`."""
     keep_overlap: bool = False
