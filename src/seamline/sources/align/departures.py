@@ -86,7 +86,7 @@ class Comparison:
         """The score and the departures, given a second recogniser's transcript of the clip, if there is one.
 
         Where the aligner is a Whisper model too, the two are not `independent` and share their mistakes.
-        Only a difference of several words counts then.
+        Only a long addition or omission counts then.
         """
         second = self._heard if transcript is None else self._spoken(transcript)
         found = list(
