@@ -31,7 +31,7 @@ def test_a_guide_gives_the_output_that_it_shows(guide, tmp_path):
 def test_the_readme_opens_with_its_commands_and_its_recipe_gives_what_it_says(tmp_path):
     readme = (ROOT / "README.md").read_text("utf-8")
     assert {"make demo", "make test"} <= set(re.findall(r"make \w+", "\n".join(readme.splitlines()[:12])))
-    assert "seamline build readers.yaml" in readme
+    assert "seamline build starter.yaml" in readme
     assert steady(follow(ROOT / "README.md", tmp_path)) == steady(readme), "run `make guides`"
 
 
