@@ -13,8 +13,7 @@ from seamline.seams.detector.spectra import RATE
 
 # Never fitted on, and never tuned on. The readers are those whom the detector of format 1 never met either.
 HELD_OUT = {f"librispeech/{reader}" for reader in (61, 1580, 2094, 3575, 3729, 4507, 5639, 7729, 8230, 8455)}
-# But the false alarms on nl/m guided the design of the scanner.
-# But nl/m guided the design of the scanner.
+# But nl/m guided the scanner's design, and the others helped choose among versions of its listener.
 HELD_OUT |= {"piper/kristin", "piper/norman", "nl", "asterisk"}
 # Designs were compared on these, and the calibration is fitted to them.
 TUNING = {f"librispeech/{reader}" for reader in (237, 1320, 2830, 4970, 7127, 8463)} | {"piper/john", "cs"}

@@ -32,10 +32,18 @@ def _stamp(key: bytes) -> int:
     return int.from_bytes(key[:8], signed=True)
 
 
+def file_stamp(path: str) -> int | None:
+    """A number that changes with the file. None where the path is not a file's."""
+    try:
+        state = _state(path)
+    except ValueError:  # no path can be spelt so
+        return None
+    return None if isinstance(state, OSError) else _stamp(_key(path, state))
+
+
 def is_untouched(path: str, stamp: int) -> bool:
     """True only where the file is surely the one that was hashed. Otherwise it has to be read."""
-    state = _state(path)
-    return not isinstance(state, OSError) and _stamp(_key(path, state)) == stamp
+    return file_stamp(path) == stamp
 
 
 def _state(path: str) -> os.stat_result | OSError:

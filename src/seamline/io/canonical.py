@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,15 @@ def to_readable_json(value: Any) -> bytes:
 def to_json_lines(rows: Iterable[Any]) -> bytes:
     """Sorted, so that the order of a user's rows leaves no trace."""
     return b"".join(sorted(to_json(row) + b"\n" for row in rows))
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every string in a JSON value, at any depth, apart from the keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
 
 
 def sha256(data: bytes) -> str:

@@ -1,9 +1,10 @@
 """That a release holds only files which it has a use for."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
+from seamline.io.canonical import strings_in
 from seamline.release import names
 from seamline.release.format import Provenance
 from seamline.versions import storage
@@ -24,18 +25,10 @@ _DOCUMENTS = {
 _REPORT = re.compile(r"report/(index\.html|\w+\.(js|css)|samples/\d+\.js|plots/[\w.-]+\.svg|audio/\w+\.flac)")
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-
-
 def unaccounted(listed: Iterable[str], provenance: Provenance, recipe: dict[str, Any]) -> list[str]:
     """A file under inputs/ is one that the recipe names, or lies in a folder that it names."""
     # A user's step is named as file:function.
-    named = {text.partition(":")[0] for text in _texts(recipe) if text.startswith(f"{names.INPUTS}/")}
+    named = {text.partition(":")[0] for text in strings_in(recipe) if text.startswith(f"{names.INPUTS}/")}
     known = {*_DOCUMENTS, *provenance.sample_files, *named}
     known |= {f"{names.INPUTS}/{name}" for name in storage.FILES if provenance.previous}
     known |= {f"{names.INPUTS}/{storage.EXCLUDED_AUDIO}"} if "exclude" in recipe else set()

@@ -3,28 +3,22 @@
 import ast
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
-from stat import S_ISREG
 from typing import Any
 
-Stamps = dict[str, str | None]  # by absolute path
+from seamline.engine.hashes import file_stamp
+from seamline.io.canonical import strings_in
+
+Stamps = dict[str, int | None]  # by absolute path
 _NOT_DATA = tuple(f"{folder}/" for folder in ("/proc", "/sys", "/dev", sys.prefix, sys.base_prefix))
 
 _reads: ContextVar[Stamps | None] = ContextVar("reads", default=None)
 _written: set[str] = set()  # a step's log or scratch file is no input
-
-
-def stamp(path: str) -> str | None:
-    try:
-        state = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    return f"{state.st_size} {state.st_mtime_ns} {state.st_ino}" if S_ISREG(state.st_mode) else None
 
 
 def _note_open(event: str, arguments: tuple[Any, ...]) -> None:
@@ -33,7 +27,7 @@ def _note_open(event: str, arguments: tuple[Any, ...]) -> None:
         if arguments[2] & (os.O_WRONLY | os.O_RDWR):
             _written.add(path)
         elif not (path.startswith(_NOT_DATA) or path.endswith((".py", ".pyc"))):
-            reads.setdefault(path, stamp(path))
+            reads.setdefault(path, file_stamp(path))
 
 
 @cache
@@ -53,26 +47,19 @@ def recording(reads: Stamps | None) -> Iterator[None]:
 
 
 def inputs_among(reads: Stamps) -> Stamps:
-    return {path: seen for path, seen in reads.copy().items() if path not in _written and stamp(path)}
+    return {path: seen for path, seen in reads.copy().items() if path not in _written and file_stamp(path)}
 
 
 def named_files(source: bytes, options: Any, home: Path) -> Stamps:
     """Files named in the code or its options. A compiled library, such as ONNX Runtime, opens them unseen."""
     literals = [node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)]
-    paths = (str(folder / name) for name in _strings([literals, options]) for folder in (Path.cwd(), home))
-    return inputs_among({path: stamp(path) for path in paths if not path.startswith(_NOT_DATA)})
+    paths = (str(folder / name) for name in strings_in([literals, options]) for folder in (Path.cwd(), home))
+    return inputs_among({path: file_stamp(path) for path in paths if not path.startswith(_NOT_DATA)})
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-
-
-def any_changed(recorded: Iterable[Mapping[str, str | None]]) -> bool:
-    return any(stamp(path) != seen for path, seen in {item for reads in recorded for item in reads.items()})
+def any_changed(recorded: Iterable[Stamps]) -> bool:
+    distinct = {item for reads in recorded for item in reads.items()}
+    return any(file_stamp(path) != seen for path, seen in distinct)
 
 
 def imported_libraries(source: bytes) -> dict[str, str]:

@@ -124,11 +124,10 @@ class CustomStep(Stage[CustomStepSettings]):
         if self.context.settings(Split):  # it is dealt later
             samples = replace(samples, readable=frozenset(samples.fields) - {"split"})
         join = self.context.settings(Join) or JoinSettings()
-        uses = imported_libraries(code.source), named_files(code.source, options, Path(code.path).parent)
-        step, items = (
-            CallFunction(code, options, fields, self.sample_type, join.model_dump(), *uses),
-            list(samples),
-        )
+        imports = imported_libraries(code.source)
+        named = named_files(code.source, options, Path(code.path).parent)
+        step = CallFunction(code, options, fields, self.sample_type, join.model_dump(), imports, named)
+        items = list(samples)
         # All run again, since a file that one call read may have served the calls after it.
         stale = any_changed(result[READ] for result in engine.recalled(step, items) if result)
         out, pin = self.output(tabulate(fields, engine.stream(step, items, afresh=stale))), code.pin()
