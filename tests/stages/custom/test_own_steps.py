@@ -1,5 +1,7 @@
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -95,6 +97,19 @@ def test_it_runs_again_after_its_data_file_changes(build, tmp_path, monkeypatch,
         (tmp_path / "gain.txt").write_text(str(gain))
         assert [build(code).json["steps"]["own-step"]["computed"] for _ in computed] == computed
         assert {row["x"] for row in rows(tmp_path)} == {gain}
+
+
+def test_a_data_file_counts_although_it_lies_under_pythons_prefix(tmp_path):
+    """With a system's own Python, the prefix is /usr, which also holds /usr/src/app and /usr/share/dict."""
+    (tmp_path / "words.txt").write_text("one")
+    program = (
+        "import os, sys; from pathlib import Path; import seamline.engine.hashes; "
+        "sys.prefix = sys.base_prefix = os.getcwd(); "
+        "from seamline.stages.custom.dependencies import named_files; "
+        "print(*named_files(b'', ['words.txt'], Path.cwd()))"
+    )
+    run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout.strip() == str(tmp_path / "words.txt"), run.stderr
 
 
 def test_it_runs_again_after_a_library_is_upgraded(build, tmp_path, monkeypatch):

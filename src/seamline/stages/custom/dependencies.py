@@ -3,6 +3,7 @@
 import ast
 import os
 import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +16,8 @@ from seamline.engine.hashes import file_stamp
 from seamline.io.canonical import strings_in
 
 Stamps = dict[str, int | None]  # by absolute path
-_NOT_DATA = tuple(f"{folder}/" for folder in ("/proc", "/sys", "/dev", sys.prefix, sys.base_prefix))
+_LIBRARIES = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+_NOT_DATA = tuple(f"{folder}/" for folder in ("/proc", "/sys", "/dev", *_LIBRARIES))
 
 _reads: ContextVar[Stamps | None] = ContextVar("reads", default=None)
 _written: set[str] = set()  # a step's log or scratch file is no input
